@@ -1,0 +1,1 @@
+"""Power control through the standard fence agents."""

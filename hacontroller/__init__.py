@@ -1,0 +1,1 @@
+"""Fences failed OpenStack compute hosts and brings their guests back, each once."""

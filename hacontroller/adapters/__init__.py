@@ -1,0 +1,1 @@
+"""The real services behind the Protocols of `ports`."""

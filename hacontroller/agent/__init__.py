@@ -1,0 +1,1 @@
+"""The heartbeat that runs on each compute host."""

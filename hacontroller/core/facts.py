@@ -1,0 +1,105 @@
+"""What the outside world tells us, as plain values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+
+
+@dataclass(frozen=True)
+class Roster:
+    """The agents, by the names they gave, each with its host's boot id."""
+
+    beating: Mapping[str, str]
+    said_goodbye: Mapping[str, str]
+
+
+class Power(Enum):
+    ON = "on"
+    OFF = "off"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class PowerReading:
+    power: Power
+    level: str = ""  # the fingerprint of the fencing level that answered
+    detail: str = ""  # why, when the answer is not the one asked for
+
+
+@dataclass(frozen=True)
+class Service:
+    """A nova-compute service. Its `host` is the name that all our records use."""
+
+    id: str
+    host: str
+    up: bool
+    forced_down: bool
+    disabled: bool
+    disabled_reason: str
+    reported_at: float | None  # Unix time by Nova's clock
+
+
+@dataclass(frozen=True)
+class Census:
+    """The services that stand for one machine each. Those of a down cell are absent."""
+
+    services: tuple[Service, ...]
+    taken_at: float  # Unix time by Nova's clock
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    name: str
+    hosts: frozenset[str]
+    metadata: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Guest:
+    id: str
+    name: str
+    host: str  # until a rebuild ends, this is still the source
+    vm_state: str
+    task_state: str | None
+    boots_from_volume: bool = False
+    has_ephemeral_disk: bool = True  # a root or data disk that is not a volume; swap does not count
+    project_id: str = ""
+    metadata: Mapping[str, str] = field(default_factory=dict)
+
+
+class Stage(Enum):
+    """How far an evacuate request got, by the events of its instance action."""
+
+    QUEUED = "queued"  # no event: no conductor has taken it
+    SCHEDULING = "scheduling"  # `rebuild_server` began
+    SCHEDULED = "scheduled"  # `rebuild_server` ended well: it is in its destination's queue
+    UNSCHEDULED = "unscheduled"  # `rebuild_server` ended in an error
+    REBUILDING = "rebuilding"  # `compute_rebuild_instance` began
+    FAILED = "failed"  # `compute_rebuild_instance` ended in an error
+    FINISHED = "finished"  # `compute_rebuild_instance` ended well
+
+
+@dataclass(frozen=True)
+class Request:
+    """One evacuate call that Nova accepted, ours or anyone's."""
+
+    id: str
+    stage: Stage
+    destination: str | None = None  # known here only once that host began
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One guest in full. The fields are read in this order, so each is as new as the one before."""
+
+    requests: tuple[Request, ...]  # oldest first
+    allocated_on: frozenset[str]  # the hosts on which Placement holds room for it
+    guest: Guest | None  # None once it is deleted
+
+
+class Landing(Enum):
+    """The ways to ask Nova for an evacuation."""
+
+    AS_IT_WAS = "as it was"  # running or stopped as before, and running from ERROR
+    DISK_CHECKED = "disk checked"  # the same, but the destination refuses unless it sees the disk

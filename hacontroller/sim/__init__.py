@@ -1,0 +1,1 @@
+"""A simulated cloud on a virtual clock, which runs the production controller."""
