@@ -1,0 +1,28 @@
+"""The configuration file's values, once they have been checked."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hacontroller.core.policy import Policy
+
+
+@dataclass(frozen=True)
+class EtcdSettings:
+    endpoints: tuple[str, ...]
+    prefix: str = "hacontroller"
+    username: str | None = None
+    password: str | None = field(default=None, repr=False)
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+
+
+@dataclass(frozen=True)
+class ControllerSettings:
+    name: str
+    etcd: EtcdSettings
+    cloud: str
+    devices_file: Path
+    fence_timeout: float
+    listen: tuple[str, int]
+    policy: Policy
