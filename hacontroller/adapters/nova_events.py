@@ -1,0 +1,71 @@
+"""Reads how far an evacuate request got from the events of its instance action."""
+
+import re
+
+from hacontroller.adapters.nova_replies import Row, expect, rows, timestamp
+from hacontroller.adapters.openstack_errors import one_line
+from hacontroller.core.facts import Request, Stage
+
+CONDUCTOR_EVENT = "rebuild_server"
+COMPUTE_EVENT = "compute_rebuild_instance"
+STAGES = {
+    COMPUTE_EVENT: {None: Stage.REBUILDING, "Success": Stage.FINISHED, "Error": Stage.FAILED},
+    CONDUCTOR_EVENT: {None: Stage.SCHEDULING, "Success": Stage.SCHEDULED, "Error": Stage.UNSCHEDULED},
+}
+
+# Nova keeps only the message of its own exceptions, and only the class name of any other.
+CLASSES_BY_MESSAGE = {
+    "No valid host was found": "NoValidHost",
+    "Invalid state of instance files on shared storage": "InvalidSharedStorage",
+}
+RAISE_STATEMENT = re.compile(r"^\s*raise (?:\w+\.)*([A-Z]\w+)", re.MULTILINE)
+
+
+def evacuation_id(action: Row) -> str | None:
+    return expect(str, action["request_id"]) if action["action"] == "evacuate" else None
+
+
+def request(action: Row) -> Request:
+    """The action's own message is no guide: any failed event sets it, even one of another operation."""
+    request_id = expect(str, action["request_id"])
+    for name, stages in STAGES.items():
+        runs = [event for event in rows(action, "events") if event["event"] == name]
+        if runs:
+            ending = _ending(runs)
+            result = ending["result"] if ending else None
+            destination = runs[0].get("host") if name == COMPUTE_EVENT else None
+            error = _cause(ending) if ending and result == "Error" else ""
+            return Request(request_id, stages[result], destination, error)
+    return Request(request_id, Stage.QUEUED)
+
+
+def _ending(runs: list[Row]) -> Row | None:
+    """The event that holds the outcome, or None while a run may be going on. Runs come newest first.
+
+    A message delivered twice starts two events, and Nova writes both outcomes to the older one.
+    An outcome from the second in which the newer began may still be that of the older.
+    """
+    newest, *older = runs
+    if newest["result"]:
+        return newest
+    began_at = timestamp(newest["start_time"])
+    return next((run for run in older if run["result"] and timestamp(run["finish_time"]) > began_at), None)
+
+
+def _cause(event: Row) -> str:
+    details = event.get("details") or ""
+    last_frame = (event.get("traceback") or "").rpartition('  File "')[2]
+    name = _class_name(details, last_frame)
+    if not details:
+        return name or _last_line(last_frame) or "Nova gave no cause"
+    return one_line(details if name in details else f"{name}: {details}")
+
+
+def _class_name(details: str, last_frame: str) -> str:
+    known = [name for message, name in CLASSES_BY_MESSAGE.items() if details.startswith(message)]
+    return next(iter(known + RAISE_STATEMENT.findall(last_frame)), "")
+
+
+def _last_line(text: str) -> str:
+    lines = [line for line in text.splitlines() if line.strip(" ^~")]
+    return one_line(lines[-1]) if lines else ""

@@ -1,0 +1,113 @@
+"""Nova's and Placement's JSON as facts. A malformed reply raises LookupError, TypeError or ValueError."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
+
+from hacontroller.core.facts import Aggregate, Census, Guest, Service
+from hacontroller.errors import Refused, Unavailable
+
+T = TypeVar("T")
+Row = Mapping[str, Any]
+
+HOST_FIELD = "OS-EXT-SRV-ATTR:host"
+VM_STATE_FIELD = "OS-EXT-STS:vm_state"
+COMPUTE_RESOURCES = frozenset({"VCPU", "PCPU", "MEMORY_MB"})
+MANY_MACHINE_DRIVERS = ("ironic", "vmware")
+
+
+@dataclass(frozen=True)
+class Hypervisor:
+    id: str  # also the uuid of its provider in Placement
+    service_id: str
+    host: str
+    is_one_machine: bool
+
+
+def expect(kind: type[T], value: object) -> T:
+    if not isinstance(value, kind):
+        raise TypeError(f"expected {kind.__name__}")
+    return value
+
+
+def rows(body: Row, key: str) -> list[Row]:
+    return [expect(dict, row) for row in expect(list, body[key])]
+
+
+def census(body: Row, date_header: str) -> Census:
+    # A down cell's rows hold only a name and the status UNKNOWN.
+    whole = [row for row in rows(body, "services") if row["status"] != "UNKNOWN"]
+    services = tuple(_service(row) for row in whole if row["binary"] == "nova-compute")
+    return Census(services, _unix_time(parsedate_to_datetime(date_header)))
+
+
+def _service(row: Row) -> Service:
+    reported = row["updated_at"]
+    return Service(
+        id=expect(str, row["id"]),
+        host=expect(str, row["host"]),
+        up={"up": True, "down": False}[row["state"]],
+        forced_down=expect(bool, row["forced_down"]),
+        disabled={"disabled": True, "enabled": False}[row["status"]],
+        disabled_reason=expect(str, row["disabled_reason"] or ""),
+        reported_at=None if reported is None else timestamp(reported),
+    )
+
+
+def timestamp(text: str) -> float:
+    return _unix_time(datetime.fromisoformat(text.removesuffix("Z")))
+
+
+def _unix_time(moment: datetime) -> float:
+    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
+
+
+def hypervisor(row: Row) -> Hypervisor:
+    return Hypervisor(
+        id=expect(str, row["id"]),
+        service_id=expect(str, row["service"]["id"]),
+        host=expect(str, row["service"]["host"]),
+        is_one_machine=not row["hypervisor_type"].lower().startswith(MANY_MACHINE_DRIVERS),
+    )
+
+
+def aggregates(body: Row) -> tuple[Aggregate, ...]:
+    return tuple(
+        Aggregate(
+            name=expect(str, row["name"]),
+            hosts=frozenset(expect(str, host) for host in expect(list, row["hosts"] or [])),
+            metadata=expect(dict, row["metadata"] or {}),
+        )
+        for row in rows(body, "aggregates")
+    )
+
+
+def guest(row: Row) -> Guest:
+    _require_whole_server(row)
+    boots_from_volume = not row["image"]
+    return Guest(
+        id=expect(str, row["id"]),
+        name=expect(str, row["name"] or ""),
+        host=expect(str, row[HOST_FIELD] or ""),
+        vm_state=expect(str, row[VM_STATE_FIELD]),
+        task_state=row["OS-EXT-STS:task_state"],
+        boots_from_volume=boots_from_volume,
+        has_ephemeral_disk=not boots_from_volume or row["flavor"].get("ephemeral") != 0,
+        project_id=expect(str, row["tenant_id"]),
+        metadata=expect(dict, row["metadata"]),
+    )
+
+
+def _require_whole_server(row: Row) -> None:
+    if row["status"] == "UNKNOWN" and VM_STATE_FIELD not in row:
+        raise Unavailable(f"Nova cannot reach the cell of guest {row['id']}")
+    if HOST_FIELD not in row:
+        raise Refused(403, "Nova does not show this account which host a server is on.")
+
+
+def compute_providers(body: Row) -> frozenset[str]:
+    """Leaves out shared storage, and a host's children such as its NICs and GPUs."""
+    held = expect(dict, body["allocations"])
+    return frozenset(uuid for uuid, share in held.items() if COMPUTE_RESOURCES & share["resources"].keys())

@@ -1,0 +1,94 @@
+"""Sorts failed HTTP calls by whether they can have taken effect, and words them without secrets."""
+
+import ssl
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+import requests
+import urllib3.exceptions
+
+from hacontroller.errors import NotSent, Refused, Unavailable
+
+LONGEST_MESSAGE = 300
+
+
+class Misconfigured(NotSent):
+    """Waiting will not mend this. At start-up it is the user's error; later it is an outage."""
+
+
+def one_line(text: str) -> str:
+    line = "".join(filter(str.isprintable, " ".join(text.split())))
+    return line if len(line) <= LONGEST_MESSAGE else line[: LONGEST_MESSAGE - 3] + "..."
+
+
+def describe(title: str, url: str) -> str:
+    address = urlsplit(url).netloc.rpartition("@")[2]
+    return f"{title} at {address}"
+
+
+def transport_error(peer: str, error: Exception) -> Unavailable:
+    """For a call that got no reply. A library's own words are left out: they quote URLs and headers."""
+    cause = _network_cause(error)
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        return Misconfigured(
+            f"The certificate of {peer} does not verify ({cause.verify_message}). "
+            "Renew it, or set cacert in clouds.yaml."
+        )
+    if isinstance(cause, urllib3.exceptions.NewConnectionError):
+        why = getattr(cause.__context__, "strerror", None) or "no connection"
+        return NotSent(f"{peer} cannot be reached: {why}")
+    if isinstance(cause, urllib3.exceptions.ConnectTimeoutError):
+        return NotSent(f"{peer} cannot be reached: the connection timed out")
+    if isinstance(cause, urllib3.exceptions.ReadTimeoutError):
+        return Unavailable(f"{peer} did not answer in time")
+    return Unavailable(f"{peer} gave no usable answer ({type(cause).__name__})")
+
+
+def timed_out(error: Exception) -> bool:
+    cause = _network_cause(error)
+    refused = isinstance(cause, urllib3.exceptions.NewConnectionError)  # urllib3 files it under timeouts
+    return isinstance(cause, urllib3.exceptions.TimeoutError) and not refused
+
+
+def _network_cause(error: BaseException) -> BaseException:
+    """keystoneauth calls a read timeout ConnectTimeout and a reset ConnectFailure, so look beneath it."""
+    *_, innermost = _layers(error)
+    return innermost
+
+
+def _layers(error: BaseException) -> Iterator[BaseException]:
+    yield error
+    inner: object = error.args[0] if error.args else None
+    if type(error).__module__.startswith("keystoneauth1."):
+        inner = error.__context__
+    elif isinstance(error, urllib3.exceptions.MaxRetryError):
+        inner = error.reason
+    if isinstance(inner, BaseException):
+        yield from _layers(inner)
+
+
+def status_error(peer: str, reply: requests.Response) -> Unavailable | Refused:
+    status = reply.status_code
+    if status == 401:
+        return NotSent(f"{peer} did not accept our token (401)")
+    if status == 429:
+        return NotSent(f"{peer} is limiting our calls (429)")
+    message = _fault_message(reply)
+    if message is None:  # a proxy's page says nothing of what the service behind it did
+        return Unavailable(f"{peer} answered {status}, not in its own words")
+    if 400 <= status < 500:
+        return Refused(status, message)
+    return Unavailable(f"{peer} answered {status}: {message}")
+
+
+def _fault_message(reply: requests.Response) -> str | None:
+    """Nova sends {kind: {code, message}}, and Placement {errors: [{status, detail}]}."""
+    try:
+        (fault,) = reply.json().values()
+        if isinstance(fault, list):
+            status, message = fault[0]["status"], fault[0]["detail"]
+        else:
+            status, message = fault["code"], fault["message"]
+        return one_line(message) if status == reply.status_code else None
+    except (AttributeError, LookupError, TypeError, ValueError):
+        return None
