@@ -1,0 +1,153 @@
+"""The agent's process: a beat each second until it is told to stop, and then a goodbye."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from queue import SimpleQueue
+
+from hacontroller.adapters.etcd_client import EtcdClient
+from hacontroller.adapters.heartbeats import is_host_name
+from hacontroller.agent.membership import Membership, Outcome
+from hacontroller.errors import Unavailable, UserError
+from hacontroller.settings import EtcdSettings
+
+BEAT_SECONDS = 1.0
+STOP_SECONDS = 4.0  # enough to pass over a node that hangs, both in a beat and in the goodbye
+GOODBYE_RETRY_SECONDS = 0.25
+BOOT_ID_FILE = Path("/proc/sys/kernel/random/boot_id")
+
+log = logging.getLogger(__name__)
+
+
+def run_agent(settings: EtcdSettings, host: str) -> None:
+    """Blocks until SIGTERM or SIGINT, so call it on the main thread."""
+    if not is_host_name(host.encode(errors="backslashreplace")):
+        raise UserError(
+            f"{host!r} cannot be a host's name. Give --host the name of its nova-compute service, "
+            "in ASCII with no space or slash."
+        )
+    agent = Agent(EtcdClient(settings), host, _boot_id())
+    endings: SimpleQueue[BaseException | None] = SimpleQueue()  # its `put` is safe in a signal handler
+    # The beats get a thread that we can abandon, since not every wait has a timeout: DNS has none.
+    beats = threading.Thread(target=_report_failure, args=(agent.run, endings), daemon=True)
+    with _on_stop_signal(lambda: endings.put(None)):
+        beats.start()
+        if failure := endings.get():
+            raise failure
+        agent.stop()
+        beats.join(STOP_SECONDS)
+        agent.abandon()
+
+
+class Agent:
+    def __init__(self, client: EtcdClient, host: str, boot_id: str) -> None:
+        self._client = client
+        self._host = host
+        self._membership = Membership(client, host, boot_id)
+        self._stopping = threading.Event()
+        self._abandoned = threading.Event()
+        self._state = "starting"
+        self._trouble = ""
+        self._endpoint = ""
+        self._has_warned = False
+
+    def run(self) -> None:
+        while not self._stopping.is_set():
+            started = time.monotonic()
+            self._beat()
+            self._stopping.wait(started + BEAT_SECONDS - time.monotonic())
+        while not self._try_goodbye() and not self._abandoned.wait(GOODBYE_RETRY_SECONDS):
+            pass
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def abandon(self) -> None:
+        self._abandoned.set()
+        if self._state != "stopped":
+            cause = self._trouble or "etcd does not answer"
+            self._become("stopped", f"with no goodbye, so it will look like a crash: {cause}", logging.ERROR)
+
+    def _beat(self) -> None:
+        try:
+            self._report(self._membership.beat())
+            self._warn_once()
+        except Unavailable as error:
+            self._wait_for(error)
+        except UserError as error:
+            if not self._membership.has_joined:
+                raise
+            self._wait_for(error)  # the settings worked once, so etcd's side may yet be mended
+
+    def _try_goodbye(self) -> bool:
+        try:
+            said = self._membership.say_goodbye()
+        except (Unavailable, UserError) as error:
+            self._trouble = str(error)
+            return not self._membership.has_joined
+        self._become("stopped", "said goodbye" if said else "it held no key, so it said no goodbye")
+        return True
+
+    def _report(self, outcome: Outcome) -> None:
+        endpoint = self._client.endpoint
+        if outcome is Outcome.YIELDED:
+            if self._state != "duplicate":
+                self._become("duplicate", self._describe_clash(outcome), logging.ERROR)
+        elif outcome is Outcome.TOOK_BACK:
+            self._become("beating", self._describe_clash(outcome), logging.ERROR)
+        elif outcome is not Outcome.RENEWED or self._state != "beating":
+            self._become("beating", f"{outcome.value}, through {endpoint}")
+        elif endpoint != self._endpoint:
+            log.warning("%s  %s -> %s  the former failed a call", self._host, self._endpoint, endpoint)
+        self._endpoint, self._trouble = endpoint, ""
+
+    def _describe_clash(self, outcome: Outcome) -> str:
+        return (
+            f"another agent uses this name (boot id {self._membership.rival_boot_id or 'unknown'}); "
+            f"this one {outcome.value}. Either hides the other's death: stop one, or correct its --host"
+        )
+
+    def _warn_once(self) -> None:
+        if not self._has_warned:
+            for warning in self._client.warnings():
+                log.warning("%s", warning)
+            self._has_warned = True
+
+    def _wait_for(self, error: Exception) -> None:
+        if str(error) != self._trouble:
+            self._trouble = str(error)
+            self._become("waiting", self._trouble, logging.WARNING)
+
+    def _become(self, state: str, cause: str, level: int = logging.INFO) -> None:
+        change = state if state == self._state else f"{self._state} -> {state}"
+        log.log(level, "%s  %s  %s", self._host, change, cause)
+        self._state = state
+
+
+def _boot_id() -> str:
+    try:
+        return BOOT_ID_FILE.read_text().strip()
+    except OSError as error:
+        raise UserError(f"Cannot read {BOOT_ID_FILE} ({error.strerror}). Let the agent see /proc.") from None
+
+
+def _report_failure(work: Callable[[], None], endings: SimpleQueue[BaseException | None]) -> None:
+    try:
+        work()
+    except BaseException as error:
+        endings.put(error)
+
+
+@contextmanager
+def _on_stop_signal(handle: Callable[[], None]) -> Iterator[None]:
+    numbers = (signal.SIGTERM, signal.SIGINT)
+    earlier = {number: signal.signal(number, lambda *_: handle()) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
