@@ -1,0 +1,162 @@
+"""Reads and switches a host's power, through its levels of devices."""
+
+import contextlib
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+
+from hafence.device import Device, Level, fingerprint
+from hafence.process import NoAnswer, Output, run_agent
+from hafence.text import printable
+
+MAX_COMPLAINT_LENGTH = 200
+
+# Called just before each power command. Whatever it raises stops the command, and reaches the caller.
+LastCheck = Callable[[], None]
+
+
+class State(Enum):
+    ON = "on"
+    OFF = "off"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Reading:
+    state: State
+    level: str = ""  # the fingerprint of the level that answered
+    detail: str = ""
+
+
+_NO_DEVICE = Reading(State.UNKNOWN, detail="the devices file has no entry for this host")
+
+
+class PowerControl:
+    """Safe to call from many threads. Trouble with a device reads as UNKNOWN, and never raises."""
+
+    def __init__(self, hosts: Mapping[str, tuple[Level, ...]], timeout: float) -> None:
+        self._hosts = hosts
+        self._timeout = timeout
+        boxes = {device.box for levels in hosts.values() for level in levels for device in level}
+        self._locks = {box: threading.Lock() for box in boxes}
+
+    def status(self, host: str) -> Reading:
+        """The answer of the first level that has one."""
+        return _first_answer(self._read_level(level) for level in self._hosts.get(host, ()))
+
+    def survey(self, host: str) -> tuple[Reading, ...]:
+        return tuple(self._read_level(level) for level in self._hosts.get(host, ()))
+
+    def power_off(self, host: str, last_check: LastCheck) -> Reading:
+        """Try each level in turn, until one reads back as off."""
+        failures = []
+        for level in self._hosts.get(host, ()):
+            reading = self._switch_level(level, State.OFF, last_check)
+            if reading.state is State.OFF:
+                return reading
+            failures.append(reading)
+        return _summary(failures)
+
+    def power_on(self, host: str, last_check: LastCheck) -> Reading:
+        """Switch on every level, since any may have been cut. The last goes first: a BMC needs its feed."""
+        levels = reversed(self._hosts.get(host, ()))
+        readings = [self._switch_level(level, State.ON, last_check) for level in levels]
+        return _summary(readings[::-1])
+
+    def _switch_level(self, level: Level, wanted: State, last_check: LastCheck) -> Reading:
+        # Every feed is switched before any is read back, so "off" means that they were off together.
+        complaints = [self._switch(device, wanted, last_check) for device in level]
+        readings = [
+            _explained(device, self._read(device), wanted, complaint)
+            for device, complaint in zip(level, complaints, strict=True)
+        ]
+        return _combined(level, readings)
+
+    def _read_level(self, level: Level) -> Reading:
+        return _combined(level, [self._read(device) for device in level])
+
+    def _switch(self, device: Device, wanted: State, last_check: LastCheck) -> str:
+        """Returns the agent's complaint, if it has one. Its word of success counts for nothing."""
+        try:
+            with self._turn(device):
+                last_check()
+                output = run_agent(device.agent, wanted.value, device.options, self._timeout)
+        except NoAnswer as error:
+            return str(error)
+        return _complaint(device, output) if output.code else ""
+
+    def _read(self, device: Device) -> Reading:
+        try:
+            with self._turn(device):
+                output = run_agent(device.agent, "status", device.options, self._timeout)
+        except NoAnswer as error:
+            return Reading(State.UNKNOWN, detail=f"{device.label}: {error}")
+        state = _state(output)
+        detail = f"{device.label}: {_complaint(device, output)}" if state is State.UNKNOWN else ""
+        return Reading(state, detail=detail)
+
+    @contextlib.contextmanager
+    def _turn(self, device: Device) -> Iterator[None]:
+        """BMCs run out of sessions, and many PDUs allow one login."""
+        lock = self._locks[device.box]
+        if not lock.acquire(timeout=self._timeout):
+            raise NoAnswer(f"was busy with other calls for {self._timeout:g} s")
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def _state(output: Output) -> State:
+    """Exit status 2 also means bad arguments, so the status and the words must agree."""
+    said = set(re.findall(r"^status: *(\w+)\s*$", output.stdout.lower(), re.MULTILINE))
+    if output.code == 0 and said == {"on"}:
+        return State.ON
+    if output.code == 2 and said == {"off"}:
+        return State.OFF
+    return State.UNKNOWN
+
+
+def _complaint(device: Device, output: Output) -> str:
+    lines = device.scrub(output.stderr.strip() or output.stdout).splitlines()
+    telling = [line.strip() for line in lines if line.strip() and "Please use '-h'" not in line]
+    if not telling:
+        return f"said nothing (exit status {output.code})"
+    words = re.sub(r"^[\d:, -]*ERROR: (Failed: )?", "", telling[-1])
+    return f"{printable(words[:MAX_COMPLAINT_LENGTH])} (exit status {output.code})"
+
+
+def _explained(device: Device, reading: Reading, wanted: State, complaint: str) -> Reading:
+    if reading.state is wanted:
+        return reading
+    detail = reading.detail or f"{device.label}: still {reading.state.value} after power-{wanted.value}"
+    if complaint and complaint not in detail:
+        detail += f", and the command ended with: {complaint}"
+    return replace(reading, detail=detail)
+
+
+def _combined(level: Level, readings: Sequence[Reading]) -> Reading:
+    """One live feed keeps a host running, so a level is off only if all its devices are."""
+    states = {reading.state for reading in readings}
+    state = State.OFF if states == {State.OFF} else State.ON if State.ON in states else State.UNKNOWN
+    return Reading(state, fingerprint(level), _details(readings))
+
+
+def _first_answer(readings: Iterable[Reading]) -> Reading:
+    silent = []
+    for reading in readings:
+        if reading.state is not State.UNKNOWN:
+            return reading
+        silent.append(reading)
+    return Reading(State.UNKNOWN, detail=_details(silent)) if silent else _NO_DEVICE
+
+
+def _summary(readings: Sequence[Reading]) -> Reading:
+    """The first answer, with the troubles of every level."""
+    return replace(_first_answer(readings), detail=_details(readings)) if readings else _NO_DEVICE
+
+
+def _details(readings: Iterable[Reading]) -> str:
+    return "; ".join(reading.detail for reading in readings if reading.detail)
