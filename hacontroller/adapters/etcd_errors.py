@@ -112,6 +112,9 @@ def sort_transport(error: BaseException, timeout: float) -> Unavailable:
         return NoAnswer(f"no answer in {timeout:g} s")
     if caused_by(requests.JSONDecodeError):
         return NoAnswer("its answer was not etcd's")
+    if caused_by(ssl.SSLEOFError, ConnectionResetError):
+        # etcd hangs up on the wrong scheme just as it does when it dies.
+        return NoAnswer("it hung up; if that lasts, check whether it serves http:// or https://")
     return NoAnswer(_system_words(causes) or "the connection broke")
 
 

@@ -1,0 +1,65 @@
+import pytest
+from tooz import utils
+
+from hacontroller.adapters.etcd_client import EtcdClient
+from hacontroller.adapters.etcd_keys import encode, end_of
+from hacontroller.adapters.heartbeats import EtcdHeartbeats
+from hacontroller.agent.membership import Membership
+from hacontroller.core.facts import Roster
+from hacontroller.errors import Unavailable
+from hacontroller.settings import EtcdSettings
+from tests.etcd.cluster import free_port
+
+
+def put_member(client, name, value, leased=True):
+    lease = client.ask("lease/grant", {"TTL": 60})["ID"] if leased else 0
+    client.write(
+        "kv/put", {"key": encode(client.layout.members + name), "value": encode(value), "lease": lease}
+    )
+
+
+def test_the_roster_is_empty_before_any_agent_has_run(client):
+    assert EtcdHeartbeats(client).read() == Roster({}, {})
+
+
+def test_the_roster_holds_members_and_goodbyes_of_our_prefix_only(plain_etcd, client):
+    Membership(client, "compute1", "boot-1").beat()
+    leaving = Membership(client, "compute10", "boot-10")
+    leaving.beat()
+    leaving.say_goodbye()
+    Membership(plain_etcd.client(prefix=client.layout.prefix + "0"), "other", "boot-0").beat()
+    assert EtcdHeartbeats(client).read() == Roster({"compute1": "boot-1"}, {"compute10": "boot-10"})
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:tooz")
+def test_a_member_with_an_unreadable_value_is_alive_with_no_boot_id(client):
+    shapes = [None, [], "text", {"boot_id": 7}, {"boot_id": "a\nb"}, {"boot_id": "x" * 500}]
+    values = [b"", b"\xc1", b"\x91" * 1000, b"\xd4\x00\xff", bytes(1_000_000), *map(utils.dumps, shapes)]
+    for number, value in enumerate(values):
+        put_member(client, b"host%d" % number, value)
+    assert EtcdHeartbeats(client).read().beating == {f"host{number}": "" for number in range(len(values))}
+
+
+def test_members_with_impossible_names_or_no_lease_are_ignored(client):
+    value = utils.dumps({"boot_id": "boot-1"})
+    for name in (b"\xff\xfe", b"x" * 100_000, b"a\nb", b"a/b", b"\x1b[2J", b"compute1"):
+        put_member(client, name, value)
+    put_member(client, b"immortal", value, leased=False)
+    assert EtcdHeartbeats(client).read().beating == {"compute1": "boot-1"}
+
+
+def test_an_etcd_that_is_down_is_not_an_empty_group():
+    with pytest.raises(Unavailable):
+        EtcdHeartbeats(EtcdClient(EtcdSettings((f"http://127.0.0.1:{free_port()}",)))).read()
+
+
+def test_a_group_that_vanished_is_not_an_empty_group(client):
+    heartbeats, member = EtcdHeartbeats(client), Membership(client, "compute1", "boot-1")
+    member.beat()
+    heartbeats.read()
+    agents = client.layout.agents
+    client.write("kv/deleterange", {"key": encode(agents), "range_end": encode(end_of(agents))})
+    with pytest.raises(Unavailable, match="vanished"):
+        heartbeats.read()
+    member.beat()
+    assert heartbeats.read().beating == {"compute1": "boot-1"}
