@@ -35,6 +35,7 @@ class NovaCloud:
         """Raises UserError for what waiting will not mend, and Unavailable for the rest."""
         try:
             self.census()
+            self.aggregates()
             next(pages(self._session, calls.any_server(), SERVERS, replies.guest))
             self._allocated_on(NO_GUEST)
         except Misconfigured as error:

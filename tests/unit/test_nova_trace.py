@@ -1,0 +1,172 @@
+"""What a guest's actions, allocations and server record say about its evacuations."""
+
+import pytest
+
+from hacontroller.adapters import nova_events
+from hacontroller.core.facts import Request, Stage, Trace
+from hacontroller.errors import Unavailable
+from tests.unit import openstack_loopback as lo
+
+GONE = lo.fault(404, f"Instance {lo.GUEST} could not be found.")
+
+
+@pytest.fixture
+def nova(tmp_path, monkeypatch):
+    with lo.serving(tmp_path, monkeypatch) as server:
+        yield server
+
+
+def event(name, host, result=None, began=0, ended=1, **more):
+    times = {"start_time": f"2026-12-25T10:01:{began:02}.000000"}
+    times["finish_time"] = result and f"2026-12-25T10:01:{ended:02}.000000"
+    return {"event": name, "host": host, "result": result, "traceback": None, "details": None} | times | more
+
+
+def conductor(result=None, **more):
+    return event("rebuild_server", "controller", result, **more)
+
+
+def compute(result=None, **more):
+    return event("compute_rebuild_instance", "compute2", result, **more)
+
+
+def request(*events, message=None):
+    return nova_events.request({"request_id": "req-1", "message": message, "events": list(events)})
+
+
+def record_actions(nova, newest_first, page_size=1000):
+    rows = [{"request_id": key, "action": action} for key, action in newest_first.items()]
+    nova.routes[lo.ACTIONS] = lo.paged("instanceActions", rows, page_size, "request_id", "links")
+    for row in rows:
+        nova.routes[f"{lo.ACTIONS}/{row['request_id']}"] = {"instanceAction": row | {"events": []}}
+
+
+@pytest.mark.parametrize(
+    ("events", "stage", "destination"),
+    [
+        ([], Stage.QUEUED, None),
+        ([conductor()], Stage.SCHEDULING, None),
+        ([conductor("Success")], Stage.SCHEDULED, None),
+        ([conductor("Error")], Stage.UNSCHEDULED, None),
+        ([compute(), conductor("Success")], Stage.REBUILDING, "compute2"),
+        ([compute(), conductor()], Stage.REBUILDING, "compute2"),
+        ([compute(), conductor("Error")], Stage.REBUILDING, "compute2"),
+        ([compute("Error"), conductor("Success")], Stage.FAILED, "compute2"),
+        ([compute("Success"), conductor("Success")], Stage.FINISHED, "compute2"),
+    ],
+)
+def test_the_stage_follows_the_events_and_the_destinations_outranks_the_conductors(
+    events, stage, destination
+):
+    found = request(*events)
+    assert (found.stage, found.destination) == (stage, destination)
+
+
+def test_another_operations_failure_under_the_same_action_is_not_the_rebuilds():
+    stop = event("compute_stop_instance", "compute1", "Error")
+    assert request(stop, conductor("Success"), message="Error") == Request("req-1", Stage.SCHEDULED)
+
+
+@pytest.mark.parametrize(
+    ("ended", "stage"), [(4, Stage.REBUILDING), (5, Stage.REBUILDING), (6, Stage.FAILED)]
+)
+def test_a_request_delivered_twice_has_ended_only_by_an_outcome_later_than_its_second_start(ended, stage):
+    assert request(compute(began=5), compute("Error", began=0, ended=ended)).stage is stage
+
+
+def frame(line):
+    return (
+        f'  File "a.py", line 1, in f\n    raise Wrapper(\n  File "b.py", line 2, in g\n    {line}\n    ^^^\n'
+    )
+
+
+@pytest.mark.parametrize(
+    ("details", "traceback", "error"),
+    [
+        ("No valid host was found. ", frame("raise result"), "NoValidHost: No valid host was found."),
+        ("MessagingTimeout", frame("raise oslo_messaging.MessagingTimeout("), "MessagingTimeout"),
+        (
+            "Invalid state of instance files on shared storage",
+            None,
+            "InvalidSharedStorage: Invalid state of instance files on shared storage",
+        ),
+        ("It\nexists.", frame("raise exception.InstanceExists(name=name)"), "InstanceExists: It exists."),
+        (None, frame("raise exception.InvalidSharedStorage("), "InvalidSharedStorage"),
+        (None, frame("self.driver.spawn()"), "self.driver.spawn()"),
+        (None, None, "Nova gave no cause"),
+    ],
+)
+def test_an_error_is_one_line_with_the_class_where_it_can_be_told(details, traceback, error):
+    assert request(compute("Error", details=details, traceback=traceback)).error == error
+
+
+def test_a_trace_reads_new_requests_then_allocations_then_the_server(nova):
+    record_actions(nova, {"req-new": "evacuate", "req-stop": "stop", "req-known": "evacuate"})
+    cloud = nova.cloud()
+    cloud.census()
+    nova.calls.clear()
+    assert cloud.trace(lo.GUEST, {"req-known"}).requests == (Request("req-new", Stage.QUEUED),)
+    assert [(call.route, call.headers["OpenStack-API-Version"]) for call in nova.calls] == [
+        (lo.ACTIONS, "compute 2.87"),
+        (f"{lo.ACTIONS}/req-new", "compute 2.87"),
+        (lo.ALLOCATIONS, "placement 1.28"),
+        (lo.SERVER, "compute 2.87"),
+    ]
+
+
+def test_requests_come_oldest_first_across_pages(nova):
+    record_actions(nova, dict.fromkeys(["req-b", "req-c", "req-a"], "evacuate"), page_size=2)
+    assert [found.id for found in nova.cloud().trace(lo.GUEST, ()).requests] == ["req-a", "req-c", "req-b"]
+
+
+def test_every_host_in_a_trace_has_its_services_spelling(nova):
+    record_actions(nova, {"req-1": "evacuate"})
+    action = {"request_id": "req-1", "events": [compute() | {"host": "COMPUTE2"}]}
+    nova.routes[f"{lo.ACTIONS}/req-1"] = {"instanceAction": action}
+    nova.routes[lo.SERVER] = {"server": lo.server_row(host="Compute1")}
+    trace = nova.cloud().trace(lo.GUEST, ())
+    assert (trace.requests[0].destination, trace.guest.host) == ("compute2", "compute1")
+
+
+def test_allocations_name_compute_hosts_only_and_keep_the_uuid_of_an_unknown_one(nova):
+    shares = {
+        "provider-compute1": "VCPU",
+        "provider-compute2": "PCPU",
+        "orphan": "MEMORY_MB",
+        "nfs": "DISK_GB",
+    }
+    nova.routes[lo.ALLOCATIONS] = {"allocations": {key: {"resources": {r: 1}} for key, r in shares.items()}}
+    cloud = nova.cloud()
+    assert cloud.trace(lo.GUEST, ()).allocated_on == {"compute1", "compute2", "orphan"}
+    nova.calls.clear()
+    cloud.trace(lo.GUEST, ())
+    assert nova.seen(lo.HYPERVISORS) == []
+
+
+def test_a_deleted_guest_keeps_its_requests(nova):
+    record_actions(nova, {"req-1": "evacuate"})
+    nova.routes[lo.SERVER] = GONE
+    assert nova.cloud().trace(lo.GUEST, ()) == Trace((Request("req-1", Stage.QUEUED),), frozenset(), None)
+
+
+def test_a_deleted_and_archived_guest_has_an_empty_trace(nova):
+    nova.routes[lo.ACTIONS] = nova.routes[lo.SERVER] = GONE
+    assert nova.cloud().trace(lo.GUEST, ()) == Trace((), frozenset(), None)
+
+
+@pytest.mark.parametrize(
+    ("route", "answer"),
+    [
+        (lo.SERVER, lo.proxy_page(404)),
+        (lo.SERVER, lo.Answer(404, {"message": f"no route for /servers/{lo.GUEST}"})),
+        (lo.SERVER, lo.fault(404, "The resource could not be found.")),
+        (lo.SERVER, {"server": {"id": lo.GUEST, "status": "UNKNOWN"}}),
+        (lo.ACTIONS, GONE),
+        (lo.ACTIONS, lo.fault(500)),
+        (lo.ALLOCATIONS, lo.Answer(404, {"errors": [{"status": 404, "detail": "Not found."}]})),
+    ],
+)
+def test_trouble_is_never_taken_for_a_deleted_or_untouched_guest(nova, route, answer):
+    nova.routes[route] = answer
+    with pytest.raises(Unavailable):
+        nova.cloud().trace(lo.GUEST, ())

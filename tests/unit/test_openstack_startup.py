@@ -1,0 +1,149 @@
+"""A wrong setting stops start-up with its cause. A service that is merely down does not."""
+
+import ssl
+from datetime import datetime, timedelta, timezone
+from ipaddress import ip_address
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from hacontroller.adapters.nova import NovaCloud
+from hacontroller.core.facts import Landing
+from hacontroller.errors import NotSent, Unavailable, UserError
+from tests.unit import openstack_loopback as lo
+
+
+@pytest.fixture
+def nova(tmp_path, monkeypatch):
+    with lo.serving(tmp_path, monkeypatch) as server:
+        yield server
+
+
+def complaint(action):
+    with pytest.raises(UserError) as caught:
+        action()
+    message = str(caught.value)
+    assert "\n" not in message
+    assert lo.PASSWORD not in message
+    return message
+
+
+def test_building_the_adapter_makes_no_call_and_a_sound_cloud_verifies(nova):
+    cloud = nova.cloud()
+    assert nova.calls == []
+    cloud.verify()
+    assert {lo.SERVICES, lo.SERVERS, lo.NO_ALLOCATIONS} <= {call.route for call in nova.calls}
+
+
+def test_stray_os_variables_do_not_alter_a_named_cloud(nova, monkeypatch):
+    for name in ("OS_REGION_NAME", "OS_PASSWORD", "OS_CLOUD", "OS_INTERFACE"):
+        monkeypatch.setenv(name, "stray")
+    nova.cloud().verify()
+    assert "stray" not in str(nova.seen(lo.LOGIN)[0].body)
+
+
+def test_the_password_may_be_in_secure_yaml(nova):
+    nova.clouds_file.with_name("secure.yaml").write_text("clouds: {test: {auth: {password: kept-apart}}}")
+    nova.cloud().verify()
+    assert "kept-apart" in str(nova.seen(lo.LOGIN)[0].body)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (None, "cannot be read"),
+        ("", 'has no cloud "test"'),
+        ("clouds: {other: {}}", 'has no cloud "test"'),
+        (f"clouds:\n  test:\n    password: {lo.PASSWORD}: x", "line 3: this is not valid YAML"),
+        ("[clouds]", "cannot be used"),
+        ("clouds: {test: 5}", "cannot be used"),
+        ("clouds: {test: {auth: {username: ha}}}", "auth_url"),
+        ("clouds: {test: {auth: {auth_url: keystone}}}", "auth_url"),
+        ("clouds: {test: {auth_type: none}}", "auth_type"),
+        ("clouds: {test: {auth_type: pasword}}", "pasword"),
+        ("clouds: {test: {cacert: /no/such, auth: {auth_url: 'https://127.0.0.1'}}}", "cacert"),
+    ],
+)
+def test_a_missing_or_broken_entry_is_named_with_its_file(nova, caplog, text, cause):
+    if text is not None:
+        nova.clouds_file.write_text(text)
+    message = complaint(lambda: NovaCloud("test"))
+    assert cause in message
+    assert str(nova.clouds_file) in message
+    assert lo.PASSWORD not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("route", "answer", "cause"),
+    [
+        (lo.LOGIN, lo.fault(401), "credentials"),
+        (lo.LOGIN, lo.fault(400, f"{lo.PASSWORD} is not of type 'string'"), "credentials"),
+        (lo.SERVICES, lo.fault(403, "Policy doesn't allow os-services:list."), "os-services:list"),
+        (lo.SERVICES, lo.fault(406, "Version 2.87 is not supported by the API."), "Nova 22"),
+        (lo.SERVICES, lo.Answer(200, {"services": []}, {"OpenStack-API-Version": None}), "microversions"),
+        (lo.SERVERS, {"servers": [{"id": "a", "status": "ACTIVE"}]}, "which host"),
+        (lo.NO_ALLOCATIONS, lo.Answer(403, {"errors": [{"status": 403, "detail": "Denied."}]}), "admin role"),
+    ],
+)
+def test_what_waiting_will_not_mend_is_the_users_error(nova, route, answer, cause):
+    nova.routes[route] = answer
+    assert cause in complaint(nova.cloud().verify)
+
+
+@pytest.mark.parametrize("kind", ["compute", "placement"])
+def test_a_missing_endpoint_is_the_users_error(nova, kind):
+    del nova.catalog[kind]
+    assert f"no {kind} endpoint" in complaint(nova.cloud().verify)
+
+
+def test_an_unversioned_compute_endpoint_works(nova):
+    nova.catalog["compute"] = f"{nova.url}/"
+    assert len(nova.cloud().census().services) == 2
+
+
+@pytest.mark.parametrize("route", [lo.LOGIN, lo.SERVICES, lo.NO_ALLOCATIONS])
+def test_a_service_that_is_down_is_only_unavailable(nova, route):
+    nova.routes[route] = lo.proxy_page(503)
+    with pytest.raises(Unavailable, match="503"):
+        nova.cloud().verify()
+
+
+@pytest.mark.parametrize("path", ["", "/v3"])
+def test_a_keystone_that_is_not_listening_is_only_unavailable(nova, path):
+    with lo.refusing_port() as port, pytest.raises(Unavailable, match="cannot be reached"):
+        nova.cloud(auth=nova.entry()["auth"] | {"auth_url": f"http://127.0.0.1:{port}{path}"}).verify()
+
+
+@pytest.fixture
+def tls_nova(tmp_path, monkeypatch):
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(timezone.utc)
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "test")])
+    draft = x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+    draft = draft.add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False)
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    (tmp_path / "tls.pem").write_bytes(draft.sign(key, hashes.SHA256()).public_bytes(pem) + private)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "tls.pem")
+    with lo.serving(tmp_path, monkeypatch, tls) as server:
+        yield f"https://127.0.0.1:{server.server_port}"
+
+
+@pytest.mark.parametrize("path", ["", "/v3"])
+def test_keystones_untrusted_certificate_is_the_users_error(nova, tls_nova, path):
+    cloud = nova.cloud(auth=nova.entry()["auth"] | {"auth_url": tls_nova + path})
+    assert "certificate of Keystone" in complaint(cloud.verify)
+
+
+def test_novas_untrusted_certificate_stops_start_up_and_sends_nothing(nova, tls_nova):
+    cloud = nova.cloud(compute_endpoint_override=tls_nova)
+    assert "certificate of Nova" in complaint(cloud.verify)
+    with pytest.raises(NotSent):
+        cloud.evacuate(lo.GUEST, Landing.AS_IT_WAS, lo.wanted)
+
+
+def test_a_certificate_named_by_cacert_is_trusted(nova, tls_nova, tmp_path):
+    cloud = nova.cloud(compute_endpoint_override=tls_nova, cacert=str(tmp_path / "tls.pem"))
+    assert cloud.evacuate(lo.GUEST, Landing.AS_IT_WAS, lo.wanted) == "req-new"
