@@ -49,16 +49,26 @@ def _by_name(owner: str, mapping: Pairs) -> dict[str, tuple[Place, Node]]:
     named: dict[str, tuple[Place, Node]] = {}
     for key, value in mapping.pairs:
         name = option_name(key.text)
-        # In {password: ab,cd} the end of the password has become a key, so it is not repeated.
-        if not is_name(name) or (_is_blank(value) and name not in _PARTS):
-            raise key.place.error(
-                f'{owner} has something that is not "name: value". Put a space and a value after the '
-                'colon, and quotes around a value with a comma, "#" or "&" in it.'
-            )
+        _refuse_malformed(owner, key, value)
         if name in named:
             raise key.place.error(f'{owner} has "{name}" on line {named[name][0].line} already. Keep one.')
         named[name] = key.place, value
     return named
+
+
+def _refuse_malformed(owner: str, key: Scalar, value: Node) -> None:
+    """In {password: ab,cd} the end of the password has become a key, so neither message repeats one."""
+    name = option_name(key.text)
+    if not is_name(name):
+        raise key.place.error(
+            f'{owner} has something that is not "name: value". Put a space after the colon, '
+            "and quotes around a value with a comma in it."
+        )
+    if _is_blank(value) and name not in _PARTS:
+        raise key.place.error(
+            f"{owner} has a key with no value. Fill it in or remove it, "
+            'and put quotes around a value with a comma, "#" or "&" in it.'
+        )
 
 
 def _hosts(node: Node) -> dict[str, Node]:

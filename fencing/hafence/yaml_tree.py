@@ -42,6 +42,9 @@ Node = Scalar | Items | Pairs
 
 def read_tree(path: Path) -> Node:
     lines = read_text(path, MAX_BYTES).split("\n")
+    for number, line in enumerate(lines, 1):
+        if "\xa0" in line.partition("#")[0]:
+            raise Place(path, number).error("this line has a no-break space. Type a plain one in its place.")
     tabbed = [number for number, line in enumerate(lines, 1) if "\t" in _indent(line)]
     if not tabbed:
         return _parse(path, "\n".join(lines))

@@ -1,0 +1,190 @@
+import re
+import socket
+import subprocess
+import sys
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+from hacontroller.adapters.config_file import load_controller, load_etcd
+from hacontroller.adapters.config_options import OPTIONS
+from hacontroller.core.policy import Policy, Storage
+from hacontroller.errors import UserError
+from hacontroller.settings import EtcdSettings
+
+SAMPLE = Path(__file__).parents[2] / "config" / "hacontroller.conf"
+ETCD = "[etcd]\nendpoints = http://127.0.0.1:2379\n"
+LEAST = f"[openstack]\ncloud = lab\n[recovery]\nephemeral_storage = shared\n{ETCD}"
+
+
+@pytest.fixture
+def conf(tmp_path):
+    def write(content):
+        path = tmp_path / "hacontroller.conf"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+def refusal(path, load=load_controller):
+    with pytest.raises(UserError) as caught:
+        load(path)
+    message = str(caught.value)
+    assert "hunter" not in message
+    assert message.isprintable()
+    return message.removeprefix(str(path))
+
+
+def test_three_options_are_enough_and_the_rest_have_defaults(conf, tmp_path, monkeypatch):
+    monkeypatch.setenv("OS_RECOVERY__MAX_ATTEMPTS", "1")
+    settings = load_controller(conf(LEAST))
+    assert settings.policy == Policy(Storage.SHARED)
+    assert settings.etcd == EtcdSettings(("http://127.0.0.1:2379",))
+    assert (settings.name, settings.cloud) == (socket.gethostname(), "lab")
+    assert (settings.listen, settings.fence_timeout) == (("127.0.0.1", 9717), 60)
+    assert settings.devices_file == tmp_path / "fencing.yaml"
+
+
+@pytest.mark.parametrize(
+    "option", [each for each in OPTIONS if each.policy and not each.needed], ids=lambda each: each.key
+)
+def test_an_option_sets_its_own_field_of_the_policy(conf, option):
+    policy = load_controller(conf(f"{LEAST}[{option.section}]\n{option.key} = 77")).policy
+    changed = [field.name for field in fields(policy) if getattr(policy, field.name) == 77]
+    assert changed in ([option.key], [f"{option.section}_{option.key}"])
+
+
+def test_the_defaults_that_the_sample_shows_are_the_real_ones(conf):
+    text = SAMPLE.read_text()
+    uncommented = re.sub(r"^#(?!name|username|password|ca_|cert_|key_)(\w+ = )", r"\1", text, flags=re.M)
+    assert uncommented != text
+    assert load_controller(conf(uncommented)) == load_controller(conf(text))
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        LEAST.encode("utf-8-sig"),
+        LEAST.encode("utf-16"),
+        LEAST.replace("\n", "\r\n"),
+        LEAST.replace("\n", " \n\n\t  "),
+        LEAST.replace("\n", "  # why\n"),
+        LEAST.upper().replace("LAB", "lab"),
+        LEAST.replace("ephemeral_storage = ", "ephemeral-storage: "),
+        re.sub("= (.*)", r'="\1" ; why', LEAST),
+        f"# café\n{LEAST}".encode("latin-1"),
+    ],
+    ids=["bom", "utf-16", "crlf", "indented", "comments", "case", "colon", "quotes", "latin-1 comment"],
+)
+def test_a_file_as_people_save_it_reads_like_the_clean_one(conf, saved):
+    assert load_controller(conf(saved)) == load_controller(conf(LEAST))
+
+
+@pytest.mark.parametrize("text", ["$username", "a$$b", r"a\$b", "${etcd.prefix}", "a#b;c", "%(a)s", "0123"])
+def test_a_password_stays_the_text_that_was_written(conf, text):
+    assert load_etcd(conf(f"{ETCD}username = ha\npassword = {text}")).password == text
+
+
+def test_a_quoted_password_keeps_what_looks_like_a_comment_and_no_repr_shows_it(conf):
+    settings = load_controller(conf(f'{LEAST}username = ha\npassword = "hunter2 #1 "  # why'))
+    assert settings.etcd.password == "hunter2 #1 "
+    assert "hunter" not in repr(settings)
+
+
+def test_endpoints_may_go_on_over_several_lines(conf):
+    path = conf("[etcd]\nendpoints = http://a:1/, http://[::1]:2,\n    https://c:3,\nprefix = east")
+    assert load_etcd(path) == EtcdSettings(("http://a:1", "http://[::1]:2", "https://c:3"), "east")
+
+
+def test_paths_are_relative_to_the_file(conf, tmp_path, monkeypatch):
+    (tmp_path / "secret").write_bytes(b"hunter2\r\n")
+    (tmp_path / "ca.pem").touch()
+    path = conf(f"{ETCD.replace('http', 'https')}username = ha\npassword_file = secret\nca_file = ca.pem")
+    monkeypatch.chdir(tmp_path.parent)
+    settings = load_etcd(path.relative_to(tmp_path.parent))
+    assert (settings.password, settings.ca_file) == ("hunter2", tmp_path / "ca.pem")
+
+
+@pytest.mark.parametrize("value", ["9.9", "0", "-15", "nan", "inf", "1e999", "15s", "15,5"])
+def test_a_silence_that_is_unsafe_or_no_number_stops_start_up(conf, value):
+    message = refusal(conf(f"{LEAST}[detection]\nsilence_seconds = {value}"))
+    assert message.startswith(', line 8: "silence_seconds" must be a number from 10 to')
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ("pasword = hunter2", 'line 7: [etcd] has no option "pasword". Did you mean "password"?'),
+        ("[fenceing]", 'line 7: there is no section [fenceing]. Did you mean "fencing"?'),
+        ("max_attempts = 3", "is an option of [recovery]"),
+        ("[ETCD]\nEndpoints = http://b:2379", 'line 8: "endpoints" is set on line 6 too'),
+        ("password hunter2", 'line 7: this is neither "[section]" nor "key = value"'),
+        ("password hunter2=", "this is neither"),
+        ("[http", "this is neither"),
+        ("username = ha\npassword = hunter2 #1", "Put quotes around the value"),
+        ("username = ha\npassword = hunter2\u200b", "an invisible character"),
+        ("username = ha\npassword = hunter2\npassword_file = a", "Keep one"),
+        ("username = ha\npassword_file = hunter2", "line 8: password_file: cannot read it"),
+        ("username = ha", '"username" needs "password"'),
+        ("password = hunter2", 'no "username"'),
+        ("ca_file = ca.pem", "an http:// endpoint would not use it"),
+        ("key_file = key.pem", 'Set "cert_file" too'),
+        ("prefix = a/b", "must be one word"),
+        ("[recovery]\nmax_in_flight = 0", "a whole number from 1"),
+        ("[recovery]\nmax_attempts = 2.5", "a whole number from 1"),
+        ("[recovery]\ntransport_url = rabbit://a/\ntransport_url = u:hunter2@b", 'line 9: "transport_url"'),
+        ("[storm]\npercent = 101", "from 0 to 100"),
+        ("[readmit]\nmode = sometimes", "must be auto or manual"),
+        ("[http]\nlisten = 9717", "an address and a port"),
+        ("[http]\nlisten = 127.0.0.1:99999", "an address and a port"),
+        pytest.param("#" * 70_000, "over the limit of 64 KiB", id="large"),
+    ],
+)
+def test_a_wrong_line_is_refused_with_its_cause_and_without_its_secret(conf, more, message):
+    assert message in refusal(conf(LEAST + more))
+
+
+@pytest.mark.parametrize(
+    ("endpoints", "message"),
+    [
+        ("http://root:hunter2@a:2379", "must not hold credentials"),
+        ("http://a:2379?password=hunter2", "must be URLs"),
+        ("a:2379", "must be URLs"),
+        ("http://a", "each with its port"),
+        ("http://[a:2379", "must be URLs"),
+        (",", "must be URLs"),
+        ("", '[etcd] needs "endpoints"'),
+        ("https://a:2379\nca_file = absent.pem", "line 3: cannot read"),
+    ],
+)
+def test_an_endpoint_that_cannot_work_is_refused(conf, endpoints, message):
+    assert message in refusal(conf(f"[etcd]\nendpoints = {endpoints}"), load_etcd)
+
+
+def test_the_controller_never_guesses_what_to_do_with_disks(conf):
+    assert 'needs "ephemeral_storage"' in refusal(conf(LEAST.replace("shared", "")))
+    assert "must be shared, local or rebuild" in refusal(conf(LEAST.replace("shared", "yes")))
+
+
+def test_a_missing_file_is_named(tmp_path):
+    assert refusal(tmp_path / "absent.conf").startswith(": cannot read it (No such file")
+
+
+def test_each_cell_may_have_its_transport_url(conf):
+    urls = "transport_url = rabbit://u:p@a:5672,u:p@b:5672/\ntransport_url = rabbit://u:p@c/cell2\n"
+    path = conf(f"{LEAST}[recovery]\n{urls}[readmit]\nmode = auto\nsettle_seconds = 120")
+    assert load_controller(path).cloud == "lab"
+
+
+def test_a_wrong_value_for_the_controller_does_not_stop_a_heartbeat(conf):
+    assert load_etcd(conf(f"{ETCD}[storm]\npercent = many")).endpoints == ("http://127.0.0.1:2379",)
+
+
+def test_the_agent_reads_its_settings_without_the_heavy_libraries(conf):
+    code = (
+        "import pathlib, sys; from hacontroller.adapters.config_file import load_etcd; "
+        "load_etcd(pathlib.Path(sys.argv[1])); print({'openstack', 'yaml'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code, conf(ETCD)], text=True) == "set()\n"
