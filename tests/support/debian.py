@@ -5,8 +5,9 @@ import fcntl
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
+
+from tests.support.console import announce
 
 REFUSE_TO_START = "#!/bin/sh\n# Here only while hacontroller's tests install packages.\nexit 101\n"
 APT = ["apt-get", "-q", "-o", "DPkg::Lock::Timeout=300"]
@@ -43,10 +44,6 @@ def install(packages):
         if absent := missing(packages):
             announce(f"Installing with apt, with their services left off: {' '.join(absent)}")
             install_with_services_off(absent)
-
-
-def announce(message):
-    print(message, file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager

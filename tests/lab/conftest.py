@@ -1,0 +1,67 @@
+"""One lab for the whole run, returned to its first state for each test."""
+
+import contextlib
+import itertools
+
+import pytest
+
+from tests.lab.deployment import Deployment
+from tests.lab.proxy import FaultProxy
+from tests.lab.rig.errors import CannotRun, LabError
+from tests.lab.rig.tenancy import borrowed_lab
+from tests.support.packages import cannot_run
+
+
+@pytest.fixture(scope="session")
+def session_lab():
+    with contextlib.ExitStack() as stack:
+        try:
+            lab = stack.enter_context(borrowed_lab())
+        except CannotRun as reason:
+            cannot_run(f"the lab cannot run here: {reason}")
+        yield lab
+
+
+@pytest.fixture(scope="session")
+def lab_uses():
+    return itertools.count()
+
+
+@pytest.fixture
+def lab(session_lab, lab_uses):
+    # Before the test and not after it, so that a kept lab still shows the last one's scene.
+    if next(lab_uses):
+        session_lab.reset()
+    return session_lab
+
+
+@pytest.fixture
+def deployment(lab):
+    with Deployment(lab) as deployment:
+        yield deployment
+
+
+@pytest.fixture
+def proxy(lab):
+    with FaultProxy.in_front_of(lab) as proxy:
+        yield proxy
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed and report.when != "teardown":
+        report.sections += evidence(getattr(item, "funcargs", None) or {})
+    return report
+
+
+def evidence(fixtures):
+    if deployment := fixtures.get("deployment"):
+        yield from deployment.logs().items()
+    if lab := fixtures.get("lab"):
+        for name in ("mariadb", "keystone", "placement", "nova-api"):
+            lab.processes.resume(name)
+        try:
+            yield "the lab", lab.show()
+        except LabError as error:
+            yield "the lab", f"could not be shown: {error}"

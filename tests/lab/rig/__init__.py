@@ -1,0 +1,1 @@
+"""A real OpenStack control plane on loopback, with compute hosts that can be killed."""

@@ -1,0 +1,25 @@
+"""Count or delete RabbitMQ's queues, and print JSON: `queues.py PORT inspect|delete QUEUE...`"""
+
+import json
+import sys
+
+import amqp
+
+
+def inspect(channel, queue):
+    try:
+        _, messages, consumers = channel.queue_declare(queue, passive=True)
+    except amqp.NotFound:
+        messages = consumers = 0
+    return {"messages": messages, "consumers": consumers}
+
+
+def delete(channel, queue):
+    return channel.queue_delete(queue)
+
+
+if __name__ == "__main__":
+    port, verb, *queues = sys.argv[1:]
+    act = {"inspect": inspect, "delete": delete}[verb]
+    with amqp.Connection(f"127.0.0.1:{port}") as connection:
+        print(json.dumps({queue: act(connection.channel(), queue) for queue in queues}))

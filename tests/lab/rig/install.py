@@ -1,0 +1,60 @@
+"""What the lab needs from Debian and PyPI, and whether this machine can have it."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.lab.rig.errors import LabError
+from tests.support import debian
+from tests.support.console import announce
+
+NOVA = "34.0.0"
+OLDEST_PYTHON = (3, 11)
+DEBIAN = ("etcd-server", "mariadb-server", "rabbitmq-server", "openipmi", "ipmitool", "fence-agents")
+PYPI = (f"nova=={NOVA}", "keystone==30.0.0", "openstack-placement==16.0.0", "pymysql", "gunicorn==27.*")
+VENV = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ha-lab" / f"nova-{NOVA}"
+PYTHON = VENV / "bin" / "python"
+# Programs that run on that Python, and so import nothing from this repository.
+INSIDE = Path(__file__).resolve().parent / "inside"
+
+
+def obstacle():
+    """Why the lab cannot run here, in one line, or None."""
+    if sys.version_info < OLDEST_PYTHON and not openstack_is_installed():
+        needed, found = (".".join(map(str, version[:2])) for version in (OLDEST_PYTHON, sys.version_info))
+        return f"Nova {NOVA} needs Python {needed} or later, and this is {found}"
+    return debian.obstacle(DEBIAN)
+
+
+def openstack_is_installed():
+    return (VENV / "ready").exists() and PYTHON.exists()
+
+
+def install_openstack():
+    VENV.parent.mkdir(parents=True, exist_ok=True)
+    with open(VENV.parent / f"{VENV.name}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not openstack_is_installed():
+            announce(f"Installing from PyPI into {VENV}: {' '.join(PYPI)}")
+            run(sys.executable, "-m", "venv", "--without-pip", VENV)
+            # Nothing is byte-compiled here: the lab imports a small part, and that compiles on first use.
+            run(find_uv(), "pip", "install", "--python", PYTHON, *PYPI)
+            (VENV / "ready").touch()
+
+
+def find_uv():
+    if found := shutil.which("uv", path=Path(sys.executable).parent) or shutil.which("uv"):
+        return found
+    run(PYTHON, "-m", "ensurepip")
+    run(PYTHON, "-m", "pip", "install", "uv")
+    return VENV / "bin" / "uv"
+
+
+def run(*command):
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    if done.returncode:
+        last_lines = done.stdout.splitlines()[-15:]
+        raise LabError("\n".join([f"`{' '.join(map(str, command))}` failed:", *last_lines]))
