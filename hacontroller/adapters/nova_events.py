@@ -2,7 +2,7 @@
 
 import re
 
-from hacontroller.adapters.nova_replies import Row, expect, rows, timestamp
+from hacontroller.adapters.nova_replies import Row, expect, rows
 from hacontroller.adapters.openstack_errors import one_line
 from hacontroller.core.facts import Request, Stage
 
@@ -40,16 +40,14 @@ def request(action: Row) -> Request:
 
 
 def _ending(runs: list[Row]) -> Row | None:
-    """The event that holds the outcome, or None while a run may be going on. Runs come newest first.
+    """The event that holds the outcome, or None while a run may be going on.
 
     A message delivered twice starts two events, and Nova writes both outcomes to the older one.
-    An outcome from the second in which the newer began may still be that of the older.
+    So a failure there does not show that the other run is over, and only a landed guest settles it.
     """
-    newest, *older = runs
-    if newest["result"]:
-        return newest
-    began_at = timestamp(newest["start_time"])
-    return next((run for run in older if run["result"] and timestamp(run["finish_time"]) > began_at), None)
+    if all(run["result"] for run in runs):
+        return runs[0]
+    return next((run for run in runs if (run["event"], run["result"]) == (COMPUTE_EVENT, "Success")), None)
 
 
 def _cause(event: Row) -> str:

@@ -52,11 +52,11 @@ def _service(row: Row) -> Service:
         forced_down=expect(bool, row["forced_down"]),
         disabled={"disabled": True, "enabled": False}[row["status"]],
         disabled_reason=expect(str, row["disabled_reason"] or ""),
-        reported_at=None if reported is None else timestamp(reported),
+        reported_at=None if reported is None else _timestamp(reported),
     )
 
 
-def timestamp(text: str) -> float:
+def _timestamp(text: str) -> float:
     return _unix_time(datetime.fromisoformat(text.removesuffix("Z")))
 
 

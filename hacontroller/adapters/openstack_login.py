@@ -116,14 +116,20 @@ class Login:
         return str(url)
 
     def _failure(self, error: Exception) -> NotSent:
+        cause = error.__context__ if isinstance(error, exceptions.DiscoveryFailure) else error
+        if isinstance(cause, exceptions.HttpError):
+            return self._rejection(cause)
+        failure = transport_error(self._keystone, error)
+        return failure if isinstance(failure, NotSent) else NotSent(str(failure))
+
+    def _rejection(self, error: exceptions.HttpError) -> NotSent:
         """Keystone's own message is left out: it can quote the credentials that it was sent."""
-        status = error.http_status if isinstance(error, exceptions.HttpError) else None
+        status = error.http_status
         if status in (400, 401, 403):
             return Misconfigured(
                 f'{self._keystone} turned down the credentials of the cloud "{self._region.name}" '
                 f"({status}). Check its user, password, project and domains in clouds.yaml."
             )
-        if status is not None:
-            return NotSent(f"{self._keystone} answered {status}")
-        failure = transport_error(self._keystone, error)
-        return failure if isinstance(failure, NotSent) else NotSent(str(failure))
+        if status == 404 and error.request_id:  # a proxy's 404 has none, and may mean only an outage
+            return Misconfigured(f"{self._keystone} has no such path (404). Check auth_url in clouds.yaml.")
+        return NotSent(f"{self._keystone} answered {status}")

@@ -16,10 +16,8 @@ def nova(tmp_path, monkeypatch):
         yield server
 
 
-def event(name, host, result=None, began=0, ended=1, **more):
-    times = {"start_time": f"2026-12-25T10:01:{began:02}.000000"}
-    times["finish_time"] = result and f"2026-12-25T10:01:{ended:02}.000000"
-    return {"event": name, "host": host, "result": result, "traceback": None, "details": None} | times | more
+def event(name, host, result=None, **more):
+    return {"event": name, "host": host, "result": result, "traceback": None, "details": None} | more
 
 
 def conductor(result=None, **more):
@@ -67,11 +65,13 @@ def test_another_operations_failure_under_the_same_action_is_not_the_rebuilds():
     assert request(stop, conductor("Success"), message="Error") == Request("req-1", Stage.SCHEDULED)
 
 
-@pytest.mark.parametrize(
-    ("ended", "stage"), [(4, Stage.REBUILDING), (5, Stage.REBUILDING), (6, Stage.FAILED)]
-)
-def test_a_request_delivered_twice_has_ended_only_by_an_outcome_later_than_its_second_start(ended, stage):
-    assert request(compute(began=5), compute("Error", began=0, ended=ended)).stage is stage
+def test_a_request_delivered_twice_has_not_failed_while_one_run_may_be_going_on():
+    assert request(compute(), compute("Error")).stage is Stage.REBUILDING
+    assert request(conductor(), conductor("Error")).stage is Stage.SCHEDULING
+
+
+def test_a_request_delivered_twice_has_finished_once_a_run_lands_the_guest():
+    assert request(compute(), compute("Success")).stage is Stage.FINISHED
 
 
 def frame(line):

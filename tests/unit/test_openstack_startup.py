@@ -79,6 +79,7 @@ def test_a_missing_or_broken_entry_is_named_with_its_file(nova, caplog, text, ca
     ("route", "answer", "cause"),
     [
         (lo.LOGIN, lo.fault(401), "credentials"),
+        (lo.LOGIN, lo.fault(404), "auth_url"),
         (lo.LOGIN, lo.fault(400, f"{lo.PASSWORD} is not of type 'string'"), "credentials"),
         (lo.SERVICES, lo.fault(403, "Policy doesn't allow os-services:list."), "os-services:list"),
         (lo.SERVICES, lo.fault(406, "Version 2.87 is not supported by the API."), "Nova 22"),
