@@ -15,7 +15,7 @@ HYPERVISORS_PER_PAGE = 200  # Nova queries its database for each row, so a full 
 
 
 def services() -> Call:
-    return _get("/os-services", binary="nova-compute")
+    return _get("/os-services")
 
 
 def service_on(host: str) -> Call:

@@ -37,10 +37,15 @@ def rows(body: Row, key: str) -> list[Row]:
 
 
 def census(body: Row, date_header: str) -> Census:
-    # A down cell's rows hold only a name and the status UNKNOWN.
-    whole = [row for row in rows(body, "services") if row["status"] != "UNKNOWN"]
-    services = tuple(_service(row) for row in whole if row["binary"] == "nova-compute")
-    return Census(services, _unix_time(parsedate_to_datetime(date_header)))
+    # A down cell's rows hold only a name and the status UNKNOWN, and its conductors have none.
+    listed = rows(body, "services")
+    whole = [row for row in listed if row["status"] != "UNKNOWN"]
+    conductor_states = {row["state"] for row in whole if row["binary"] == "nova-conductor"}
+    return Census(
+        services=tuple(_service(row) for row in whole if row["binary"] == "nova-compute"),
+        taken_at=_unix_time(parsedate_to_datetime(date_header)),
+        conductors_up=conductor_states == {"up"} and len(whole) == len(listed),
+    )
 
 
 def _service(row: Row) -> Service:

@@ -49,6 +49,18 @@ def test_a_census_is_one_call_until_a_new_host_appears(nova):
     assert nova.seen(lo.HYPERVISORS)
 
 
+@pytest.mark.parametrize(
+    ("states", "others", "up"),
+    [(["up", "up"], [], True), (["up", "down"], [], False), ([], [], False), (["up"], [DOWN_CELL], False)],
+)
+def test_conductors_are_up_only_if_every_one_is_seen_to_be(nova, states, others, up):
+    conductors = [lo.service_row("controller", binary="nova-conductor", state=state) for state in states]
+    nova.routes[lo.SERVICES] = {"services": conductors + others}
+    census = nova.cloud().census()
+    assert (census.services, census.conductors_up) == ((), up)
+    assert nova.seen(lo.SERVICES)[0].query == {}
+
+
 def test_a_census_omits_a_down_cell(nova):
     nova.routes[lo.SERVICES] = {"services": [DOWN_CELL, lo.service_row("compute2")]}
     assert hosts(nova.cloud()) == ["compute2"]
