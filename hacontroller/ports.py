@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
+from hacontroller.core.calls import Call, Outcome
 from hacontroller.core.facts import Aggregate, Census, Guest, Landing, PowerReading, Roster, Service, Trace
 
 # An adapter calls this once it has all it needs to send (a token, say), and sends straight after.
@@ -103,3 +104,18 @@ class Fencer(Protocol):
 
     def power_off(self, name: str, last_check: LastCheck) -> PowerReading:
         """Try each level in turn. OFF is only ever a read-back, never a command's own word."""
+
+
+class Workers(Protocol):
+    def start(self, call: Call[Any], job: Callable[[], Outcome], deliver: Callable[[Outcome], None]) -> None:
+        """Run a slow call off the loop, and deliver what came of it."""
+
+
+@dataclass(frozen=True)
+class Ports:
+    clock: Clock
+    store: Store
+    heartbeats: Heartbeats
+    cloud: Cloud
+    fencer: Fencer
+    workers: Workers

@@ -45,6 +45,7 @@ class Census:
 
     services: tuple[Service, ...]
     taken_at: float  # Unix time by Nova's clock
+    conductors_up: bool = False  # Nova lists conductors, and every one is up
 
 
 @dataclass(frozen=True)

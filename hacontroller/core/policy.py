@@ -4,6 +4,14 @@ from dataclasses import dataclass
 from enum import Enum
 
 LEASE_SECONDS = 5  # an agent's and a leader's
+GAP_SECONDS = 3  # this long without a word from etcd breaks our view
+REPORT_SLACK_SECONDS = 3  # two clocks rounded to the second, and one second of delay
+SLOW_REPORTS_SECONDS = 300  # how long late reports from live hosts are held against Nova
+NOVA_DOWN_SECONDS = 60  # Nova's default service_down_time
+SEND_DEADLINE_SECONDS = 5  # from a decision to the last check before its call
+QUIET_SECONDS = 20  # of a responsive API, after which a call with no trace is lost
+FRESH_SECONDS = 3  # the oldest reading of a guest that may justify a call
+CENSUS_FRESH_SECONDS = 8  # the oldest list of services that may justify one
 
 
 class Storage(Enum):
@@ -29,3 +37,13 @@ class Policy:
     storm_percent: float = 20
     storm_window_seconds: float = 600
     storm_cooldown_seconds: float = 60
+
+    @property
+    def report_limit(self) -> float:
+        """A report to Nova that is older than this was missed."""
+        return self.report_interval + REPORT_SLACK_SECONDS
+
+    @property
+    def verdict_seconds(self) -> float:
+        """How long evacuations wait to learn whether a suspect host is dead."""
+        return self.silence_seconds + 2 * LEASE_SECONDS

@@ -1,0 +1,5 @@
+import sys
+
+from hacontroller.cli.main import main
+
+sys.exit(main())

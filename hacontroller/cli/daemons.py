@@ -1,0 +1,44 @@
+"""The commands that run until they are stopped."""
+
+import logging
+import os
+import socket
+from argparse import Namespace
+
+from hacontroller.adapters.config_file import load_controller, load_etcd
+from hacontroller.errors import UserError
+
+
+def run(arguments: Namespace) -> None:
+    from hacontroller.daemon.service import Service
+
+    settings = load_controller(arguments.config_file)
+    _start_logging()
+    Service(settings).run()
+
+
+def agent(arguments: Namespace) -> None:
+    from hacontroller.agent.heartbeat import run_agent
+
+    settings = load_etcd(arguments.config_file)
+    host = socket.gethostname() if arguments.host is None else arguments.host.strip()
+    if not host:
+        raise UserError("--host is empty. Give the name that `openstack compute service list` shows.")
+    _start_logging()
+    run_agent(settings, host)
+
+
+def _start_logging() -> None:
+    """Only our own lines: the libraries' would repeat them, and may hold a request's headers."""
+    under_systemd = "JOURNAL_STREAM" in os.environ  # which adds the time itself
+    layout = (
+        "%(levelname)-7s %(message)s"
+        if under_systemd
+        else "%(asctime)s.%(msecs)03d %(levelname)-7s %(message)s"
+    )
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter(layout, "%Y-%m-%d %H:%M:%S"))
+    ours = logging.getLogger("hacontroller")
+    ours.addHandler(handler)
+    ours.setLevel(logging.INFO)
+    logging.getLogger().addHandler(logging.NullHandler())

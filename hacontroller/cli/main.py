@@ -1,0 +1,87 @@
+"""The command line. A command imports what it needs when it runs, so the agent stays small."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from hacontroller.errors import Unavailable, UserError
+from hacontroller.text import plain
+
+BAD_INPUT, UNAVAILABLE, INTERRUPTED = 2, 3, 130
+_INCIDENT = "an incident's id, or a host's name for its latest"
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="hacontroller", description="Fences failed OpenStack compute hosts and brings their guests back."
+    )
+    parser.add_argument(
+        "--config-file", type=Path, metavar="FILE", help="default: /etc/hacontroller/hacontroller.conf"
+    )
+    top = _Commands(parser)
+    top.add("run", "daemons:run", "run a controller")
+    agent = top.add("agent", "daemons:agent", "run the heartbeat of a compute host")
+    agent.add_argument("--host", metavar="NAME", help="the host's name in Nova; default: this machine's")
+    top.add("status", "reads:status", "show the leader, the hosts, and why anything waits", json=True)
+
+    incident = top.group("incident", "see and steer the recovery of a host")
+    incident.add("list", "reads:list_incidents", "list the incidents", json=True)
+    for command in (
+        incident.add("show", "reads:show_incident", "show its guests and its timeline", json=True),
+        incident.add("cancel", "orders:cancel", "make no new calls for it; what was sent stays tracked"),
+        incident.add("retry", "orders:retry", "try again whatever is unfinished"),
+    ):
+        command.add_argument("incident", metavar="X", help=_INCIDENT)
+
+    top.add("pause", "orders:pause", "stop fencing and moving, and go on watching")
+    top.add("resume", "orders:resume", "undo pause")
+    storm = top.group("storm", "work the storm brake")
+    storm.add("release", "orders:release", "let the hosts that are silent now be powered off")
+
+    simulate = top.add("simulate", "simulate:simulate", "play a failure in a simulated cloud")
+    choice = simulate.add_mutually_exclusive_group()
+    choice.add_argument("scenario", nargs="?", metavar="SCENARIO", help="default: double-failure")
+    choice.add_argument("--seed", type=int, metavar="N", help="replay one run of the fault search")
+    choice.add_argument("--list", action="store_true", help="list the scenarios")
+    return parser
+
+
+class _Commands:
+    def __init__(self, parser: argparse.ArgumentParser) -> None:
+        self._commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(self, name: str, target: str, summary: str, json: bool = False) -> argparse.ArgumentParser:
+        command = self._commands.add_parser(name, help=summary, description=summary)
+        command.set_defaults(target=target)
+        if json:
+            command.add_argument("--json", action="store_true", help="print JSON")
+        return command
+
+    def group(self, name: str, summary: str) -> "_Commands":
+        return _Commands(self._commands.add_parser(name, help=summary, description=summary))
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = build_parser().parse_args(argv)
+    module, _, function = arguments.target.partition(":")
+    try:
+        code = getattr(importlib.import_module(f"hacontroller.cli.{module}"), function)(arguments)
+        sys.stdout.flush()
+    except UserError as error:
+        return _fail(str(error), BAD_INPUT)
+    except Unavailable as error:
+        return _fail(f"{str(error).rstrip('.')}. Check that it runs, and try again.", UNAVAILABLE)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return int(code or 0)
+
+
+def _fail(message: str, code: int) -> int:
+    print(f"hacontroller: {plain(message)}", file=sys.stderr)
+    return code

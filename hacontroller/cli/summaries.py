@@ -1,0 +1,103 @@
+"""The records as the commands show them. These fields are public: `--json` prints them."""
+
+from collections import Counter
+from datetime import datetime, timezone
+from typing import Any
+
+from hacontroller.core.ledger import Ledger
+from hacontroller.core.records import BRAKE_KEY, PAUSE_KEY, Evacuation, Host, Incident, Record
+from hacontroller.core.states import BrakeState, PauseState
+
+Summary = dict[str, Any]
+_GRACE_SECONDS = 10  # for a leader to notice a deadline
+
+
+def status(records: Ledger, leader: str | None, now: float) -> Summary:
+    current = {host.incident for host in records.hosts.values()}
+    current |= {evacuation.incident for evacuation in records.open_evacuations.values()}
+    incidents = [i for i in _by_age(records) if i.is_open or i.id in current]
+    unsettled = [e for i in incidents for e in records.evacuations_of(i.id) if e.is_open or e.alert]
+    brake = _common(records.brake, now) | {"hosts": list(records.brake.hosts)}
+    if BRAKE_KEY in records.unreadable:
+        reason = "its record cannot be read; `hacontroller storm release` replaces it"
+        brake |= {"state": BrakeState.ENGAGED.value, "reason": reason, "alert": True}
+    set_aside = [f"record {key} is set aside: {why}" for key, why in sorted(records.unreadable.items())]
+    return {
+        "leader": leader,
+        "paused": records.pause.state is PauseState.PAUSED or PAUSE_KEY in records.unreadable,
+        "brake": brake,
+        "notices": list(dict.fromkeys([*set_aside, *records.notices.messages])),
+        "hosts": [_host(records.hosts[name], now) for name in sorted(records.hosts)],
+        "incidents": [_incident(records, incident, now) for incident in incidents],
+        "guests": [_guest(evacuation, now) for evacuation in unsettled],
+    }
+
+
+def incident_list(records: Ledger, now: float) -> list[Summary]:
+    return [_incident(records, incident, now) for incident in _by_age(records)]
+
+
+def incident_detail(records: Ledger, incident: Incident, now: float) -> Summary:
+    evacuations = sorted(records.evacuations_of(incident.id), key=lambda e: (e.name, e.guest))
+    events = [(event, "incident") for event in incident.history]
+    events += [(event, evacuation.subject) for evacuation in evacuations for event in evacuation.history]
+    if host := records.hosts.get(incident.host):
+        states = [event.state for event in host.history if event.at < incident.opened_at]
+        began = max((index + 1 for index, state in enumerate(states) if state != "suspect"), default=0)
+        ended = float("inf") if host.incident == incident.id else incident.since
+        events[:0] = [(event, host.name) for event in host.history[began:] if event.at <= ended]
+    timeline = [
+        {"at": _moment(event.at), "subject": subject, "state": event.state, "reason": event.reason}
+        for event, subject in sorted(events, key=lambda pair: pair[0].at)
+    ]
+    guests = [_guest(evacuation, now) for evacuation in evacuations]
+    return _incident(records, incident, now) | {"guests": guests, "timeline": timeline}
+
+
+def _by_age(records: Ledger) -> list[Incident]:
+    return sorted(records.incidents.values(), key=lambda incident: (incident.opened_at, incident.id))
+
+
+def _host(host: Host, now: float) -> Summary:
+    return {"name": host.name, **_common(host, now), "incident": host.incident}
+
+
+def _incident(records: Ledger, incident: Incident, now: float) -> Summary:
+    counts = Counter(evacuation.state.value for evacuation in records.evacuations_of(incident.id))
+    return {
+        "id": incident.id,
+        "host": incident.host,
+        **_common(incident, now),
+        "opened_at": _moment(incident.opened_at),
+        "guest_counts": dict(sorted(counts.items())),
+    }
+
+
+def _guest(evacuation: Evacuation, now: float) -> Summary:
+    return {
+        "id": evacuation.guest,
+        "name": evacuation.name,
+        **_common(evacuation, now),
+        "incident": evacuation.incident,
+        "source": evacuation.source,
+        "destination": evacuation.destination,
+        "wanted": "running" if evacuation.wants_running else "stopped",
+        "attempts": evacuation.attempts,
+    }
+
+
+def _common(record: Record, now: float) -> Summary:
+    return {
+        "state": record.state.value,
+        "reason": record.reason,
+        "alert": record.alert,
+        "since": _moment(record.since) if record.history else None,
+        "owner": record.owner or None,
+        "deadline": record.deadline and _moment(record.deadline),
+        "overdue": record.deadline is not None and now > record.deadline + _GRACE_SECONDS,
+    }
+
+
+def _moment(unix_time: float) -> str:
+    moment = datetime.fromtimestamp(max(unix_time, 0), timezone.utc)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

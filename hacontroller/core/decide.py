@@ -1,0 +1,19 @@
+"""One round of decisions."""
+
+from collections.abc import Callable
+
+from hacontroller.core import dispatch, guests, hosts, incidents, storm, tracking, upkeep
+from hacontroller.core.world import Steps, World
+
+# Each phase sees what the ones before it wrote, and writes no record twice.
+PHASES: tuple[Callable[[World], Steps], ...] = (
+    upkeep.attend,
+    storm.work_the_brake,
+    hosts.watch_hosts,
+    tracking.track_guests,
+    guests.follow_incidents,
+    incidents.run_incidents,
+    dispatch.send_guests,
+    upkeep.post_notices,
+    upkeep.prune,
+)

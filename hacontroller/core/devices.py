@@ -1,0 +1,63 @@
+"""The periodic check that each fence device answers, and that it is its host's own."""
+
+import zlib
+
+from hacontroller.core.calls import Survey
+from hacontroller.core.facts import Power
+from hacontroller.core.guards import power
+from hacontroller.core.policy import REPORT_SLACK_SECONDS
+from hacontroller.core.records import Host
+from hacontroller.core.world import Step, Steps, Wait, World
+
+NO_DEVICE = Wait("it has no fence device, so it cannot be fenced; add it to the devices file", alert=True)
+
+
+def survey(world: World, host: Host) -> Steps:
+    """A new device is checked at once. After that each host has its own moment in the period."""
+    device = world.view.device_of(host.name)
+    if device is None:
+        return
+    period = world.policy.device_check_seconds
+    moment = world.now - (world.now + zlib.crc32(host.name.encode())) % period
+    if world.view.levels_of(host.name) != host.proven_levels:
+        yield from _ask(world, Survey(host.name, device), since=world.view.beating_since[host.name])
+    elif moment >= world.view.since:
+        yield from _ask(world, Survey(host.name, device), since=moment)
+
+
+def _ask(world: World, call: Survey, since: float) -> Steps:
+    """A reading of "off" is left to stand until Nova can show whether the host outlived it."""
+    answer = world.view.calls.answer(Survey, call.subject, since)
+    if not answer or all(reading.power is not Power.OFF for reading in answer.value):
+        yield from world.ask(call, world.policy.device_check_seconds, since)
+    elif world.now - answer.answered_at > 120:
+        yield Step(call=call)
+
+
+def findings(world: World, host: Host) -> dict[str, tuple[str, ...]]:
+    """The changes to a live host's proven and wrong levels."""
+    view = world.view
+    proven, wrong = set(host.proven_levels), set(host.wrong_levels)
+    if answer := view.calls.answer(Survey, host.name, view.beating_since[host.name]):
+        # A key outlives its host by a lease, so "off" is wrong only if the host reported afterwards.
+        outlived = view.reports.heard_after(host.name, answer.answered_at + REPORT_SLACK_SECONDS)
+        on = {reading.level for reading in answer.value if reading.power is Power.ON}
+        off = {reading.level for reading in answer.value if reading.power is Power.OFF and outlived}
+        proven, wrong = (proven | on) - off, (wrong | off) - on
+    levels = view.levels_of(host.name)
+    found = {
+        "proven_levels": tuple(level for level in levels if level in proven),
+        "wrong_levels": tuple(level for level in levels if level in wrong),
+    }
+    unchanged = (found["proven_levels"], found["wrong_levels"]) == (host.proven_levels, host.wrong_levels)
+    return {} if unchanged else found
+
+
+def trouble(world: World, host: Host) -> Wait | None:
+    if world.view.device_of(host.name) is None:
+        return NO_DEVICE
+    answer = world.view.calls.answer(Survey, host.name)
+    for reading in answer.value if answer else ():
+        if reading.power is Power.UNKNOWN:
+            return Wait(f"its fence device does not answer: {reading.detail}", alert=True)
+    return power.device_is_wrong(host)

@@ -1,0 +1,27 @@
+"""What an operator or the storm brake forbids."""
+
+from hacontroller.core.records import BRAKE_KEY, PAUSE_KEY, Incident
+from hacontroller.core.states import BrakeState, IncidentState, PauseState
+from hacontroller.core.world import Wait, World
+
+
+def paused(world: World) -> Wait | None:
+    if world.records.pause.state is PauseState.PAUSED or PAUSE_KEY in world.records.unreadable:
+        return Wait("recovery is paused; `hacontroller resume` lets it go on", alert=True)
+    return None
+
+
+def cancelled(incident: Incident | None) -> Wait | None:
+    if incident and incident.state is IncidentState.CANCELLED:
+        return Wait(f"its incident is cancelled; `hacontroller incident retry {incident.id}` resumes it")
+    return None
+
+
+def braked(world: World) -> Wait | None:
+    if world.records.brake.state is BrakeState.ENGAGED or BRAKE_KEY in world.records.unreadable:
+        return Wait(
+            "the storm brake holds its power-off; if the silent hosts are really dead, "
+            "run `hacontroller storm release`",
+            alert=True,
+        )
+    return None

@@ -1,0 +1,121 @@
+"""Reasons not to send an evacuate request, for the first time or again."""
+
+from collections.abc import Collection, Sequence
+
+from hacontroller.core import signs
+from hacontroller.core.calls import Answer, ReadPower
+from hacontroller.core.facts import Guest, Power, Request, Stage, Trace
+from hacontroller.core.policy import SEND_DEADLINE_SECONDS, Storage
+from hacontroller.core.records import Host, Incident
+from hacontroller.core.states import HostState
+from hacontroller.core.world import Wait, World
+
+_UNFINISHED = (Stage.QUEUED, Stage.SCHEDULING, Stage.SCHEDULED, Stage.REBUILDING)
+_MOVING_TASKS = ("migrating", "resize_")
+# These can strike after the guest has started, and Nova then leaves it running.
+_CONTROL_PLANE_ERRORS = ("MessagingTimeout", "MessageDeliveryFailure", "RemoteError", "DBConnectionError")
+
+
+def host_shows_life(world: World, host: Host) -> Wait | None:
+    if host.name in world.view.beating or signs.power_reads(world, host.name, Power.ON):
+        return Wait(f"{host.name} was fenced, but shows life", alert=True)
+    return None
+
+
+def off_is_unconfirmed(world: World, host: Host) -> Wait | None:
+    """The record may come from an old snapshot, so the device must say it again.
+
+    Where the device has gone quiet, Nova's mark and a full silence stand in for it.
+    """
+    view = world.view
+    if view.power(host.name, view.since):
+        return None
+    service = signs.service_of(world, host.name)
+    marked = service and service.forced_down and service.disabled_reason == f"{signs.MARK}{host.incident}"
+    asked = view.calls.outcome(ReadPower, host.name, view.since) or not view.device_of(host.name)
+    if marked and asked and world.now - view.since >= world.policy.silence_seconds:
+        return None
+    return Wait(f"waiting for the fence device to confirm that {host.name} is still off")
+
+
+def unrecorded_calls_may_land(world: World, incident: Incident) -> Wait | None:
+    """While we were out of touch, etcd may have lost the record of a call that is still on its way."""
+    view = world.view
+    may_be_incomplete = incident.resumed or incident.opened_at < view.etcd_since
+    if may_be_incomplete and not view.reports.were_quiet_after(view.etcd_since + SEND_DEADLINE_SECONDS):
+        return Wait("we were out of touch with etcd; letting any call from before that land first")
+    return None
+
+
+def request_is_under_way(requests: Sequence[Request], trace: Trace, guest: Guest) -> Wait | None:
+    """Nova takes a second request without complaint, and the guest then runs twice."""
+    if not requests:
+        return None
+    latest = requests[-1]
+    rebuilding = (guest.task_state or "").startswith("rebuild")
+    claimed = bool(trace.allocated_on - {guest.host})
+    open_ended = latest.stage in (*_UNFINISHED, Stage.UNSCHEDULED) and (rebuilding or claimed)
+    if open_ended or (guest.vm_state == "error" and failure_may_hide_a_start(latest)):
+        return Wait(f"request {latest.id} is under way already, so following that one")
+    return None
+
+
+def guest_may_run_elsewhere(guest: Guest) -> Wait | None:
+    if (guest.task_state or "").startswith(_MOVING_TASKS):
+        return Wait(
+            f"it was being moved ({guest.task_state}) and may already run on another host; "
+            "check that migration's destination, then reset the guest's state",
+            alert=True,
+        )
+    return None
+
+
+def disk_would_be_lost(world: World, guest: Guest) -> Wait | None:
+    if guest.has_ephemeral_disk and world.policy.ephemeral_storage is Storage.LOCAL:
+        return Wait(
+            f"its disk is on {guest.host}, and ephemeral_storage is local; bring the host back, "
+            "or set `rebuild` and retry to lose the disk",
+            alert=True,
+        )
+    return None
+
+
+def call_may_still_land(world: World, made_by: float) -> Wait | None:
+    if not world.view.reports.were_quiet_after(made_by + SEND_DEADLINE_SECONDS):
+        return Wait("it is unknown whether Nova got the call; watching for its trace")
+    return None
+
+
+def conductor_may_still_take_it(world: World) -> Wait | None:
+    since = world.view.reports.conducting_since
+    if since is None or world.view.reports.asked_at - since < world.policy.rebuild_timeout / 2:
+        return Wait("no conductor has taken its request; check RabbitMQ and the conductors")
+    return None
+
+
+def destination_may_run_it(world: World, destinations: Collection[str]) -> Wait | None:
+    for name in sorted(destinations):
+        host = world.records.hosts.get(name)
+        if host is None or host.state is not HostState.FENCED:
+            return Wait(f"{name} holds its request, and is not fenced")
+        if wait := host_shows_life(world, host) or off_is_unconfirmed(world, host):
+            return wait
+    return None
+
+
+def trace_predates_fencing(world: World, trace: Answer[Trace], destinations: Collection[str]) -> Wait | None:
+    """The destination may have finished the rebuild in its last moments."""
+    hosts = world.records.hosts
+    if any(trace.asked_at < world.seen_since(hosts[name].since) for name in destinations if name in hosts):
+        return Wait("its destination was fenced; looking how far the rebuild got")
+    return None
+
+
+def failure_may_hide_a_start(request: Request) -> Wait | None:
+    if request.stage is Stage.FAILED and any(name in request.error for name in _CONTROL_PLANE_ERRORS):
+        return Wait(
+            f"{request.destination} lost touch with Nova mid-rebuild ({request.error}) and may be running "
+            "it; look there before you evacuate it by hand",
+            alert=True,
+        )
+    return None

@@ -1,0 +1,97 @@
+"""All the records, indexed the ways that decisions look for them."""
+
+from collections.abc import Collection
+
+from hacontroller.core.records import (
+    BRAKE_KEY,
+    NOTICES_KEY,
+    PAUSE_KEY,
+    Brake,
+    Evacuation,
+    Host,
+    Incident,
+    Notices,
+    Pause,
+    R,
+    Record,
+)
+from hacontroller.core.states import HostState
+
+_NO_BRAKE, _NO_PAUSE, _NO_NOTICES = Brake(), Pause(), Notices()
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.by_key: dict[str, Record] = {}
+        self.open: dict[str, Record] = {}
+        self.hosts: dict[str, Host] = {}
+        self.troubled_hosts: dict[str, Host] = {}  # watched and not up, which is few even in a large cloud
+        self.incidents: dict[str, Incident] = {}
+        self.open_evacuations: dict[str, Evacuation] = {}  # by key
+        self.unreadable: dict[str, str] = {}  # key -> why; left as they are, and never written over
+        self._evacuations: dict[str, dict[str, Evacuation]] = {}
+
+    @property
+    def brake(self) -> Brake:
+        record = self.by_key.get(BRAKE_KEY)
+        return record if isinstance(record, Brake) else _NO_BRAKE
+
+    @property
+    def pause(self) -> Pause:
+        record = self.by_key.get(PAUSE_KEY)
+        return record if isinstance(record, Pause) else _NO_PAUSE
+
+    @property
+    def notices(self) -> Notices:
+        record = self.by_key.get(NOTICES_KEY)
+        return record if isinstance(record, Notices) else _NO_NOTICES
+
+    def has(self, key: str) -> bool:
+        return key in self.by_key or key in self.unreadable
+
+    def evacuations_of(self, incident_id: str) -> Collection[Evacuation]:
+        return self._evacuations.get(incident_id, {}).values()
+
+    def incident_of(self, host: Host) -> Incident | None:
+        return self.incidents.get(host.incident) if host.incident else None
+
+    def put(self, record: Record) -> None:
+        key = record.key
+        self.unreadable.pop(key, None)
+        self.by_key[key] = record
+        _index(self.open, key, record, record.is_open)
+        if isinstance(record, Host):
+            self.hosts[record.name] = record
+            troubled = record.state not in (HostState.UP, HostState.UNWATCHED)
+            _index(self.troubled_hosts, record.name, record, troubled)
+        elif isinstance(record, Incident):
+            self.incidents[record.id] = record
+        elif isinstance(record, Evacuation):
+            self._evacuations.setdefault(record.incident, {})[record.guest] = record
+            _index(self.open_evacuations, key, record, record.is_open)
+
+    def remove(self, key: str) -> None:
+        self.unreadable.pop(key, None)
+        self.open.pop(key, None)
+        self.open_evacuations.pop(key, None)
+        record = self.by_key.pop(key, None)
+        if isinstance(record, Host):
+            del self.hosts[record.name]
+            self.troubled_hosts.pop(record.name, None)
+        elif isinstance(record, Incident):
+            del self.incidents[record.id]
+        elif isinstance(record, Evacuation):
+            del self._evacuations[record.incident][record.guest]
+            if not self._evacuations[record.incident]:
+                del self._evacuations[record.incident]
+
+    def set_aside(self, key: str, why: str) -> None:
+        self.remove(key)
+        self.unreadable[key] = why
+
+
+def _index(index: dict[str, R], key: str, record: R, belongs: bool) -> None:
+    if belongs:
+        index[key] = record
+    else:
+        index.pop(key, None)

@@ -1,0 +1,235 @@
+"""What the journal holds. These fields are the stored format: add to them, never rename or remove."""
+
+from dataclasses import dataclass, replace
+from enum import Enum
+from typing import Any, TypeVar
+
+from hacontroller.core.states import (
+    OPEN,
+    TRANSITIONS,
+    BrakeState,
+    GuestState,
+    HostState,
+    IncidentState,
+    NoticeState,
+    PauseState,
+)
+
+HISTORY_LENGTH = 30
+REASON_LENGTH = 1000
+BRAKE_KEY = "brake"
+PAUSE_KEY = "pause"
+NOTICES_KEY = "notices"
+
+
+def host_key(name: str) -> str:
+    return f"hosts/{name}"
+
+
+def incident_key(incident_id: str) -> str:
+    return f"incidents/{incident_id}"
+
+
+def evacuation_key(incident_id: str, guest_id: str) -> str:
+    return f"evacuations/{incident_id}/{guest_id}"
+
+
+@dataclass(frozen=True)
+class Event:
+    at: float
+    state: str
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    state: Enum
+    reason: str = ""
+    alert: bool = False  # it needs a person
+    since: float = 0
+    owner: str = ""
+    deadline: float | None = None  # by then its owner has moved it on, or raised an alert
+    history: tuple[Event, ...] = ()
+
+    @property
+    def key(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def subject(self) -> str:
+        """What the log calls it."""
+        return self.key
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in OPEN
+
+
+class Witness(Enum):
+    HEARTBEAT = "heartbeat"
+    NOVA = "nova"
+
+
+@dataclass(frozen=True)
+class ServiceSettings:
+    forced_down: bool
+    disabled: bool
+    disabled_reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Host(Record):
+    name: str
+    state: HostState = HostState.UNWATCHED
+    boot_id: str = ""
+    proven_levels: tuple[str, ...] = ()  # fencing levels that read "on" while the host was alive
+    wrong_levels: tuple[str, ...] = ()  # and those that read "off"
+    lost_witness: Witness | None = None  # the signal that stayed dead while the other went on
+    incident: str | None = None
+    fenced_at: float | None = None
+    service_before: ServiceSettings | None = None  # as it was before we marked it down
+
+    @property
+    def key(self) -> str:
+        return host_key(self.name)
+
+    @property
+    def subject(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Incident(Record):
+    id: str
+    host: str
+    opened_at: float
+    state: IncidentState = IncidentState.FENCING
+    resumed: bool = False  # Nova bore our mark already, so calls may have been made that we have no record of
+    retries: int = 0
+    doubt_since: float | None = None  # when it began to wait for the verdict on another host
+
+    @property
+    def key(self) -> str:
+        return incident_key(self.id)
+
+    @property
+    def subject(self) -> str:
+        return f"incident {self.id}"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The intent to send one request, with what is needed to tell its traces from older ones."""
+
+    at: float
+    allocated_before: tuple[str, ...]
+    lands_running: bool
+
+
+@dataclass(frozen=True)
+class Abandoned:
+    """A request that may still wait in a dead host's queue."""
+
+    host: str
+    request: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evacuation(Record):
+    incident: str
+    guest: str
+    name: str
+    source: str
+    wants_running: bool
+    state: GuestState = GuestState.PENDING
+    attempts: int = 0
+    attempt: Attempt | None = None  # the latest
+    not_before: float = 0
+    destination: str | None = None
+    known_requests: tuple[str, ...] = ()  # those that can no longer start the guest
+    abandoned: tuple[Abandoned, ...] = ()
+    retries: int = 0  # of its incident, that it has taken up
+
+    @property
+    def key(self) -> str:
+        return evacuation_key(self.incident, self.guest)
+
+    @property
+    def subject(self) -> str:
+        return self.name or self.guest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Brake(Record):
+    state: BrakeState = BrakeState.OFF
+    hosts: tuple[str, ...] = ()
+    calm_since: float | None = None
+
+    @property
+    def key(self) -> str:
+        return BRAKE_KEY
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pause(Record):
+    state: PauseState = PauseState.RUNNING
+
+    @property
+    def key(self) -> str:
+        return PAUSE_KEY
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notices(Record):
+    """Trouble that belongs to no one host or guest."""
+
+    state: NoticeState = NoticeState.CLEAR
+    messages: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return NOTICES_KEY
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """Who writes, when, and how long unfinished work may then rest."""
+
+    owner: str
+    now: float
+    patience: float
+
+
+class IllegalTransition(Exception):
+    pass
+
+
+R = TypeVar("R", bound=Record)
+
+
+def move(record: R, state: Enum, reason: str, stamp: Stamp, *, alert: bool = False, **changes: Any) -> R:
+    """The one setter. A record with no history is new, and may begin in any state."""
+    stays = state is record.state and bool(record.history)
+    if record.history and not stays and state not in TRANSITIONS[record.state]:
+        raise IllegalTransition(f"{record.key}: {record.state.value} -> {state.value}")
+    reason = reason[:REASON_LENGTH]
+    history = record.history
+    if not stays or reason != record.reason:
+        history = (*history[1 - HISTORY_LENGTH :], Event(stamp.now, state.value, reason))
+    since = record.since if stays else stamp.now
+    deadline = None
+    if state in OPEN:
+        running = stays and record.deadline is not None and record.deadline > stamp.now
+        deadline = record.deadline if running else stamp.now + stamp.patience
+        alert = alert or stamp.now - since >= stamp.patience
+    return replace(
+        record,
+        state=state,
+        reason=reason,
+        alert=alert,
+        since=since,
+        owner=stamp.owner,
+        deadline=deadline,
+        history=history,
+        **changes,
+    )

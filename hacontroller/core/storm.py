@@ -1,0 +1,67 @@
+"""The storm brake. One dead switch silences both witnesses for a whole rack of healthy hosts."""
+
+from hacontroller.core.calls import CLOUD, ReadAggregates
+from hacontroller.core.facts import Aggregate
+from hacontroller.core.records import BRAKE_KEY, Host, Witness
+from hacontroller.core.states import SILENT, BrakeState, HostState
+from hacontroller.core.world import Step, Steps, World
+
+_LIMIT_KEYS = ("hacontroller:max_failures", "instanceha:max_failures")
+
+
+def work_the_brake(world: World) -> Steps:
+    if BRAKE_KEY in world.records.unreadable:
+        return
+    brake = world.records.brake
+    failed = tuple(sorted(host.name for host in world.records.hosts.values() if _counts(world, host)))
+    if excess := _excess(world, failed):
+        covered = brake.state is BrakeState.RELEASED and set(failed) <= set(brake.hosts)
+        unchanged = brake.state is BrakeState.ENGAGED and failed == brake.hosts and brake.calm_since is None
+        if not covered and not unchanged:
+            reason = (
+                f"{excess}, so nobody is powered off; if they are really dead, "
+                "run `hacontroller storm release`"
+            )
+            yield world.move(brake, BrakeState.ENGAGED, reason, alert=True, hosts=failed, calm_since=None)
+    elif brake.state is BrakeState.RELEASED:
+        yield world.move(brake, BrakeState.OFF, "the storm is over", hosts=())
+    elif brake.state is BrakeState.ENGAGED:
+        yield from _cool_down(world)
+
+
+def _cool_down(world: World) -> Steps:
+    """When a switch comes back, its hosts return one by one, and the last must not pay for being last."""
+    brake, seconds = world.records.brake, world.policy.storm_cooldown_seconds
+    if brake.calm_since is None:
+        reason = f"few hosts are silent now; it lets go in {seconds:g} s, or at `hacontroller storm release`"
+        yield Step((world.moved(brake, BrakeState.ENGAGED, reason, alert=True, calm_since=world.now),))
+    elif world.now - world.seen_since(brake.calm_since) >= seconds:
+        yield world.move(brake, BrakeState.OFF, "it has cooled down", hosts=(), calm_since=None)
+
+
+def _counts(world: World, host: Host) -> bool:
+    if host.state in SILENT and host.lost_witness is not Witness.HEARTBEAT:
+        return True
+    return host.fenced_at is not None and world.now - host.fenced_at < world.policy.storm_window_seconds
+
+
+def _excess(world: World, failed: tuple[str, ...]) -> str | None:
+    if not failed:
+        return None
+    policy = world.policy
+    watched = sum(host.state is not HostState.UNWATCHED for host in world.records.hosts.values())
+    many = len(failed) > policy.storm_min_hosts and 100 * len(failed) > policy.storm_percent * watched
+    if many or len(failed) > policy.storm_max_hosts:
+        return f"{len(failed)} of {watched} hosts are silent or were just fenced"
+    answer = world.view.calls.answer(ReadAggregates, CLOUD)
+    for aggregate in answer.value if answer else ():
+        count, limit = len(aggregate.hosts.intersection(failed)), limit_of(aggregate)
+        if limit is not None and count > limit:
+            return f"{count} hosts of aggregate {aggregate.name} have failed, and its limit is {limit}"
+    return None
+
+
+def limit_of(aggregate: Aggregate) -> int | None:
+    """A limit that is not a number counts as 0: whoever set it wanted one."""
+    values = [aggregate.metadata[key].strip() for key in _LIMIT_KEYS if key in aggregate.metadata]
+    return min((int(value) if value.isdecimal() else 0 for value in values), default=None)

@@ -1,0 +1,60 @@
+"""Care of the journal itself: owners, deadlines, notices and pruning."""
+
+from hacontroller.core.calls import CLOUD, ReadCensus
+from hacontroller.core.names import Matching
+from hacontroller.core.records import NOTICES_KEY
+from hacontroller.core.states import NoticeState
+from hacontroller.core.world import Step, Steps, World
+
+_DAY = 86400
+_MOST_NOTICES = 50
+
+
+def attend(world: World) -> Steps:
+    """Adopt another's unfinished work, and raise an alert for whatever has outstayed its deadline."""
+    for record in world.records.open.values():
+        if record.owner != world.owner or (record.deadline or 0) <= world.now:
+            yield Step((world.amended(record),))
+
+
+def post_notices(world: World) -> Steps:
+    if NOTICES_KEY in world.records.unreadable:
+        return
+    view = world.view
+    messages = [f"record {key} is set aside: {why}" for key, why in sorted(world.records.unreadable.items())]
+    if cause := view.calls.trouble(ReadCensus, CLOUD):
+        messages.append(f"Nova cannot be read, so nobody is fenced: {cause}")
+    if view.reports.are_slow:
+        messages.append(
+            "live hosts report to Nova later than report_interval allows, so power-offs wait for Nova's "
+            "own verdict; check RabbitMQ, and that report_interval is as in nova.conf"
+        )
+    if view.reports.services:
+        messages += _mismatches("agent", view.agents) + _mismatches("fence device", view.devices)
+    posted = tuple(messages[:_MOST_NOTICES])
+    if posted != world.records.notices.messages:
+        state = NoticeState.RAISED if posted else NoticeState.CLEAR
+        reason = "; ".join(posted) or "all is well again"
+        yield world.move(world.records.notices, state, reason, alert=bool(posted), messages=posted)
+
+
+def _mismatches(kind: str, matching: Matching) -> list[str]:
+    advice = "name it as `openstack compute service list` does"
+    return [
+        *(f'{kind} "{name}" fits no compute service; {advice}' for name in matching.strays),
+        *(f'{kind} "{name}" is ambiguous, and is ignored; {advice}' for name in matching.ambiguous),
+    ]
+
+
+def prune(world: World) -> Steps:
+    """Guests go before their incident, so that a crash in between leaves no orphan."""
+    records = world.records
+    expiry = world.now - world.policy.keep_days * _DAY
+    for incident in records.incidents.values():
+        if incident.is_open or incident.since >= expiry:
+            continue
+        host = records.hosts.get(incident.host)
+        evacuations = records.evacuations_of(incident.id)
+        if not (host and host.incident == incident.id) and not any(e.is_open for e in evacuations):
+            keys = [evacuation.key for evacuation in evacuations] or [incident.key]
+            yield from (Step(deletes=(key,)) for key in keys)

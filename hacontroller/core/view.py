@@ -1,0 +1,81 @@
+"""What one leader has seen, and since when. It is never stored: a new leader looks for itself."""
+
+from collections.abc import Collection, Mapping
+
+from hacontroller.core.calls import (
+    Answer,
+    CallLog,
+    Failure,
+    Outcome,
+    PowerOff,
+    ReadCensus,
+    ReadPower,
+)
+from hacontroller.core.facts import Power, PowerReading, Roster
+from hacontroller.core.names import Matching, match_names
+from hacontroller.core.policy import Policy
+from hacontroller.core.reports import Reports
+
+
+class View:
+    def __init__(self, policy: Policy, levels: Mapping[str, tuple[str, ...]], now: float) -> None:
+        self.since = now  # we have watched without a gap from here
+        self.etcd_since = now  # and have been in touch with etcd from here, perhaps as a standby
+        self.calls = CallLog()
+        self.reports = Reports(policy.report_limit, now)
+        self.agents = self.devices = Matching({}, (), ())
+        self.beating: dict[str, str] = {}  # host -> boot id
+        self.said_goodbye: set[str] = set()
+        self.beating_since: dict[str, float] = {}
+        self.missing_since: dict[str, float] = {}
+        self._levels = levels
+        self._hosts: set[str] = set()
+        self._roster: Roster | None = None
+        self._power: dict[str, Answer[PowerReading]] = {}
+
+    def restart_timers(self, now: float, etcd_since: float) -> None:
+        """Anything may have happened in a gap, so no silence from before it counts."""
+        self.since, self.etcd_since = now, etcd_since
+        self.beating_since.clear()
+        self.missing_since.clear()
+        self._roster = None
+
+    def take(self, outcome: Outcome) -> None:
+        self.calls.finish(outcome)
+        if isinstance(outcome.call, ReadCensus):
+            if isinstance(outcome, Failure):
+                self.reports.fail(outcome.answered_at)
+            else:
+                self.reports.take(outcome, self.beating)
+        elif isinstance(outcome.call, ReadPower | PowerOff) and isinstance(outcome, Answer):
+            self._take_power(outcome)
+
+    def take_roster(self, roster: Roster, recorded_hosts: Collection[str], now: float) -> None:
+        hosts = {*recorded_hosts, *self.reports.services}
+        if hosts != self._hosts:
+            self.devices = match_names(self._levels, hosts)
+        elif roster is self._roster:
+            return
+        self._hosts, self._roster = hosts, roster
+        self.agents = match_names(roster.beating, hosts)
+        self.beating = {host: roster.beating[name] for host, name in self.agents.spelling_of.items()}
+        self.said_goodbye = set(match_names(roster.said_goodbye, hosts).spelling_of)
+        missing = sorted(hosts - self.beating.keys())
+        self.beating_since = {host: self.beating_since.get(host, now) for host in self.beating}
+        self.missing_since = {host: self.missing_since.get(host, now) for host in missing}
+
+    def device_of(self, host: str) -> str | None:
+        return self.devices.spelling_of.get(host)
+
+    def levels_of(self, host: str) -> tuple[str, ...]:
+        device = self.device_of(host)
+        return self._levels[device] if device else ()
+
+    def power(self, host: str, asked_since: float) -> Answer[PowerReading] | None:
+        """The latest "on" or "off". A device that stops answering takes nothing back."""
+        answer = self._power.get(host)
+        return answer if answer and answer.asked_at >= asked_since else None
+
+    def _take_power(self, answer: Answer[PowerReading]) -> None:
+        if answer.value.power is not Power.UNKNOWN:
+            self._power[answer.call.subject] = answer

@@ -1,0 +1,32 @@
+"""The log. A line gives the subject, the change and the cause, once."""
+
+import logging
+from collections.abc import Callable
+
+from hacontroller.core.calls import Answer, MarkDown, Outcome
+from hacontroller.core.records import Record
+from hacontroller.text import plain
+
+
+class Narrator:
+    def __init__(self, write: Callable[[int, str], None]) -> None:
+        self._write = write
+
+    def tell(self, subject: str, change: str, cause: str, level: int = logging.INFO) -> None:
+        self._write(level, plain(f"{subject:<10}  {change:<22}  {cause}"))
+
+    def tell_change(self, old: Record | None, new: Record) -> None:
+        level = logging.WARNING if new.alert else logging.INFO
+        if old is None:
+            self.tell(new.subject, f"-> {new.state.value}", new.reason, level)
+        elif old.state is not new.state:
+            self.tell(new.subject, f"{old.state.value} -> {new.state.value}", new.reason, level)
+        elif old.reason != new.reason:
+            self.tell(new.subject, new.state.value, new.reason, level)
+        elif new.alert and old.deadline != new.deadline:
+            self.tell(new.subject, f"still {new.state.value}", new.reason, level)
+
+    def tell_outcome(self, outcome: Outcome) -> None:
+        """Every other outcome shows in the reason of a record."""
+        if isinstance(outcome, Answer) and isinstance(outcome.call, MarkDown):
+            self.tell(outcome.call.subject, "fenced", "forced down and disabled in Nova")
