@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from hacontroller.adapters.etcd_endpoint import Endpoint, check_tls_files
+from hacontroller.adapters.etcd_endpoint import TIMEOUT_SECONDS, Endpoint
 from hacontroller.adapters.etcd_errors import BadEndpoint, LoginNeeded, NoAnswer
 from hacontroller.adapters.etcd_keys import (
     Json,
@@ -15,10 +15,10 @@ from hacontroller.adapters.etcd_keys import (
     pairs_in,
     revision_of,
 )
+from hacontroller.adapters.etcd_tls import check_tls_files
 from hacontroller.errors import NotSent, Unavailable, UserError
 from hacontroller.settings import EtcdSettings
 
-TIMEOUT_SECONDS = 1.0  # for each endpoint; a renewal can try all three nodes within its lease
 PAGE_TIMEOUT_SECONDS = 2.0  # to filter by revision, etcd loads every key of the range
 PAGE_KEYS = 5000
 
@@ -90,7 +90,7 @@ class EtcdClient:
         return True
 
     def _fail_over(self, attempt: Callable[[Endpoint], T], repeatable: bool) -> T:
-        failures: list[tuple[str, Unavailable]] = []
+        failures: list[tuple[Endpoint, Unavailable]] = []
         first, count = self._preferred, len(self._endpoints)
         for index in ((first + step) % count for step in range(count)):
             endpoint = self._endpoints[index]
@@ -102,11 +102,11 @@ class EtcdClient:
                     raise Unavailable(
                         f"etcd may or may not have taken a write ({endpoint.url}: {error})"
                     ) from None
-                failures.append((endpoint.url, error))
+                failures.append((endpoint, error))
             else:
                 self._preferred = index
                 return result
-        raise _verdict(failures)
+        raise _verdict([(endpoint.url, endpoint.explain(error)) for endpoint, error in failures])
 
 
 def _key_after(page: Json) -> bytes:

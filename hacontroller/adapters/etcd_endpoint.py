@@ -1,27 +1,20 @@
-"""One etcd node: its address, TLS and login."""
+"""One etcd node: its address, its TLS, and one request to it."""
 
 import json
-import ssl
-import threading
-from pathlib import Path
-from typing import NoReturn
 from urllib.parse import urlsplit
 
 import requests
 from etcd3gw.client import Etcd3Client
 from etcd3gw.exceptions import Etcd3Exception
 
-from hacontroller.adapters.etcd_errors import (
-    LoginNeeded,
-    NoAccounts,
-    NoAnswer,
-    sort_reply,
-    sort_transport,
-)
+from hacontroller.adapters.etcd_errors import BadEndpoint, HungUp, NoAnswer, sort_reply, sort_transport
 from hacontroller.adapters.etcd_keys import Json
-from hacontroller.errors import NotSent, UserError
+from hacontroller.adapters.etcd_login import Login
+from hacontroller.adapters.etcd_tls import check_tls_files, listen_for_refusal
+from hacontroller.errors import Unavailable, UserError
 from hacontroller.settings import EtcdSettings
 
+TIMEOUT_SECONDS = 1.0  # a renewal can try all three nodes within its lease
 _CLIENT_PORT = 2379
 _KEPT_CONNECTIONS = 64  # one for each thread that may confirm at the same moment
 
@@ -34,51 +27,20 @@ class Endpoint:
         self.url = url
         self._settings = settings
         self._session = _session(settings)
-        self._token: str | None = None
-        self._login_lock = threading.Lock()
+        self._login = Login(
+            settings, lambda account: self.post("auth/authenticate", account, TIMEOUT_SECONDS)
+        )
 
     def call(self, path: str, body: Json, timeout: float) -> Json:
-        """Logs in only when etcd asks, so a lease's renewal seldom waits behind a password check."""
-        token = self._token
-        try:
-            return self._post_as(token, path, body, timeout)
-        except LoginNeeded:
-            pass
-        token = self._log_in(token, timeout)
-        try:
-            return self._post_as(token, path, body, timeout)
-        except LoginNeeded:
-            raise NotSent("it did not take a fresh token") from None
+        return self._login.call(lambda token: self.post(path, body, timeout, token), timeout)
 
-    def _post_as(self, token: str | None, path: str, body: Json, timeout: float) -> Json:
-        try:
-            return self.post(path, body, timeout, token)
-        except NoAnswer:
-            # A token holds a raft index, and etcd waits to reach it. After a restore it may never.
-            self._token = None
-            raise
-
-    def _log_in(self, stale: str | None, timeout: float) -> str | None:
-        if self._settings.username is None:
-            raise UserError("etcd has accounts enabled. Set [etcd] username and password.")
-        # One thread logs in for all: each login costs etcd a bcrypt.
-        if not self._login_lock.acquire(timeout=timeout):
-            raise NotSent(f"no login in {timeout:g} s")
-        try:
-            if self._token in (stale, None):
-                self._token = self._fetch_token(timeout)
-            return self._token
-        finally:
-            self._login_lock.release()
-
-    def _fetch_token(self, timeout: float) -> str | None:
-        account = {"name": self._settings.username, "password": self._settings.password}
-        try:
-            return self.post("auth/authenticate", account, timeout).get("token")
-        except NoAccounts:
-            return None
-        except (NoAnswer, LoginNeeded) as error:
-            raise NotSent(f"login failed: {error}") from None
+    def explain(self, failure: Unavailable) -> Unavailable:
+        """A more telling cause, if one can be had. It may take a moment."""
+        if isinstance(failure, HungUp) and self.scheme == "https":
+            refusal = listen_for_refusal(self._host, self._port, self._settings)
+            if refusal and isinstance(cause := sort_transport(refusal, TIMEOUT_SECONDS), BadEndpoint):
+                return cause
+        return failure
 
     def post(self, path: str, body: Json, timeout: float, token: str | None = None) -> Json:
         """Exactly one request."""
@@ -130,43 +92,3 @@ def _session(settings: EtcdSettings) -> requests.Session:
     if settings.cert_file:
         session.cert = (str(settings.cert_file), str(settings.key_file or settings.cert_file))
     return session
-
-
-def check_tls_files(settings: EtcdSettings) -> None:
-    if settings.key_file and not settings.cert_file:
-        raise UserError("[etcd] key_file is set without cert_file. Set both or neither.")
-    for option in ("ca_file", "cert_file", "key_file"):
-        if path := getattr(settings, option):
-            _check_readable(option, path)
-    if settings.ca_file:
-        _check_authority(settings.ca_file)
-    if settings.cert_file:
-        _check_identity(settings.cert_file, settings.key_file)
-
-
-def _check_readable(option: str, path: Path) -> None:
-    try:
-        path.open("rb").close()
-    except OSError as error:
-        raise UserError(
-            f"[etcd] {option}: cannot read {path} ({error.strerror}). Check its path and its mode."
-        ) from None
-
-
-def _check_authority(ca_file: Path) -> None:
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(ca_file)
-    except ssl.SSLError:
-        raise UserError(f"[etcd] ca_file: {ca_file} holds no certificate. Give etcd's CA as PEM.") from None
-
-
-def _check_identity(cert_file: Path, key_file: Path | None) -> None:
-    def refuse_to_prompt() -> NoReturn:
-        raise UserError("[etcd] key_file has a passphrase. Remove it, and protect the file by its mode.")
-
-    try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_cert_chain(cert_file, key_file, refuse_to_prompt)
-    except ssl.SSLError:
-        raise UserError(
-            "[etcd] cert_file and key_file are not a certificate and its key. Give a matching pair as PEM."
-        ) from None

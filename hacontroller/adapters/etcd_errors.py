@@ -28,6 +28,10 @@ class NoAnswer(Unavailable):
     """This endpoint failed, perhaps after it had passed the call on."""
 
 
+class HungUp(NoAnswer):
+    """etcd does this when it dies, and also when it does not like our TLS."""
+
+
 class QuotaFull(Unavailable):
     """Not a NotSent: etcd applies the write that crosses its quota, and still reports this."""
 
@@ -112,9 +116,8 @@ def sort_transport(error: BaseException, timeout: float) -> Unavailable:
         return NoAnswer(f"no answer in {timeout:g} s")
     if caused_by(requests.JSONDecodeError):
         return NoAnswer("its answer was not etcd's")
-    if caused_by(ssl.SSLEOFError, ConnectionResetError):
-        # etcd hangs up on the wrong scheme just as it does when it dies.
-        return NoAnswer("it hung up; if that lasts, check whether it serves http:// or https://")
+    if caused_by(ssl.SSLEOFError, ConnectionResetError, BrokenPipeError):
+        return HungUp("it hung up; if that lasts, check whether it serves http:// or https://")
     return NoAnswer(_system_words(causes) or "the connection broke")
 
 

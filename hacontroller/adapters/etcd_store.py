@@ -51,7 +51,7 @@ class EtcdStore:
             self._raise_if_refused(reply, term)
 
     def _confirm_by_reading(self, expect: Mapping[str, int], term: int) -> None:
-        """Over its quota, etcd 3.4 refuses even a transaction that only reads."""
+        """Over its quota, an older etcd such as 3.4.16 refuses even a transaction that only reads."""
         holder, revision = self._client.get(self._layout.leader)
         self._raise_if_deposed(holder, term)
         for key, expected in expect.items():

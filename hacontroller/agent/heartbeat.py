@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 def run_agent(settings: EtcdSettings, host: str) -> None:
     """Blocks until SIGTERM or SIGINT, so call it on the main thread."""
-    if not is_host_name(host.encode(errors="backslashreplace")):
+    if not (host.isascii() and is_host_name(host.encode())):
         raise UserError(
             f"{host!r} cannot be a host's name. Give --host the name of its nova-compute service, "
             "in ASCII with no space or slash."
@@ -88,7 +88,9 @@ class Agent:
             said = self._membership.say_goodbye()
         except (Unavailable, UserError) as error:
             self._trouble = str(error)
-            return not self._membership.has_joined
+            if self._membership.has_joined:
+                return False
+            said = False
         self._become("stopped", "said goodbye" if said else "it held no key, so it said no goodbye")
         return True
 

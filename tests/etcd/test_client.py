@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from hacontroller.adapters import etcd_login
 from hacontroller.adapters.etcd_client import EtcdClient
+from hacontroller.adapters.etcd_endpoint import Endpoint
 from hacontroller.adapters.etcd_keys import encode, end_of
 from hacontroller.adapters.etcd_store import EtcdStore
 from hacontroller.errors import NotSent, Unavailable, UserError
@@ -22,9 +24,8 @@ def dead_url():
 
 
 def complaint(client):
-    """A TLS refusal can race with the reset that follows it, so try as a waiting process would."""
     with pytest.raises(UserError) as caught:
-        eventually(lambda: client.get(KEY))
+        client.get(KEY)
     return str(caught.value)
 
 
@@ -174,12 +175,50 @@ def test_a_write_is_made_once_when_its_token_has_gone_stale(start_etcd):
     assert "unencrypted" in client.warnings()[0]
 
 
+@pytest.mark.slow
 def test_a_token_from_before_a_restore_does_not_lock_us_out(start_etcd):
     etcd = start_etcd(accounts=True)
     snapshot, client = etcd.snapshot(), etcd.client()
+    for _ in range(100):  # so that the token's raft index is beyond what the restored etcd reaches
+        etcd.client(ROOT).write("kv/put", PUT)
     client.write("kv/put", PUT)
     etcd.restore(snapshot)
     assert eventually(lambda: client.get(KEY))[0] is None
+
+
+@pytest.fixture
+def logins(monkeypatch):
+    made, post = [], Endpoint.post
+
+    def counting(endpoint, path, *arguments):
+        if path == "auth/authenticate":
+            made.append(endpoint.url)
+        return post(endpoint, path, *arguments)
+
+    monkeypatch.setattr(Endpoint, "post", counting)
+    return made
+
+
+def test_a_refused_login_is_not_tried_again_for_every_call(secure_etcd, logins, monkeypatch):
+    monkeypatch.setattr(etcd_login.random, "uniform", lambda *_: 3600)
+    client = secure_etcd.client(password="hunter2")
+    assert complaint(client) == complaint(client)
+    assert len(logins) == 1
+
+
+@pytest.mark.slow
+def test_a_token_is_kept_through_an_outage(start_etcd, logins):
+    etcd = start_etcd(accounts=True)
+    client = etcd.client()
+    client.get(KEY)
+    logins.clear()
+    etcd.pause()
+    for _ in range(2):
+        with pytest.raises(Unavailable, match="no answer"):
+            client.get(KEY)
+    etcd.resume()
+    eventually(lambda: client.get(KEY))
+    assert logins == []
 
 
 @pytest.mark.slow

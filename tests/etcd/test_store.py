@@ -6,6 +6,7 @@ import pytest
 
 from hacontroller.adapters import etcd_client, etcd_election
 from hacontroller.adapters.etcd_client import EtcdClient
+from hacontroller.adapters.etcd_errors import QuotaFull
 from hacontroller.adapters.etcd_keys import encode
 from hacontroller.adapters.etcd_store import EtcdStore
 from hacontroller.adapters.heartbeats import EtcdHeartbeats
@@ -181,6 +182,23 @@ def test_at_a_full_quota_only_writes_fail_and_the_manual_gets_us_out(start_etcd)
         leader.confirm({"a": revision}, term)
     etcd.free_quota()
     assert leader.commit({"b": b"1"}, {}, elected(leader)) > revision
+
+
+def test_confirm_works_on_an_etcd_that_refuses_every_transaction_at_its_quota(store, client, monkeypatch):
+    def refuse(path):
+        if path == "kv/txn":
+            raise QuotaFull
+
+    leader = EtcdStore(client)
+    term = elected(leader)
+    revision = leader.commit({"a": b"1"}, {}, term)
+    after_each_call(client, monkeypatch, refuse)
+    leader.confirm({"a": revision, "b": 0}, term)
+    with pytest.raises(Conflict):
+        leader.confirm({"a": 0}, term)
+    client.write("kv/deleterange", {"key": encode(client.layout.leader)})
+    with pytest.raises(Deposed):
+        leader.confirm({"a": revision}, term)
 
 
 @pytest.mark.slow
