@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: test lint test-lab demo
+.PHONY: test lint test-lab demo soak
 
 test: lint
 	$(BIN)/pytest -m "not slow"
@@ -17,6 +17,9 @@ test-lab: $(INSTALLED)
 
 demo: $(INSTALLED)
 	@$(BIN)/python -m tests.lab.demo
+
+soak: $(INSTALLED)
+	$(error make soak has no recipe yet)
 
 $(INSTALLED): pyproject.toml | $(BIN)/uv
 	@echo "Installing hacontroller and its test tools into .venv"

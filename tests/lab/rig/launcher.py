@@ -69,7 +69,7 @@ class Launcher(Processes):
         else:
             super().start_again(name, recipe)
 
-    def wait_on(self, name, ready):
+    def wait_on(self, name, ready, every=0.1):
         """Wait for a process to be ready, but not for one that has died."""
 
         def ready_and_alive():
@@ -78,7 +78,7 @@ class Launcher(Processes):
             return ready()
 
         try:
-            wait_for(name, ready_and_alive, seconds=240, every=0.1)
+            wait_for(name, ready_and_alive, seconds=240, every=every)
         except GaveUp:
             raise self.failure(name, "never became ready") from None
 

@@ -138,7 +138,9 @@ def start_hosts(lab):
 
 def wait_for_report(lab, host, after=0):
     """nova-compute reports only once its resources are in Placement and it listens on its queue."""
-    lab.processes.wait_on(f"{host.short_name}@nova-compute", lambda: report_count(lab, host) > after)
+    lab.processes.wait_on(
+        f"{host.short_name}@nova-compute", lambda: report_count(lab, host) > after, every=0.3
+    )
 
 
 def report_count(lab, host):
@@ -147,7 +149,9 @@ def report_count(lab, host):
 
 
 def wait_for_consumer(lab, worker):
-    lab.processes.wait_on(f"nova-{worker}", lambda: lab.broker.inspect([worker])[worker]["consumers"])
+    lab.processes.wait_on(
+        f"nova-{worker}", lambda: lab.broker.inspect([worker])[worker]["consumers"], every=0.4
+    )
 
 
 def take_down(place):
