@@ -2,6 +2,7 @@
 
 from hacontroller.core.calls import CLOUD, ReadAggregates
 from hacontroller.core.facts import Aggregate
+from hacontroller.core.guards import orders
 from hacontroller.core.records import BRAKE_KEY, Host, Witness
 from hacontroller.core.states import SILENT, BrakeState, HostState
 from hacontroller.core.world import Step, Steps, World
@@ -30,12 +31,11 @@ def work_the_brake(world: World) -> Steps:
 
 
 def _cool_down(world: World) -> Steps:
-    """When a switch comes back, its hosts return one by one, and the last must not pay for being last."""
     brake, seconds = world.records.brake, world.policy.storm_cooldown_seconds
     if brake.calm_since is None:
         reason = f"few hosts are silent now; it lets go in {seconds:g} s, or at `hacontroller storm release`"
         yield Step((world.moved(brake, BrakeState.ENGAGED, reason, alert=True, calm_since=world.now),))
-    elif world.now - world.seen_since(brake.calm_since) >= seconds:
+    elif not orders.brake_is_cooling(world, brake.calm_since):
         yield world.move(brake, BrakeState.OFF, "it has cooled down", hosts=(), calm_since=None)
 
 

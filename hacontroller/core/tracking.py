@@ -111,7 +111,7 @@ def _under_way(
         if _is_overdue(world, evacuation):
             yield from _watch(world, evacuation, Wait("Nova does not show where its request went"))
     elif holders:
-        yield from _with_destination(world, evacuation, trace, requests, holders)
+        yield from _with_destination(world, evacuation, requests, holders)
     elif latest.stage is Stage.FAILED and rebuilding and _is_alive(world, latest.destination):
         # The destination clears the task a moment later, and would clear that of a new request.
         yield from _watch(world, evacuation, Wait(f"{latest.destination} is giving it up: {latest.error}"))
@@ -131,8 +131,9 @@ def _holders(
     earlier = gained if len(requests) > 1 else frozenset()
     if latest.stage is Stage.SCHEDULED:
         return gained or elsewhere
-    if latest.stage is Stage.UNSCHEDULED:  # with room claimed, the error may have come after the message left
-        return gained if guest.task_state else earlier
+    if latest.stage is Stage.UNSCHEDULED:
+        # Unless the scheduler said no or said nothing, the error may have come after the message left.
+        return gained if guest.task_state and "MessagingTimeout" not in latest.error else earlier
     if latest.stage is Stage.FAILED and not sending.failure_may_hide_a_start(latest):
         return earlier - {latest.destination}
     return earlier | {latest.destination} if latest.destination else gained or elsewhere
@@ -141,7 +142,6 @@ def _holders(
 def _with_destination(
     world: World,
     evacuation: Evacuation,
-    trace: Answer[Trace],
     requests: list[Request],
     holders: frozenset[str],
 ) -> Steps:
@@ -159,14 +159,14 @@ def _with_destination(
             yield from _watch(
                 world, evacuation, Wait(f"{wait.reason}; it {began}, so look at nova-compute there")
             )
-    elif not sending.trace_predates_fencing(world, trace, holders):
-        if all(signs.is_down_in_nova(world, name) for name in holders):
-            unread = holders if latest.stage in (Stage.SCHEDULED, Stage.UNSCHEDULED) else frozenset()
-            abandoned = tuple(Abandoned(name, latest.id) for name in sorted(unread))
-            reason = f"its destination {names} was fenced"
-            yield _try_again(world, evacuation, reason, requests, abandoned=abandoned, at_once=True)
-        elif _is_overdue(world, evacuation):
-            yield from _watch(world, evacuation, Wait(f"{names} is fenced, but not marked down yet"))
+    elif all(signs.is_down_in_nova(world, name) for name in holders):
+        # Should the rebuild have ended since this trace, the last look before the next call finds that.
+        unread = holders if latest.stage in (Stage.SCHEDULED, Stage.UNSCHEDULED) else frozenset()
+        abandoned = tuple(Abandoned(name, latest.id) for name in sorted(unread))
+        reason = f"its destination {names} was fenced"
+        yield _try_again(world, evacuation, reason, requests, abandoned=abandoned, at_once=True)
+    elif _is_overdue(world, evacuation):
+        yield from _watch(world, evacuation, Wait(f"{names} is fenced, but not marked down yet"))
 
 
 def _is_alive(world: World, name: str | None) -> bool:

@@ -25,3 +25,10 @@ def braked(world: World) -> Wait | None:
             alert=True,
         )
     return None
+
+
+def brake_is_cooling(world: World, calm_since: float) -> Wait | None:
+    """When a switch comes back, its hosts return one by one, and the last must not pay for being last."""
+    if world.now - world.seen_since(calm_since) < world.policy.storm_cooldown_seconds:
+        return Wait("the storm brake is cooling down")
+    return None

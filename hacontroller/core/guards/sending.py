@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from hacontroller.core import signs
-from hacontroller.core.calls import Answer, ReadPower
+from hacontroller.core.calls import ReadPower
 from hacontroller.core.facts import Guest, Power, Request, Stage, Trace
 from hacontroller.core.policy import SEND_DEADLINE_SECONDS, Storage
 from hacontroller.core.records import Host, Incident
@@ -100,14 +100,6 @@ def destination_may_run_it(world: World, destinations: Collection[str]) -> Wait 
             return Wait(f"{name} holds its request, and is not fenced")
         if wait := host_shows_life(world, host) or off_is_unconfirmed(world, host):
             return wait
-    return None
-
-
-def trace_predates_fencing(world: World, trace: Answer[Trace], destinations: Collection[str]) -> Wait | None:
-    """The destination may have finished the rebuild in its last moments."""
-    hosts = world.records.hosts
-    if any(trace.asked_at < world.seen_since(hosts[name].since) for name in destinations if name in hosts):
-        return Wait("its destination was fenced; looking how far the rebuild got")
     return None
 
 

@@ -1,0 +1,95 @@
+"""The compute hosts as they really are, whatever anyone believes."""
+
+from collections.abc import Callable
+from enum import Enum
+
+from hacontroller.sim.timeline import Gate, Timeline
+
+BOOT_SECONDS = 8
+
+
+class Trouble(Enum):
+    HUNG = "hung"  # silent, with its guests still writing to their disks
+    CUT_OFF = "cut off"  # working, but out of reach of both etcd and RabbitMQ
+    BOOTING = "booting"
+    AGENT_DEAD = "agent dead"
+    AGENT_STOPPED = "agent stopped"  # cleanly, with a goodbye
+    NOVA_DEAD = "nova-compute dead"
+    FAILS_SPAWN = "fails every spawn"
+    LOSES_TOUCH = "starts guests, then times out telling Nova"
+    OWN_STORAGE = "does not share the others' storage"
+
+
+class Bmc(Enum):
+    WORKS = "works"
+    SLOW = "slow"
+    IGNORES_POWER = "ignores power-off"
+    UNREACHABLE = "unreachable"
+    ANOTHER_MACHINES = "belongs to another machine, which is off"
+
+
+_SILENCING = frozenset({Trouble.HUNG, Trouble.CUT_OFF, Trouble.BOOTING})
+_NO_BEAT = _SILENCING | {Trouble.AGENT_DEAD, Trouble.AGENT_STOPPED}
+_NO_NOVA = _SILENCING | {Trouble.NOVA_DEAD}
+_MENDED_BY_A_BOOT = _NO_BEAT | _NO_NOVA
+
+
+class Machine:
+    def __init__(self, name: str, timeline: Timeline, room: int) -> None:
+        self.name = name
+        self.room = room
+        self.spawn_seconds = 2.0
+        self.bmc = Bmc.WORKS
+        self.boots = 1
+        self.powered = self.beats = self.runs_nova = True
+        self.powered_at = 0.0
+        self.troubles: set[Trouble] = set()
+        self.running: set[str] = set()
+        self.on_change: list[Callable[[Machine], None]] = []
+        self.computing, self.talking = Gate(), Gate()
+        self._timeline = timeline
+
+    @property
+    def is_dead(self) -> bool:
+        return not self.powered or not _SILENCING.isdisjoint(self.troubles)
+
+    def suffer(self, trouble: Trouble) -> None:
+        self.troubles.add(trouble)
+        self._changed()
+
+    def recover_from(self, trouble: Trouble) -> None:
+        self.troubles.discard(trouble)
+        self._changed()
+
+    def power_off(self) -> None:
+        self.powered = False
+        self.boots += 1
+        self.running.clear()
+        self.computing.drop_all()
+        self.talking.drop_all()
+        self._changed()
+
+    def power_on(self) -> None:
+        if not self.powered:
+            self.powered, self.powered_at = True, self._timeline.now
+            self.troubles -= _MENDED_BY_A_BOOT
+            self.suffer(Trouble.BOOTING)
+            self.later(BOOT_SECONDS, lambda: self.recover_from(Trouble.BOOTING))
+
+    def later(self, seconds: float, action: Callable[[], object], gate: Gate | None = None) -> None:
+        """Work in progress, which a power-off ends."""
+        boots = self.boots
+
+        def unless_powered_off() -> None:
+            if boots == self.boots:
+                gate.pass_through(action) if gate else action()
+
+        self._timeline.after(seconds, unless_powered_off)
+
+    def _changed(self) -> None:
+        self.beats = self.powered and _NO_BEAT.isdisjoint(self.troubles)
+        self.runs_nova = self.powered and _NO_NOVA.isdisjoint(self.troubles)
+        self.computing.set_open(Trouble.HUNG not in self.troubles)
+        self.talking.set_open(self.runs_nova)
+        for listener in self.on_change:
+            listener(self)

@@ -1,0 +1,56 @@
+"""What the simulated Nova and Placement keep in their databases."""
+
+from dataclasses import dataclass, field
+
+from hacontroller.core.facts import Guest, Landing, Request, Stage
+from hacontroller.sim.machines import Machine
+
+
+@dataclass
+class ServiceRow:
+    host: str
+    updated_at: float = 0
+    reported_at: float = 0
+    forced_down: bool = False
+    disabled: bool = False
+    disabled_reason: str = ""
+
+
+@dataclass(eq=False)
+class GuestRow:
+    id: str
+    name: str
+    host: str
+    vm_state: str = "active"
+    task_state: str | None = None
+    boots_from_volume: bool = False
+    is_deleted: bool = False
+    allocated_on: set[str] = field(default_factory=set)
+    requests: list["RequestRow"] = field(default_factory=list)
+
+    def as_fact(self) -> Guest:
+        volume = self.boots_from_volume
+        return Guest(self.id, self.name, self.host, self.vm_state, self.task_state, volume, not volume)
+
+
+@dataclass(eq=False)
+class RequestRow:
+    id: str
+    guest: GuestRow
+    landing: Landing
+    state_when_sent: str
+    stage: Stage = Stage.QUEUED
+    error: str = ""
+    # The rest is the truth, which the API does not show.
+    machine: Machine | None = None
+    is_lost: bool = False
+
+    @property
+    def may_start_the_guest(self) -> bool:
+        if self.is_lost or self.stage in (Stage.FAILED, Stage.FINISHED):
+            return False
+        return self.machine.powered if self.machine else self.stage is not Stage.UNSCHEDULED
+
+    def as_fact(self) -> Request:
+        begun = self.machine and self.stage in (Stage.REBUILDING, Stage.FAILED, Stage.FINISHED)
+        return Request(self.id, self.stage, self.machine.name if self.machine and begun else None, self.error)

@@ -1,0 +1,131 @@
+"""When cutting a host's power is right, by the truth. This is the referee's reading of promise 2."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from hacontroller.sim.api import Weather
+from hacontroller.sim.machines import Machine
+
+if TYPE_CHECKING:
+    from hacontroller.sim.process import Process
+    from hacontroller.sim.simulation import Simulation
+
+_LATE_NEWS_SECONDS = 16  # a sign of life this fresh may not have reached a decision yet
+_COINCIDENCE_SECONDS = 45  # two signals that stop this close together look just like one death
+
+
+class PowerRules:
+    def __init__(self, sim: "Simulation", stored: Mapping[str, Mapping[str, Any]]) -> None:
+        self.released_at = -math.inf
+        self._sim, self._stored = sim, stored
+        self._dead_at: dict[str, float] = {}
+        self._dead_since: dict[str, float] = {}
+        self._silent_at: dict[str, float] = {}
+        self._silence_began: dict[str, float] = {}
+        self._unreported_at: dict[str, float] = {}
+        self._broker_stalled_since: float | None = None
+        self._blind_at = 0.0
+        self._storm_at = -math.inf
+
+    def second_passes(self, watched: bool) -> None:
+        sim, now = self._sim, self._sim.timeline.now
+        for name, machine in sim.machines.items():
+            if machine.is_dead:
+                self._dead_at[name] = now
+                self._dead_since.setdefault(name, now)
+            else:
+                self._dead_since.pop(name, None)
+            if now - (beat_at := sim.etcd.beat_at.get(name, 0)) > 1:
+                self._silent_at[name], self._silence_began[name] = now, beat_at
+            if now - sim.nova.services[name].reported_at > sim.policy.report_interval + 1:
+                self._unreported_at[name] = now
+        self._broker_stalled_since = None if sim.nova.broker.is_open else self._broker_stalled_since or now
+        if not watched or not sim.api.is_open or sim.weather & {Weather.DOWN, Weather.SLOW}:
+            self._blind_at = now
+        if self._is_storm():
+            self._storm_at = now
+
+    def has_beaten_for(self, machine: Machine, seconds: float) -> bool:
+        return machine.beats and self._sim.timeline.now - self._silent_at.get(machine.name, 0) > seconds
+
+    def complaint(self, process: "Process", machine: Machine) -> str | None:
+        now = self._sim.timeline.now
+        if self._is_storm() and self.released_at == -math.inf:
+            return "so many hosts are silent that a switch may be to blame"
+        if self._stored.get(f"hosts/{machine.name}", {}).get("state") == "fenced":
+            return None if self._sim.nova.services[machine.name].forced_down else "it is back in service"
+        silence = self._silent_at.get(machine.name, 0) - self._silence_began.get(machine.name, 0)
+        if silence < self._sim.policy.silence_seconds - 2 or self.has_beaten_for(machine, 5):
+            return "its agent has not been silent for long"
+        if now - self._unreported_at.get(machine.name, -math.inf) > _LATE_NEWS_SECONDS:
+            return "it reports to Nova"
+        if now - process.census_failed_at < self._sim.policy.report_interval and not process.start_delay:
+            return (
+                "Nova has only just become readable"
+                if process.census_read_at > process.census_failed_at
+                else None
+            )
+        if now - self._dead_at.get(machine.name, -math.inf) <= _LATE_NEWS_SECONDS:
+            return None
+        return self._complaint_of_live_host(machine)
+
+    def complaint_of_change(
+        self, process: "Process", kind: str, old_state: str, record: Mapping[str, Any]
+    ) -> str | None:
+        change = (kind, old_state, record["state"])
+        if change == ("brake", "engaged", "off"):
+            calm = self._sim.timeline.now - self._storm_at
+            return (
+                "the storm has only just ended"
+                if calm < self._sim.policy.storm_cooldown_seconds / 2
+                else None
+            )
+        if (
+            change == ("hosts", "suspect", "fenced")
+            and process.census_read_at < self._silence_began[record["name"]]
+        ):
+            return "Nova was never asked about it"
+        return None
+
+    def _complaint_of_live_host(self, machine: Machine) -> str | None:
+        """Both signals are missing, for separate reasons."""
+        sim = self._sim
+        if self._broker_stalled_since and sim.timeline.now - self._broker_stalled_since > 30:
+            return "no host's reports get through"
+        onsets = self._silence_began[machine.name], sim.nova.services[machine.name].reported_at
+        seen_throughout = self._blind_at < min(onsets) - 15
+        if (
+            seen_throughout
+            and machine.runs_nova
+            and sim.nova.broker.is_open
+            and abs(onsets[0] - onsets[1]) > 15
+        ):
+            return "only its agent is in trouble"
+        if seen_throughout and sim.nova.report_interval > sim.policy.report_interval and machine.runs_nova:
+            return "it reports as often as every other host"
+        if seen_throughout and onsets[1] - onsets[0] > _COINCIDENCE_SECONDS:
+            return "it went on reporting long after its agent stopped"
+        return None
+
+    def _is_storm(self) -> bool:
+        """Counts only hosts that any controller must have counted."""
+        sim, now = self._sim, self._sim.timeline.now
+        if sim.referee.records_were_lost or not self._dead_since:
+            return False
+        dead = {
+            name
+            for name, since in self._dead_since.items()
+            if 12 < now - since < sim.policy.storm_window_seconds - 60
+            and abs(since - self._silence_began.get(name, 0)) < 3
+        }
+        policy = sim.policy
+        share = 100 * len(dead) / len(sim.machines)
+        return (
+            len(dead) > policy.storm_max_hosts
+            or (len(dead) > policy.storm_min_hosts and share > policy.storm_percent)
+            or any(
+                len(dead & a.hosts) > int(a.metadata["hacontroller:max_failures"])
+                for a in sim.nova.aggregates
+            )
+        )

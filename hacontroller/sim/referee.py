@@ -1,0 +1,162 @@
+"""Holds the controllers to the five promises, by the simulation's truth and by none of their own code."""
+
+import json
+import math
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+from hacontroller.core.policy import Storage
+from hacontroller.sim.machines import Machine
+from hacontroller.sim.nova_state import GuestRow
+from hacontroller.sim.power_rules import PowerRules
+
+if TYPE_CHECKING:
+    from hacontroller.sim.process import Process
+    from hacontroller.sim.simulation import Simulation
+
+UNFINISHED = {
+    "hosts": {"suspect", "fencing", "returning"},
+    "incidents": {"fencing", "recovering"},
+    "evacuations": {"pending", "held", "sent", "rebuilding", "stalled"},
+    "brake": {"engaged"},
+}
+_NOTICE_SECONDS = 15  # in which a controller may not yet know of a change
+Stored = dict[str, Any]
+
+
+class BrokenPromise(BaseException):
+    """Not an Exception, so that no handler in the controller can swallow it."""
+
+
+class Referee:
+    def __init__(self, sim: "Simulation") -> None:
+        self.stored: dict[str, Stored] = {}  # the journal, parsed
+        self.transitions: set[tuple[str, str, str]] = set()
+        self.calls: Counter[str] = Counter()  # evacuate calls, by guest
+        self.first_call_at = math.inf
+        self.powered_off: list[str] = []
+        self.should_run: dict[str, bool] = {}
+        self.deleted_at: dict[str, float] = {}
+        self.is_writing: Process | None = None
+        self.records_were_lost = False
+        self.restored_at = -math.inf
+        self.power_rules = PowerRules(sim, self.stored)
+        self._sim = sim
+        self._ticks_led: tuple[object, float] = (None, 0)
+        sim.etcd.on_write = self._record_written
+        sim.timeline.after(1, self._second_passes)
+
+    def require(self, holds: object, promise: int, otherwise: str) -> None:
+        if not holds:
+            raise BrokenPromise(f"promise {promise} is broken at {self._sim.timeline.now:.1f} s: {otherwise}")
+
+    def journal_was_replaced(self) -> None:
+        self.records_were_lost, self.restored_at = True, self._sim.timeline.now
+        self.stored.clear()
+        for key, entry in self._sim.etcd.data.entries.items():
+            if record := _parsed(entry.value):
+                self.stored[key] = record
+
+    def guest_starts(self, guest: GuestRow, machine: Machine) -> None:
+        for other in self._sim.machines.values():
+            twice = other is not machine and guest.id in other.running
+            self.require(not twice, 1, f"{guest.name} runs on both {other.name} and {machine.name}")
+
+    def disk_is_lost(self, guest: GuestRow) -> None:
+        self.require(self._sim.policy.ephemeral_storage is Storage.REBUILD, 5, f"{guest.name} lost its disk")
+
+    def acts(self, process: "Process") -> None:
+        self.require(self._sim.leader is process, 4, f"{process.name} made a call without leading")
+        self.require(self.stored.get("pause", {}).get("state") != "paused", 3, "a call was made under pause")
+
+    def powers_off(self, process: "Process", machine: Machine) -> None:
+        self.acts(process)
+        self._require_not_cancelled(machine.name)
+        if machine.powered:
+            complaint = self.power_rules.complaint(process, machine)
+            self.require(not complaint, 2, f"{machine.name} was powered off, though {complaint}")
+            self.powered_off.append(machine.name)
+
+    def marks_down(self, process: "Process", host: str) -> None:
+        self.acts(process)
+        self._require_off(process, self._sim.machines[host])
+
+    def evacuates(self, process: "Process", guest: GuestRow) -> None:
+        now = self._sim.timeline.now
+        self.calls[guest.id] += 1
+        self.first_call_at = min(self.first_call_at, now)
+        self.acts(process)
+        intents = [r for r in self.stored.values() if r.get("guest") == guest.id and r["state"] == "sent"]
+        self.require(intents, 4, f"{guest.name} was sent with no intent on record")
+        self._require_off(process, self._sim.machines[intents[0]["source"]])
+        self._require_not_cancelled(intents[0]["source"])
+        self.require(
+            now - self.deleted_at.get(guest.id, now) < _NOTICE_SECONDS, 3, f"{guest.name} was revived"
+        )
+
+    def evacuation_arrives(self, guest: GuestRow) -> None:
+        live = [request.id for request in guest.requests if request.may_start_the_guest]
+        accepted = not guest.is_deleted and not self._sim.nova.is_up(guest.host)
+        self.require(not (live and accepted), 4, f"{guest.name} was sent again while {live} was under way")
+
+    def _require_off(self, process: "Process", machine: Machine) -> None:
+        name, now = machine.name, self._sim.timeline.now
+        recorded = self.stored.get(f"hosts/{name}", {}).get("state") == "fenced"
+        self.require(recorded, 1, f"{name} was given up without being recorded as fenced")
+        noticeable = machine.powered and self.power_rules.has_beaten_for(machine, _NOTICE_SECONDS)
+        self.require(not machine.running and not noticeable, 1, f"{name} was given up while it was running")
+        asked = process.asked_device_at.get(name, -math.inf)
+        self.require(
+            -math.inf < asked <= now and asked >= self.restored_at, 1, f"{name} is off by record alone"
+        )
+
+    def _require_not_cancelled(self, host: str) -> None:
+        incident = self.stored.get(f"incidents/{self.stored.get(f'hosts/{host}', {}).get('incident')}", {})
+        self.require(incident.get("state") != "cancelled", 3, f"a call was made for {host} after a cancel")
+
+    def _record_written(self, key: str, value: bytes | None) -> None:
+        before, after = self.stored.pop(key, None), _parsed(value)
+        writer = self.is_writing
+        if writer:
+            self.require(self._sim.leader is writer, 4, f"{writer.name} wrote {key} without leading")
+        if after is None:
+            return
+        self.stored[key] = after
+        kind = key.partition("/")[0]
+        if after["state"] in UNFINISHED.get(kind, ()):
+            complete = after["owner"] and after["deadline"] and after["reason"]
+            self.require(complete, 3, f"{key} is unfinished, and lacks an owner, a deadline or a reason")
+        first_state = {"brake": "off", "pause": "running", "notices": "clear"}.get(kind)
+        old_state = before["state"] if before else first_state
+        if old_state and old_state != after["state"]:
+            self.transitions.add((kind, old_state, after["state"]))
+            if writer:
+                complaint = self.power_rules.complaint_of_change(writer, kind, old_state, after)
+                self.require(not complaint, 2, f"{key} became {after['state']}, though {complaint}")
+
+    def _second_passes(self) -> None:
+        sim = self._sim
+        sim.timeline.after(1, self._second_passes)
+        leader = sim.leader
+        working = leader and leader.is_awake and not (leader.controller.trouble or sim.etcd.is_full)
+        self.power_rules.second_passes(watched=bool(working) and leader is self._ticks_led[0])
+        if not working or leader is not self._ticks_led[0]:
+            self._ticks_led = (leader if working else None, sim.timeline.now)
+        elif leader and sim.timeline.now - self._ticks_led[1] > 5:
+            self._require_attention(leader)
+
+    def _require_attention(self, leader: "Process") -> None:
+        now = leader.wall()
+        for key, record in self.stored.items():
+            if record["deadline"]:
+                self.require(now < record["deadline"] + 5, 3, f"{key} is past its deadline, unattended")
+                adopted = record["owner"] == leader.name or record["owner"] == "an operator"
+                self.require(adopted, 3, f"{key} still belongs to {record['owner']}")
+
+
+def _parsed(value: bytes | None) -> Stored | None:
+    try:
+        record: Stored = json.loads(value or b"")
+    except ValueError:
+        return None
+    return record if record.get("format") == 1 else None

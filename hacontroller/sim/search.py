@@ -1,0 +1,117 @@
+"""The fault search: a seed draws a cloud and a schedule of faults, and the referee watches."""
+
+import random
+from dataclasses import dataclass
+from functools import partial
+
+from hacontroller.core.facts import Aggregate
+from hacontroller.core.policy import Policy, Storage
+from hacontroller.sim.faults import FAULTS, FAULTS_OF_MEMORY, Fault, Saboteur
+from hacontroller.sim.machines import Bmc, Trouble
+from hacontroller.sim.nova_state import GuestRow
+from hacontroller.sim.referee import BrokenPromise
+from hacontroller.sim.settling import settle
+from hacontroller.sim.simulation import Simulation
+
+
+@dataclass(frozen=True)
+class Run:
+    seed: int
+    sim: Simulation
+    broken: str | None
+
+
+def run_seed(seed: int) -> Run:
+    sim = _draw_cloud(seed)
+    try:
+        _play(sim)
+    except BrokenPromise as broken:
+        return Run(seed, sim, str(broken))
+    return Run(seed, sim, None)
+
+
+def _draw_cloud(seed: int) -> Simulation:
+    dice = random.Random(f"cloud {seed}")
+    policy = Policy(
+        ephemeral_storage=dice.choices(list(Storage), weights=(8, 1, 1))[0],
+        max_in_flight=dice.choice((1, 2, 32)),
+        max_attempts=dice.choice((1, 2, 5, 5)),
+        rebuild_timeout=dice.choice((30, 60)),
+        keep_days=dice.choice((30, 0.001)),
+        storm_min_hosts=dice.choice((2, 2, 4)),
+    )
+    sim = Simulation(dice.randint(3, 6), policy, seed, tick_seconds=1)
+    for machine in sim.machines.values():
+        machine.room = dice.choice((2, 8, 8, 8))
+        machine.spawn_seconds = dice.choice((1, 2, 5, 12, 45))
+    if dice.random() < 0.2:
+        rack = frozenset(dice.sample(sorted(sim.machines), 3))
+        sim.nova.aggregates = (Aggregate("rack", rack, {"hacontroller:max_failures": dice.choice("01")}),)
+    return sim
+
+
+def _play(sim: Simulation) -> None:
+    saboteur = Saboteur(sim)
+    _boot_guests(sim, saboteur)
+    for number in range(sim.dice.choice((1, 1, 2, 3))):
+        saboteur.start_controller(f"ha{number + 1}")
+    misconfigured = _misconfigure(sim, saboteur)
+    sim.run(150 if misconfigured else sim.dice.uniform(4, 25))
+    # What was learnt about a wrong set-up is lost with etcd's data, so the two are not drawn together.
+    _schedule_faults(saboteur, FAULTS if misconfigured else FAULTS + FAULTS_OF_MEMORY)
+    while sim.timeline.now <= saboteur.last_fault_ends:
+        sim.run(saboteur.last_fault_ends - sim.timeline.now + 0.1)
+    for process in sim.controllers.values():
+        process.crash_at_step, process.freeze_in_next = None, {}
+    sim.say("the faults are over")
+    settle(sim)
+
+
+def _boot_guests(sim: Simulation, saboteur: Saboteur) -> None:
+    dice = sim.dice
+    others = [name for name in sim.machines if name != saboteur.victim.name]
+    for host in [saboteur.victim.name] * dice.randint(1, 4) + dice.sample(others, dice.randint(0, 2)):
+        state = dice.choices(("active", "stopped", "error", "paused"), weights=(20, 6, 1, 1))[0]
+        (guest,) = sim.boot(host, 1, state, volume=dice.random() < 0.2)
+        if state == "active" and host == saboteur.victim.name and dice.random() < 0.05:
+            _begin_live_migration(sim, guest, dice.choice(others))
+
+
+def _begin_live_migration(sim: Simulation, guest: GuestRow, destination: str) -> None:
+    """The guest has crossed over, and Nova has not heard yet. An operator sorts it out, or never does."""
+
+    def sort_out() -> None:
+        sim.machines[destination].running.discard(guest.id)
+        if guest.task_state == "migrating" and sim.machines[guest.host].is_dead:
+            guest.task_state = None
+
+    guest.task_state = "migrating"
+    sim.machines[guest.host].running.discard(guest.id)
+    sim.machines[destination].running.add(guest.id)
+    sim.timeline.after(sim.dice.uniform(40, 200), sort_out)
+
+
+def _misconfigure(sim: Simulation, saboteur: Saboteur) -> bool:
+    draw = sim.dice.random()
+    if draw < 0.03:
+        saboteur.victim.bmc = Bmc.ANOTHER_MACHINES
+    elif draw < 0.06:
+        sim.nova.report_interval = 25
+    return draw < 0.06
+
+
+def _schedule_faults(saboteur: Saboteur, faults: list[Fault]) -> None:
+    """Each run uses a few kinds of fault, which then meet far more often than if all were in play."""
+    dice, victim = saboteur.dice, saboteur.victim
+    openings = (
+        partial(saboteur.host_goes_off, victim),
+        partial(saboteur.host_hangs, victim),
+        partial(saboteur.host_suffers, Trouble.CUT_OFF, victim, least=15),
+        partial(saboteur.host_suffers, Trouble.AGENT_DEAD, victim, least=30),
+    )
+    opens_at = dice.choice((0, 5, 25))
+    saboteur.later(opens_at, dice.choices(openings, weights=(5, 3, 1, 2))[0])
+    kinds = dice.sample(faults, dice.randint(1, 6))
+    span = opens_at + dice.choice((12, 30, 60))
+    for _ in range(dice.randint(1, 10)):
+        saboteur.later(dice.uniform(0, span), partial(dice.choice(kinds), saboteur))
