@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: test lint test-lab demo soak
+.PHONY: test lint test-lab demo soak mutate
 
 test: lint
 	$(BIN)/pytest -m "not slow"
@@ -19,7 +19,10 @@ demo: $(INSTALLED)
 	@$(BIN)/python -m tests.lab.demo
 
 soak: $(INSTALLED)
-	$(error make soak has no recipe yet)
+	$(BIN)/python -m tests.soak
+
+mutate: $(INSTALLED)
+	$(BIN)/python -m tests.mutation
 
 $(INSTALLED): pyproject.toml | $(BIN)/uv
 	@echo "Installing hacontroller and its test tools into .venv"

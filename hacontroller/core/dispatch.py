@@ -10,25 +10,28 @@ from hacontroller.core.states import UNSENT, GuestState, HostState
 from hacontroller.core.world import Step, Steps, Wait, World
 
 _HELD_POLL_SECONDS = 10
+_LOOKS_AT_ONCE = 4  # for one host; with more they all end late, and so does the first call
 
 
 def send_guests(world: World) -> Steps:
     evacuations = world.records.open_evacuations.values()
+    calls = world.view.calls
     slots = world.policy.max_in_flight - sum(_takes_a_slot(world, evacuation) for evacuation in evacuations)
-    sources: dict[str, Host | None] = {}
+    unsent: dict[str, list[Evacuation]] = {}
     for evacuation in evacuations:
-        if slots <= 0:
-            return
-        if evacuation.state not in UNSENT or world.now < evacuation.not_before:
-            continue
-        if evacuation.incident not in sources:
-            sources[evacuation.incident] = _source_if_clear(world, evacuation.incident)
-        if source := sources[evacuation.incident]:
-            yield from _look_and_send(world, evacuation, source)
-            stuck = evacuation.state is GuestState.HELD or world.view.calls.trouble(
-                ReadTrace, evacuation.guest
-            )
-            slots -= not stuck
+        if evacuation.state in UNSENT and world.now >= evacuation.not_before:
+            unsent.setdefault(evacuation.incident, []).append(evacuation)
+    for incident_id, waiting in unsent.items():
+        source = _source_if_clear(world, incident_id)
+        looks = 0
+        for evacuation in waiting:
+            if source is None or slots <= 0 or looks >= _LOOKS_AT_ONCE:
+                break
+            steps = list(_look_and_send(world, evacuation, source))
+            yield from steps
+            if evacuation.state is GuestState.PENDING and not calls.trouble(ReadTrace, evacuation.guest):
+                slots -= 1
+                looks += not any(step.writes for step in steps)
 
 
 def _takes_a_slot(world: World, evacuation: Evacuation) -> bool:
@@ -64,10 +67,10 @@ def _look_and_send(world: World, evacuation: Evacuation, source: Host) -> Steps:
 def _decide(world: World, evacuation: Evacuation, source: Host, trace: Trace) -> Steps:
     guest = trace.guest
     requests = [request for request in trace.requests if request.id not in evacuation.known_requests]
-    if guest is None or guest.task_state in ("deleting", "soft-deleting"):
+    if guest is None:
         yield world.move(evacuation, GuestState.SKIPPED, "its owner has deleted it")
-    elif guest.vm_state in ("shelved", "shelved_offloaded", "soft-delete"):
-        yield world.move(evacuation, GuestState.SKIPPED, f"it is {guest.vm_state}, and is left alone")
+    elif wait := sending.guest_would_be_revived(guest):
+        yield from world.explain(evacuation, wait, GuestState.SKIPPED)
     elif evacuation.state is GuestState.HELD:
         if not sending.guest_may_run_elsewhere(guest):
             yield world.move(evacuation, GuestState.PENDING, "it is no longer being moved")

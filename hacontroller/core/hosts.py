@@ -60,7 +60,7 @@ def _up(world: World, host: Host) -> Steps:
     elif host.name in view.said_goodbye:
         yield world.move(host, HostState.DEPARTED, "its agent said goodbye")
     elif world.now - view.etcd_since >= LEASE_SECONDS:  # after trouble in etcd, let the agents rejoin
-        yield world.move(host, HostState.SUSPECT, "its heartbeat is missing")
+        yield world.move(host, HostState.SUSPECT, signs.heartbeat_is_missing(world).reason)
 
 
 def _check_live_host(world: World, host: Host) -> Steps:

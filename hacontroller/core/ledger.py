@@ -52,6 +52,9 @@ class Ledger:
     def evacuations_of(self, incident_id: str) -> Collection[Evacuation]:
         return self._evacuations.get(incident_id, {}).values()
 
+    def incident_ids(self) -> set[str]:
+        return self.incidents.keys() | self._evacuations.keys()
+
     def incident_of(self, host: Host) -> Incident | None:
         return self.incidents.get(host.incident) if host.incident else None
 

@@ -10,6 +10,7 @@ SLOW_REPORTS_SECONDS = 300  # how long late reports from live hosts are held aga
 NOVA_DOWN_SECONDS = 60  # Nova's default service_down_time
 SEND_DEADLINE_SECONDS = 5  # from a decision to the last check before its call
 QUIET_SECONDS = 20  # of a responsive API, after which a call with no trace is lost
+LONG_SECONDS = 120  # of steady work, after which a service has read all that was in its queue
 FRESH_SECONDS = 3  # the oldest reading of a guest that may justify a call
 CENSUS_FRESH_SECONDS = 8  # the oldest list of services that may justify one
 

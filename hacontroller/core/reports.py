@@ -98,9 +98,10 @@ class Reports:
 
 
 def _has_reported(before: Service | None, now: Service) -> bool:
-    """Any write to a service moves its time, so a change that came with new settings is no report."""
+    """Any write to a service moves its time, and our own mark-down may land more than once."""
     return (
         before is not None
         and before.reported_at != now.reported_at
-        and (before.forced_down, before.disabled) == (now.forced_down, now.disabled)
+        and before.disabled == now.disabled
+        and not (before.forced_down or now.forced_down)
     )

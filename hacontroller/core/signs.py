@@ -5,7 +5,7 @@ from hacontroller.core.facts import Power, Service
 from hacontroller.core.policy import CENSUS_FRESH_SECONDS, LEASE_SECONDS
 from hacontroller.core.records import Host, Witness
 from hacontroller.core.states import SILENT, HostState
-from hacontroller.core.world import World
+from hacontroller.core.world import Wait, World
 
 # How our disabled reasons begin. It is the one memory of a fenced host that outlives etcd's data.
 MARK = "hacontroller: incident "
@@ -40,6 +40,10 @@ def silence(world: World, name: str) -> float:
     """Seconds for which it has surely not beaten. Its last beat came a lease before its key went."""
     view = world.view
     return world.now - max(view.missing_since[name] - LEASE_SECONDS, view.since)
+
+
+def heartbeat_is_missing(world: World) -> Wait:
+    return Wait(f"its heartbeat is missing; unless it is off, waiting out {world.policy.silence_seconds:g} s")
 
 
 def has_beaten_for_long(world: World, name: str) -> bool:

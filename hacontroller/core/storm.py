@@ -2,7 +2,7 @@
 
 from hacontroller.core.calls import CLOUD, ReadAggregates
 from hacontroller.core.facts import Aggregate
-from hacontroller.core.guards import orders
+from hacontroller.core.guards import orders, power
 from hacontroller.core.records import BRAKE_KEY, Host, Witness
 from hacontroller.core.states import SILENT, BrakeState, HostState
 from hacontroller.core.world import Step, Steps, World
@@ -24,6 +24,8 @@ def work_the_brake(world: World) -> Steps:
                 "run `hacontroller storm release`"
             )
             yield world.move(brake, BrakeState.ENGAGED, reason, alert=True, hosts=failed, calm_since=None)
+    elif power.aggregates_are_unread(world):
+        return
     elif brake.state is BrakeState.RELEASED:
         yield world.move(brake, BrakeState.OFF, "the storm is over", hosts=())
     elif brake.state is BrakeState.ENGAGED:

@@ -102,7 +102,7 @@ def _under_way(
     holders = _holders(evacuation, attempt, trace.value, guest, requests)
     rebuilding = (guest.task_state or "").startswith("rebuild")
     if latest.stage is Stage.QUEUED:
-        wait = sending.conductor_may_still_take_it(world)
+        wait = sending.conductor_may_still_take_it(world, attempt.at, trace.asked_at)
         if _is_overdue(world, evacuation) and not wait:
             yield _try_again(world, evacuation, "its request never reached a conductor", requests)
         elif wait and _is_overdue(world, evacuation):

@@ -1,8 +1,10 @@
 """Care of the journal itself: owners, deadlines, notices and pruning."""
 
+from collections.abc import Collection
+
 from hacontroller.core.calls import CLOUD, ReadCensus
 from hacontroller.core.names import Matching
-from hacontroller.core.records import NOTICES_KEY
+from hacontroller.core.records import NOTICES_KEY, Record
 from hacontroller.core.states import NoticeState
 from hacontroller.core.world import Step, Steps, World
 
@@ -47,14 +49,14 @@ def _mismatches(kind: str, matching: Matching) -> list[str]:
 
 
 def prune(world: World) -> Steps:
-    """Guests go before their incident, so that a crash in between leaves no orphan."""
+    """Closed guests go first, and also where their incident's own record was lost."""
     records = world.records
     expiry = world.now - world.policy.keep_days * _DAY
-    for incident in records.incidents.values():
-        if incident.is_open or incident.since >= expiry:
+    current = {host.incident for host in records.troubled_hosts.values()}
+    for incident_id in sorted(records.incident_ids() - current):
+        incident = records.incidents.get(incident_id)
+        if incident and (incident.is_open or incident.since >= expiry):
             continue
-        host = records.hosts.get(incident.host)
-        evacuations = records.evacuations_of(incident.id)
-        if not (host and host.incident == incident.id) and not any(e.is_open for e in evacuations):
-            keys = [evacuation.key for evacuation in evacuations] or [incident.key]
-            yield from (Step(deletes=(key,)) for key in keys)
+        stale: Collection[Record] = records.evacuations_of(incident_id) or ([incident] if incident else [])
+        if all(not record.is_open and record.since < expiry for record in stale):
+            yield from (Step(deletes=(record.key,)) for record in stale)

@@ -130,11 +130,11 @@ class SimFencer:
 
     def status(self, name: str) -> PowerReading:
         machine = self._machines[name]
-        self._process.asked_device_at[machine.name] = self._process.sim.timeline.now
+        process = self._process
+        process.spend({Bmc.UNREACHABLE: _BMC_TIMEOUT, Bmc.SLOW: 6}.get(machine.bmc, 0.3))
+        process.device_calls.append((machine.name, process.sim.timeline.now, process.monotonic()))
         if machine.bmc is Bmc.UNREACHABLE:
-            self._process.spend(_BMC_TIMEOUT)
             return PowerReading(Power.UNKNOWN, detail="the BMC does not answer")
-        self._process.spend(6 if machine.bmc is Bmc.SLOW else 0.3)
         return PowerReading(Power.ON if _reads_on(machine) else Power.OFF, f"bmc of {name}")
 
     def survey(self, name: str) -> tuple[PowerReading, ...]:

@@ -49,6 +49,11 @@ class Saboteur:
         self.last_fault_ends = max(self.last_fault_ends, self.sim.timeline.now + seconds)
         self.sim.timeline.after(seconds, action)
 
+    def ambush(self, state: str, fault: Fault, within: float = 3) -> None:
+        """Strike just after some record enters this state. Left to chance, such moments are seldom hit."""
+        spring = partial(self.later, within * self.dice.random() ** 2, partial(fault, self))
+        self.sim.referee.ambushes.setdefault(state, []).append(spring)
+
     def start_controller(self, name: str) -> None:
         process = self.sim.start_controller(name, clock_error=self.dice.uniform(-1, 1))
         process.on_crash = lambda: self.later(
@@ -74,6 +79,8 @@ class Saboteur:
 
     def host_suffers(self, trouble: Trouble, machine: Machine | None = None, least: float = 1) -> None:
         machine = machine or self.machine()
+        if trouble in machine.troubles:
+            return
         begin, end = partial(machine.suffer, trouble), partial(machine.recover_from, trouble)
         self.for_a_while(f"{machine.name}: {trouble.value}", begin, end, least)
 
@@ -82,6 +89,11 @@ class Saboteur:
         first, second = self.dice.sample((Trouble.AGENT_DEAD, Trouble.NOVA_DEAD), 2)
         self.host_suffers(first, machine, least=90)
         self.later(self.dice.uniform(20, 70), lambda: self.host_suffers(second, machine, least=20))
+
+    def agent_dies_while_rabbitmq_stalls(self) -> None:
+        machine, delay = self.machine(), self.dice.uniform(20, 40)
+        self.gate_shuts("RabbitMQ stalls", self.sim.nova.broker, least=delay + 20)
+        self.later(delay, lambda: self.host_suffers(Trouble.AGENT_DEAD, machine, least=120))
 
     def switch_dies(self) -> None:
         for machine in self.dice.sample(list(self.sim.machines.values()), len(self.sim.machines) * 2 // 3):
@@ -116,25 +128,23 @@ class Saboteur:
     def joins(self, what: str, members: set[T], member: T, least: float = 1) -> None:
         self.for_a_while(what, partial(members.add, member), partial(members.discard, member), least)
 
-    def owner_acts(self) -> None:
+    def owner_deletes(self) -> None:
         sim = self.sim
         guest = self.dice.choice(list(sim.nova.guests.values()))
-        if (
-            guest.requests
-            or guest.task_state
-            or guest.is_deleted
-            or guest.vm_state not in ("active", "stopped")
-        ):
-            return
-        if self.dice.random() < 0.4:
+        if guest.id not in sim.referee.deleted_at and guest.task_state != "migrating":
             sim.say(f"the owner of {guest.name} deletes it")
             sim.nova.delete(guest)
             sim.referee.deleted_at[guest.id] = sim.timeline.now
-        elif not sim.nova.services[guest.host].forced_down and sim.machines[guest.host].is_dead:
+
+    def owner_presses_the_button(self) -> None:
+        sim = self.sim
+        guest = self.dice.choice(list(sim.nova.guests.values()))
+        untouched = not guest.requests and not sim.nova.services[guest.host].forced_down
+        if untouched and sim.machines[guest.host].is_dead:
             running = guest.vm_state == "stopped"
-            sim.say(f"the owner of {guest.name} presses {'start' if running else 'stop'}")
             with suppress(Refused):
                 sim.nova.set_running(guest.id, running)
+                sim.say(f"the owner of {guest.name} presses {'start' if running else 'stop'}")
                 sim.referee.should_run[guest.id] = running
 
     # etcd
@@ -153,6 +163,10 @@ class Saboteur:
         self.sim.etcd.go_down()
         self.later(4, lambda: restore_etcd(self.sim, age))
 
+    def etcd_forgets_a_slow_call(self) -> None:
+        self.joins(f"Nova {Weather.DELAYS_CALLS.value}", self.sim.weather, Weather.DELAYS_CALLS, least=40)
+        self.ambush("sent", Saboteur.etcd_loses_data, within=1)
+
     def record_is_damaged(self) -> None:
         etcd = self.sim.etcd
         if etcd.data.entries and not etcd.outages:
@@ -170,6 +184,12 @@ class Saboteur:
     def controller_freezes_in(self, place: str) -> None:
         self.controller().freeze_in_next[place] = self.dice.choice((6, 12, 50))
 
+    def successor_cannot_read_aggregates(self) -> None:
+        self.joins(
+            f"Nova {Weather.HIDES_AGGREGATES.value}", self.sim.weather, Weather.HIDES_AGGREGATES, least=60
+        )
+        self.controller().crash()
+
     def controller_is_cut_off(self) -> None:
         process = self.controller()
         begin, end = (partial(setattr, process.store, "is_cut_off", cut) for cut in (True, False))
@@ -181,6 +201,15 @@ class Saboteur:
         self.for_a_while(f"the threads of {process.name} are starved", begin, end, least=10)
 
     # Operators
+
+    def operator_gives_up_on_a_bmc(self) -> None:
+        self.bmc_misbehaves(Bmc.IGNORES_POWER)
+        self.ambush("fencing", partial(Saboteur.operator_orders, verb="cancel"))
+
+    def operator_releases_too_soon(self) -> None:
+        self.switch_dies()
+        self.ambush("engaged", partial(Saboteur.operator_orders, verb="release_brake"))
+        self.ambush("released", Saboteur.host_hangs, within=20)
 
     def operator_orders(self, verb: str) -> None:
         sim = self.sim
@@ -233,7 +262,9 @@ def _nova_faults() -> list[Fault]:
         lambda s: s.gate_shuts("RabbitMQ stalls", s.sim.nova.broker, least=5),
         lambda s: s.gate_shuts("the conductors stall", s.sim.nova.conductor, least=20),
         lambda s: s.gate_shuts("Nova's API stalls", s.sim.api),
-        Saboteur.owner_acts,
+        Saboteur.owner_deletes,
+        Saboteur.owner_presses_the_button,
+        Saboteur.agent_dies_while_rabbitmq_stalls,
         *map(weather, Weather),
         *map(mishap, Mishap),
     ]
@@ -246,6 +277,9 @@ def _controller_faults() -> list[Fault]:
         lambda s: setattr(s.controller(), "commits_unanswered", 2),
         Saboteur.controller_crashes_at_a_step,
         Saboteur.controller_is_cut_off,
+        Saboteur.operator_gives_up_on_a_bmc,
+        Saboteur.operator_releases_too_soon,
+        Saboteur.successor_cannot_read_aggregates,
         Saboteur.controller_is_starved,
         partial(Saboteur.controller_freezes_in, place="commit"),
         partial(Saboteur.controller_freezes_in, place="confirm"),
@@ -263,5 +297,6 @@ FAULTS: list[Fault] = [*_host_faults(), *_nova_faults(), *_controller_faults()]
 FAULTS_OF_MEMORY: list[Fault] = [
     Saboteur.etcd_loses_data,
     Saboteur.etcd_loses_data,
+    Saboteur.etcd_forgets_a_slow_call,
     Saboteur.record_is_damaged,
 ]

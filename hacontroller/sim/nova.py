@@ -16,7 +16,7 @@ from hacontroller.sim.nova_state import GuestRow, RequestRow, ServiceRow
 from hacontroller.sim.timeline import EPOCH, Gate, Timeline
 
 _CONDUCTOR_SECONDS = 0.3
-_NO_HOST = "NoValidHost: No valid host was found. There are not enough hosts available."
+_NO_HOST = "NoValidHost: No valid host was found."
 
 
 class Mishap(Enum):
@@ -88,9 +88,9 @@ class SimNova:
 
     def trace(self, guest_id: str, known_requests: Collection[str]) -> Trace:
         guest = self.guests[guest_id]
-        if guest.is_deleted:
-            return Trace((), frozenset(), None)
         requests = tuple(request.as_fact() for request in guest.requests if request.id not in known_requests)
+        if guest.is_deleted:  # its actions stay readable
+            return Trace(requests, frozenset(), None)
         return Trace(requests, frozenset(guest.allocated_on), guest.as_fact())
 
     def set_service(self, host: str, *, down: bool, reason: str = "") -> None:

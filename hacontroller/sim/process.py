@@ -35,7 +35,7 @@ class Process:
         self.commits_unanswered = 0
         self.start_delay = 0.0  # of each slow call, as under a starved thread pool
         self.census_read_at = self.census_failed_at = -math.inf
-        self.asked_device_at: dict[str, float] = {}
+        self.device_calls: list[tuple[str, float, float]] = []  # host, asked at, answered at
         self.store = _ProcessStore(self)
         self._clock_error = clock_error
         self._spent = 0.0

@@ -3,6 +3,7 @@
 import json
 import math
 from collections import Counter
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from hacontroller.core.policy import Storage
@@ -37,6 +38,7 @@ class Referee:
         self.powered_off: list[str] = []
         self.should_run: dict[str, bool] = {}
         self.deleted_at: dict[str, float] = {}
+        self.ambushes: dict[str, list[Callable[[], None]]] = {}  # run when a record enters that state
         self.is_writing: Process | None = None
         self.records_were_lost = False
         self.restored_at = -math.inf
@@ -105,10 +107,11 @@ class Referee:
         self.require(recorded, 1, f"{name} was given up without being recorded as fenced")
         noticeable = machine.powered and self.power_rules.has_beaten_for(machine, _NOTICE_SECONDS)
         self.require(not machine.running and not noticeable, 1, f"{name} was given up while it was running")
-        asked = process.asked_device_at.get(name, -math.inf)
-        self.require(
-            -math.inf < asked <= now and asked >= self.restored_at, 1, f"{name} is off by record alone"
+        confirmed = any(
+            host == name and asked_at >= self.restored_at and answered_at <= now
+            for host, asked_at, answered_at in reversed(process.device_calls)
         )
+        self.require(confirmed, 1, f"{name} is off by the record alone, which may be from a snapshot")
 
     def _require_not_cancelled(self, host: str) -> None:
         incident = self.stored.get(f"incidents/{self.stored.get(f'hosts/{host}', {}).get('incident')}", {})
@@ -123,6 +126,8 @@ class Referee:
             return
         self.stored[key] = after
         kind = key.partition("/")[0]
+        for spring in self.ambushes.pop(after["state"], ()):
+            spring()
         if after["state"] in UNFINISHED.get(kind, ()):
             complete = after["owner"] and after["deadline"] and after["reason"]
             self.require(complete, 3, f"{key} is unfinished, and lacks an owner, a deadline or a reason")

@@ -13,6 +13,19 @@ from hacontroller.sim.referee import BrokenPromise
 from hacontroller.sim.settling import settle
 from hacontroller.sim.simulation import Simulation
 
+_MOMENTS = (
+    "suspect",
+    "fencing",
+    "fenced",
+    "pending",
+    "held",
+    "sent",
+    "sent",
+    "rebuilding",
+    "stalled",
+    "done",
+)
+
 
 @dataclass(frozen=True)
 class Run:
@@ -44,6 +57,8 @@ def _draw_cloud(seed: int) -> Simulation:
     for machine in sim.machines.values():
         machine.room = dice.choice((2, 8, 8, 8))
         machine.spawn_seconds = dice.choice((1, 2, 5, 12, 45))
+        if policy.ephemeral_storage is not Storage.SHARED:
+            machine.suffer(Trouble.OWN_STORAGE)
     if dice.random() < 0.2:
         rack = frozenset(dice.sample(sorted(sim.machines), 3))
         sim.nova.aggregates = (Aggregate("rack", rack, {"hacontroller:max_failures": dice.choice("01")}),)
@@ -63,6 +78,7 @@ def _play(sim: Simulation) -> None:
         sim.run(saboteur.last_fault_ends - sim.timeline.now + 0.1)
     for process in sim.controllers.values():
         process.crash_at_step, process.freeze_in_next = None, {}
+    sim.referee.ambushes.clear()
     sim.say("the faults are over")
     settle(sim)
 
@@ -114,4 +130,8 @@ def _schedule_faults(saboteur: Saboteur, faults: list[Fault]) -> None:
     kinds = dice.sample(faults, dice.randint(1, 6))
     span = opens_at + dice.choice((12, 30, 60))
     for _ in range(dice.randint(1, 10)):
-        saboteur.later(dice.uniform(0, span), partial(dice.choice(kinds), saboteur))
+        if dice.random() < 0.5:
+            saboteur.later(dice.uniform(0, span), partial(dice.choice(kinds), saboteur))
+        else:
+            saboteur.ambush(dice.choice(_MOMENTS), dice.choice(kinds))
+    saboteur.later(max(span, opens_at + 45), lambda: None)  # time for the ambushes to spring

@@ -1,5 +1,6 @@
 """Promise 3: once the faults stop, and an operator does as told, everything comes to a good end."""
 
+from collections import Counter
 from contextlib import suppress
 
 from hacontroller.core.ledger import Ledger
@@ -16,7 +17,7 @@ _ROUND_SECONDS = 10
 
 def settle(sim: Simulation) -> None:
     limit = sim.timeline.now + 5 * sim.policy.rebuild_timeout + 300
-    retried: set[str] = set()
+    retried: Counter[str] = Counter()
     while True:
         _do_as_told(sim, retried)
         sim.run(_ROUND_SECONDS)
@@ -26,7 +27,7 @@ def settle(sim: Simulation) -> None:
         sim.referee.require(sim.timeline.now < limit, 3, complaint)
 
 
-def _do_as_told(sim: Simulation, retried: set[str]) -> None:
+def _do_as_told(sim: Simulation, retried: Counter[str]) -> None:
     records = sim.records
     for key in records.unreadable.keys() - {PAUSE_KEY, BRAKE_KEY}:
         sim.etcd.write({key: None})
@@ -35,13 +36,10 @@ def _do_as_told(sim: Simulation, retried: set[str]) -> None:
     if operator.release_brake():
         sim.referee.power_rules.released_at = sim.timeline.now
     for incident in records.incidents.values():
-        failed = incident.state is IncidentState.FAILED or any(
-            evacuation.state is GuestState.FAILED for evacuation in records.evacuations_of(incident.id)
-        )
-        # A second try may begin in the wake of the faults, so it gets a third.
-        again = next((n for n in (f"{incident.id} 1", f"{incident.id} 2") if n not in retried), None)
-        if incident.state is IncidentState.CANCELLED or (failed and again):
-            retried.add(again or "")
+        failed = [e.key for e in records.evacuations_of(incident.id) if e.state is GuestState.FAILED]
+        # A second try may begin in the wake of the faults, so there is a third.
+        if incident.state is IncidentState.CANCELLED or any(retried[key] < 2 for key in failed):
+            retried.update(failed)
             with suppress(UserError):
                 operator.retry(incident.id)
     for host in records.hosts.values():

@@ -32,7 +32,7 @@ def nova_is_unread(world: World, host: Host) -> Wait | None:
     if reports.asked_at >= world.view.since and host.name not in reports.services:
         return Wait("Nova does not list it: its cell is down, or its service was deleted", alert=True)
     if reports.asked_at < world.view.missing_since[host.name] or not signs.service_of(world, host.name):
-        return Wait("its heartbeat is missing")
+        return Wait("asking Nova when it last heard from it")
     return None
 
 
@@ -46,7 +46,7 @@ def witness_is_lost(host: Host) -> Wait | None:
 
 def silence_is_short(world: World, host: Host) -> Wait | None:
     if signs.silence(world, host.name) < world.policy.silence_seconds:
-        return Wait(f"its heartbeat is missing; waiting out {world.policy.silence_seconds:g} s of silence")
+        return signs.heartbeat_is_missing(world)
     return None
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from hacontroller.core import signs
 from hacontroller.core.calls import ReadPower
 from hacontroller.core.facts import Guest, Power, Request, Stage, Trace
-from hacontroller.core.policy import SEND_DEADLINE_SECONDS, Storage
+from hacontroller.core.policy import LONG_SECONDS, SEND_DEADLINE_SECONDS, Storage
 from hacontroller.core.records import Host, Incident
 from hacontroller.core.states import HostState
 from hacontroller.core.world import Wait, World
@@ -60,6 +60,15 @@ def request_is_under_way(requests: Sequence[Request], trace: Trace, guest: Guest
     return None
 
 
+def guest_would_be_revived(guest: Guest) -> Wait | None:
+    """Nova evacuates a guest whatever its task, and so forgets a delete."""
+    if guest.task_state in ("deleting", "soft-deleting"):
+        return Wait("its owner is deleting it")
+    if guest.vm_state in ("shelved", "shelved_offloaded", "soft-delete"):
+        return Wait(f"it is {guest.vm_state}, and is left alone")
+    return None
+
+
 def guest_may_run_elsewhere(guest: Guest) -> Wait | None:
     if (guest.task_state or "").startswith(_MOVING_TASKS):
         return Wait(
@@ -86,9 +95,9 @@ def call_may_still_land(world: World, made_by: float) -> Wait | None:
     return None
 
 
-def conductor_may_still_take_it(world: World) -> Wait | None:
+def conductor_may_still_take_it(world: World, sent_at: float, seen_untaken_at: float) -> Wait | None:
     since = world.view.reports.conducting_since
-    if since is None or world.view.reports.asked_at - since < world.policy.rebuild_timeout / 2:
+    if since is None or seen_untaken_at - max(since, sent_at) < LONG_SECONDS:
         return Wait("no conductor has taken its request; check RabbitMQ and the conductors")
     return None
 
