@@ -69,7 +69,7 @@ class SimCompute:
         if guest.is_deleted:
             self._end(request, Stage.FINISHED)
         elif guest.task_state != "rebuilding":  # a stale request breaks the guest that was rescued
-            self._fail(request, "Conflict updating instance")
+            self._fail(request, _conflict(guest, expected="rebuilding"))
             guest.task_state = "rebuilding"
         elif blind and request.landing is Landing.DISK_CHECKED:
             self._fail(request, "InvalidSharedStorage: Invalid state of instance files on shared storage")
@@ -94,6 +94,9 @@ class SimCompute:
     def _save_state(self, request: RequestRow) -> None:
         """The state changes before the host does, and a stopped guest passes through active."""
         guest = request.guest
+        if guest.task_state != "rebuild_spawning" and not guest.is_deleted:  # and it goes on running here
+            self._fail(request, _conflict(guest, expected="rebuild_spawning"))
+            return
         guest.vm_state, guest.task_state = "active", None
         if request.state_when_sent == "stopped":
             guest.task_state = "powering-off"
@@ -123,3 +126,8 @@ class SimCompute:
     def _end(self, request: RequestRow, stage: Stage) -> None:
         request.stage = stage
         self._rebuilding.remove(request)
+
+
+def _conflict(guest: GuestRow, expected: str) -> str:
+    wanted, found = {"task_state": [expected]}, {"task_state": guest.task_state}
+    return f"Conflict updating instance {guest.id}. Expected: {wanted}. Actual: {found}"
