@@ -6,21 +6,22 @@ import socket
 from argparse import Namespace
 
 from hacontroller.adapters.config_file import load_controller, load_etcd
+from hacontroller.cli.config_path import config_path
 from hacontroller.errors import UserError
 
 
 def run(arguments: Namespace) -> None:
-    from hacontroller.daemon.service import Service
+    from hacontroller.daemon.service import serve
 
-    settings = load_controller(arguments.config_file)
+    settings = load_controller(config_path(arguments))
     _start_logging()
-    Service(settings).run()
+    serve(settings)
 
 
 def agent(arguments: Namespace) -> None:
     from hacontroller.agent.heartbeat import run_agent
 
-    settings = load_etcd(arguments.config_file)
+    settings = load_etcd(config_path(arguments))
     host = socket.gethostname() if arguments.host is None else arguments.host.strip()
     if not host:
         raise UserError("--host is empty. Give the name that `openstack compute service list` shows.")

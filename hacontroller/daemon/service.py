@@ -16,7 +16,7 @@ from hacontroller.daemon.controller import Controller
 from hacontroller.daemon.narration import Narrator
 from hacontroller.daemon.workers import ThreadWorkers
 from hacontroller.errors import Unavailable, UserError
-from hacontroller.ports import Ports
+from hacontroller.ports import Cloud, Fencer, Ports
 from hacontroller.settings import ControllerSettings
 
 log = logging.getLogger("hacontroller")
@@ -26,23 +26,38 @@ _SHORTEST_TICK_SECONDS = 0.02  # lets answers gather, so that a burst of them co
 _START_UP_RETRY_SECONDS = 2
 
 
+def serve(settings: ControllerSettings) -> None:
+    """Blocks until SIGTERM or SIGINT, so call it on the main thread. A second signal kills."""
+    fencer = AgentFencer.from_file(settings.devices_file, settings.fence_timeout)
+    cloud = NovaCloud(settings.cloud)
+    service = Service(settings, cloud, fencer)
+
+    def stop(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        # Event.set takes a lock that the interrupted thread may hold.
+        threading.Thread(target=service.stop).start()
+
+    earlier = {number: signal.signal(number, stop) for number in (signal.SIGTERM, signal.SIGINT)}
+    try:
+        service.run(cloud.verify)
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
 class Service:
-    def __init__(self, settings: ControllerSettings) -> None:
+    def __init__(self, settings: ControllerSettings, cloud: Cloud, fencer: Fencer) -> None:
         self._stopping, self._wake = threading.Event(), threading.Event()
         self._narrator = Narrator(lambda level, line: log.log(level, "%s", line))
-        fencer = AgentFencer.from_file(settings.devices_file, settings.fence_timeout)
-        self._cloud = NovaCloud(settings.cloud)
         self._etcd = EtcdClient(settings.etcd)
         self._workers = ThreadWorkers(settings.policy.max_in_flight, self._wake)
         store, heartbeats = EtcdStore(self._etcd), EtcdHeartbeats(self._etcd)
-        self._ports = Ports(SystemClock(), store, heartbeats, self._cloud, fencer, self._workers)
+        self._ports = Ports(SystemClock(), store, heartbeats, cloud, fencer, self._workers)
         self._controller = Controller(settings.name, settings.policy, self._ports, self._narrator)
 
-    def run(self) -> None:
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, self._stop)
+    def run(self, verify_cloud: Callable[[], None]) -> None:
         try:
-            self._wait_for({"etcd": self._verify_etcd, "openstack": self._cloud.verify})
+            self._wait_for({"etcd": self._verify_etcd, "openstack": verify_cloud})
             while not self._stopping.is_set():
                 self._wake.clear()
                 if not self._controller.tick():
@@ -54,10 +69,8 @@ class Service:
                 self._ports.store.resign()
         self._narrator.tell(self._controller.name, "", "stopped; the journal holds all that is unfinished")
 
-    def _stop(self, number: int, _frame: object) -> None:
-        signal.signal(number, signal.SIG_DFL)
-        # Event.set takes a lock that the interrupted thread may hold.
-        threading.Thread(target=self._stopping.set).start()
+    def stop(self) -> None:
+        self._stopping.set()
 
     def _verify_etcd(self) -> None:
         self._ports.store.leader()

@@ -1,0 +1,18 @@
+"""Which configuration file a command reads."""
+
+import os
+from argparse import Namespace
+from pathlib import Path
+
+from hacontroller.adapters.config_file import DEFAULT_PATH
+from hacontroller.errors import UserError
+
+
+def config_path(arguments: Namespace) -> Path:
+    given: Path | None = arguments.config_file
+    if given is None and not os.path.exists(DEFAULT_PATH):
+        raise UserError(
+            f"{DEFAULT_PATH} is missing, or hidden from this user. Create it as in docs/configuration.md, "
+            "or name another file with --config-file."
+        )
+    return given or DEFAULT_PATH
