@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -18,9 +19,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="hacontroller", description="Fences failed OpenStack compute hosts and brings their guests back."
     )
-    parser.add_argument(
-        "--config-file", type=Path, metavar="FILE", help="default: /etc/hacontroller/hacontroller.conf"
-    )
+    _add_config_file(parser, default=None)
     top = _Commands(parser)
     top.add("run", "daemons:run", "run a controller")
     agent = top.add("agent", "daemons:agent", "run the heartbeat of a compute host")
@@ -49,6 +48,11 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _add_config_file(parser: argparse.ArgumentParser, default: str | None) -> None:
+    usual = "default: /etc/hacontroller/hacontroller.conf"
+    parser.add_argument("--config-file", type=Path, default=default, metavar="FILE", help=usual)
+
+
 class _Commands:
     def __init__(self, parser: argparse.ArgumentParser) -> None:
         self._commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -56,6 +60,7 @@ class _Commands:
     def add(self, name: str, target: str, summary: str, json: bool = False) -> argparse.ArgumentParser:
         command = self._commands.add_parser(name, help=summary, description=summary)
         command.set_defaults(target=target)
+        _add_config_file(command, default=argparse.SUPPRESS)  # keeps one given before the command
         if json:
             command.add_argument("--json", action="store_true", help="print JSON")
         return command
@@ -67,13 +72,18 @@ class _Commands:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     module, _, function = arguments.target.partition(":")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a guest's name may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         code = getattr(importlib.import_module(f"hacontroller.cli.{module}"), function)(arguments)
         sys.stdout.flush()
     except UserError as error:
         return _fail(str(error), BAD_INPUT)
     except Unavailable as error:
-        return _fail(f"{str(error).rstrip('.')}. Check that it runs, and try again.", UNAVAILABLE)
+        has_advice = str(error).endswith((".", "again"))
+        return _fail(
+            str(error) if has_advice else f"{error}. Check that it runs, and try again.", UNAVAILABLE
+        )
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:  # as under `| head`

@@ -6,11 +6,10 @@ import socket
 import time
 from argparse import Namespace
 
-from hacontroller.cli.connection import open_journal
+from hacontroller.cli.connection import find_incident, open_journal
 from hacontroller.cli.layout import NO_LEADER
 from hacontroller.core.incidents import tally
 from hacontroller.core.states import IN_FLIGHT
-from hacontroller.core.verbs import find_incident
 from hacontroller.daemon.operator import Operator
 from hacontroller.text import plain
 

@@ -1,14 +1,16 @@
 """The commands that only look."""
 
 import json
+import sys
 import time
 from argparse import Namespace
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from hacontroller.cli import layout, summaries
-from hacontroller.cli.connection import open_journal
-from hacontroller.core.verbs import find_incident
+from hacontroller.cli.connection import find_incident, open_journal
+from hacontroller.core.ledger import Ledger
+from hacontroller.text import plain
 
 S = TypeVar("S")
 
@@ -21,6 +23,7 @@ def status(arguments: Namespace) -> None:
 def list_incidents(arguments: Namespace) -> None:
     _, journal = open_journal(arguments)
     _show(arguments, summaries.incident_list(journal.records, time.time()), layout.incident_list)
+    _warn_of_gaps(journal.records)
 
 
 def show_incident(arguments: Namespace) -> None:
@@ -29,6 +32,13 @@ def show_incident(arguments: Namespace) -> None:
     _show(
         arguments, summaries.incident_detail(journal.records, incident, time.time()), layout.incident_detail
     )
+    _warn_of_gaps(journal.records)
+
+
+def _warn_of_gaps(records: Ledger) -> None:
+    """Without this, a guest whose record is set aside would just be missing."""
+    for notice in summaries.set_aside(records):
+        print(f"hacontroller: {plain(notice)}", file=sys.stderr)
 
 
 def _show(arguments: Namespace, summary: S, lay_out: Callable[[S], Iterable[str]]) -> None:

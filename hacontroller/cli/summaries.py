@@ -21,16 +21,19 @@ def status(records: Ledger, leader: str | None, now: float) -> Summary:
     if BRAKE_KEY in records.unreadable:
         reason = "its record cannot be read; `hacontroller storm release` replaces it"
         brake |= {"state": BrakeState.ENGAGED.value, "reason": reason, "alert": True}
-    set_aside = [f"record {key} is set aside: {why}" for key, why in sorted(records.unreadable.items())]
     return {
         "leader": leader,
         "paused": records.pause.state is PauseState.PAUSED or PAUSE_KEY in records.unreadable,
         "brake": brake,
-        "notices": list(dict.fromkeys([*set_aside, *records.notices.messages])),
+        "notices": list(dict.fromkeys([*set_aside(records), *records.notices.messages])),
         "hosts": [_host(records.hosts[name], now) for name in sorted(records.hosts)],
         "incidents": [_incident(records, incident, now) for incident in incidents],
         "guests": [_guest(evacuation, now) for evacuation in unsettled],
     }
+
+
+def set_aside(records: Ledger) -> list[str]:
+    return [f"record {key} is set aside: {why}" for key, why in sorted(records.unreadable.items())]
 
 
 def incident_list(records: Ledger, now: float) -> list[Summary]:
