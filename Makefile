@@ -13,6 +13,7 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 
 test-lab: $(INSTALLED)
+	$(BIN)/pytest -m slow --ignore tests/lab
 	$(BIN)/pytest tests/lab
 
 demo: $(INSTALLED)

@@ -40,11 +40,8 @@ def bad_day():
 
 
 @pytest.fixture
-def store(secure_etcd):
-    store = EtcdStore(secure_etcd.client())
-    store.commit(dict.fromkeys(store.read().entries), {}, None)
-    yield store
-    store.resign()
+def store(client):
+    return EtcdStore(client)
 
 
 @pytest.fixture
@@ -56,9 +53,9 @@ def clock(monkeypatch):
 
 
 @pytest.fixture
-def terminal(secure_etcd, store, clock, tmp_path, capsys):
+def terminal(settings, store, clock, tmp_path, capsys):
     store.commit(bad_day()[0], {}, None)
-    return Terminal(tmp_path, secure_etcd.settings(), capsys)
+    return Terminal(tmp_path, settings, capsys)
 
 
 def states(rows, by="name"):
@@ -75,8 +72,8 @@ def field_names(value):
     return {name for inner in value for name in field_names(inner)} if isinstance(value, list) else set()
 
 
-def test_an_empty_journal_says_what_is_missing(secure_etcd, store, tmp_path, capsys):
-    terminal = Terminal(tmp_path, secure_etcd.settings(), capsys)
+def test_an_empty_journal_says_what_is_missing(settings, store, tmp_path, capsys):
+    terminal = Terminal(tmp_path, settings, capsys)
     text = terminal.says("status")
     assert NOBODY_LEADS in text
     assert "No host is known yet" in text

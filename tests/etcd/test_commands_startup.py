@@ -2,18 +2,25 @@
 
 import logging
 import re
+import signal
 
 import pytest
 
 from hacontroller.adapters.etcd_store import EtcdStore
 from hacontroller.adapters.heartbeats import EtcdHeartbeats
 from hacontroller.cli import config_path
-from tests.etcd.cluster import AGENT, PASSWORDS
+from tests.etcd.cluster import AGENT, PASSWORDS, Cluster
 from tests.etcd.terminal import BMC_PASSWORD, WRONG_PASSWORD, Terminal
 from tests.fencing.fakes import Rack
 from tests.unit.openstack_loopback import LOGIN, Answer, proxy_page, refusing_port, serving
 
 ON_THE_JOURNAL = ["status", "incident list", "incident retry compute1", "pause", "resume", "storm release"]
+
+
+@pytest.fixture(scope="module")
+def etcd(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("etcd"), accounts=True) as cluster:
+        yield cluster
 
 
 @pytest.fixture(autouse=True)
@@ -38,8 +45,8 @@ def rack(tmp_path):
 
 
 @pytest.fixture
-def terminal(secure_etcd, openstack, rack, tmp_path, capsys):
-    return Terminal(tmp_path, secure_etcd.settings(), capsys)
+def terminal(etcd, openstack, rack, tmp_path, capsys):
+    return Terminal(tmp_path, etcd.settings(), capsys)
 
 
 @pytest.mark.parametrize("command", ["status", "run", "agent"])
@@ -76,7 +83,7 @@ def test_an_agents_account_cannot_give_orders(terminal):
 @pytest.mark.parametrize("command", ON_THE_JOURNAL)
 def test_a_command_names_the_etcd_that_is_down(terminal, command):
     with refusing_port() as port:
-        terminal.configure(etcd={"endpoints": f"https://127.0.0.1:{port}"})
+        terminal.configure(etcd={"endpoints": f"http://127.0.0.1:{port}"})
         message = terminal.refuses(*command.split(), code=3)
     assert f"127.0.0.1:{port}: connection refused" in message
     assert "try again" in message
@@ -103,7 +110,11 @@ def test_run_refuses_a_cloud_that_clouds_yaml_lacks(terminal, openstack):
 
 def test_run_refuses_a_login_that_keystone_refuses(terminal, openstack):
     openstack.routes[LOGIN] = Answer(401, {"error": {"code": 401, "message": "No."}})
-    assert re.search("Keystone .* clouds.yaml", terminal.refuses("run"))
+    printed = terminal.run("run")
+    warning, message = printed.err.splitlines()
+    assert printed.code == 2
+    assert "The etcd password travels unencrypted" in warning
+    assert re.match("hacontroller: .*Keystone .* clouds.yaml", message)
 
 
 def test_run_refuses_a_devices_file_that_is_missing_or_wrong(terminal, rack):
@@ -113,35 +124,40 @@ def test_run_refuses_a_devices_file_that_is_missing_or_wrong(terminal, rack):
     assert re.search("fencing.yaml: .*No such file.* Check the path", terminal.refuses("run"))
 
 
-def test_run_waits_for_etcd_and_keystone_then_leads_and_resigns_on_sigterm(terminal, openstack, secure_etcd):
+def test_run_waits_for_etcd_and_keystone_then_leads_and_resigns_on_sigterm(terminal, openstack, etcd):
     openstack.routes[LOGIN] = proxy_page(503)
-    secure_etcd.kill()
+    etcd.kill()
     with terminal.started("run") as controller:
         try:
             controller.logs("waiting for it: etcd is unavailable")
         finally:
-            secure_etcd.start()
+            etcd.start()
         controller.logs("waiting for it: Keystone")
         assert terminal.json("status")["leader"] is None
         openstack.routes[LOGIN] = openstack.token
         controller.logs("-> unwatched")
         assert terminal.json("status")["leader"] == "ha1"
         controller.terminate()
-    store = EtcdStore(secure_etcd.client())
+    store = EtcdStore(etcd.client())
     assert store.leader() is None
     store.commit(dict.fromkeys(store.read().entries), {}, None)
 
 
-def test_run_stops_cleanly_while_it_still_waits(terminal):
+def test_run_stops_cleanly_on_sigterm_while_it_still_waits(terminal):
+    class Impatient(logging.Handler):
+        def emit(self, record):
+            if "waiting for it" in record.getMessage():
+                signal.raise_signal(signal.SIGTERM)
+
+    logging.getLogger("hacontroller").addHandler(Impatient())
     with refusing_port() as port:
-        terminal.configure(etcd={"endpoints": f"https://127.0.0.1:{port}"})
-        with terminal.started("run") as controller:
-            controller.logs("waiting for it")
-            controller.terminate()
-    assert "stopped" in controller.log
+        terminal.configure(etcd={"endpoints": f"http://127.0.0.1:{port}"})
+        printed = terminal.run("run")
+    assert printed.code == 0
+    assert re.search(r"ha1 +stopped", printed.err.splitlines()[-1])
 
 
-def test_the_agent_beats_and_says_goodbye_without_importing_openstacksdk(terminal, secure_etcd):
+def test_the_agent_beats_and_says_goodbye_without_importing_openstacksdk(terminal, etcd):
     terminal.configure(etcd={"username": AGENT, "password": PASSWORDS[AGENT]})
     with terminal.started("agent", "--host", "compute7", python_options=["-X", "importtime"]) as agent:
         agent.logs("-> beating")
@@ -149,7 +165,7 @@ def test_the_agent_beats_and_says_goodbye_without_importing_openstacksdk(termina
     imported = set(re.findall(r"^import time:.*\| +(\w+)", agent.log, re.M))
     assert "tooz" in imported
     assert imported.isdisjoint({"openstack", "keystoneauth1"})
-    assert "compute7" in EtcdHeartbeats(secure_etcd.client()).read().said_goodbye
+    assert "compute7" in EtcdHeartbeats(etcd.client()).read().said_goodbye
 
 
 def test_the_agent_refuses_an_empty_host(terminal):
