@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 
 import pytest
 
@@ -9,7 +10,10 @@ from tests.lab.deployment import Deployment
 from tests.lab.proxy import FaultProxy
 from tests.lab.rig.errors import CannotRun, LabError
 from tests.lab.rig.tenancy import borrowed_lab
+from tests.lab.stopwatch import Stopwatch
 from tests.support.packages import cannot_run
+
+MEASURED = "measured"
 
 
 @pytest.fixture(scope="session")
@@ -47,9 +51,15 @@ def proxy(lab):
         yield proxy
 
 
+@pytest.fixture
+def stopwatch(lab, record_property):
+    return Stopwatch(lab, lambda what, seconds: record_property(MEASURED, f"{what} {seconds:.1f} s"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
+    report.load = os.getloadavg()[0]
     if report.failed and report.when != "teardown":
         report.sections += evidence(getattr(item, "funcargs", None) or {})
     return report
@@ -65,3 +75,13 @@ def evidence(fixtures):
             yield "the lab", lab.show()
         except LabError as error:
             yield "the lab", f"could not be shown: {error}"
+
+
+def pytest_terminal_summary(terminalreporter):
+    lines = []
+    for report in terminalreporter.stats.get("passed", []):
+        if times := [value for name, value in report.user_properties if name == MEASURED]:
+            lines += [report.head_line, f"    {', '.join(times)} (load {report.load:.1f})"]
+    if lines:
+        terminalreporter.section(f"times measured on the lab, on {os.cpu_count()} cores")
+        terminalreporter.write_line("\n".join(lines))

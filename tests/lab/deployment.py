@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from tests.lab import controller_log
 from tests.lab.rig.configs import CLOUD, write_ini
 from tests.lab.rig.hosts import short_name
 from tests.lab.rig.place import PASSWORD
@@ -54,6 +55,13 @@ class Controller:
     def log(self):
         """Covers every run under this name."""
         return self._processes.log(self._process).read_text(errors="replace")
+
+    def lines(self):
+        return controller_log.parse(self.log())
+
+    def wait_for_line(self, what, matches):
+        """Far quicker and cheaper than `status`, for a fault that must strike at a certain step."""
+        return wait_for(what, lambda: next(filter(matches, self.lines()), None), every=0.05)
 
 
 class Deployment:
@@ -110,9 +118,15 @@ class Deployment:
 
     def start(self, *names):
         """Start the agents and the controllers (ha1 by default), and wait until every host is watched."""
+        self.launch(*names)
+        self.wait_until_watching()
+
+    def launch(self, *names):
         self.attach_agents()
         for name in names or ["ha1"]:
             self.start_controller(name)
+
+    def wait_until_watching(self):
         all_up = {host.short_name: "up" for host in self.lab.hosts}
         self._wait("every host to be up", lambda: self.states() == all_up, seconds=120)
 
@@ -162,6 +176,25 @@ class Deployment:
 
         return self._wait(f"{host} to be {state}", row_in_that_state, seconds)
 
+    def wait_for_reason(self, host, words, seconds=180):
+        def row_with_those_words():
+            row = self.host_status(host)
+            return row if row and words in row["reason"] else None
+
+        return self._wait(f'the status of {host} to say "{words}"', row_with_those_words, seconds)
+
+    def incidents(self):
+        return json.loads(self.run("incident", "list", "--json").stdout)
+
+    def wait_until_done(self, seconds=180):
+        """Returns the incidents. Once they are all done no call is to come, so calls can be counted."""
+
+        def all_done():
+            incidents = self.incidents()
+            return incidents if all(incident["state"] == "done" for incident in incidents) else None
+
+        return self._wait("every incident to be done", all_done, seconds)
+
     def wait_for_leader(self, other_than=None, seconds=120):
         """Returns the Controller that leads. `other_than` is a Controller too."""
 
@@ -178,7 +211,7 @@ class Deployment:
                 raise AssertionError(f"no controller is running, so there is no point in waiting for {what}")
             return found
 
-        return wait_for(what, unless_every_controller_is_dead, seconds, every=0.5)
+        return wait_for(what, unless_every_controller_is_dead, seconds, every=1)
 
 
 def merged(settings, changes):

@@ -88,6 +88,13 @@ class Api:
         )
         return sorted(hosts[provider] for provider in allocations)
 
+    def allocated_to(self, host_name):
+        """The guests that Placement counts against a host."""
+        [provider] = self.placement("GET", f"/resource_providers?name={host_name}.node")["resource_providers"]
+        return set(
+            self.placement("GET", f"/resource_providers/{provider['uuid']}/allocations")["allocations"]
+        )
+
     def _every_page(self, path, collection, key):
         rows, marker = [], ""
         while True:

@@ -101,15 +101,34 @@ class Etcd:
     def __init__(self, place, launcher):
         self.place = place
         self.launcher = launcher
+        self.data = place.folder / "etcd"
 
     def start_empty(self):
-        data = self.place.folder / "etcd"
-        client, peer = self.place.url(Port.ETCD), self.place.url(Port.ETCD_PEER)
+        self._wipe()
+        self._start()
+
+    def snapshot(self, folder):
+        """As a snapshot of its disk would be. It keeps the cluster's id, so no client can tell a restore."""
+        self.launcher.pause("etcd")
+        try:
+            return shutil.copytree(self.data, folder)
+        finally:
+            self.launcher.resume("etcd")
+
+    def restore(self, snapshot):
+        self._wipe()
+        shutil.copytree(snapshot, self.data)
+        self._start()
+
+    def _wipe(self):
         self.launcher.kill("etcd")
-        shutil.rmtree(data, ignore_errors=True)
+        shutil.rmtree(self.data, ignore_errors=True)
+
+    def _start(self):
+        client, peer = self.place.url(Port.ETCD), self.place.url(Port.ETCD_PEER)
         clients = (f"--listen-client-urls={client}", f"--advertise-client-urls={client}")
         peers = (f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}")
-        cluster = (f"--data-dir={data}", f"--initial-cluster=default={peer}")
+        cluster = (f"--data-dir={self.data}", f"--initial-cluster=default={peer}")
         self.launcher.start("etcd", "etcd", *clients, *peers, *cluster)
 
     def wait(self):

@@ -5,7 +5,7 @@ from collections import Counter
 
 from tests.lab.rig import lifecycle, report, verdict
 from tests.lab.rig.api import FLAVOR, IMAGE, Api
-from tests.lab.rig.backing import Broker, Database
+from tests.lab.rig.backing import Broker, Database, Etcd
 from tests.lab.rig.errors import LabError
 from tests.lab.rig.hosts import Host, short_name
 from tests.lab.rig.launcher import Launcher
@@ -24,6 +24,7 @@ class Lab:
         self.records = Records(place)
         self.database = Database(place, self.processes)
         self.broker = Broker(place, self.processes)
+        self.etcd = Etcd(place, self.processes)
         self.hosts = [Host(place, self.processes, name) for name in shape.host_names()]
         self.etcd_url = place.url(Port.ETCD)
 

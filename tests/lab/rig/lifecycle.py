@@ -97,8 +97,7 @@ def reset(lab):
     for pattern in ("bmc-*", "controller-*", "*@*"):
         lab.processes.forget(pattern)
     plane.kill_workers()
-    etcd = backing.Etcd(lab.place, lab.processes)
-    etcd.start_empty()
+    lab.etcd.start_empty()
     revive_lasting_services(lab)
     lab.broker.delete([*WORKERS, *compute_queues(lab)])
     plane.wipe()
@@ -110,7 +109,7 @@ def reset(lab):
     wait_for_consumer(lab, "conductor")
     start_hosts(lab)
     wait_for_consumer(lab, "scheduler")
-    etcd.wait()
+    lab.etcd.wait()
 
 
 def revive_lasting_services(lab):

@@ -1,0 +1,67 @@
+"""Steps that several stories share."""
+
+from tests.lab.rig.api import SECOND_PROJECT
+from tests.support.waiting import wait_for
+
+
+def watched_guests(deployment, count, controllers=("ha1",)):
+    """Guests of two projects on compute1, in a cloud that hacontroller watches."""
+    deployment.launch(*controllers)
+    guests = deployment.lab.boot("compute1", count - count // 2, name="web")
+    if count > 1:
+        guests += deployment.lab.boot("compute1", count // 2, project=SECOND_PROJECT, name="db")
+    deployment.wait_until_watching()
+    return guests
+
+
+def hold_rebuilds_on(lab, host):
+    """New requests go to this host, and stay mid-rebuild until `finish_rebuilds_on`."""
+    lab.prefer(host)
+    lab.set(host, hold_spawn=1)
+
+
+def finish_rebuilds_on(lab, host):
+    lab.set(host, hold_spawn=0)
+
+
+def wait_for_rebuilds_on(lab, host, count):
+    """Returns the guests whose rebuild has begun there."""
+
+    def begun():
+        guests = {event.guest for event in lab.events("spawn-begin", host)}
+        return guests if len(guests) >= count else None
+
+    return wait_for(f"{count} rebuilds to begin on {host}", begun, seconds=180)
+
+
+def wait_for_calls(lab, count):
+    wait_for(f"{count} evacuate calls", lambda: len(lab.evacuate_calls()) >= count, every=0.05)
+
+
+def wait_for_recovery(deployment, guests, away_from=("compute1",)):
+    """Returns the guests by id, once the hypervisors, Nova and hacontroller all say that it is over."""
+    lab = deployment.lab
+    # The event log comes first because reading it takes no processor from the recovery being timed.
+    wait_for("every guest to start again", lambda: has_landed(lab, guests, away_from), seconds=240)
+    lab.wait_until_recovered(guests, away_from)
+    deployment.wait_until_done()
+    return lab.wait_until_recovered(guests, away_from)
+
+
+def has_landed(lab, guests, away_from):
+    dead = {lab.host(host).name for host in away_from}
+    spawned = lab.events("guest-start") + lab.events("guest-stop")
+    return {event.guest for event in spawned if event.host not in dead} >= set(guests)
+
+
+def powered_off(lab):
+    return sorted(lab.host(event.host).short_name for event in lab.events("power-off"))
+
+
+def forced_down(lab):
+    return sorted(lab.host(name).short_name for name, row in lab.api.services().items() if row["forced_down"])
+
+
+def is_about_to_send(line):
+    """A host that dies at this line of the log still holds its lease when the first calls go out."""
+    return line.new_state == "pending"
