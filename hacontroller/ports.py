@@ -5,7 +5,22 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from hacontroller.core.calls import Call, Outcome
-from hacontroller.core.facts import Aggregate, Census, Guest, Landing, PowerReading, Roster, Service, Trace
+from hacontroller.core.facts import (
+    Aggregate,
+    Census,
+    Guest,
+    Image,
+    Landing,
+    PowerReading,
+    Probing,
+    Queue,
+    Resources,
+    Roster,
+    ServerGroup,
+    Service,
+    ServiceSettings,
+    Trace,
+)
 
 # An adapter calls this once it has all it needs to send (a token, say), and sends straight after.
 # It raises NotSent if the call is no longer wanted.
@@ -83,11 +98,53 @@ class Cloud(Protocol):
     def mark_down(self, service: Service, reason: str, last_check: LastCheck) -> None:
         """Force the service down and disable it, in one call."""
 
-    def evacuate(self, guest_id: str, landing: Landing, last_check: LastCheck) -> str:
+    def evacuate(
+        self, guest_id: str, landing: Landing, last_check: LastCheck, host: str | None = None
+    ) -> str:
         """Send exactly one request, and return its id. Only NotSent and Refused mean it took no effect."""
 
     def set_running(self, guest_id: str, running: bool, last_check: LastCheck) -> None:
         """Start or stop a guest."""
+
+    def server_groups(self) -> tuple[ServerGroup, ...]:
+        """Of every project."""
+
+    def image(self, image_id: str) -> Image | None:
+        """None once it is deleted."""
+
+    def room(self) -> Mapping[str, Resources]:
+        """What is free on each host, disabled and dead ones too. One with no free memory may be absent."""
+
+    def consumers_on(self, service: Service) -> frozenset[str]:
+        """Whatever holds room on that host in Placement: guests, and migrations too."""
+
+    def open_evacuations_from(self, service: Service) -> tuple[str, ...]:
+        """A guest id for each record that is `accepted`, `pre-migrating` or `done`."""
+
+    def is_running(self, guest_id: str) -> bool:
+        """The hypervisor's own word. Nova's power state can be ten minutes old."""
+
+    def set_service(self, service: Service, settings: ServiceSettings, last_check: LastCheck) -> None: ...
+
+    def set_allocation(self, guest_id: str, host: str, resources: Resources, last_check: LastCheck) -> None:
+        """Set what the guest holds on that host, or free it if empty. Other hosts' shares are untouched."""
+
+    def reset_state(self, guest_id: str, to_active: bool, last_check: LastCheck) -> None:
+        """To active or to error. It clears the task too."""
+
+    def hard_reboot(self, guest_id: str, last_check: LastCheck) -> None: ...
+
+    def delete(self, guest_id: str, last_check: LastCheck) -> None: ...
+
+
+class Broker(Protocol):
+    """The queue of each nova-compute, in whichever cell it is. Raises Unavailable."""
+
+    def peek(self, host: str) -> Queue:
+        """Leaves every message where it was."""
+
+    def recall(self, host: str, message_ids: Collection[str], last_check: LastCheck) -> frozenset[str]:
+        """Remove these, keep the others in order, and return the ones that are surely removed."""
 
 
 class Fencer(Protocol):
@@ -105,6 +162,11 @@ class Fencer(Protocol):
     def power_off(self, name: str, last_check: LastCheck) -> PowerReading:
         """Try each level in turn. OFF is only ever a read-back, never a command's own word."""
 
+    def power_on(self, name: str, last_check: LastCheck) -> PowerReading: ...
+
+    def probe(self, name: str) -> Probing:
+        """Raises Unavailable if a probe could not be made at all, which is not silence."""
+
 
 class Workers(Protocol):
     def start(self, call: Call[Any], job: Callable[[], Outcome], deliver: Callable[[Outcome], None]) -> None:
@@ -119,3 +181,4 @@ class Ports:
     cloud: Cloud
     fencer: Fencer
     workers: Workers
+    broker: Broker | None = None

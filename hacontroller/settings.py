@@ -26,3 +26,5 @@ class ControllerSettings:
     fence_timeout: float
     listen: tuple[str, int]
     policy: Policy
+    transport_urls: tuple[str, ...] = field(default=(), repr=False)
+    kdump_listen: tuple[str, int] = ("0.0.0.0", 7410)  # opened only if the policy waits for dumps

@@ -27,6 +27,22 @@ class PowerReading:
 
 
 @dataclass(frozen=True)
+class Probing:
+    """What a host's other networks show."""
+
+    probes: int  # how many are configured
+    answer: str | None = None  # which one answered
+    dump_age: float | None = None  # seconds since its crash kernel last announced a dump
+
+
+@dataclass(frozen=True)
+class ServiceSettings:
+    forced_down: bool
+    disabled: bool
+    disabled_reason: str
+
+
+@dataclass(frozen=True)
 class Service:
     """A nova-compute service. Its `host` is the name that all our records use."""
 
@@ -66,6 +82,36 @@ class Guest:
     has_ephemeral_disk: bool = True  # a root or data disk that is not a volume; swap does not count
     project_id: str = ""
     metadata: Mapping[str, str] = field(default_factory=dict)
+    launched: bool = True  # it has run at some time
+    was_powered: bool = True  # by Nova's last look, which for a dead host is from before it died
+    flavor_name: str = ""
+    flavor_specs: Mapping[str, str] = field(default_factory=dict)
+    image_id: str = ""  # empty if it boots from a volume
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    properties: Mapping[str, str]
+    tags: frozenset[str]
+
+
+@dataclass(frozen=True)
+class ServerGroup:
+    id: str
+    policy: str  # affinity, anti-affinity, soft-affinity or soft-anti-affinity
+    members: frozenset[str]
+
+
+Resources = Mapping[str, int]  # by Placement's resource class
+
+
+@dataclass(frozen=True)
+class Migration:
+    """A live migration, cold migration or resize that is not over."""
+
+    status: str
+    destination: str | None
 
 
 class Stage(Enum):
@@ -97,6 +143,8 @@ class Trace:
     requests: tuple[Request, ...]  # oldest first
     allocated_on: frozenset[str]  # the hosts on which Placement holds room for it
     guest: Guest | None  # None once it is deleted
+    needs: Resources = field(default_factory=dict)  # what it holds on one host; empty if it holds nothing
+    migration: Migration | None = None  # read only while the guest's task says that it is being moved
 
 
 class Landing(Enum):
@@ -104,3 +152,19 @@ class Landing(Enum):
 
     AS_IT_WAS = "as it was"  # running or stopped as before, and running from ERROR
     DISK_CHECKED = "disk checked"  # the same, but the destination refuses unless it sees the disk
+
+
+@dataclass(frozen=True)
+class Message:
+    """A request about one guest, waiting in a nova-compute's queue."""
+
+    id: str  # the same at each reading
+    method: str
+    guest: str
+    request: str
+
+
+@dataclass(frozen=True)
+class Queue:
+    messages: tuple[Message, ...]  # oldest first
+    consumers: int  # while there is one, it may hold messages that do not show here

@@ -21,6 +21,16 @@ class Storage(Enum):
     REBUILD = "rebuild"
 
 
+class Scope(Enum):
+    ALL = "all"
+    TAGGED = "tagged"
+
+
+class Readmit(Enum):
+    AUTO = "auto"
+    MANUAL = "manual"
+
+
 @dataclass(frozen=True)
 class Policy:
     ephemeral_storage: Storage
@@ -28,10 +38,26 @@ class Policy:
     max_attempts: int = 5
     rebuild_timeout: float = 600
     keep_days: float = 30
+    spare_reason: str = "spare"  # a host disabled with just this reason is enabled when room runs out
+
+    select_guests: Scope = Scope.ALL
+    select_hosts: Scope = Scope.ALL
+    exclude_projects: tuple[str, ...] = ()  # ids
+    exclude_names: tuple[str, ...] = ()  # these three are shell patterns
+    exclude_flavors: tuple[str, ...] = ()
+    exclude_images: tuple[str, ...] = ()  # ids or names
 
     silence_seconds: float = 15
     report_interval: float = 10
     device_check_seconds: float = 600
+    post_fence_seconds: float = 0  # for the dead host's storage locks to lapse
+    kdump_wait_seconds: float = 0  # of silence, for a crash kernel to announce itself; 0 is off
+    kdump_max_seconds: float = 600
+
+    readmit_mode: Readmit = Readmit.AUTO
+    settle_seconds: float = 120
+    return_timeout: float = 1800
+    quarantine_seconds: float = 86400  # a second failure within this long quarantines a host
 
     storm_max_hosts: int = 5
     storm_min_hosts: int = 2

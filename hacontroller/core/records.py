@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any, TypeVar
 
+from hacontroller.core.facts import ServiceSettings
 from hacontroller.core.states import (
     OPEN,
     TRANSITIONS,
@@ -68,13 +69,6 @@ class Record:
 class Witness(Enum):
     HEARTBEAT = "heartbeat"
     NOVA = "nova"
-
-
-@dataclass(frozen=True)
-class ServiceSettings:
-    forced_down: bool
-    disabled: bool
-    disabled_reason: str
 
 
 @dataclass(frozen=True, kw_only=True)
