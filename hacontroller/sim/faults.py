@@ -128,6 +128,14 @@ class Saboteur:
     def joins(self, what: str, members: set[T], member: T, least: float = 1) -> None:
         self.for_a_while(what, partial(members.add, member), partial(members.discard, member), least)
 
+    def admin_resets_a_guest(self) -> None:
+        """The usual reflex on seeing a guest in REBUILD."""
+        for guest in self.sim.nova.guests.values():
+            if guest.task_state == "rebuild_spawning":
+                self.sim.say(f"an admin resets the state of {guest.name}")
+                guest.vm_state, guest.task_state = "error", None
+                return
+
     def owner_deletes(self) -> None:
         sim = self.sim
         guest = self.dice.choice(list(sim.nova.guests.values()))
@@ -262,6 +270,7 @@ def _nova_faults() -> list[Fault]:
         lambda s: s.gate_shuts("RabbitMQ stalls", s.sim.nova.broker, least=5),
         lambda s: s.gate_shuts("the conductors stall", s.sim.nova.conductor, least=20),
         lambda s: s.gate_shuts("Nova's API stalls", s.sim.api),
+        Saboteur.admin_resets_a_guest,
         Saboteur.owner_deletes,
         Saboteur.owner_presses_the_button,
         Saboteur.agent_dies_while_rabbitmq_stalls,

@@ -99,6 +99,8 @@ class Referee:
     def evacuation_arrives(self, guest: GuestRow) -> None:
         live = [request.id for request in guest.requests if request.may_start_the_guest]
         accepted = not guest.is_deleted and not self._sim.nova.is_up(guest.host)
+        runs = any(guest.id in machine.running for machine in self._sim.machines.values())
+        self.require(not (runs and accepted), 1, f"{guest.name} was sent while it was running")
         self.require(not (live and accepted), 4, f"{guest.name} was sent again while {live} was under way")
 
     def _require_off(self, process: "Process", machine: Machine) -> None:

@@ -13,7 +13,13 @@ from hacontroller.core.world import Wait, World
 _UNFINISHED = (Stage.QUEUED, Stage.SCHEDULING, Stage.SCHEDULED, Stage.REBUILDING)
 _MOVING_TASKS = ("migrating", "resize_")
 # These can strike after the guest has started, and Nova then leaves it running.
-_CONTROL_PLANE_ERRORS = ("MessagingTimeout", "MessageDeliveryFailure", "RemoteError", "DBConnectionError")
+_LATE_ERRORS = (
+    "MessagingTimeout",
+    "MessageDeliveryFailure",
+    "RemoteError",
+    "DBConnectionError",
+    "Expected: {'task_state': ['rebuild_spawning']}",  # someone reset its state in the meantime
+)
 
 
 def host_shows_life(world: World, host: Host) -> Wait | None:
@@ -113,9 +119,9 @@ def destination_may_run_it(world: World, destinations: Collection[str]) -> Wait 
 
 
 def failure_may_hide_a_start(request: Request) -> Wait | None:
-    if request.stage is Stage.FAILED and any(name in request.error for name in _CONTROL_PLANE_ERRORS):
+    if request.stage is Stage.FAILED and any(name in request.error for name in _LATE_ERRORS):
         return Wait(
-            f"{request.destination} lost touch with Nova mid-rebuild ({request.error}) and may be running "
+            f"{request.destination} could not record the rebuild ({request.error}) and may be running "
             "it; look there before you evacuate it by hand",
             alert=True,
         )

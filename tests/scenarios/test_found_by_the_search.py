@@ -1,0 +1,76 @@
+"""Each of these was a bug that the fault search found."""
+
+import math
+
+from hacontroller.core.facts import Aggregate
+from hacontroller.sim.api import Weather
+from hacontroller.sim.faults import restore_etcd
+from hacontroller.sim.machines import Trouble
+from tests.scenarios.stage import calls, cloud, evacuation, host, recover, wait
+
+
+def test_a_request_that_waited_out_stalled_conductors_is_not_taken_for_lost_on_an_old_reading():
+    for stall in range(40, 75, 5):  # so that one of them ends just after a reading
+        sim = cloud(guests=1, rebuild_timeout=30)
+        sim.nova.conductor.set_open(False)
+        for machine in sim.machines.values():
+            machine.spawn_seconds = 200
+        sim.machines["compute1"].power_off()
+        sim.run(stall)
+        sim.nova.conductor.set_open(True)
+        recover(sim)
+        assert calls(sim) == [1]
+
+
+def test_a_request_caught_in_a_stall_of_rabbitmq_that_is_not_noticed_yet_is_not_sent_again():
+    sim = cloud(guests=1, rebuild_timeout=30, warm_up=200)
+    sim.machines["compute1"].power_off()
+    wait(sim, lambda: host(sim)["state"] == "fenced")
+    sim.nova.broker.set_open(False)
+    sim.run(200)
+    assert evacuation(sim)["state"] == "stalled"
+    sim.nova.broker.set_open(True)
+    recover(sim)
+    assert calls(sim) == [1]
+
+
+def test_our_own_late_mark_down_is_not_taken_for_a_report_from_the_dead_host():
+    sim = cloud()
+    sim.weather.add(Weather.DELAYS_CALLS)
+    sim.machines["compute1"].power_off()
+    wait(sim, lambda: sim.nova.services["compute1"].forced_down)
+    sim.weather.clear()
+    sim.etcd.go_down()
+    sim.run(4)
+    restore_etcd(sim, age=math.inf)
+    reason = sim.nova.services["compute1"].disabled_reason
+    sim.timeline.after(9, lambda: sim.nova.set_service("compute1", down=True, reason=reason))
+    recover(sim)
+    assert [len(guest.requests) for guest in sim.nova.guests.values()] == [1, 1, 1]
+
+
+def test_a_successor_that_cannot_read_an_aggregates_limit_does_not_let_the_brake_go():
+    sim = cloud(controllers=2)
+    rack = frozenset({"compute1", "compute2"})
+    sim.nova.aggregates = (Aggregate("rack", rack, {"hacontroller:max_failures": "1"}),)
+    sim.run(60)
+    for name in rack:
+        sim.machines[name].suffer(Trouble.CUT_OFF)
+    sim.run(20)
+    sim.weather.add(Weather.HIDES_AGGREGATES)
+    sim.leader.crash()
+    sim.run(120)
+    assert sim.records.brake.state.value == "engaged"
+    assert sim.referee.powered_off == []
+
+
+def test_a_guest_whose_state_was_reset_while_it_spawned_is_not_sent_again():
+    sim = cloud(guests=1)
+    guest = sim.nova.guests["guest-1"]
+    sim.machines["compute1"].power_off()
+    wait(sim, lambda: guest.task_state == "rebuild_spawning")
+    guest.vm_state, guest.task_state = "error", None
+    sim.run(120)
+    assert evacuation(sim)["state"] == "stalled"
+    assert "may be running it" in evacuation(sim)["reason"]
+    assert calls(sim) == [1]

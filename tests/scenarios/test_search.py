@@ -1,0 +1,33 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from hacontroller.sim.search import run_seed
+from tests import mutation
+
+
+@pytest.mark.parametrize("first", range(0, 200, 50))
+def test_fifty_seeds_of_the_fault_search_break_no_promise(first):
+    runs = map(run_seed, range(first, first + 50))
+    assert {run.seed: run.broken for run in runs if run.broken} == {}
+
+
+def test_a_seed_replays_exactly_in_another_process():
+    script = (
+        "from hacontroller.sim.search import run_seed\nfor n in range(15): print(run_seed(n).sim.story())"
+    )
+
+    def stories(hash_seed):
+        environment = os.environ | {"PYTHONHASHSEED": hash_seed}
+        return subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True).stdout
+
+    first = stories("1")
+    assert b"-> fenced" in first
+    assert first == stories("2")
+
+
+def test_the_search_can_fail():
+    _, caught = mutation.hunt("destination_may_run_it", seeds=200)
+    assert "is broken" in caught
