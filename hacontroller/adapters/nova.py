@@ -1,18 +1,32 @@
-"""The Cloud port, on Nova and Placement. docs/nova.md lists the behaviours that it relies on."""
+"""The Cloud port, on Nova, Placement and Glance. docs/nova.md lists the behaviours that it relies on."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
 from hacontroller.adapters import nova_calls as calls
 from hacontroller.adapters import nova_events as events
 from hacontroller.adapters import nova_replies as replies
-from hacontroller.adapters.nova_hosts import HypervisorTable, Spellings
-from hacontroller.adapters.nova_paging import ACTIONS, HYPERVISORS, SERVERS, pages
+from hacontroller.adapters.nova_directory import Directory
+from hacontroller.adapters.nova_paging import ACTIONS, MIGRATIONS, SERVERS, pages, rows_by_offset
+from hacontroller.adapters.nova_placement import Placement
 from hacontroller.adapters.openstack_config import load_cloud
 from hacontroller.adapters.openstack_errors import Misconfigured
-from hacontroller.adapters.openstack_session import Call, OpenStackSession, Timing
-from hacontroller.core.facts import Aggregate, Census, Guest, Landing, Request, Service, Trace
+from hacontroller.adapters.openstack_session import OpenStackSession, Timing
+from hacontroller.core.facts import (
+    Aggregate,
+    Census,
+    Guest,
+    Image,
+    Landing,
+    Migration,
+    Request,
+    Resources,
+    ServerGroup,
+    Service,
+    ServiceSettings,
+    Trace,
+)
 from hacontroller.errors import Refused, Unavailable, UserError
 from hacontroller.ports import LastCheck
 
@@ -20,6 +34,8 @@ T = TypeVar("T")
 
 DEFAULT_TIMING = Timing()
 NO_GUEST = "00000000-0000-0000-0000-000000000000"
+# The state that follows is the one in Nova's database, and can even be "running".
+NOT_RUNNING = "while it is in power state"
 
 
 class NovaCloud:
@@ -28,8 +44,8 @@ class NovaCloud:
     def __init__(self, cloud: str, timing: Timing = DEFAULT_TIMING) -> None:
         self._cloud = cloud
         self._session = OpenStackSession(load_cloud(cloud), timing)
-        self._hypervisors = HypervisorTable(self._list_hypervisors, timing.read_seconds)
-        self._spellings: Spellings | None = None
+        self._directory = Directory(self._session, timing.read_seconds)
+        self._placement = Placement(self._session, self._directory)
 
     def verify(self) -> None:
         """Raises UserError for what waiting will not mend, and Unavailable for the rest."""
@@ -37,17 +53,14 @@ class NovaCloud:
             self.census()
             self.aggregates()
             next(pages(self._session, calls.any_server(), SERVERS, replies.guest))
-            self._allocated_on(NO_GUEST)
+            self._placement.shares(NO_GUEST)
         except Misconfigured as error:
             raise UserError(str(error)) from None
         except Refused as refusal:
             raise UserError(self._advice(refusal)) from None
 
     def census(self) -> Census:
-        census = self._list_services()
-        hypervisors = self._hypervisors.look_up([service.id for service in census.services])
-        clusters = {service_id for service_id, row in hypervisors.items() if not row.is_one_machine}
-        return replace(census, services=tuple(s for s in census.services if s.id not in clusters))
+        return self._directory.census()
 
     def aggregates(self) -> tuple[Aggregate, ...]:
         found = self._session.read(calls.aggregates(), lambda reply: replies.aggregates(reply.body))
@@ -61,21 +74,55 @@ class NovaCloud:
     def trace(self, guest_id: str, known_requests: Collection[str]) -> Trace:
         try:
             requests = _unless_deleted(guest_id, lambda: self._requests(guest_id, known_requests))
-            allocated_on = self._allocated_on(guest_id)
+            shares = self._placement.shares(guest_id)
             guest = _unless_deleted(guest_id, lambda: self._guest(guest_id))
+            migration = self._migration(guest_id) if guest and _is_being_moved(guest) else None
         except Refused as refusal:
             if refusal.status != 404:
                 raise
             raise Unavailable(f"Guest {guest_id} cannot be traced: {refusal}") from None
         if requests is None and guest is not None:
             raise Unavailable(f"Nova shows guest {guest_id} but not its actions")
-        return Trace(requests or (), allocated_on, guest)
+        needs: Resources = next(iter(shares.values()), {})  # an evacuation claims the same on each host
+        return Trace(requests or (), frozenset(shares), guest, needs, migration)
+
+    def server_groups(self) -> tuple[ServerGroup, ...]:
+        return rows_by_offset(self._session, calls.server_groups(), "server_groups", replies.server_group)
+
+    def image(self, image_id: str) -> Image | None:
+        call = calls.image(image_id)
+        return _unless_deleted(image_id, lambda: self._session.read(call, lambda r: replies.image(r.body)))
+
+    def room(self) -> Mapping[str, Resources]:
+        return self._placement.room()
+
+    def consumers_on(self, service: Service) -> frozenset[str]:
+        return self._placement.consumers_on(service)
+
+    def open_evacuations_from(self, service: Service) -> tuple[str, ...]:
+        # As with guests, an empty list may be that of a down cell.
+        found = self._open_evacuations(service)
+        self._directory.service(service.host)
+        return found or self._open_evacuations(service)
+
+    def is_running(self, guest_id: str) -> bool:
+        try:
+            return self._session.read(calls.diagnostics(guest_id), lambda r: replies.is_running(r.body))
+        except Refused as refusal:
+            if refusal.status == 409 and NOT_RUNNING in str(refusal):
+                return False
+            raise
 
     def mark_down(self, service: Service, reason: str, last_check: LastCheck) -> None:
         self._session.write(calls.mark_down(service.id, reason), last_check)
 
-    def evacuate(self, guest_id: str, landing: Landing, last_check: LastCheck) -> str:
-        headers = self._session.write(calls.evacuate(guest_id, landing), last_check)
+    def set_service(self, service: Service, settings: ServiceSettings, last_check: LastCheck) -> None:
+        self._session.write(calls.set_service(service.id, settings), last_check)
+
+    def evacuate(
+        self, guest_id: str, landing: Landing, last_check: LastCheck, host: str | None = None
+    ) -> str:
+        headers = self._session.write(calls.evacuate(guest_id, landing, host), last_check)
         request_id = headers.get("x-compute-request-id") or headers.get("x-openstack-request-id")
         if not request_id:
             raise Unavailable(f"Nova accepted the evacuation of {guest_id} but gave no request id")
@@ -83,6 +130,18 @@ class NovaCloud:
 
     def set_running(self, guest_id: str, running: bool, last_check: LastCheck) -> None:
         self._session.write(calls.set_running(guest_id, running), last_check)
+
+    def set_allocation(self, guest_id: str, host: str, resources: Resources, last_check: LastCheck) -> None:
+        self._placement.set_allocation(guest_id, host, resources, last_check)
+
+    def reset_state(self, guest_id: str, to_active: bool, last_check: LastCheck) -> None:
+        self._session.write(calls.reset_state(guest_id, to_active), last_check)
+
+    def hard_reboot(self, guest_id: str, last_check: LastCheck) -> None:
+        self._session.write(calls.hard_reboot(guest_id), last_check)
+
+    def delete(self, guest_id: str, last_check: LastCheck) -> None:
+        _unless_deleted(guest_id, lambda: self._session.write(calls.delete(guest_id), last_check))
 
     def _advice(self, refusal: Refused) -> str:
         if refusal.status == 406:
@@ -93,30 +152,15 @@ class NovaCloud:
             )
         return f'The cloud "{self._cloud}" answered {refusal.status}: {refusal} Check its endpoints.'
 
-    def _list_services(self) -> Census:
-        census = self._read_services(calls.services())
-        self._spellings = Spellings(service.host for service in census.services)
-        return census
-
-    def _read_services(self, call: Call) -> Census:
-        return self._session.read(call, lambda reply: replies.census(reply.body, reply.headers["Date"]))
-
-    def _list_hypervisors(self) -> Iterator[replies.Hypervisor]:
-        for page in pages(self._session, calls.hypervisors(), HYPERVISORS, replies.hypervisor):
-            yield from page
-
-    def _names(self) -> Spellings:
-        return self._spellings or Spellings(service.host for service in self._list_services().services)
-
     def _spelt(self, host: str) -> str:
-        return self._names().of(host)
+        return self._directory.spelt(host)
 
     def _checked_guests(self, service: Service) -> tuple[Guest, ...]:
         listed = self._server_pages(service)
         guests = self._own(service, listed)
         # A host is in one cell, so one page that shows any of its guests shows them all.
         if not guests or len(listed) > 1:
-            self._require_service(service)
+            self._directory.service(service.host)
         return guests
 
     def _server_pages(self, service: Service) -> list[list[Guest]]:
@@ -124,14 +168,9 @@ class NovaCloud:
 
     def _own(self, service: Service, listed: list[list[Guest]]) -> tuple[Guest, ...]:
         """Nova silently drops the host filter for an account that may not use it."""
-        names = self._names()
+        names = self._directory.names()
         own = {g.id: g for page in listed for g in page if names.same_host(g.host, service.host)}
         return tuple(replace(guest, host=service.host) for guest in own.values())
-
-    def _require_service(self, service: Service) -> None:
-        found = self._read_services(calls.service_on(service.host)).services
-        if not any(other.host == service.host for other in found):
-            raise Unavailable(f"Nova has no full record of {service.host}, so its guests cannot be listed")
 
     def _requests(self, guest_id: str, known: Collection[str]) -> tuple[Request, ...]:
         listed = pages(self._session, calls.actions(guest_id), ACTIONS, events.evacuation_id)
@@ -144,21 +183,38 @@ class NovaCloud:
         request = self._session.read(call, lambda reply: events.request(reply.body["instanceAction"]))
         return replace(request, destination=request.destination and self._spelt(request.destination))
 
-    def _allocated_on(self, guest_id: str) -> frozenset[str]:
-        uuids = self._session.read(calls.allocations(guest_id), lambda r: replies.compute_providers(r.body))
-        named = self._hypervisors.look_up(uuids)
-        return frozenset(self._spelt(named[uuid].host) if uuid in named else uuid for uuid in uuids)
-
     def _guest(self, guest_id: str) -> Guest:
         guest = self._session.read(calls.server(guest_id), lambda reply: replies.guest(reply.body["server"]))
         return replace(guest, host=self._spelt(guest.host))
 
+    def _migration(self, guest_id: str) -> Migration | None:
+        """Only the newest counts, and Nova lists it first. Older ones can be left open for good."""
+        records = next(pages(self._session, calls.migrations_of(guest_id), MIGRATIONS, replies.migration))
+        newest = next((record for record in records if not record.is_evacuation), None)
+        if newest is None or not newest.is_open:
+            return None
+        return Migration(newest.status, newest.destination and self._spelt(newest.destination))
 
-def _unless_deleted(guest_id: str, read: Callable[[], T]) -> T | None:
-    """Only a 404 of Nova's own that names the guest means that it is gone."""
+    def _open_evacuations(self, service: Service) -> tuple[str, ...]:
+        listed = pages(self._session, calls.evacuations_from(service.host), MIGRATIONS, replies.migration)
+        names = self._directory.names()
+        return tuple(
+            record.guest
+            for page in listed
+            for record in page
+            if record.is_evacuation and record.is_open and names.same_host(record.source, service.host)
+        )
+
+
+def _is_being_moved(guest: Guest) -> bool:
+    return (guest.task_state or "").startswith(("migrating", "resize_"))
+
+
+def _unless_deleted(its_id: str, call: Callable[[], T]) -> T | None:
+    """Only a 404 of the service's own that names the guest or image means that it is gone."""
     try:
-        return read()
+        return call()
     except Refused as refusal:
-        if refusal.status == 404 and guest_id in str(refusal):
+        if refusal.status == 404 and its_id in str(refusal):
             return None
         raise

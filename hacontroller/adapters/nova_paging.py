@@ -1,4 +1,4 @@
-"""Follows Nova's lists by marker. The URLs in its links are often wrong behind a proxy."""
+"""Follows Nova's lists by marker or offset. The URLs in its links are often wrong behind a proxy."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -20,6 +20,7 @@ class ListShape:
 
 SERVERS = ListShape("servers", "id", "servers_links")
 ACTIONS = ListShape("instanceActions", "request_id", "links")
+MIGRATIONS = ListShape("migrations", "uuid", "migrations_links")
 # Nova drops hypervisors that have no service from a full page, and then omits the link to the next.
 HYPERVISORS = ListShape("hypervisors", "id", None)
 
@@ -38,6 +39,23 @@ def pages(
             raise Unavailable(f"Nova's pages of {first.path} go round in a circle")
         markers.add(marker)
         call = replace(first, query={**first.query, "marker": marker})
+
+
+def rows_by_offset(
+    session: OpenStackSession, first: Call, rows_key: str, parse: Callable[[Row], T]
+) -> tuple[T, ...]:
+    """For a list that has neither markers nor links, where only an empty page marks the end."""
+    found: dict[str, T] = {}
+    offset = 0
+    while page := session.read(
+        replace(first, query={**first.query, "offset": str(offset)}),
+        lambda reply: {expect(str, row["id"]): parse(row) for row in rows(reply.body, rows_key)},
+    ):
+        if page.keys() <= found.keys():
+            raise Unavailable(f"Nova's pages of {first.path} go round in a circle")
+        found |= page
+        offset += len(page)
+    return tuple(found.values())
 
 
 def _page(body: Row, shape: ListShape, parse: Callable[[Row], T]) -> tuple[list[T], str | None]:

@@ -1,4 +1,4 @@
-"""Nova's and Placement's JSON as facts. A malformed reply raises LookupError, TypeError or ValueError."""
+"""Nova's and Glance's JSON as facts. A malformed reply raises LookupError, TypeError or ValueError."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
-from hacontroller.core.facts import Aggregate, Census, Guest, Service
+from hacontroller.core.facts import Aggregate, Census, Guest, Image, ServerGroup, Service
 from hacontroller.errors import Refused, Unavailable
 
 T = TypeVar("T")
@@ -14,8 +14,15 @@ Row = Mapping[str, Any]
 
 HOST_FIELD = "OS-EXT-SRV-ATTR:host"
 VM_STATE_FIELD = "OS-EXT-STS:vm_state"
-COMPUTE_RESOURCES = frozenset({"VCPU", "PCPU", "MEMORY_MB"})
 MANY_MACHINE_DRIVERS = ("ironic", "vmware")
+POWERED_STATES = (1, 3)  # running and paused
+OPEN_EVACUATION = frozenset({"accepted", "pre-migrating", "done"})  # what its source acts on at start-up
+MIGRATION_OVER = frozenset({"completed", "confirmed", "reverted", "cancelled", "error", "failed", "done"})
+# Glance puts an image's properties beside these.
+IMAGE_FIELDS = frozenset(
+    {"id", "name", "status", "visibility", "owner", "created_at", "updated_at", "self", "file", "schema"}
+    | {"checksum", "os_hash_algo", "os_hash_value", "container_format", "disk_format", "direct_url", "stores"}
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,19 @@ class Hypervisor:
     service_id: str
     host: str
     is_one_machine: bool
+
+
+@dataclass(frozen=True)
+class MigrationRecord:
+    guest: str
+    is_evacuation: bool
+    status: str
+    source: str
+    destination: str | None
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in OPEN_EVACUATION if self.is_evacuation else self.status not in MIGRATION_OVER
 
 
 def expect(kind: type[T], value: object) -> T:
@@ -102,6 +122,11 @@ def guest(row: Row) -> Guest:
         has_ephemeral_disk=not boots_from_volume or row["flavor"].get("ephemeral") != 0,
         project_id=expect(str, row["tenant_id"]),
         metadata=expect(dict, row["metadata"]),
+        launched=bool(row["OS-SRV-USG:launched_at"]),
+        was_powered=row["OS-EXT-STS:power_state"] in POWERED_STATES,
+        flavor_name=expect(str, row["flavor"].get("original_name", "")),
+        flavor_specs=expect(dict, row["flavor"].get("extra_specs", {})),  # policy can hide them
+        image_id="" if boots_from_volume else expect(str, row["image"]["id"]),
     )
 
 
@@ -112,7 +137,30 @@ def _require_whole_server(row: Row) -> None:
         raise Refused(403, "Nova does not show this account which host a server is on.")
 
 
-def compute_providers(body: Row) -> frozenset[str]:
-    """Leaves out shared storage, and a host's children such as its NICs and GPUs."""
-    held = expect(dict, body["allocations"])
-    return frozenset(uuid for uuid, share in held.items() if COMPUTE_RESOURCES & share["resources"].keys())
+def server_group(row: Row) -> ServerGroup:
+    members = frozenset(expect(str, member) for member in expect(list, row["members"]))
+    return ServerGroup(expect(str, row["id"]), expect(str, row["policy"] or ""), members)
+
+
+def is_running(diagnostics: Row) -> bool:
+    return expect(str, diagnostics["state"]) == "running"
+
+
+def migration(row: Row) -> MigrationRecord:
+    return MigrationRecord(
+        guest=expect(str, row["instance_uuid"]),
+        is_evacuation=row["migration_type"] == "evacuation",
+        status=expect(str, row["status"]),
+        source=expect(str, row["source_compute"] or ""),
+        destination=expect(str, row["dest_compute"] or "") or None,
+    )
+
+
+def image(body: Row) -> Image:
+    return Image(
+        name=expect(str, body["name"] or ""),
+        properties={
+            key: text for key, text in body.items() if isinstance(text, str) and key not in IMAGE_FIELDS
+        },
+        tags=frozenset(expect(str, tag) for tag in expect(list, body["tags"])),
+    )

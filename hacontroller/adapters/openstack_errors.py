@@ -82,12 +82,15 @@ def status_error(peer: str, reply: requests.Response) -> Unavailable | Refused:
 
 
 def _fault_message(reply: requests.Response) -> str | None:
-    """Nova sends {kind: {code, message}}, and Placement {errors: [{status, detail}]}."""
+    """Nova sends {kind: {code, message}}, Placement {errors: [{status, detail}]}, Glance {code, message}."""
     try:
-        (fault,) = reply.json().values()
-        if isinstance(fault, list):
-            status, message = fault[0]["status"], fault[0]["detail"]
+        body = reply.json()
+        if "title" in body:
+            status, message = int(body["code"].split()[0]), body["message"].replace("<br />", " ")
+        elif "errors" in body:
+            status, message = body["errors"][0]["status"], body["errors"][0]["detail"]
         else:
+            (fault,) = body.values()
             status, message = fault["code"], fault["message"]
         return one_line(message) if status == reply.status_code else None
     except (AttributeError, LookupError, TypeError, ValueError):

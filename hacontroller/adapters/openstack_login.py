@@ -4,6 +4,7 @@ import re
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import cast
@@ -25,6 +26,7 @@ class Api(Enum):
 
     NOVA = "compute"
     PLACEMENT = "placement"
+    GLANCE = "image"
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,9 @@ class Login:
         try:
             self._auth.invalidate()
             access = self._auth.get_access(self._session)
-            endpoints = {api: self._endpoint(api, access) for api in Api}
+            endpoints = {api: self._endpoint(api, access) for api in (Api.NOVA, Api.PLACEMENT)}
+            with suppress(Misconfigured):  # only selection by image needs it
+                endpoints[Api.GLANCE] = self._endpoint(Api.GLANCE, access).removesuffix("/v2")
             return Ticket(access.auth_token or "", endpoints, self._renewal_time(access))
         except Misconfigured:
             raise

@@ -1,4 +1,4 @@
-"""Calls to Nova and Placement: reads that may be tried again, and writes that are sent once."""
+"""Calls to OpenStack: reads that may be tried again, and writes that are sent once."""
 
 from collections.abc import Callable, Mapping
 from contextlib import closing
@@ -42,15 +42,15 @@ class Timing:
 @dataclass(frozen=True)
 class Call:
     api: Api
-    microversion: str
+    microversion: str | None  # Glance has none
     path: str
     query: Mapping[str, str] = field(default_factory=dict)
     method: str = "GET"
     body: Mapping[str, Any] | None = None
 
     @property
-    def version(self) -> str:
-        return f"{self.api.value} {self.microversion}"
+    def version_headers(self) -> Mapping[str, str]:
+        return {VERSION_HEADER: f"{self.api.value} {self.microversion}"} if self.microversion else {}
 
 
 @dataclass(frozen=True)
@@ -104,6 +104,11 @@ class OpenStackSession:
                 raise failed.error from None
 
     def _send(self, connections: requests.Session, call: Call, ticket: Ticket) -> requests.Response:
+        if call.api not in ticket.endpoints:
+            raise Misconfigured(
+                f"Keystone lists no {call.api.value} endpoint. "
+                f"Add one, or set {call.api.value}_endpoint_override in clouds.yaml."
+            )
         peer = describe(call.api.name.title(), ticket.endpoints[call.api])
         try:
             reply = self._request(connections, call, ticket)
@@ -112,7 +117,7 @@ class OpenStackSession:
             raise _Failed(transport_error(peer, error), pause_seconds) from None
         if reply.status_code == 401:
             self._login.drop(ticket)
-        if reply.status_code not in (200, 202):
+        if reply.status_code not in (200, 202, 204):
             raise _Failed(status_error(peer, reply), self._pause_asked_by(reply))
         _require_microversion(peer, call, reply)
         return reply
@@ -130,7 +135,7 @@ class OpenStackSession:
             json=call.body,
             headers={
                 "X-Auth-Token": ticket.token,
-                VERSION_HEADER: call.version,
+                **call.version_headers,
                 "Accept": "application/json",
             },
             timeout=(self._timing.connect_seconds, reply_seconds),
@@ -164,7 +169,7 @@ def _connections() -> requests.Session:
 
 def _require_microversion(peer: str, call: Call, reply: requests.Response) -> None:
     """Only the service itself echoes it, so this also tells its replies from a proxy's."""
-    if reply.headers.get(VERSION_HEADER) == call.version:
+    if all(reply.headers.get(name) == value for name, value in call.version_headers.items()):
         return
     if call.method == "GET" and "x-openstack-request-id" in reply.headers:
         raise Misconfigured(

@@ -30,6 +30,9 @@ ACTIONS = f"{SERVER}/os-instance-actions"
 ALLOCATIONS = f"GET /placement/allocations/{GUEST}"
 NO_ALLOCATIONS = "GET /placement/allocations/00000000-0000-0000-0000-000000000000"
 ACT = f"POST /v2.1/servers/{GUEST}/action"
+DELETE = f"DELETE /v2.1/servers/{GUEST}"
+ALLOCATE = f"PUT /placement/allocations/{GUEST}"
+MIGRATIONS = "GET /v2.1/os-migrations"
 MARK_DOWN = "PUT /v2.1/os-services/service-compute1"
 
 HANG, DROP, RESET, CUT_SHORT = "hang", "drop", "reset", "cut short"
@@ -74,7 +77,16 @@ def hypervisor_row(host, kind="QEMU", **changes):
 def server_row(guest_id=GUEST, host="compute1", **changes):
     row = {"id": guest_id, "name": "web", "status": "ACTIVE", "tenant_id": "shop", "metadata": {}}
     row |= {"OS-EXT-SRV-ATTR:host": host, "OS-EXT-STS:vm_state": "active", "OS-EXT-STS:task_state": None}
-    return row | {"image": {"id": "debian"}, "flavor": {"disk": 1, "ephemeral": 0, "swap": 0}} | changes
+    row |= {"OS-SRV-USG:launched_at": "2026-12-24T09:00:00.000000", "OS-EXT-STS:power_state": 1}
+    flavor = {"original_name": "tiny", "extra_specs": {}, "disk": 1, "ephemeral": 0, "swap": 0}
+    return row | {"user_id": "owner", "image": {"id": "debian"}, "flavor": flavor} | changes
+
+
+def holding(shares):
+    """Placement names the consumer only while it holds something."""
+    allocations = {provider: {"resources": share, "generation": 9} for provider, share in shares.items()}
+    consumer = {"project_id": "shop", "user_id": "holder", "consumer_generation": 4}
+    return {"allocations": allocations} | (consumer if shares else {})
 
 
 def paged(key, rows, size=1000, marker_key="id", links_key=None):
@@ -109,6 +121,8 @@ class Loopback(ThreadingHTTPServer):
             ALLOCATIONS: {"allocations": {}},
             NO_ALLOCATIONS: {"allocations": {}},
             ACT: Answer(200),
+            DELETE: Answer(204),
+            ALLOCATE: Answer(204),
             MARK_DOWN: {"service": {}},
         }
         self.set_hosts("compute1", "compute2")
@@ -167,7 +181,7 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self._reply(answer if isinstance(answer, Answer) else Answer(200, answer))
 
-    do_POST = do_PUT = do_GET
+    do_POST = do_PUT = do_DELETE = do_GET
 
     def _reply(self, answer):
         body = answer.body

@@ -120,7 +120,16 @@ def test_a_host_with_guests_is_listed_in_one_call_for_every_project(nova):
     cloud.census()
     nova.calls.clear()
     assert cloud.guests_on(lo.COMPUTE1) == (
-        Guest(lo.GUEST, "web", "compute1", "active", None, project_id="shop"),
+        Guest(
+            lo.GUEST,
+            "web",
+            "compute1",
+            "active",
+            None,
+            project_id="shop",
+            flavor_name="tiny",
+            image_id="debian",
+        ),
     )
     (call,) = nova.calls
     assert call.query == {"all_tenants": "1", "host": "compute1"}

@@ -135,7 +135,7 @@ def test_allocations_name_compute_hosts_only_and_keep_the_uuid_of_an_unknown_one
         "orphan": "MEMORY_MB",
         "nfs": "DISK_GB",
     }
-    nova.routes[lo.ALLOCATIONS] = {"allocations": {key: {"resources": {r: 1}} for key, r in shares.items()}}
+    nova.routes[lo.ALLOCATIONS] = lo.holding({key: {r: 1} for key, r in shares.items()})
     cloud = nova.cloud()
     assert cloud.trace(lo.GUEST, ()).allocated_on == {"compute1", "compute2", "orphan"}
     nova.calls.clear()

@@ -4,7 +4,7 @@ import pytest
 
 from hacontroller.adapters.nova import NovaCloud
 from hacontroller.adapters.openstack_session import Timing
-from hacontroller.core.facts import Landing
+from hacontroller.core.facts import Landing, ServiceSettings
 from hacontroller.errors import Deposed, NotSent, Refused, Unavailable
 from tests.unit import openstack_loopback as lo
 
@@ -94,6 +94,10 @@ WRITES = [
     evacuate,
     lambda cloud, check: cloud.mark_down(lo.COMPUTE1, "fenced", check),
     lambda cloud, check: cloud.set_running(lo.GUEST, True, check),
+    lambda cloud, check: cloud.set_service(lo.COMPUTE1, ServiceSettings(False, False, ""), check),
+    lambda cloud, check: cloud.reset_state(lo.GUEST, True, check),
+    lambda cloud, check: cloud.hard_reboot(lo.GUEST, check),
+    lambda cloud, check: cloud.delete(lo.GUEST, check),
 ]
 
 
@@ -103,7 +107,7 @@ def test_the_last_check_comes_after_the_login_and_only_the_write_follows_it(nova
     write(nova.cloud(), lambda: calls_at_check.append(list(nova.calls)))
     assert calls_at_check == [nova.calls[:-1]]
     assert nova.calls[-2].route == lo.LOGIN
-    assert nova.calls[-1].route in (lo.ACT, lo.MARK_DOWN)
+    assert nova.calls[-1].route in (lo.ACT, lo.MARK_DOWN, lo.DELETE)
 
 
 @pytest.mark.parametrize("objection", [NotSent("too late"), Deposed()])
@@ -164,3 +168,69 @@ def test_an_odd_guest_id_stays_one_segment_of_the_path(nova):
     with pytest.raises(Unavailable):
         nova.cloud().set_running("a/b?c#d", True, lo.wanted)
     assert nova.calls[-1].route == "POST /v2.1/servers/a%2Fb%3Fc%23d/action"
+
+
+@pytest.mark.parametrize(
+    ("landing", "version", "options"),
+    [(Landing.AS_IT_WAS, "2.87", {}), (Landing.DISK_CHECKED, "2.13", {"onSharedStorage": True})],
+)
+def test_evacuate_names_a_host_without_forcing_it(nova, landing, version, options):
+    nova.cloud().evacuate(lo.GUEST, landing, lo.wanted, host="compute2")
+    (sent,) = nova.seen(lo.ACT)
+    assert sent.headers["OpenStack-API-Version"] == f"compute {version}"
+    assert sent.body == {"evacuate": options | {"host": "compute2"}}
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [
+        (400, f"Operation 'evacuate' not supported for vTPM-enabled instance ({lo.GUEST})."),
+        (400, "Feature not supported with Ports that have accelerators."),
+        (409, "Feature not supported with instances that have shares."),
+        (409, f"Cannot 'evacuate' instance {lo.GUEST} while it is in vm_state resized"),
+        (409, f"Instance {lo.GUEST} is in an invalid state for 'evacuate'"),
+    ],
+)
+def test_a_guest_that_cannot_move_is_refused_in_novas_whole_words(nova, status, message):
+    nova.routes[lo.ACT] = lo.fault(status, message)
+    with pytest.raises(Refused) as caught:
+        evacuate(nova.cloud())
+    assert (caught.value.status, str(caught.value)) == (status, message)
+
+
+@pytest.mark.parametrize(
+    ("settings", "body"),
+    [
+        (ServiceSettings(False, False, "stale"), {"forced_down": False, "status": "enabled"}),
+        (ServiceSettings(False, True, ""), {"forced_down": False, "status": "disabled"}),
+        (
+            ServiceSettings(True, True, "fan"),
+            {"forced_down": True, "status": "disabled", "disabled_reason": "fan"},
+        ),
+    ],
+)
+def test_set_service_is_one_call_with_a_reason_only_where_nova_takes_one(nova, settings, body):
+    nova.cloud().set_service(lo.COMPUTE1, settings, lo.wanted)
+    assert [sent.body for sent in nova.seen(lo.MARK_DOWN)] == [body]
+
+
+def test_reset_state_and_hard_reboot_are_one_action_each(nova):
+    nova.routes[lo.ACT] = lo.Answer(202)
+    cloud = nova.cloud()
+    cloud.reset_state(lo.GUEST, True, lo.wanted)
+    cloud.reset_state(lo.GUEST, False, lo.wanted)
+    cloud.hard_reboot(lo.GUEST, lo.wanted)
+    assert [sent.body for sent in nova.seen(lo.ACT)] == [
+        {"os-resetState": {"state": "active"}},
+        {"os-resetState": {"state": "error"}},
+        {"reboot": {"type": "HARD"}},
+    ]
+
+
+def test_deleting_a_guest_that_is_gone_is_a_normal_end_but_a_proxys_404_is_not(nova):
+    nova.routes[lo.DELETE] = [lo.fault(404, f"Instance {lo.GUEST} could not be found."), lo.proxy_page(404)]
+    cloud = nova.cloud()
+    cloud.delete(lo.GUEST, lo.wanted)
+    with pytest.raises(Unavailable):
+        cloud.delete(lo.GUEST, lo.wanted)
+    assert len(nova.seen(lo.DELETE)) == 2
