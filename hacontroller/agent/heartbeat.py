@@ -1,6 +1,7 @@
 """The agent's process: a beat each second until it is told to stop, and then a goodbye."""
 
 import logging
+import os
 import signal
 import threading
 import time
@@ -18,7 +19,7 @@ from hacontroller.settings import EtcdSettings
 BEAT_SECONDS = 1.0
 STOP_SECONDS = 4.0  # enough to pass over a node that hangs, both in a beat and in the goodbye
 GOODBYE_RETRY_SECONDS = 0.25
-BOOT_ID_FILE = Path("/proc/sys/kernel/random/boot_id")
+BOOT_ID_FILE = Path(os.environ.get("HACONTROLLER_BOOT_ID_FILE") or "/proc/sys/kernel/random/boot_id")
 
 log = logging.getLogger(__name__)
 

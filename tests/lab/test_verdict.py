@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.lab.rig.api import Guest
+from tests.lab.rig.api import Guest, Ledger
 from tests.lab.rig.records import Event
-from tests.lab.rig.verdict import faults
+from tests.lab.rig.verdict import allocation_faults, faults, open_migrations
 
 
 def log(*lines):
@@ -58,3 +58,27 @@ def test_stopped_guest_that_runs_nowhere_is_no_fault():
 )
 def test_guest_that_is_stuck_or_not_as_nova_says_is_a_fault(guests, fault):
     assert faults(log("guest-start b web"), guests) == [fault]
+
+
+def test_host_that_was_ever_overfilled_is_a_fault():
+    assert faults(log("overfilled b web", "guest-start b web"), web()) == ["web put b over its capacity"]
+
+
+@pytest.mark.parametrize(
+    ("on_a", "on_b", "found"),
+    [
+        ({}, {"web": 1}, []),
+        ({"web": 1}, {"web": 1}, ["web has a leaked allocation on a"]),
+        ({}, {}, ["web has no allocation on b"]),
+        ({}, {"web": 2}, ["web holds 2 vCPUs on b, not 1"]),
+        ({}, {"web": 1, "db": 2}, ["db has a leaked allocation on b", "b has 3 of 2 vCPUs allocated"]),
+    ],
+)
+def test_each_guest_holds_its_share_on_its_own_host_and_nothing_else_is_held(on_a, on_b, found):
+    assert allocation_faults(web(), [Ledger("a", 2, on_a), Ledger("b", 2, on_b)]) == found
+
+
+def test_evacuation_that_is_done_is_open_until_its_source_completes_it():
+    row = {"instance_uuid": "web", "migration_type": "evacuation", "source_compute": "a"}
+    rows = [row | {"status": status} for status in ("done", "completed", "error")]
+    assert open_migrations(rows) == ["web has its evacuation from a done"]

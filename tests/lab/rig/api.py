@@ -30,11 +30,21 @@ class Guest:
     status: str
     task: str | None
     host: str | None
+    vcpus: int = 1
 
     @classmethod
     def of(cls, server):
         task, host = server["OS-EXT-STS:task_state"], server.get("OS-EXT-SRV-ATTR:host")
-        return cls(server["id"], server["name"], server["status"], task, host)
+        return cls(server["id"], server["name"], server["status"], task, host, server["flavor"]["vcpus"])
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """One host's vCPUs as Placement sees them."""
+
+    host: str
+    capacity: int
+    held: dict  # by consumer
 
 
 class Api:
@@ -94,6 +104,15 @@ class Api:
         return set(
             self.placement("GET", f"/resource_providers/{provider['uuid']}/allocations")["allocations"]
         )
+
+    def ledgers(self):
+        return [self._ledger(provider, host) for provider, host in self.providers().items()]
+
+    def _ledger(self, provider, host):
+        stock = self.placement("GET", f"/resource_providers/{provider}/inventories/VCPU")
+        shares = self.placement("GET", f"/resource_providers/{provider}/allocations")["allocations"]
+        capacity = int((stock["total"] - stock["reserved"]) * stock["allocation_ratio"])
+        return Ledger(host, capacity, {who: held["resources"].get("VCPU", 0) for who, held in shares.items()})
 
     def _every_page(self, path, collection, key):
         rows, marker = [], ""

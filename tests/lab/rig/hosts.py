@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import json
 import shutil
+import uuid
 
 from tests.lab.rig.errors import LabError
 from tests.lab.rig.records import Records
@@ -47,10 +48,15 @@ class Host:
     def powered(self):
         return (self.home / "powered").exists()
 
+    @property
+    def boot_id(self):
+        return (self.home / "boot_id").read_text()
+
     def power_on(self, report_at_once=False):
         with self._switch():
             if self.powered:
                 return
+            (self.home / "boot_id").write_text(str(uuid.uuid4()))
             (self.home / "powered").touch()
             self.records.add("power-on", self.name)
             self._start_compute(report_at_once)
@@ -99,7 +105,8 @@ class Host:
 
     def _start_agent(self):
         if (command := self.home / "agent.json").exists():
-            self.launcher.start(f"{self.short_name}@agent", *json.loads(command.read_text()))
+            env = {"HACONTROLLER_BOOT_ID_FILE": self.home / "boot_id"}
+            self.launcher.start(f"{self.short_name}@agent", *json.loads(command.read_text()), **env)
 
     @contextlib.contextmanager
     def _switch(self):

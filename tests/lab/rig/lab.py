@@ -82,8 +82,13 @@ class Lab:
         return self.api.guests(f"reservation_id={batch}")
 
     def stop(self, guest_id):
-        self.api.compute("POST", f"/servers/{guest_id}/action", {"os-stop": None})
-        wait_for(f"{guest_id} to stop", lambda: self.api.guest(guest_id).status == "SHUTOFF")
+        self.act(guest_id, "os-stop", until="SHUTOFF")
+
+    def act(self, guest_id, action, arguments=None, until=None):
+        """Do what an owner does, such as `pause`, `suspend` or `rescue`, and wait for a status if given."""
+        self.api.compute("POST", f"/servers/{guest_id}/action", {action: arguments})
+        if until:
+            wait_for(f"{guest_id} to be {until}", lambda: self.api.guest(guest_id).status == until)
 
     def prefer(self, *hosts):
         """The scheduler picks the first of these that Nova thinks usable. With none, the emptiest again."""
@@ -146,6 +151,11 @@ class Lab:
     def faults(self):
         guests = self.api.guests()
         return verdict.faults(self.records.events(), guests)
+
+    def loose_ends(self):
+        """What is wrong in Placement and the migration records. A dead host has some until it returns."""
+        allocations = verdict.allocation_faults(self.api.guests(), self.api.ledgers())
+        return allocations + verdict.open_migrations(self.api.migrations())
 
     def wait_until_recovered(self, guest_ids, away_from, seconds=180):
         """Wait until each guest is at rest on a host other than these, and return the guests by id."""

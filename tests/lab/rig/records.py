@@ -10,7 +10,8 @@ SERVER_ACTION = re.compile(r"/servers/([0-9a-f-]{36})/action$")
 
 @dataclass(frozen=True)
 class Event:
-    kind: str  # power-on, power-off, crash, spawn-begin, disk-lost, guest-start, guest-stop, guest-destroy
+    # power-on, power-off, crash, spawn-begin, disk-lost, overfilled, guest-start, guest-stop, guest-destroy
+    kind: str
     host: str
     guest: str | None = None
     at: float = 0.0  # as time.time()

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+CLOSED_MIGRATIONS = ("completed", "confirmed", "reverted", "cancelled", "error", "failed")
+
 
 def replay(events):
     """Where each guest runs now, and the harm that was done on the way."""
@@ -18,6 +20,8 @@ def replay(events):
                 hosts.discard(event.host)
         elif event.kind == "disk-lost":
             harm.append(f"{event.guest} lost its disk on the way to {event.host}")
+        elif event.kind == "overfilled":
+            harm.append(f"{event.guest} put {event.host} over its capacity")
     return {guest: hosts for guest, hosts in running.items() if hosts}, harm
 
 
@@ -39,6 +43,30 @@ def mismatch(guest, runs_on):
     if guest.status == "SHUTOFF" and runs_on:
         return f"is SHUTOFF but runs on {listed(runs_on)}"
     return None
+
+
+def allocation_faults(guests, ledgers):
+    """At rest, each guest holds its flavor's vCPUs on its own host, and nothing else holds anything."""
+    due = {(guest.id, guest.host): guest.vcpus for guest in guests if guest.host}
+    held = {(who, ledger.host): vcpus for ledger in ledgers for who, vcpus in ledger.held.items()}
+    found = [f"{who} has a leaked allocation on {host}" for who, host in held if (who, host) not in due]
+    for (who, host), vcpus in due.items():
+        if (who, host) not in held:
+            found.append(f"{who} has no allocation on {host}")
+        elif held[who, host] != vcpus:
+            found.append(f"{who} holds {held[who, host]} vCPUs on {host}, not {vcpus}")
+    for ledger in ledgers:
+        if (used := sum(ledger.held.values())) > ledger.capacity:
+            found.append(f"{ledger.host} has {used} of {ledger.capacity} vCPUs allocated")
+    return found
+
+
+def open_migrations(migrations):
+    return [
+        f"{row['instance_uuid']} has its {row['migration_type']} from {row['source_compute']} {row['status']}"
+        for row in migrations
+        if row["status"] not in CLOSED_MIGRATIONS
+    ]
 
 
 def listed(hosts):

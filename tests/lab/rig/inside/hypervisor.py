@@ -10,6 +10,7 @@ import sys
 import time
 from pathlib import Path
 
+from nova import exception
 from nova.cmd import compute
 from nova.compute import power_state
 from nova.servicegroup import api as servicegroup
@@ -58,12 +59,31 @@ class Driver(fake.FakeDriverWithoutFakeNodes):
 
     def power_on(self, context, instance, *args, **kwargs):
         # The libvirt driver defines the domain anew, even if this host has none.
-        self.instances[instance.uuid] = fake.FakeInstance(instance.name, power_state.RUNNING, instance.uuid)
         self._switch(instance, True)
 
+    reboot = rescue = unrescue = resume = resume_state_on_host_boot = power_on
+
     def power_off(self, instance, *args, **kwargs):
-        super().power_off(instance, *args, **kwargs)
-        self._switch(instance, False)
+        if instance.uuid in self.instances:  # to the libvirt driver, a missing domain is off already
+            self._switch(instance, False)
+
+    def pause(self, instance):
+        """To the verdict it still runs, since it keeps its disk open."""
+        self._domain(instance).state = power_state.PAUSED
+
+    def unpause(self, instance):
+        self._domain(instance).state = power_state.RUNNING
+
+    def suspend(self, context, instance):
+        self._domain(instance)
+        self._switch(instance, False)  # libvirt shows a saved domain as shut off
+
+    def migrate_disk_and_power_off(self, context, instance, *args, **kwargs):
+        self.power_off(instance)
+
+    def finish_revert_migration(self, context, instance, *args, **kwargs):
+        super().finish_revert_migration(context, instance, *args, **kwargs)
+        self._switch(instance, self._domain(instance).state == power_state.RUNNING)
 
     def destroy(self, context, instance, *args, **kwargs):
         super().destroy(context, instance, *args, **kwargs)
@@ -71,7 +91,16 @@ class Driver(fake.FakeDriverWithoutFakeNodes):
             (GUESTS / instance.uuid).unlink()
             record("guest-destroy", instance)
 
+    def _domain(self, instance):
+        if instance.uuid not in self.instances:
+            raise exception.InstanceNotFound(instance_id=instance.uuid)
+        return self.instances[instance.uuid]
+
     def _switch(self, instance, running):
+        state = power_state.RUNNING if running else power_state.SHUTDOWN
+        self.instances[instance.uuid] = fake.FakeInstance(instance.name, state, instance.uuid)
+        if not (GUESTS / instance.uuid).exists() and len(self.instances) > self.vcpus:
+            record("overfilled", instance)
         draft = HOME / f"{instance.uuid}.draft"  # the power may go at any moment
         draft.write_text(json.dumps({"name": instance.name, "running": running}))
         draft.rename(GUESTS / instance.uuid)
