@@ -26,3 +26,8 @@ hosts:
     - {ip: 192.0.2.13, password: change-me}
     - - {agent: fence_apc_snmp, ip: 192.0.2.201, plug: 3, community: change-me}
       - {agent: fence_apc_snmp, ip: 192.0.2.202, plug: 3, community: change-me}
+
+# Optional: each host's addresses on its other networks. A host that answers is not powered off.
+# ADDRESS:PORT is a TCP connection, and a bare address is pinged. Never name a BMC here.
+probes:
+  compute1: [198.51.100.11:22, 203.0.113.11]

@@ -1,6 +1,7 @@
-"""Reads the devices file: each host's levels, and the devices of each level."""
+"""Reads the devices file: each host's levels, the devices of each level, and its probes."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from hafence import options
@@ -8,6 +9,8 @@ from hafence.agents import Agent, load_agent
 from hafence.claims import Claim, Claims
 from hafence.device import Device, Level, make_device
 from hafence.options import Setting, Settings
+from hafence.probes import Probe
+from hafence.probes_file import read_probes
 from hafence.text import Place, flaw_in, is_name, option_name, read_password, suggest
 from hafence.yaml_tree import Items, Node, Pairs, Scalar, read_tree
 
@@ -15,18 +18,24 @@ MAX_LEVELS = 8
 MAX_DEVICES_IN_LEVEL = 8
 MAX_VALUE_LENGTH = 4096
 
-_PARTS = ("defaults", "hosts")
+_PARTS = ("defaults", "hosts", "probes")
 _EXAMPLE = "{ip: 192.0.2.11, password: secret}"
 
 
-def load_devices(path: Path) -> dict[str, tuple[Level, ...]]:
+@dataclass(frozen=True)
+class Devices:
+    hosts: dict[str, tuple[Level, ...]]
+    probes: dict[str, tuple[Probe, ...]]
+
+
+def load_devices(path: Path) -> Devices:
     """Raises BadFile. Runs each agent once to learn its options, and calls no device."""
     parts = _parts(read_tree(path))
     defaults = parts.get("defaults")
     reader = _Reader({} if defaults is None or _is_blank(defaults) else _settings("defaults", defaults))
     hosts = {name: reader.levels(name, node) for name, node in _hosts(parts["hosts"]).items()}
     reader.refuse_unused_defaults()
-    return hosts
+    return Devices(hosts, read_probes(parts.get("probes"), hosts))
 
 
 def _is_blank(node: Node) -> bool:
@@ -39,7 +48,7 @@ def _parts(root: Node) -> dict[str, Node]:
         # As in Compose files, a key that starts with "x-" is somewhere to keep anchors.
         if name not in _PARTS and not name.startswith("x_"):
             hint = suggest(name, _PARTS, 'If it is a host, indent it under "hosts:".')
-            raise place.error(f'"{name}" is neither "defaults" nor "hosts". {hint}')
+            raise place.error(f'"{name}" is not "defaults", "hosts" or "probes". {hint}')
     if "hosts" not in named:
         raise root.place.error('there is no "hosts:". List each host under it, with its fence devices.')
     return {name: node for name, (_, node) in named.items()}

@@ -82,7 +82,7 @@ def _wanted(name: str, parameter: Parameter, text: str) -> str | None:
         safe, reason = _ONLY_SAFE_VALUE[name]
         return None if text.lower() == safe else f"{safe} or left out, since {reason}"
     if name == "ip":
-        return None if _is_address(text) else 'an IP address or a host name alone. A port goes in "ipport"'
+        return None if is_address(text) else 'an IP address or a host name alone. A port goes in "ipport"'
     if name == "ipport":
         return None if re.fullmatch("[0-9]{1,5}", text) and 0 < int(text) < 65536 else "from 1 to 65535"
     if name in _ONE_WORD:
@@ -102,7 +102,7 @@ def _wanted_by_kind(parameter: Parameter, text: str) -> str | None:
     return None
 
 
-def _is_address(text: str) -> bool:
+def is_address(text: str) -> bool:
     if not re.fullmatch(r"[\w.:%\[\]][\w.:%\[\]-]{0,252}", text, re.ASCII):
         return False
     # Resolvers read 10.1 and 010.0.0.1 as addresses too, and not as the ones that they look like.

@@ -21,7 +21,7 @@ hosts:
 
 
 def options_of(path):
-    ((device,),) = load_devices(path)["c1"]
+    ((device,),) = load_devices(path).hosts["c1"]
     return device.options
 
 
@@ -58,7 +58,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(rack, saved):
     clean = load_devices(rack.file)
     rack.file.write_bytes(saved)
     assert load_devices(rack.file) == clean
-    assert [len(level) for level in clean["c1"]] == [1, 2]
+    assert [len(level) for level in clean.hosts["c1"]] == [1, 2]
 
 
 def test_tabs_whose_width_decides_between_levels_and_feeds_are_refused(rack):
@@ -176,13 +176,13 @@ def test_two_hosts_may_not_inherit_one_device(rack):
 
 @pytest.mark.parametrize("option", ["plug", "ipport", "systems_uri", "plug: 1, switch"])
 def test_hosts_may_share_an_address_if_something_tells_them_apart(rack, option):
-    hosts = load_devices(rack.write(f"c1: {{{option}: 1}}\nc2: {{{option}: 2}}", defaults="ip: pdu"))
+    hosts = load_devices(rack.write(f"c1: {{{option}: 1}}\nc2: {{{option}: 2}}", defaults="ip: pdu")).hosts
     assert fingerprint(hosts["c1"][0]) != fingerprint(hosts["c2"][0])
 
 
 def test_a_fingerprint_outlasts_a_new_password_and_no_repr_shows_one(rack):
-    (before,) = load_devices(rack.write("c1: {ip: bmc, password: hunter2}"))["c1"]
-    (after,) = load_devices(rack.write("c1: {ipaddr: BMC, password: hunter3, power_wait: 1}"))["c1"]
+    (before,) = load_devices(rack.write("c1: {ip: bmc, password: hunter2}")).hosts["c1"]
+    (after,) = load_devices(rack.write("c1: {ipaddr: BMC, password: hunter3, power_wait: 1}")).hosts["c1"]
     assert fingerprint(before) == fingerprint(after)
     assert "hunter" not in repr(before)
 
@@ -218,7 +218,7 @@ def test_an_agent_that_lists_no_options_is_refused(rack):
 
 def test_five_thousand_hosts_load_with_one_run_of_their_agent(rack):
     hosts = "\n".join(f"c{n}: {{ip: pdu, plug: {n}}}" for n in range(5000))
-    assert len(load_devices(rack.write(hosts))) == 5000
+    assert len(load_devices(rack.write(hosts)).hosts) == 5000
     assert (rack.folder / "calls").read_text() == "metadata \n"
 
 
