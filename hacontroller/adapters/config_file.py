@@ -36,6 +36,8 @@ def load_controller(path: Path | None) -> ControllerSettings:
             fence_timeout=config.get("fencing", "timeout"),
             listen=config.get("http", "listen"),
             policy=_policy(config),
+            transport_urls=tuple(config.get("recovery", "transport_url") or ()),
+            kdump_listen=config.get("fencing", "kdump_listen") or ControllerSettings.kdump_listen,
         )
 
 

@@ -10,7 +10,8 @@ from urllib.parse import SplitResult, urlsplit
 
 from oslo_config import types
 
-from hacontroller.core.policy import LEASE_SECONDS, Storage
+from hacontroller.adapters.broker_url import parse_transport_url
+from hacontroller.core.policy import LEASE_SECONDS, Readmit, Scope, Storage
 from hacontroller.settings import EtcdSettings
 
 Member = TypeVar("Member", bound=Enum)
@@ -99,17 +100,31 @@ def _endpoint(text: str) -> str:
     return f"{url.scheme}://{url.netloc.lower()}"
 
 
-def _listen(text: str) -> tuple[str, int]:
-    url = None if "@" in text else _split_url(f"//{text}")
-    if url is None or not url.hostname or not url.port:
-        raise ValueError("must be an address and a port, such as 127.0.0.1:9717 or [::1]:9717.")
-    return url.hostname, url.port
+def _listen(usual: int) -> Callable[[str], tuple[str, int]]:
+    def parse(text: str) -> tuple[str, int]:
+        url = None if "@" in text else _split_url(f"//{text}")
+        if url is None or not url.hostname or not url.port:
+            raise ValueError(f"must be an address and a port, such as 0.0.0.0:{usual} or [::]:{usual}.")
+        return url.hostname, url.port
+
+    return parse
 
 
 def _transport_url(text: str) -> str:
-    if not re.fullmatch(r"(rabbit|kombu)://[^\s/]*[^\s/@](/\S*)?", text, re.IGNORECASE):
-        raise ValueError("must be as in nova.conf, such as rabbit://user:password@host:5672/.")
+    parse_transport_url(text)
     return text
+
+
+def _patterns(text: str) -> tuple[str, ...]:
+    """A name may have blanks in it, so only a comma ends an item."""
+    items = (each.strip().strip("\"'") for each in text.split(","))
+    return tuple(dict.fromkeys(filter(None, items)))
+
+
+def _ids(text: str) -> tuple[str, ...]:
+    if not all(re.fullmatch(r"[\w-]+", each, re.ASCII) for each in _patterns(text)):
+        raise ValueError("must be ids, as `openstack project list` shows them, with commas between.")
+    return _patterns(text)
 
 
 _silence = _amount(2 * LEASE_SECONDS, why=". With less than two leases, one late beat looks like a death")
@@ -134,18 +149,31 @@ OPTIONS = (
     Option("fencing", "devices_file", str, default="fencing.yaml"),
     Option("fencing", "timeout", _amount(1, 3600), default="60"),
     Option("fencing", "device_check_seconds", _amount(1), policy="device_check_seconds"),
+    Option("fencing", "post_fence_seconds", _amount(0), policy="post_fence_seconds"),
+    Option("fencing", "kdump_wait_seconds", _amount(0), policy="kdump_wait_seconds"),
+    Option("fencing", "kdump_max_seconds", _amount(1), policy="kdump_max_seconds"),
+    Option("fencing", "kdump_listen", _listen(7410)),
     Option("recovery", "ephemeral_storage", _member(Storage), policy="ephemeral_storage", needed=_STORAGE),
     Option("recovery", "max_in_flight", _count(1), policy="max_in_flight"),
     Option("recovery", "max_attempts", _count(1), policy="max_attempts"),
     Option("recovery", "rebuild_timeout", _amount(1), policy="rebuild_timeout"),
     Option("recovery", "keep_days", _amount(1, 3650), policy="keep_days"),
     Option("recovery", "transport_url", _transport_url, secret=True, repeatable=True),
+    Option("recovery", "spare_reason", str, policy="spare_reason"),
+    Option("selection", "guests", _member(Scope), policy="select_guests"),
+    Option("selection", "hosts", _member(Scope), policy="select_hosts"),
+    Option("selection", "exclude_projects", _ids, policy="exclude_projects"),
+    Option("selection", "exclude_names", _patterns, policy="exclude_names"),
+    Option("selection", "exclude_flavors", _patterns, policy="exclude_flavors"),
+    Option("selection", "exclude_images", _patterns, policy="exclude_images"),
     Option("storm", "max_hosts", _count(1), policy="storm_max_hosts"),
     Option("storm", "min_hosts", _count(0), policy="storm_min_hosts"),
     Option("storm", "percent", _amount(0, 100), policy="storm_percent"),
     Option("storm", "window_seconds", _amount(1), policy="storm_window_seconds"),
     Option("storm", "cooldown_seconds", _amount(0), policy="storm_cooldown_seconds"),
-    Option("readmit", "mode", _choice("auto", "manual")),
-    Option("readmit", "settle_seconds", _amount(0)),
-    Option("http", "listen", _listen, default="127.0.0.1:9717"),
+    Option("readmit", "mode", _member(Readmit), policy="readmit_mode"),
+    Option("readmit", "settle_seconds", _amount(0), policy="settle_seconds"),
+    Option("readmit", "return_timeout", _amount(1), policy="return_timeout"),
+    Option("readmit", "quarantine_seconds", _amount(0, 365 * _DAY_SECONDS), policy="quarantine_seconds"),
+    Option("http", "listen", _listen(9717), default="127.0.0.1:9717"),
 )

@@ -9,7 +9,7 @@ import pytest
 
 from hacontroller.adapters.config_file import load_controller, load_etcd
 from hacontroller.adapters.config_options import OPTIONS
-from hacontroller.core.policy import Policy, Storage
+from hacontroller.core.policy import Policy, Readmit, Scope, Storage
 from hacontroller.errors import UserError
 from hacontroller.settings import EtcdSettings
 
@@ -47,9 +47,16 @@ def test_three_options_are_enough_and_the_rest_have_defaults(conf, tmp_path, mon
     assert settings.devices_file == tmp_path / "fencing.yaml"
 
 
-@pytest.mark.parametrize(
-    "option", [each for each in OPTIONS if each.policy and not each.needed], ids=lambda each: each.key
-)
+NUMBERS = [each for each in OPTIONS if isinstance(getattr(Policy, each.policy or "", None), int | float)]
+
+
+def test_every_field_of_the_policy_has_one_option_and_every_option_is_documented():
+    assert sorted(each.policy for each in OPTIONS if each.policy) == sorted(f.name for f in fields(Policy))
+    page = (SAMPLE.parents[1] / "docs" / "configuration.md").read_text()
+    assert [each.key for each in OPTIONS if f"`{each.key}`" not in page] == []
+
+
+@pytest.mark.parametrize("option", NUMBERS, ids=lambda each: each.key)
 def test_an_option_sets_its_own_field_of_the_policy(conf, option):
     policy = load_controller(conf(f"{LEAST}[{option.section}]\n{option.key} = 77")).policy
     changed = [field.name for field in fields(policy) if getattr(policy, field.name) == 77]
@@ -58,7 +65,8 @@ def test_an_option_sets_its_own_field_of_the_policy(conf, option):
 
 def test_the_defaults_that_the_sample_shows_are_the_real_ones(conf):
     text = SAMPLE.read_text()
-    uncommented = re.sub(r"^#(?!name|username|password|ca_|cert_|key_)(\w+ = )", r"\1", text, flags=re.M)
+    examples = "name|username|password|ca_|cert_|key_|transport_url|exclude_"
+    uncommented = re.sub(rf"^#(?!{examples})(\w+ = )", r"\1", text, flags=re.M)
     assert uncommented != text
     assert load_controller(conf(uncommented)) == load_controller(conf(text))
 
@@ -135,6 +143,11 @@ def test_a_silence_that_is_unsafe_or_no_number_stops_start_up(conf, value):
         ("[recovery]\nmax_in_flight = 0", "a whole number from 1"),
         ("[recovery]\nmax_attempts = 2.5", "a whole number from 1"),
         ("[recovery]\ntransport_url = rabbit://a/\ntransport_url = u:hunter2@b", 'line 9: "transport_url"'),
+        ("[recovery]\ntransport_url = rabbit://u:hunter/2@b/", 'write "/" as %2F'),
+        ("[selection]\nguests = some", "must be all or tagged"),
+        ("[selection]\nexclude_projects = 8a1f 9b2e", "with commas between"),
+        ("[fencing]\nkdump_listen = 7410", "such as 0.0.0.0:7410"),
+        ("[fencing]\npost_fence_seconds = -1", "a number from 0"),
         ("[storm]\npercent = 101", "from 0 to 100"),
         ("[readmit]\nmode = sometimes", "must be auto or manual"),
         ("[http]\nlisten = 9717", "an address and a port"),
@@ -174,8 +187,37 @@ def test_a_missing_file_is_named(tmp_path):
 
 def test_each_cell_may_have_its_transport_url(conf):
     urls = "transport_url = rabbit://u:p@a:5672,u:p@b:5672/\ntransport_url = rabbit://u:p@c/cell2\n"
-    path = conf(f"{LEAST}[recovery]\n{urls}[readmit]\nmode = auto\nsettle_seconds = 120")
-    assert load_controller(path).cloud == "lab"
+    settings = load_controller(conf(f"{LEAST}[recovery]\n{urls}"))
+    assert settings.transport_urls == ("rabbit://u:p@a:5672,u:p@b:5672/", "rabbit://u:p@c/cell2")
+    assert "rabbit" not in repr(settings)
+    assert load_controller(conf(LEAST)).transport_urls == ()
+
+
+@pytest.mark.parametrize("names", ["web *, db-?", "web *,db-?,", '"web *", "db-?"', '"web *, db-?"  # why'])
+def test_a_list_is_split_at_its_commas_however_it_is_quoted(conf, names):
+    policy = load_controller(conf(f"{LEAST}[selection]\nexclude_names = {names}")).policy
+    assert policy.exclude_names == ("web *", "db-?")
+
+
+def test_selection_readmission_and_crash_dumps_are_set_from_their_sections(conf):
+    settings = load_controller(
+        conf(
+            f"{LEAST}[selection]\nhosts = Tagged\nexclude_projects = 8a1f, 9b2e\nexclude_flavors = gpu.*\n"
+            "exclude_images = amphora\n[readmit]\nmode = manual\nquarantine_seconds = 0\n"
+            "[recovery]\nspare_reason = Kept in reserve\n[fencing]\nkdump_listen = [::1]:7411"
+        )
+    )
+    assert settings.kdump_listen == ("::1", 7411)
+    assert settings.policy == Policy(
+        Storage.SHARED,
+        select_hosts=Scope.TAGGED,
+        exclude_projects=("8a1f", "9b2e"),
+        exclude_flavors=("gpu.*",),
+        exclude_images=("amphora",),
+        readmit_mode=Readmit.MANUAL,
+        quarantine_seconds=0,
+        spare_reason="Kept in reserve",
+    )
 
 
 def test_a_wrong_value_for_the_controller_does_not_stop_a_heartbeat(conf):
@@ -185,6 +227,6 @@ def test_a_wrong_value_for_the_controller_does_not_stop_a_heartbeat(conf):
 def test_the_agent_reads_its_settings_without_the_heavy_libraries(conf):
     code = (
         "import pathlib, sys; from hacontroller.adapters.config_file import load_etcd; "
-        "load_etcd(pathlib.Path(sys.argv[1])); print({'openstack', 'yaml'} & set(sys.modules))"
+        "load_etcd(pathlib.Path(sys.argv[1])); print({'kombu', 'openstack', 'yaml'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, conf(ETCD)], text=True) == "set()\n"
