@@ -32,6 +32,7 @@ def fence(host, action):
     return done.stdout.strip()
 
 
+@pytest.mark.slow
 def test_guest_evacuated_from_a_host_that_is_only_silent_fails_the_verdict(lab):
     [guest] = lab.boot("compute1")
     assert lab.faults() == []
