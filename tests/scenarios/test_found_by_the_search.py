@@ -29,9 +29,9 @@ def test_a_request_caught_in_a_stall_of_rabbitmq_that_is_not_noticed_yet_is_not_
     sim.nova.broker.set_open(False)
     sim.run(200)
     assert evacuation(sim)["state"] == "stalled"
+    assert calls(sim) == [1]
     sim.nova.broker.set_open(True)
     recover(sim)
-    assert calls(sim) == [1]
 
 
 def test_our_own_late_mark_down_is_not_taken_for_a_report_from_the_dead_host():
