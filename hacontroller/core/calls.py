@@ -1,9 +1,26 @@
 """The slow calls that a decision can ask for, and what became of each."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
-from hacontroller.core.facts import Aggregate, Census, Guest, Landing, Power, PowerReading, Service, Trace
+from hacontroller.core.facts import (
+    Aggregate,
+    Census,
+    Guest,
+    Image,
+    Landing,
+    Message,
+    Power,
+    PowerReading,
+    Probing,
+    Queue,
+    Resources,
+    ServerGroup,
+    Service,
+    ServiceSettings,
+    Trace,
+)
 
 T = TypeVar("T")
 CLOUD = "cloud"  # the subject of a call that is about no one host or guest
@@ -54,12 +71,93 @@ class MarkDown(Call[None]):
 @dataclass(frozen=True)
 class Evacuate(Call[str]):
     landing: Landing
+    host: str | None = None
 
 
 @dataclass(frozen=True)
 class SetRunning(Call[None]):
     running: bool
     longest_back_off = 60
+
+
+class ReadHistory(Call[Trace]):
+    """A trace with every request in it."""
+
+
+class ReadGroups(Call[tuple[ServerGroup, ...]]):
+    pass
+
+
+class ReadImage(Call[Image | None]):
+    pass
+
+
+class ReadRoom(Call[Mapping[str, Resources]]):
+    pass
+
+
+class AskHypervisor(Call[bool]):
+    """Whether a guest runs."""
+
+
+@dataclass(frozen=True)
+class ListConsumers(Call[frozenset[str]]):
+    service: Service
+
+
+@dataclass(frozen=True)
+class ListOpenEvacuations(Call[tuple[str, ...]]):
+    service: Service
+
+
+@dataclass(frozen=True)
+class SetService(Call[None]):
+    service: Service
+    settings: ServiceSettings
+    longest_back_off = 30
+
+
+@dataclass(frozen=True)
+class SetAllocation(Call[None]):
+    host: str
+    resources: Resources
+    longest_back_off = 30
+
+
+@dataclass(frozen=True)
+class ResetState(Call[None]):
+    to_active: bool
+
+
+class HardReboot(Call[None]):
+    longest_back_off = 60
+
+
+class Delete(Call[None]):
+    longest_back_off = 60
+
+
+class Peek(Call[Queue]):
+    longest_back_off = 30
+
+
+@dataclass(frozen=True)
+class Recall(Call[frozenset[str]]):
+    messages: tuple[Message, ...]
+
+
+@dataclass(frozen=True)
+class Probe(Call[Probing]):
+    device: str
+
+
+@dataclass(frozen=True)
+class PowerOn(Call[PowerReading]):
+    device: str
+    longest_back_off = 30
+
+    def fell_short(self, value: PowerReading) -> bool:
+        return value.power is not Power.ON
 
 
 @dataclass(frozen=True)
@@ -161,8 +259,8 @@ class CallLog:
         return now - last.asked_at >= every
 
     def forget(self, before: float) -> None:
-        """Drop what is known of guests that nobody has asked about for a while."""
+        """Drop what nobody has asked about for a while."""
         for key, outcome in list(self._outcomes.items()):
-            if outcome.answered_at < before and key[0] in (ListGuests, ReadTrace, Evacuate, SetRunning):
+            if outcome.answered_at < before and key[0] not in (Survey, Probe, ReadAggregates):
                 for table in (self._answers, self._outcomes, self._setbacks, self._causes):
                     table.pop(key, None)

@@ -2,7 +2,19 @@
 
 from collections.abc import Callable
 
-from hacontroller.core import dispatch, guests, hosts, incidents, storm, tracking, upkeep
+from hacontroller.core import (
+    dispatch,
+    guests,
+    hosts,
+    incidents,
+    mending,
+    recall,
+    staying,
+    steering,
+    storm,
+    tracking,
+    upkeep,
+)
 from hacontroller.core.world import Steps, World
 
 # Each phase sees what the ones before it wrote, and writes no record twice.
@@ -13,7 +25,13 @@ PHASES: tuple[Callable[[World], Steps], ...] = (
     tracking.track_guests,
     guests.follow_incidents,
     incidents.run_incidents,
+    steering.steer,
+    dispatch.wake_waiting_guests,
     dispatch.send_guests,
+    recall.recall_requests,
+    mending.mend_guests,
+    staying.start_guests_in_place,
+    hosts.note_aggregates,
     upkeep.post_notices,
     upkeep.prune,
 )

@@ -2,7 +2,7 @@
 
 import zlib
 
-from hacontroller.core.calls import Survey
+from hacontroller.core.calls import Probe, Survey
 from hacontroller.core.facts import Power
 from hacontroller.core.guards import power
 from hacontroller.core.policy import REPORT_SLACK_SECONDS
@@ -19,6 +19,8 @@ def survey(world: World, host: Host) -> Steps:
         return
     period = world.policy.device_check_seconds
     moment = world.now - (world.now + zlib.crc32(host.name.encode())) % period
+    if not host.probes_proven:
+        yield from world.ask(Probe(host.name, device), period, since=world.view.beating_since[host.name])
     if world.view.levels_of(host.name) != host.proven_levels:
         yield from _ask(world, Survey(host.name, device), since=world.view.beating_since[host.name])
     elif moment >= world.view.since:
@@ -34,8 +36,8 @@ def _ask(world: World, call: Survey, since: float) -> Steps:
         yield Step(call=call)
 
 
-def findings(world: World, host: Host) -> dict[str, tuple[str, ...]]:
-    """The changes to a live host's proven and wrong levels."""
+def findings(world: World, host: Host) -> dict[str, object]:
+    """The changes to what a live host's record says of its devices and probes."""
     view = world.view
     proven, wrong = set(host.proven_levels), set(host.wrong_levels)
     if answer := view.calls.answer(Survey, host.name, view.beating_since[host.name]):
@@ -45,12 +47,13 @@ def findings(world: World, host: Host) -> dict[str, tuple[str, ...]]:
         off = {reading.level for reading in answer.value if reading.power is Power.OFF and outlived}
         proven, wrong = (proven | on) - off, (wrong | off) - on
     levels = view.levels_of(host.name)
-    found = {
+    probed = view.calls.answer(Probe, host.name, view.beating_since[host.name])
+    found: dict[str, object] = {
         "proven_levels": tuple(level for level in levels if level in proven),
         "wrong_levels": tuple(level for level in levels if level in wrong),
+        "probes_proven": host.probes_proven or bool(probed and probed.value.answer),
     }
-    unchanged = (found["proven_levels"], found["wrong_levels"]) == (host.proven_levels, host.wrong_levels)
-    return {} if unchanged else found
+    return {name: value for name, value in found.items() if value != getattr(host, name)}
 
 
 def trouble(world: World, host: Host) -> Wait | None:

@@ -1,37 +1,103 @@
-"""Sending guests: a last look at each, then the intent, then the call."""
+"""Whose turn it is: slots, priorities, and guests that wait for room."""
 
-from hacontroller.core import guests, incidents, signs
-from hacontroller.core.calls import Evacuate, ReadTrace
-from hacontroller.core.facts import Guest, Landing, Request, Trace
-from hacontroller.core.guards import sending
-from hacontroller.core.policy import FRESH_SECONDS, Storage
-from hacontroller.core.records import PAUSE_KEY, Attempt, Evacuation, Host, incident_key
-from hacontroller.core.states import UNSENT, GuestState, HostState
-from hacontroller.core.world import Step, Steps, Wait, World
+from collections import Counter
 
-_HELD_POLL_SECONDS = 10
+from hacontroller.core import incidents, signs
+from hacontroller.core.calls import CLOUD, ListGuests, ReadGroups, ReadRoom, ReadTrace
+from hacontroller.core.last_look import Sender
+from hacontroller.core.records import Evacuation, Host
+from hacontroller.core.room import Room
+from hacontroller.core.states import GuestState, HostState
+from hacontroller.core.world import Step, Steps, World
+
 _LOOKS_AT_ONCE = 4  # for one host; with more they all end late, and so does the first call
+_ROOM_POLL_SECONDS = 10
+
+
+def wake_waiting_guests(world: World) -> Steps:
+    waiting = [e for e in world.records.open_evacuations.values() if e.state is GuestState.WAITING]
+    if not waiting:
+        return
+    yield from world.ask(ReadRoom(CLOUD), _ROOM_POLL_SECONDS)
+    room = Room(world)
+    for evacuation in waiting:
+        seen = evacuation.places_seen
+        if 0 < evacuation.not_before <= world.now:
+            yield world.move(evacuation, GuestState.PENDING, "it is time for another try")
+        elif (
+            evacuation.waits_for_room
+            and room.is_known
+            and room.asked_at >= world.seen_since(evacuation.since)
+        ):
+            places = room.places(evacuation.resources)
+            if seen is not None and places > seen:
+                yield world.move(evacuation, GuestState.PENDING, "there is room now", not_before=0)
+            elif places != seen:
+                yield Step((world.amended(evacuation, places_seen=places),))
 
 
 def send_guests(world: World) -> Steps:
-    evacuations = world.records.open_evacuations.values()
-    calls = world.view.calls
-    slots = world.policy.max_in_flight - sum(_takes_a_slot(world, evacuation) for evacuation in evacuations)
-    unsent: dict[str, list[Evacuation]] = {}
-    for evacuation in evacuations:
-        if evacuation.state in UNSENT and world.now >= evacuation.not_before:
-            unsent.setdefault(evacuation.incident, []).append(evacuation)
-    for incident_id, waiting in unsent.items():
-        source = _source_if_clear(world, incident_id)
-        looks = 0
-        for evacuation in waiting:
-            if source is None or slots <= 0 or looks >= _LOOKS_AT_ONCE:
-                break
-            steps = list(_look_and_send(world, evacuation, source))
+    evacuations = list(world.records.open_evacuations.values())
+    unsent = [e for e in evacuations if e.state in (GuestState.PENDING, GuestState.HELD)]
+    if not unsent:
+        return
+    yield from world.ask(ReadGroups(CLOUD), every=60)
+    sources = {incident: _source_if_clear(world, incident) for incident in {e.incident for e in unsent}}
+    moving = [evacuation for evacuation in evacuations if _takes_a_slot(world, evacuation)]
+    sender = Sender(world, moving)
+    clear = [(evacuation, source) for evacuation in unsent if (source := sources[evacuation.incident])]
+    queue = [(evacuation, source) for evacuation, source in clear if not _is_stuck(world, evacuation)]
+    for evacuation, source in clear:
+        if _is_stuck(world, evacuation):
+            yield from sender.look_and_send(evacuation, source, may_send=False)
+    if queue and not _a_list_is_awaited(world):
+        yield from world.ask(ReadRoom(CLOUD), every=1)
+        yield from _take_turns(world, sender, queue, moving)
+
+
+def _take_turns(
+    world: World, sender: Sender, queue: list[tuple[Evacuation, Host]], moving: list[Evacuation]
+) -> Steps:
+    """A guest goes only when none of a higher priority is ready or still on its way, from any host."""
+    priorities = _priorities(world)
+    highest = max(priorities[evacuation.key] for evacuation in (*moving, *(pair[0] for pair in queue)))
+    slots = world.policy.max_in_flight - len(moving)
+    looks: Counter[str] = Counter()
+    for evacuation, source in sorted(queue, key=lambda pair: not pair[0].restart_group):
+        its_turn = priorities[evacuation.key] == highest and world.now >= evacuation.not_before
+        if its_turn and slots > 0 and looks[source.name] < _LOOKS_AT_ONCE and sender.may_go(evacuation):
+            steps = list(sender.look_and_send(evacuation, source, may_send=True))
             yield from steps
-            if evacuation.state is GuestState.PENDING and not calls.trouble(ReadTrace, evacuation.guest):
-                slots -= 1
-                looks += not any(step.writes for step in steps)
+            slots -= 1
+            looks[source.name] += not any(step.writes for step in steps)
+
+
+def _priorities(world: World) -> dict[str, int]:
+    """A restart group takes the priority of its highest member, even once that one has landed."""
+    evacuations = world.records.open_evacuations.values()
+    groups: dict[str, int] = {}
+    for incident in {evacuation.incident for evacuation in evacuations}:
+        for member in world.records.evacuations_of(incident):
+            if member.restart_group:
+                groups[member.restart_group] = max(
+                    member.priority, groups.get(member.restart_group, member.priority)
+                )
+    return {e.key: groups.get(e.restart_group, e.priority) for e in evacuations}
+
+
+def _is_stuck(world: World, evacuation: Evacuation) -> bool:
+    """It keeps being looked at, and holds nobody up."""
+    return evacuation.state is GuestState.HELD or bool(world.view.calls.trouble(ReadTrace, evacuation.guest))
+
+
+def _a_list_is_awaited(world: World) -> bool:
+    """A host that was fenced a moment ago may have guests of a higher priority."""
+    return any(
+        host.state is HostState.FENCED
+        and 0 <= world.now - host.since < 2
+        and not world.view.calls.outcome(ListGuests, host.name, host.since)
+        for host in world.records.troubled_hosts.values()
+    )
 
 
 def _takes_a_slot(world: World, evacuation: Evacuation) -> bool:
@@ -47,73 +113,3 @@ def _source_if_clear(world: World, incident_id: str) -> Host | None:
     if incident and host and host.state is HostState.FENCED:
         return None if incidents.reason_to_hold(world, incident, host) else host
     return None
-
-
-def _look_and_send(world: World, evacuation: Evacuation, source: Host) -> Steps:
-    calls = world.view.calls
-    since = world.seen_since(max(source.since, evacuation.attempt.at if evacuation.attempt else 0))
-    trace = calls.answer(ReadTrace, evacuation.guest, since)
-    if trace and world.now - trace.answered_at <= FRESH_SECONDS:
-        yield from _decide(world, evacuation, source, trace.value)
-        return
-    every = _HELD_POLL_SECONDS if evacuation.state is GuestState.HELD else 0
-    yield from world.ask(ReadTrace(evacuation.guest, evacuation.known_requests), every, since)
-    if cause := calls.trouble(ReadTrace, evacuation.guest):
-        yield from world.explain(
-            evacuation, Wait(f"it is not sent unseen, and Nova does not show it: {cause}")
-        )
-
-
-def _decide(world: World, evacuation: Evacuation, source: Host, trace: Trace) -> Steps:
-    guest = trace.guest
-    requests = [request for request in trace.requests if request.id not in evacuation.known_requests]
-    if guest is None:
-        yield world.move(evacuation, GuestState.SKIPPED, "its owner has deleted it")
-    elif wait := sending.guest_would_be_revived(guest):
-        yield from world.explain(evacuation, wait, GuestState.SKIPPED)
-    elif evacuation.state is GuestState.HELD:
-        if not sending.guest_may_run_elsewhere(guest):
-            yield world.move(evacuation, GuestState.PENDING, "it is no longer being moved")
-    elif guest.host != source.name:
-        yield _follow(world, evacuation, guest, f"Nova has it on {guest.host} already")
-    elif wait := sending.request_is_under_way(requests, trace, guest):
-        yield _follow(world, evacuation, guest, wait.reason)
-    elif wait := sending.guest_may_run_elsewhere(guest):
-        yield from world.explain(evacuation, wait, GuestState.HELD)
-    elif wait := sending.disk_would_be_lost(world, guest):
-        yield from world.explain(evacuation, wait, GuestState.SKIPPED)
-    elif not world.view.calls.is_running(Evacuate, guest.id):
-        yield _send(world, evacuation, source, guest, requests, trace)
-
-
-def _follow(world: World, evacuation: Evacuation, guest: Guest, reason: str) -> Step:
-    """Track a request that we have no intent for: someone else's, or one whose record was lost."""
-    left = guest.host != evacuation.source
-    lands_running = evacuation.wants_running if left else guest.vm_state != "stopped"
-    attempt = Attempt(world.now, (evacuation.source,), lands_running)
-    return world.move(evacuation, GuestState.SENT, reason, attempt=attempt, destination=None)
-
-
-def _send(
-    world: World, evacuation: Evacuation, source: Host, guest: Guest, settled: list[Request], trace: Trace
-) -> Step:
-    asked = guests.asked_to_run(guest)
-    attempts = evacuation.attempts + 1
-    intent = world.moved(
-        evacuation,
-        GuestState.SENT,
-        f"asking Nova to evacuate it; attempt {attempts} of {world.policy.max_attempts}",
-        attempts=attempts,
-        attempt=Attempt(world.now, tuple(sorted(trace.allocated_on)), guest.vm_state != "stopped"),
-        destination=None,
-        known_requests=(*evacuation.known_requests, *(request.id for request in settled)),
-        wants_running=evacuation.wants_running if asked is None else asked,
-    )
-    relies_on = (source.key, incident_key(evacuation.incident), PAUSE_KEY)
-    return Step((intent,), Evacuate(guest.id, landing_for(world, guest)), relies_on)
-
-
-def landing_for(world: World, guest: Guest) -> Landing:
-    """Left to itself, a destination that cannot see the disk builds an empty one and reports success."""
-    checked = guest.has_ephemeral_disk and world.policy.ephemeral_storage is Storage.SHARED
-    return Landing.DISK_CHECKED if checked else Landing.AS_IT_WAS

@@ -1,9 +1,15 @@
 """What a guest is owed, and the life of its record apart from Nova's progress."""
 
+from dataclasses import replace
 from typing import Any
 
+from hacontroller.core import selection
+from hacontroller.core.calls import Call, Delete, Failure, HardReboot, ResetState, SetAllocation, SetRunning
 from hacontroller.core.facts import Guest
+from hacontroller.core.guards import orders, sending
 from hacontroller.core.records import (
+    PAUSE_KEY,
+    Attempt,
     Evacuation,
     Incident,
     Stamp,
@@ -14,6 +20,19 @@ from hacontroller.core.records import (
 )
 from hacontroller.core.states import IN_FLIGHT, UNSENT, GuestState, HostState, IncidentState
 from hacontroller.core.world import Step, Steps, World
+from hacontroller.errors import NotSent, Refused
+
+_CARRIED = (
+    "guest",
+    "name",
+    "wants_running",
+    "known_requests",
+    "abandoned",
+    "priority",
+    "restart_group",
+    "needs",
+)
+_NUDGES = (SetRunning, ResetState, HardReboot, Delete)
 
 
 def asked_to_run(guest: Guest) -> bool | None:
@@ -28,24 +47,67 @@ def state_name(running: bool) -> str:
     return "running" if running else "stopped"
 
 
-def new_evacuation(world: World, incident: Incident, guest: Guest) -> Evacuation:
+def new_evacuation(
+    world: World, incident: Incident, guest: Guest, state: GuestState = GuestState.PENDING
+) -> Evacuation:
     asked = asked_to_run(guest)
-    wants_running = guest.vm_state == "active" if asked is None else asked
-    return _open(world, incident, guest=guest.id, name=guest.name, wants_running=wants_running)
+    was_running = guest.vm_state == "active" or (guest.vm_state == "resized" and guest.was_powered)
+    return _open(
+        world,
+        incident,
+        state,
+        guest=guest.id,
+        name=guest.name,
+        wants_running=was_running if asked is None else asked,
+        priority=selection.priority_of(guest),
+        restart_group=selection.restart_group_of(guest),
+    )
 
 
 def hand_over(world: World, closed: Evacuation, incident: Incident) -> Step:
     """Close one record and open the next in one transaction, so that the wanted state carries over."""
     if world.records.has(evacuation_key(incident.id, closed.guest)):
         return Step((closed,))
-    carried = ("guest", "name", "wants_running", "known_requests", "abandoned")
-    return Step((closed, _open(world, incident, **{name: getattr(closed, name) for name in carried})))
+    opened = _open(world, incident, GuestState.PENDING, **{name: getattr(closed, name) for name in _CARRIED})
+    return Step((replace(closed, abandoned=(), leave_alone=True), opened))
 
 
-def _open(world: World, incident: Incident, **fields: Any) -> Evacuation:
+def _open(world: World, incident: Incident, state: GuestState, **fields: Any) -> Evacuation:
     evacuation = Evacuation(incident=incident.id, source=incident.host, retries=incident.retries, **fields)
     reason = f"found on {incident.host}; it should end {state_name(evacuation.wants_running)}"
-    return world.moved(evacuation, GuestState.PENDING, reason)
+    return world.moved(evacuation, state, reason)
+
+
+def follow(world: World, evacuation: Evacuation, guest: Guest, reason: str) -> Step:
+    """Track a request that we have no intent for: someone else's, or one whose record was lost."""
+    left = guest.host != evacuation.source
+    lands_running = evacuation.wants_running if left else guest.vm_state != "stopped"
+    attempt = Attempt(world.now, (evacuation.source,), lands_running)
+    return world.move(evacuation, GuestState.SENT, reason, attempt=attempt, destination=None)
+
+
+def nudge(world: World, call: Call[None], every: float = 10) -> Steps:
+    """A call that changes a guest. One whose fate is unknown could land on top of whatever follows it."""
+    if not orders.paused(world) and not nudge_may_land(world, call.subject):
+        for step in world.ask(call, every):
+            yield replace(step, relies_on=(PAUSE_KEY,))
+
+
+def nudge_may_land(world: World, guest_id: str) -> bool:
+    calls = world.view.calls
+    for kind in _NUDGES:
+        last = calls.outcome(kind, guest_id)
+        unknown = isinstance(last, Failure) and not isinstance(last.error, NotSent | Refused)
+        if calls.is_running(kind, guest_id) or (
+            last and unknown and sending.call_may_still_land(world, last.answered_at)
+        ):
+            return True
+    return False
+
+
+def last_nudged_at(world: World, guest_id: str) -> float:
+    outcomes = (world.view.calls.outcome(kind, guest_id) for kind in (*_NUDGES, SetAllocation))
+    return max((outcome.answered_at for outcome in outcomes if outcome), default=0)
 
 
 def obey(evacuation: Evacuation, incident: Incident, stamp: Stamp) -> Evacuation | None:
@@ -64,7 +126,7 @@ def obey(evacuation: Evacuation, incident: Incident, stamp: Stamp) -> Evacuation
                 attempts=1,
                 retries=incident.retries,
             )
-        if evacuation.is_open or evacuation.alert:
+        if evacuation.state in UNSENT or (evacuation.alert and not evacuation.is_open):
             reason = "its incident is retried"
             return move(
                 evacuation,
@@ -73,6 +135,7 @@ def obey(evacuation: Evacuation, incident: Incident, stamp: Stamp) -> Evacuation
                 stamp,
                 attempts=0,
                 not_before=0,
+                setbacks=(),
                 retries=incident.retries,
             )
     return None
@@ -99,9 +162,16 @@ def _withdraw_if_orphaned(world: World, evacuation: Evacuation) -> Steps:
     if {host_key(evacuation.source), incident_key(evacuation.incident)} & records.unreadable.keys():
         return
     host = records.hosts.get(evacuation.source)
-    if host is None or host.state is not HostState.FENCED:
-        reason = f"{evacuation.source} is no longer fenced; if it is back, start the guest there"
+    later = records.incident_of(host) if host and host.incident != evacuation.incident else None
+    if host is None or host.state is HostState.UNWATCHED:
+        reason = f"{evacuation.source} is not watched any more, so it is left as it is"
         yield world.move(evacuation, GuestState.SKIPPED, reason, alert=True)
-    elif host.incident != evacuation.incident and (later := records.incident_of(host)):
-        closed = world.moved(evacuation, GuestState.SKIPPED, f"it goes on in incident {later.id}")
-        yield hand_over(world, closed, later)
+    elif host.state is HostState.FENCED:
+        if later:
+            closed = world.moved(evacuation, GuestState.SKIPPED, f"it goes on in incident {later.id}")
+            yield hand_over(world, closed, later)
+    elif evacuation.state is GuestState.HELD:
+        reason = f"{host.name} came back, and it is not started there: {evacuation.reason}"
+        yield world.move(evacuation, GuestState.FAILED, reason, alert=True, leave_alone=True)
+    elif evacuation.state is not GuestState.STAYING and host.state in (HostState.RETURNING, HostState.UP):
+        yield world.move(evacuation, GuestState.STAYING, f"{host.name} is coming back, so it stays there")

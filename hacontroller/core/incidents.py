@@ -6,18 +6,19 @@ from collections.abc import Collection
 from hacontroller.core import guests, signs
 from hacontroller.core.calls import ListGuests, MarkDown
 from hacontroller.core.facts import Power
-from hacontroller.core.guards import orders, sending
+from hacontroller.core.guards import orders, power, sending
 from hacontroller.core.policy import FRESH_SECONDS
 from hacontroller.core.records import (
     PAUSE_KEY,
     Evacuation,
     Host,
     Incident,
+    Leg,
     ServiceSettings,
     evacuation_key,
     host_key,
 )
-from hacontroller.core.states import IN_FLIGHT, UNSENT, HostState, IncidentState
+from hacontroller.core.states import IN_FLIGHT, TO_SEND, HostState, IncidentState
 from hacontroller.core.world import Step, Steps, Wait, World
 
 _MOVING = Wait("moving its guests")
@@ -36,9 +37,11 @@ def run_incidents(world: World) -> Steps:
         elif incident.state is IncidentState.FENCING:
             yield from _await_fencing(world, incident, host)
         elif not incident.is_open:
-            yield world.move(incident, IncidentState.RECOVERING, "a guest was handed over to it")
+            yield world.move(incident, IncidentState.RECOVERING, "it has a guest to see to again")
         elif host and host.state is HostState.FENCED:
             yield from _recover(world, incident, host)
+        elif host and host.comeback and host.comeback.leg is not Leg.SETTLE:
+            yield from world.explain(incident, Wait("its host is coming back"))
         else:
             yield from _close(world, incident)
 
@@ -55,7 +58,10 @@ def reason_to_hold(world: World, incident: Incident, host: Host) -> Wait | None:
         _reason_not_to_touch(world, incident, host)
         or _not_marked_down(world, host)
         or sending.unrecorded_calls_may_land(world, incident)
+        or power.aggregates_are_unread(world)
+        or _storage_locks_may_linger(world, host)
         or _verdict_is_pending(world, incident)
+        or _a_host_has_no_nova_compute(world)
     )
 
 
@@ -76,6 +82,20 @@ def _not_marked_down(world: World, host: Host) -> Wait | None:
     return Wait("marking the host down in Nova")
 
 
+def _storage_locks_may_linger(world: World, host: Host) -> Wait | None:
+    seconds = world.policy.post_fence_seconds
+    if seconds and world.now - (host.fenced_at or 0) < seconds:
+        return Wait(f"waiting {seconds:g} s after fencing, for the host's storage locks to lapse")
+    return None
+
+
+def _a_host_has_no_nova_compute(world: World) -> Wait | None:
+    """Disabling it would block for as long, and forcing it down would let its guests be evacuated."""
+    if deaf := signs.hosts_without_nova_compute(world):
+        return Wait(f"{deaf[0]} has stopped reporting; waiting until Nova no longer schedules to it")
+    return None
+
+
 def _verdict_is_pending(world: World, incident: Incident) -> Wait | None:
     doubtful = signs.hosts_awaiting_verdict(world)
     if doubtful and world.now - (incident.doubt_since or world.now) < world.policy.verdict_seconds:
@@ -94,7 +114,7 @@ def _recover(world: World, incident: Incident, host: Host) -> Steps:
     yield from _mark_down(world, incident, host)
     yield from _find_guests(world, incident, host)
     evacuations = world.records.evacuations_of(incident.id)
-    unsent = any(evacuation.state in UNSENT for evacuation in evacuations)
+    unsent = any(evacuation.state in TO_SEND for evacuation in evacuations)
     marked = signs.is_marked_down(world, host.name)
     in_doubt = unsent and marked and signs.hosts_awaiting_verdict(world)
     if bool(in_doubt) != (incident.doubt_since is not None):
@@ -110,16 +130,21 @@ def _recover(world: World, incident: Incident, host: Host) -> Steps:
 
 
 def _mark_down(world: World, incident: Incident, host: Host) -> Steps:
-    """Nova takes this on trust, so it needs the device's own word, and not just our record."""
+    """Nova takes this on trust, so our record is not enough: the device or a person must say it."""
     service = signs.service_of(world, host.name)
     if service is None or signs.is_marked_down(world, host.name):
         return
-    if _reason_not_to_touch(world, incident, host) or not signs.power_reads(world, host.name, Power.OFF):
+    vouched = host.confirmed_by or signs.power_reads(world, host.name, Power.OFF)
+    if not vouched or _reason_not_to_touch(world, incident, host):
         return
     if world.view.calls.is_due(MarkDown, host.name, world.now, every=1):
         before = ServiceSettings(service.forced_down, service.disabled, service.disabled_reason)
-        saved = () if host.service_before else (world.amended(host, service_before=before),)
-        call = MarkDown(host.name, service, f"{signs.MARK}{incident.id}")
+        saved = (
+            ()
+            if host.service_before or signs.bears_our_mark(service)
+            else (world.amended(host, service_before=before),)
+        )
+        call = MarkDown(host.name, service, signs.mark_of(host))
         yield Step(saved, call, (host.key, PAUSE_KEY))
 
 

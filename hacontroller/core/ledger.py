@@ -6,6 +6,7 @@ from hacontroller.core.records import (
     BRAKE_KEY,
     NOTICES_KEY,
     PAUSE_KEY,
+    Abandoned,
     Brake,
     Evacuation,
     Host,
@@ -17,6 +18,7 @@ from hacontroller.core.records import (
 )
 from hacontroller.core.states import HostState
 
+_SKEW_SECONDS = 10  # between the clocks of two leaders
 _NO_BRAKE, _NO_PAUSE, _NO_NOTICES = Brake(), Pause(), Notices()
 
 
@@ -29,6 +31,7 @@ class Ledger:
         self.incidents: dict[str, Incident] = {}
         self.open_evacuations: dict[str, Evacuation] = {}  # by key
         self.unreadable: dict[str, str] = {}  # key -> why; left as they are, and never written over
+        self.with_abandoned: dict[str, Evacuation] = {}  # by key
         self._evacuations: dict[str, dict[str, Evacuation]] = {}
 
     @property
@@ -55,6 +58,24 @@ class Ledger:
     def incident_ids(self) -> set[str]:
         return self.incidents.keys() | self._evacuations.keys()
 
+    def is_current(self, request: Abandoned) -> bool:
+        """Whether its host has been out of service ever since."""
+        host = self.hosts.get(request.host)
+        return (
+            host is not None
+            and host.absent_since is not None
+            and request.at >= host.absent_since - _SKEW_SECONDS
+        )
+
+    def queued_on(self, host: str) -> list[tuple[Evacuation, Abandoned]]:
+        """The stale requests that this host would act on if it booted."""
+        return [
+            (evacuation, request)
+            for evacuation in self.with_abandoned.values()
+            for request in evacuation.abandoned
+            if request.host == host and request.queued and self.is_current(request)
+        ]
+
     def incident_of(self, host: Host) -> Incident | None:
         return self.incidents.get(host.incident) if host.incident else None
 
@@ -72,11 +93,13 @@ class Ledger:
         elif isinstance(record, Evacuation):
             self._evacuations.setdefault(record.incident, {})[record.guest] = record
             _index(self.open_evacuations, key, record, record.is_open)
+            _index(self.with_abandoned, key, record, bool(record.abandoned))
 
     def remove(self, key: str) -> None:
         self.unreadable.pop(key, None)
         self.open.pop(key, None)
         self.open_evacuations.pop(key, None)
+        self.with_abandoned.pop(key, None)
         record = self.by_key.pop(key, None)
         if isinstance(record, Host):
             del self.hosts[record.name]

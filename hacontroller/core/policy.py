@@ -11,6 +11,7 @@ NOVA_DOWN_SECONDS = 60  # Nova's default service_down_time
 SEND_DEADLINE_SECONDS = 5  # from a decision to the last check before its call
 QUIET_SECONDS = 20  # of a responsive API, after which a call with no trace is lost
 LONG_SECONDS = 120  # of steady work, after which a service has read all that was in its queue
+ORDER_SECONDS = 600  # after which an order to fence lapses, so that an old snapshot cannot revive it
 FRESH_SECONDS = 3  # the oldest reading of a guest that may justify a call
 CENSUS_FRESH_SECONDS = 8  # the oldest list of services that may justify one
 

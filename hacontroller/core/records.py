@@ -71,6 +71,39 @@ class Witness(Enum):
     NOVA = "nova"
 
 
+class Verb(Enum):
+    CONFIRM_FENCED = "confirm-fenced"
+    EVACUATE = "evacuate"
+    READMIT = "readmit"
+
+
+@dataclass(frozen=True)
+class Order:
+    """An operator's word about one host, for the leader to act on."""
+
+    verb: Verb
+    by: str
+    at: float
+    queue_purged: bool = False
+
+
+class Leg(Enum):
+    """The parts of a host's return."""
+
+    POWER_ON = "power-on"
+    BOOT = "boot"
+    POWER_OFF = "power-off"  # to restart it
+    TIDY = "tidy"
+    SETTLE = "settle"
+
+
+@dataclass(frozen=True)
+class Comeback:
+    leg: Leg
+    at: float
+    restarts: int = 0
+
+
 @dataclass(frozen=True, kw_only=True)
 class Host(Record):
     name: str
@@ -82,6 +115,16 @@ class Host(Record):
     incident: str | None = None
     fenced_at: float | None = None
     service_before: ServiceSettings | None = None  # as it was before we marked it down
+    aggregates: tuple[str, ...] = ()  # for the commands, which cannot ask Nova
+    probes_proven: bool = False  # one answered while the host was alive
+    absent_since: float | None = None  # when it was fenced, until it is back in service
+    order: Order | None = None
+    confirmed_by: str = ""  # the person on whose word it is off
+    keep_off: str = ""  # why we may not power it on
+    in_maintenance: bool = False  # for a host that was out of service already
+    quarantine: str = ""  # why it is to be quarantined once its guests are safe
+    comeback: Comeback | None = None
+    forgotten: bool = False
 
     @property
     def key(self) -> str:
@@ -122,10 +165,28 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Abandoned:
-    """A request that may still wait in a dead host's queue."""
+    """A request about the guest that was left with a dead host."""
 
     host: str
-    request: str
+    request: str  # empty for one of its owner's, on the source
+    at: float
+    queued: bool  # it may still wait in that host's queue
+
+
+@dataclass(frozen=True)
+class Setback:
+    """Rebuilds that failed alike on one destination."""
+
+    host: str
+    error: str
+    count: int
+    at: float
+
+
+@dataclass(frozen=True)
+class Need:
+    resource: str
+    amount: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,6 +204,19 @@ class Evacuation(Record):
     known_requests: tuple[str, ...] = ()  # those that can no longer start the guest
     abandoned: tuple[Abandoned, ...] = ()
     retries: int = 0  # of its incident, that it has taken up
+    priority: int = 0
+    restart_group: str = ""
+    needs: tuple[Need, ...] = ()
+    setbacks: tuple[Setback, ...] = ()
+    waits_for_room: bool = False
+    places_seen: int | None = None  # while it waits for room: it is tried again when there are more
+    needs_reset: bool = False  # Nova refused it for its state alone
+    send_to: str | None = None  # a host that never got the last request, and must get the next
+    leave_alone: bool = False  # not even started when its host returns
+
+    @property
+    def resources(self) -> dict[str, int]:
+        return {need.resource: need.amount for need in self.needs}
 
     @property
     def key(self) -> str:

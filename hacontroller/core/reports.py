@@ -26,9 +26,10 @@ class Reports:
         self._began = now
         self._quiet_from = NEVER
         self._slow_until = NEVER
-        self._late: set[str] = set()
+        self.late: set[str] = set()  # live hosts whose report is overdue
         self._caught_late_at: dict[str, float] = {}
         self._heard_after: dict[str, float] = {}
+        self._punctual_since: dict[str, float] = {}
         self._down_since: dict[str, float] = {}
 
     @property
@@ -50,12 +51,17 @@ class Reports:
         """When we first saw Nova's own verdict that the host is down."""
         return self._down_since.get(host)
 
+    def punctual_since(self, host: str) -> float | None:
+        """From when each of our readings has found the host's report on time."""
+        return self._punctual_since.get(host)
+
     def were_quiet_after(self, moment: float) -> bool:
         """Whether the API has since answered without fail for long enough to work off any backlog."""
         return self._quiet_from >= moment
 
     def fail(self, now: float) -> None:
         self.failed_at = now
+        self._punctual_since.clear()
         self.flowing_since = self.conducting_since = None
 
     def take(self, answer: Answer[Census], live_hosts: Collection[str]) -> None:
@@ -73,12 +79,17 @@ class Reports:
             for name, service in services.items()
             if not service.up and (not service.forced_down or self.age(name) > NOVA_DOWN_SECONDS)
         }
+        self._punctual_since = {
+            name: self._punctual_since.get(name, answer.answered_at)
+            for name in services
+            if self.age(name) <= self._limit
+        }
         witnesses = [s for name, s in services.items() if name in live_hosts and not s.forced_down]
         self._note_late_reports(witnesses, reported)
         self._weigh(witnesses, answer.value.conductors_up)
 
     def _weigh(self, witnesses: list[Service], conductors_up: bool) -> None:
-        on_time = sum(s.up if self.are_slow else s.host not in self._late for s in witnesses)
+        on_time = sum(s.up if self.are_slow else s.host not in self.late for s in witnesses)
         flowing = bool(witnesses) and 2 * on_time >= len(witnesses)
         self.flowing_since = (self.flowing_since or self.answered_at) if flowing else None
         conducting = flowing and conductors_up
@@ -87,8 +98,8 @@ class Reports:
 
     def _note_late_reports(self, witnesses: list[Service], reported: set[str]) -> None:
         """Only a host that reports again was late rather than dying, and one alone may be a restart."""
-        caught = self._late & reported
-        self._late = {service.host for service in witnesses if self.age(service.host) > self._limit}
+        caught = self.late & reported
+        self.late = {service.host for service in witnesses if self.age(service.host) > self._limit}
         if caught:
             since = self.asked_at - SLOW_REPORTS_SECONDS
             earlier = {host: at for host, at in self._caught_late_at.items() if at > since}
@@ -98,10 +109,10 @@ class Reports:
 
 
 def _has_reported(before: Service | None, now: Service) -> bool:
-    """Any write to a service moves its time, and our own mark-down may land more than once."""
+    """Any write to a service moves its time, so a change that came with new settings is no report."""
     return (
         before is not None
         and before.reported_at != now.reported_at
-        and before.disabled == now.disabled
-        and not (before.forced_down or now.forced_down)
+        and (before.forced_down, before.disabled, before.disabled_reason)
+        == (now.forced_down, now.disabled, now.disabled_reason)
     )

@@ -1,9 +1,9 @@
 """Plain questions about a host, answered from the view."""
 
-from hacontroller.core.calls import MarkDown
-from hacontroller.core.facts import Power, Service
+from hacontroller.core.calls import CLOUD, MarkDown, Probe, ReadAggregates
+from hacontroller.core.facts import Aggregate, Power, Probing, Service
 from hacontroller.core.policy import CENSUS_FRESH_SECONDS, LEASE_SECONDS
-from hacontroller.core.records import Host, Witness
+from hacontroller.core.records import Host, Verb, Witness
 from hacontroller.core.states import SILENT, HostState
 from hacontroller.core.world import Wait, World
 
@@ -22,12 +22,20 @@ def bears_our_mark(service: Service | None) -> bool:
     return service is not None and service.forced_down and service.disabled_reason.startswith(MARK)
 
 
+def mark_of(host: Host) -> str:
+    return f"{MARK}{host.incident}"
+
+
 def is_marked_down(world: World, name: str) -> bool:
-    reports = world.view.reports
-    call = world.view.calls.answer(MarkDown, name, world.view.since)
-    if call and call.answered_at >= reports.asked_at:
-        return True
-    return reports.asked_at >= world.view.since and bears_our_mark(reports.services.get(name))
+    """For its present incident."""
+    host, reports = world.records.hosts.get(name), world.view.reports
+    if host is None:
+        return False
+    answer = world.view.calls.answer(MarkDown, name, world.view.since)
+    if answer and answer.answered_at >= reports.asked_at and isinstance(answer.call, MarkDown):
+        return answer.call.reason == mark_of(host)
+    service = reports.services.get(name) if reports.asked_at >= world.view.since else None
+    return service is not None and service.forced_down and service.disabled_reason == mark_of(host)
 
 
 def is_down_in_nova(world: World, name: str) -> bool:
@@ -46,14 +54,34 @@ def heartbeat_is_missing(world: World) -> Wait:
     return Wait(f"its heartbeat is missing; unless it is off, waiting out {world.policy.silence_seconds:g} s")
 
 
-def has_beaten_for_long(world: World, name: str) -> bool:
-    """For longer than a dead host's key can linger, even across a change of etcd's leader."""
-    return world.now - world.view.beating_since.get(name, world.now) > 2 * LEASE_SECONDS
+def has_beaten_for_long(world: World, host: Host) -> bool:
+    """In its present state, for longer than a dead host's key can linger across a change of etcd's leader."""
+    since = max(world.view.beating_since.get(host.name, world.now), world.seen_since(host.since))
+    return world.now - since > 2 * LEASE_SECONDS
 
 
-def power_reads(world: World, name: str, power: Power) -> bool:
-    answer = world.view.power(name, world.view.since)
+def power_reads(world: World, name: str, power: Power, since: float = 0) -> bool:
+    answer = world.view.power(name, world.seen_since(since))
     return answer is not None and answer.value.power is power
+
+
+def came_on(world: World, host: Host) -> bool:
+    return power_reads(world, host.name, Power.ON, since=host.fenced_at or 0)
+
+
+def probing(world: World, name: str) -> Probing | None:
+    """What its other networks have shown since its heartbeat went."""
+    answer = world.view.calls.answer(Probe, name, world.view.missing_since.get(name, world.now))
+    return answer.value if answer else None
+
+
+def aggregates_of(world: World, name: str) -> list[Aggregate]:
+    answer = world.view.calls.answer(ReadAggregates, CLOUD)
+    return [aggregate for aggregate in answer.value if name in aggregate.hosts] if answer else []
+
+
+def is_ordered(host: Host, verb: Verb) -> bool:
+    return host.order is not None and host.order.verb is verb
 
 
 def nova_hears(world: World, name: str) -> bool:
@@ -66,6 +94,8 @@ def nova_hears(world: World, name: str) -> bool:
 def may_be_dead(world: World, host: Host) -> bool:
     """It has fallen silent, and nothing has shown yet whether it lives."""
     if host.name in world.view.beating or nova_hears(world, host.name):
+        return False
+    if (probed := probing(world, host.name)) and probed.answer:
         return False
     return host.state in (HostState.UP, *SILENT) and host.lost_witness is not Witness.HEARTBEAT
 
@@ -80,3 +110,17 @@ def hosts_awaiting_verdict(world: World) -> list[str]:
         and (host.state is HostState.FENCED or may_be_dead(world, host))
         and not is_down_in_nova(world, name)
     ]
+
+
+def hosts_without_nova_compute(world: World) -> list[str]:
+    """Live hosts that have stopped reporting. The scheduler picks them until Nova calls them down."""
+    reports = world.view.reports
+    if reports.flowing_since is None or reports.are_slow:
+        return []
+    return sorted(name for name in reports.late if is_usable(world, name))
+
+
+def is_usable(world: World, name: str) -> bool:
+    """Whether the scheduler may pick it."""
+    service = world.view.reports.services.get(name)
+    return service is not None and service.up and not service.disabled and not is_marked_down(world, name)

@@ -12,6 +12,8 @@ class HostState(Enum):
     FENCING = "fencing"
     FENCED = "fenced"
     RETURNING = "returning"
+    QUARANTINED = "quarantined"  # out of service until a person readmits it
+    MAINTENANCE = "maintenance"  # never fenced
 
 
 class IncidentState(Enum):
@@ -26,9 +28,12 @@ class IncidentState(Enum):
 class GuestState(Enum):
     PENDING = "pending"
     HELD = "held"  # not yet safe to send
+    WAITING = "waiting"  # goes on by itself when there is room, or the shared cause is gone
     SENT = "sent"  # the intent is recorded, so a call may have been made
     REBUILDING = "rebuilding"  # its destination is known
     STALLED = "stalled"  # overdue, and still watched
+    STAYING = "staying"  # its host came back first, so it is started there
+    MENDING = "mending"  # a stale request harmed it after it was rescued
     DONE = "done"
     FAILED = "failed"
     SKIPPED = "skipped"
@@ -58,13 +63,15 @@ def _table(machine: type[Enum], **rows: str) -> dict[Enum, frozenset[Enum]]:
 TRANSITIONS: Mapping[Enum, frozenset[Enum]] = {
     **_table(
         HostState,
-        UNWATCHED="UP SUSPECT",
-        UP="SUSPECT DEPARTED",
-        DEPARTED="UP SUSPECT",
-        SUSPECT="UP FENCING FENCED",
-        FENCING="UP SUSPECT FENCED",
-        FENCED="RETURNING",
-        RETURNING="UP FENCED",
+        UNWATCHED="UP SUSPECT MAINTENANCE",
+        UP="SUSPECT DEPARTED RETURNING MAINTENANCE",
+        DEPARTED="UP SUSPECT RETURNING MAINTENANCE UNWATCHED",
+        SUSPECT="UP FENCING FENCED RETURNING MAINTENANCE",
+        FENCING="UP SUSPECT FENCED RETURNING MAINTENANCE",
+        FENCED="RETURNING QUARANTINED UNWATCHED",
+        RETURNING="UP SUSPECT QUARANTINED",
+        QUARANTINED="FENCED RETURNING UNWATCHED",
+        MAINTENANCE="UP SUSPECT UNWATCHED",
     ),
     **_table(
         IncidentState,
@@ -77,14 +84,17 @@ TRANSITIONS: Mapping[Enum, frozenset[Enum]] = {
     ),
     **_table(
         GuestState,
-        PENDING="SENT HELD SKIPPED CANCELLED",
-        HELD="PENDING SKIPPED CANCELLED",
-        SENT="PENDING REBUILDING STALLED DONE FAILED SKIPPED",
-        REBUILDING="PENDING STALLED DONE FAILED SKIPPED",
-        STALLED="PENDING DONE FAILED SKIPPED",
-        DONE="",
-        FAILED="PENDING",
-        SKIPPED="PENDING",
+        PENDING="SENT HELD WAITING STAYING FAILED SKIPPED CANCELLED",
+        HELD="PENDING FAILED SKIPPED CANCELLED",
+        WAITING="PENDING STAYING SKIPPED CANCELLED",
+        SENT="PENDING WAITING REBUILDING STALLED DONE FAILED SKIPPED",
+        REBUILDING="PENDING WAITING STALLED DONE FAILED SKIPPED",
+        STALLED="PENDING WAITING DONE FAILED SKIPPED",
+        STAYING="PENDING SENT DONE FAILED SKIPPED CANCELLED",
+        MENDING="DONE FAILED",
+        DONE="MENDING",
+        FAILED="PENDING STAYING",
+        SKIPPED="PENDING STAYING",
         CANCELLED="PENDING",
     ),
     **_table(BrakeState, OFF="ENGAGED", ENGAGED="OFF RELEASED", RELEASED="OFF ENGAGED"),
@@ -93,7 +103,8 @@ TRANSITIONS: Mapping[Enum, frozenset[Enum]] = {
 }
 
 SILENT = (HostState.SUSPECT, HostState.FENCING)
-UNSENT = (GuestState.PENDING, GuestState.HELD)
+TO_SEND = (GuestState.PENDING, GuestState.HELD, GuestState.WAITING)
+UNSENT = (*TO_SEND, GuestState.STAYING)
 IN_FLIGHT = (GuestState.SENT, GuestState.REBUILDING, GuestState.STALLED)
 
 # Unfinished work: a record in one of these states always has an owner and a deadline.
@@ -105,6 +116,7 @@ OPEN: frozenset[Enum] = frozenset(
         IncidentState.RECOVERING,
         *UNSENT,
         *IN_FLIGHT,
+        GuestState.MENDING,
         BrakeState.ENGAGED,
     )
 )

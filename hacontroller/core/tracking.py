@@ -1,14 +1,14 @@
 """Following each request to its end. An evacuation is a one-way message, so nothing tells us."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
-from hacontroller.core import guests, signs
-from hacontroller.core.calls import Answer, Evacuate, Failure, ListGuests, ReadTrace, SetRunning
+from hacontroller.core import guests, landing, retries, signs
+from hacontroller.core.calls import Answer, Evacuate, Failure, ListGuests, Peek, ReadTrace
 from hacontroller.core.facts import Guest, Request, Stage, Trace
-from hacontroller.core.guards import orders, sending
-from hacontroller.core.records import PAUSE_KEY, Abandoned, Attempt, Evacuation
+from hacontroller.core.guards import sending
+from hacontroller.core.records import Abandoned, Attempt, Evacuation
 from hacontroller.core.states import IN_FLIGHT, GuestState, HostState
-from hacontroller.core.world import Step, Steps, Wait, World
+from hacontroller.core.world import Steps, Wait, World
 from hacontroller.errors import NotSent, Refused
 
 _POLL_SECONDS = {GuestState.SENT: 5, GuestState.REBUILDING: 10, GuestState.STALLED: 30}
@@ -52,21 +52,23 @@ def _track(world: World, evacuation: Evacuation, attempt: Attempt, look_since: f
         return
     call = calls.outcome(Evacuate, evacuation.guest, attempt.at)
     if isinstance(call, Failure) and isinstance(call.error, NotSent):
-        yield _try_again(world, evacuation, f"the call was not sent: {call.error}", used=False)
+        yield retries.try_again(world, evacuation, f"the call was not sent: {call.error}", used=False)
         return
     if isinstance(call, Failure) and isinstance(call.error, Refused):
-        yield _try_again(world, evacuation, f"Nova refused it: {call.error}")
+        yield retries.after_refusal(world, evacuation, call.error)
         return
     made_by = world.seen_since(call.answered_at if call else attempt.at)
     trace = calls.answer(ReadTrace, evacuation.guest, made_by)
     landed = trace and trace.value.guest and trace.value.guest.host != evacuation.source
     every = 2 if landed and evacuation.state is not GuestState.STALLED else _POLL_SECONDS[evacuation.state]
     read = ReadTrace(evacuation.guest, evacuation.known_requests)
-    yield from world.ask(read, every, max(look_since, world.view.since))
+    yield from world.ask(
+        read, every, max(look_since, world.view.since, guests.last_nudged_at(world, evacuation.guest))
+    )
     if trace:
         yield from _judge(world, evacuation, attempt, trace, None if isinstance(call, Answer) else made_by)
     elif cause := calls.trouble(ReadTrace, evacuation.guest):
-        yield from _watch(world, evacuation, Wait(f"Nova does not show it: {cause}"))
+        yield from retries.watch(world, evacuation, Wait(f"Nova does not show it: {cause}"))
 
 
 def _judge(
@@ -75,18 +77,18 @@ def _judge(
     guest = trace.value.guest
     requests = [request for request in trace.value.requests if request.id not in evacuation.known_requests]
     if guest is None:
-        yield world.move(evacuation, GuestState.SKIPPED, "its owner has deleted it")
+        yield world.move(evacuation, GuestState.SKIPPED, "its owner has deleted it", leave_alone=True)
     elif guest.host != evacuation.source:
-        yield from _landed(world, evacuation, attempt, guest)
+        yield from landing.landed(world, evacuation, attempt, trace.value, guest)
     elif requests:
         yield from _under_way(world, evacuation, attempt, trace, guest, requests)
     elif unanswered_at is None:
-        yield from _watch(world, evacuation, Wait("Nova took the call, but shows no trace of it"))
+        yield from retries.watch(world, evacuation, Wait("Nova took the call, but shows no trace of it"))
     elif wait := sending.call_may_still_land(world, unanswered_at):
-        yield from _watch(world, evacuation, wait)
+        yield from retries.watch(world, evacuation, wait)
     else:
         # Should it have landed since this trace, the last look before the next call finds it.
-        yield _try_again(world, evacuation, "the call never reached Nova")
+        yield retries.try_again(world, evacuation, "the call never reached Nova")
 
 
 def _under_way(
@@ -103,22 +105,22 @@ def _under_way(
     rebuilding = (guest.task_state or "").startswith("rebuild")
     if latest.stage is Stage.QUEUED:
         wait = sending.conductor_may_still_take_it(world, attempt.at, trace.asked_at)
-        if _is_overdue(world, evacuation) and not wait:
-            yield _try_again(world, evacuation, "its request never reached a conductor", requests)
-        elif wait and _is_overdue(world, evacuation):
-            yield from _watch(world, evacuation, wait)
+        if retries.is_overdue(world, evacuation) and not wait:
+            yield retries.try_again(world, evacuation, "its request never reached a conductor", requests)
+        elif wait and retries.is_overdue(world, evacuation):
+            yield from retries.watch(world, evacuation, wait)
     elif latest.stage is Stage.SCHEDULING or (not holders and latest.stage is Stage.SCHEDULED):
-        if _is_overdue(world, evacuation):
-            yield from _watch(world, evacuation, Wait("Nova does not show where its request went"))
+        if retries.is_overdue(world, evacuation):
+            yield from retries.watch(world, evacuation, Wait("Nova does not show where its request went"))
     elif holders:
-        yield from _with_destination(world, evacuation, requests, holders)
+        yield from _with_destination(world, evacuation, trace.asked_at, requests, holders)
     elif latest.stage is Stage.FAILED and rebuilding and _is_alive(world, latest.destination):
         # The destination clears the task a moment later, and would clear that of a new request.
-        yield from _watch(world, evacuation, Wait(f"{latest.destination} is giving it up: {latest.error}"))
-    else:
-        yield _try_again(
-            world, evacuation, f"{latest.destination or 'scheduling'} failed: {latest.error}", requests
+        yield from retries.watch(
+            world, evacuation, Wait(f"{latest.destination} is giving it up: {latest.error}")
         )
+    else:
+        yield retries.after_failure(world, evacuation, requests)
 
 
 def _holders(
@@ -140,10 +142,7 @@ def _holders(
 
 
 def _with_destination(
-    world: World,
-    evacuation: Evacuation,
-    requests: list[Request],
-    holders: frozenset[str],
+    world: World, evacuation: Evacuation, traced_at: float, requests: list[Request], holders: frozenset[str]
 ) -> Steps:
     latest = requests[-1]
     names = " and ".join(sorted(holders))
@@ -151,101 +150,52 @@ def _with_destination(
         how = "has begun the rebuild" if latest.destination else "was allocated for it by the scheduler"
         destination = latest.destination or min(holders)
         yield world.move(evacuation, GuestState.REBUILDING, f"{names} {how}", destination=destination)
-    elif wait := sending.destination_may_run_it(world, holders):
-        if hidden := sending.failure_may_hide_a_start(latest):
-            yield from world.explain(evacuation, hidden, GuestState.STALLED)
-        elif _is_overdue(world, evacuation):
+    elif not (wait := sending.destination_may_run_it(world, holders)):
+        yield from _leave_dead_destination(world, evacuation, requests, holders)
+    elif hidden := sending.failure_may_hide_a_start(latest):
+        yield from world.explain(evacuation, hidden, GuestState.STALLED)
+    elif latest.id in world.view.recalled and len(requests) == 1:
+        yield retries.try_again(world, evacuation, f"its request was recalled from {names}", requests)
+    elif retries.is_overdue(world, evacuation):
+        if latest.stage is Stage.SCHEDULED and _was_never_delivered(world, traced_at, requests, holders):
+            cause = f"its request never reached {names}"
+            yield retries.try_again(world, evacuation, cause, requests, send_to=names)
+        else:
             began = "has not finished" if latest.destination else "has not begun"
-            yield from _watch(
+            yield from retries.watch(
                 world, evacuation, Wait(f"{wait.reason}; it {began}, so look at nova-compute there")
             )
-    elif all(signs.is_down_in_nova(world, name) for name in holders):
-        # Should the rebuild have ended since this trace, the last look before the next call finds that.
-        unread = holders if latest.stage in (Stage.SCHEDULED, Stage.UNSCHEDULED) else frozenset()
-        abandoned = tuple(Abandoned(name, latest.id) for name in sorted(unread))
-        reason = f"its destination {names} was fenced"
-        yield _try_again(world, evacuation, reason, requests, abandoned=abandoned, at_once=True)
-    elif _is_overdue(world, evacuation):
-        yield from _watch(world, evacuation, Wait(f"{names} is fenced, but not marked down yet"))
+
+
+def _leave_dead_destination(
+    world: World, evacuation: Evacuation, requests: list[Request], holders: frozenset[str]
+) -> Steps:
+    """Should the rebuild have ended since our trace, the last look before the next call finds that."""
+    latest, names = requests[-1], " and ".join(sorted(holders))
+    if all(signs.is_down_in_nova(world, name) for name in holders):
+        queued = latest.stage in (Stage.SCHEDULED, Stage.UNSCHEDULED)
+        left = (
+            *evacuation.abandoned,
+            *(Abandoned(name, latest.id, world.now, queued) for name in sorted(holders)),
+        )
+        cause = f"its destination {names} was fenced"
+        yield retries.try_again(world, evacuation, cause, requests, at_once=True, abandoned=left)
+    elif retries.is_overdue(world, evacuation):
+        yield from retries.watch(world, evacuation, Wait(f"{names} is fenced, but not marked down yet"))
+
+
+def _was_never_delivered(
+    world: World, traced_at: float, requests: list[Request], holders: frozenset[str]
+) -> bool:
+    """It is in no queue, and was still not begun after we had looked there."""
+    if len(holders) != 1 or len(requests) != 1:
+        return False
+    queue = world.view.calls.answer(Peek, min(holders), world.view.since)
+    if queue is None or traced_at < queue.answered_at + _POLL_SECONDS[GuestState.SENT]:
+        return False
+    return not sending.destination_may_still_read_it(world, min(holders), requests[-1].id, queue)
 
 
 def _is_alive(world: World, name: str | None) -> bool:
     host = world.records.hosts.get(name or "")
     return host is None or host.state is not HostState.FENCED
-
-
-def _landed(world: World, evacuation: Evacuation, attempt: Attempt, guest: Guest) -> Steps:
-    host = world.records.hosts.get(guest.host)
-    running = guest.vm_state == "active"
-    # Where we foresaw the wanted state, any other is its owner's later choice.
-    amiss = running == attempt.lands_running != evacuation.wants_running
-    if host and host.state is HostState.FENCED and (incident := world.records.incident_of(host)):
-        reason = f"it reached {host.name}, which then failed; it goes on in incident {incident.id}"
-        closed = world.moved(evacuation, GuestState.DONE, reason, destination=host.name)
-        yield guests.hand_over(world, closed, incident)
-    elif host and signs.may_be_dead(world, host):
-        yield from _watch(world, evacuation, Wait(f"it reached {host.name}, which has fallen silent"))
-    elif guest.task_state:
-        if _is_overdue(world, evacuation):
-            yield from _watch(
-                world, evacuation, Wait(f"it is on {guest.host}, but stuck in {guest.task_state}")
-            )
-    elif guest.vm_state == "error":
-        reason = f"it reached {guest.host}, and is in ERROR there; see its fault, then hard-reboot it"
-        yield world.move(evacuation, GuestState.FAILED, reason, alert=True, destination=guest.host)
-    elif amiss:
-        yield from _put_right(world, evacuation, guest)
-    else:
-        reason = f"{state_name(guest)} on {guest.host}"
-        yield world.move(evacuation, GuestState.DONE, reason, destination=guest.host)
-
-
-def state_name(guest: Guest) -> str:
-    return "running" if guest.vm_state == "active" else guest.vm_state
-
-
-def _put_right(world: World, evacuation: Evacuation, guest: Guest) -> Steps:
-    wanted = guests.state_name(evacuation.wants_running)
-    wait = orders.paused(world)
-    cause = wait.reason if wait else world.view.calls.trouble(SetRunning, guest.id) or "asking Nova for that"
-    yield from _watch(world, evacuation, Wait(f"it reached {guest.host}, and should be {wanted}: {cause}"))
-    if not wait and world.view.calls.is_due(SetRunning, guest.id, world.now, every=10):
-        yield Step(call=SetRunning(guest.id, evacuation.wants_running), relies_on=(PAUSE_KEY,))
-
-
-def _is_overdue(world: World, evacuation: Evacuation) -> bool:
-    sent_at = evacuation.attempt.at if evacuation.attempt else evacuation.since
-    return world.now - sent_at >= world.policy.rebuild_timeout
-
-
-def _watch(world: World, evacuation: Evacuation, wait: Wait) -> Steps:
-    if _is_overdue(world, evacuation):
-        reason = f"overdue, and still watched: {wait.reason}"
-        yield from world.explain(evacuation, Wait(reason, alert=True), GuestState.STALLED)
-    else:
-        yield from world.explain(evacuation, wait)
-
-
-def _try_again(
-    world: World,
-    evacuation: Evacuation,
-    cause: str,
-    settled: Sequence[Request] = (),
-    *,
-    abandoned: tuple[Abandoned, ...] = (),
-    used: bool = True,
-    at_once: bool = False,
-) -> Step:
-    attempts, most = evacuation.attempts - (not used), world.policy.max_attempts
-    changes = {
-        "attempts": attempts,
-        "known_requests": (*evacuation.known_requests, *(request.id for request in settled)),
-        "abandoned": (*evacuation.abandoned, *abandoned),
-        "destination": None,
-    }
-    if attempts >= most:
-        reason = f"{cause}; all {most} attempts are used, so mend that and `hacontroller incident retry`"
-        return world.move(evacuation, GuestState.FAILED, reason, alert=True, **changes)
-    delay = 0 if at_once else min(2 ** max(attempts, 1), 60)
-    reason = f"{cause}; attempt {attempts + 1} of {most} is next"
-    return world.move(evacuation, GuestState.PENDING, reason, not_before=world.now + delay, **changes)

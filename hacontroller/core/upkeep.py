@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from hacontroller.core.calls import CLOUD, ReadCensus
 from hacontroller.core.names import Matching
-from hacontroller.core.records import NOTICES_KEY, Record
+from hacontroller.core.records import NOTICES_KEY, Evacuation, Record
 from hacontroller.core.states import NoticeState
 from hacontroller.core.world import Step, Steps, World
 
@@ -58,5 +58,13 @@ def prune(world: World) -> Steps:
         if incident and (incident.is_open or incident.since >= expiry):
             continue
         stale: Collection[Record] = records.evacuations_of(incident_id) or ([incident] if incident else [])
-        if all(not record.is_open and record.since < expiry for record in stale):
+        if all(
+            not record.is_open and record.since < expiry and not _is_needed(world, record) for record in stale
+        ):
             yield from (Step(deletes=(record.key,)) for record in stale)
+
+
+def _is_needed(world: World, record: Record) -> bool:
+    """It may be all that keeps a host from booting into a stale request."""
+    requests = record.abandoned if isinstance(record, Evacuation) else ()
+    return any(request.queued and world.records.is_current(request) for request in requests)

@@ -41,7 +41,7 @@ def retry(records: Ledger, stamp: Stamp, incident_id: str) -> list[Record]:
         raise UserError(
             f"Incident {incident.id} has ended ({incident.state.value}): nothing is left to retry."
         )
-    if host is None or host.incident != incident.id or host.state is HostState.RETURNING:
+    if host is None or host.incident != incident.id:
         raise UserError(
             f"{incident.host} has been up since incident {incident.id}, so that cannot be retried. "
             "`hacontroller status` shows the host as it is now."

@@ -3,12 +3,12 @@
 import time
 
 from hacontroller.core import devices, signs
-from hacontroller.core.calls import Answer, PowerOff, ReadPower
+from hacontroller.core.calls import Answer, PowerOff, Probe, ReadPower
 from hacontroller.core.facts import Power, PowerReading
 from hacontroller.core.guards import orders, power
 from hacontroller.core.names import short_name
 from hacontroller.core.policy import GAP_SECONDS, LEASE_SECONDS
-from hacontroller.core.records import BRAKE_KEY, PAUSE_KEY, Host, Incident, Witness, incident_key
+from hacontroller.core.records import BRAKE_KEY, PAUSE_KEY, Host, Incident, Order, Verb, Witness, incident_key
 from hacontroller.core.states import HostState, IncidentState
 from hacontroller.core.world import Step, Steps, Wait, World
 
@@ -18,12 +18,13 @@ def judge(world: World, host: Host) -> Steps:
     device = view.device_of(host.name)
     missing_since = view.missing_since[host.name]
     reading = view.power(host.name, missing_since)
-    if device and not view.calls.is_running(PowerOff, host.name):
-        every = min(max(2, (world.now - missing_since) / 4), 30)  # BMCs run out of sessions
-        yield from world.ask(ReadPower(host.name, device), every, since=missing_since)
+    if device:
+        yield from _look(world, host, device)
     if (lost := lost_witness(world, host)) is not host.lost_witness:
         reason = "one of its two signals went on after the other had stopped"
-        yield world.move(host, HostState.SUSPECT, reason, lost_witness=lost, incident=None)
+        yield world.move(host, HostState.SUSPECT, reason, lost_witness=lost, incident=None, order=None)
+    elif host.order and host.order.verb is Verb.CONFIRM_FENCED:
+        yield from _take_a_persons_word(world, host, host.order)
     elif device is None:
         yield from world.explain(host, devices.NO_DEVICE)
     elif reading and reading.value.power is Power.OFF:
@@ -32,10 +33,56 @@ def judge(world: World, host: Host) -> Steps:
         else:
             how = "was powered off, and reads off" if isinstance(reading.call, PowerOff) else "is already off"
             yield become_fenced(world, host, f"it {how}; {_evidence(world, host)}")
-    elif wait := _doubt_death(world, host) or _restraint(world, host):
+    elif wait := _doubt_death(world, host) or restraint(world, host):
         yield from world.explain(host, wait)
     else:
-        yield from _power_off(world, host, device)
+        says = "says on" if signs.power_reads(world, host.name, Power.ON) else "has not answered"
+        grounds = f"{_evidence(world, host)}, its fence device {says}"
+        yield from _power_off(world, host, device, missing_since, grounds)
+
+
+def _look(world: World, host: Host, device: str) -> Steps:
+    missing_since = world.view.missing_since[host.name]
+    if not world.view.calls.is_running(PowerOff, host.name):
+        every = min(max(2, (world.now - missing_since) / 4), 30)  # BMCs run out of sessions
+        yield from world.ask(ReadPower(host.name, device), every, since=missing_since)
+    probing = signs.probing(world, host.name)
+    if probing is None or probing.probes or world.policy.kdump_wait_seconds:
+        yield from world.ask(Probe(host.name, device), every=2, since=missing_since)
+
+
+def _take_a_persons_word(world: World, host: Host, order: Order) -> Steps:
+    """People mistake one rack for another, so any sign of life outweighs it."""
+    probing = signs.probing(world, host.name)
+    if signs.power_reads(world, host.name, Power.ON, since=order.at) or (probing and probing.answer):
+        reason = f"{order.by} confirmed that it is off, but it shows life; that confirmation is dropped"
+        yield world.move(host, host.state, reason, alert=True, order=None)
+    elif wait := (
+        power.silence_is_short(world, host)
+        or power.nova_is_unread(world, host)
+        or power.report_is_recent(world, host)
+    ):
+        yield from world.explain(host, wait)
+    else:
+        yield become_fenced(world, host, f"{order.by} confirmed that it is off", confirmed_by=order.by)
+
+
+def fence_by_order(world: World, host: Host, order: Order) -> Steps:
+    """`host evacuate` needs no witness that the host is dead, and the same proof as ever that it is off."""
+    device, since = world.view.device_of(host.name), world.seen_since(order.at)
+    reading = world.view.power(host.name, since)
+    incident = world.records.incident_of(host)
+    if device is None:
+        yield from world.explain(host, devices.NO_DEVICE)
+    elif reading and reading.value.power is Power.OFF:
+        quiet = host.name not in world.view.beating and not power.report_is_recent(world, host)
+        if quiet or not power.device_is_unproven(host, reading.value.level):
+            keep_off = f"{order.by} had it evacuated"
+            yield become_fenced(world, host, f"it reads off; {keep_off}", keep_off=keep_off)
+    elif wait := power.device_is_wrong(host) or orders.paused(world) or orders.cancelled(incident):
+        yield from world.explain(host, wait)
+    else:
+        yield from _power_off(world, host, device, since, f"{order.by} ordered its evacuation")
 
 
 def lost_witness(world: World, host: Host) -> Witness | None:
@@ -45,11 +92,17 @@ def lost_witness(world: World, host: Host) -> Witness | None:
     if missing_since is None:
         if host.name in reports.services and reports.age(host.name) <= world.policy.report_limit:
             return None
-    elif reports.heard_after(host.name, missing_since + LEASE_SECONDS):
+    elif reports.heard_after(host.name, missing_since + LEASE_SECONDS) and not _is_forced_down(world, host):
         return Witness.HEARTBEAT
     if host.lost_witness is None and _outlived_its_reports(world, host.name, missing_since):
         return Witness.NOVA
     return host.lost_witness
+
+
+def _is_forced_down(world: World, host: Host) -> bool:
+    """Our own mark-down may land late and more than once, and each time looks like a report."""
+    service = world.view.reports.services.get(host.name)
+    return service is not None and service.forced_down
 
 
 def _outlived_its_reports(world: World, name: str, missing_since: float | None) -> bool:
@@ -72,7 +125,7 @@ def doubt_off(world: World, host: Host, reading: Answer[PowerReading]) -> Wait |
         return None
     if power.device_is_unproven(host, reading.value.level):
         return _doubt_death(world, host)
-    if wait := power.nova_is_unread(world, host):
+    if wait := power.nova_is_unread(world, host) or power.probe_answers(world, host):
         return wait
     reports = world.view.reports
     heard_since_expiry = reports.age(host.name) < reports.asked_at - world.view.missing_since[host.name]
@@ -82,8 +135,10 @@ def doubt_off(world: World, host: Host, reading: Answer[PowerReading]) -> Wait |
 def _doubt_death(world: World, host: Host) -> Wait | None:
     return (
         power.device_is_wrong(host)
-        or power.witness_is_lost(host)
+        or power.witness_is_lost(world, host)
         or power.silence_is_short(world, host)
+        or power.dump_may_be_running(world, host)
+        or power.probe_answers(world, host)
         or power.nova_is_unread(world, host)
         or power.report_is_recent(world, host)
         or power.other_reports_are_missing(world, host)
@@ -92,7 +147,7 @@ def _doubt_death(world: World, host: Host) -> Wait | None:
     )
 
 
-def _restraint(world: World, host: Host) -> Wait | None:
+def restraint(world: World, host: Host) -> Wait | None:
     return (
         orders.paused(world)
         or orders.cancelled(world.records.incident_of(host))
@@ -101,39 +156,40 @@ def _restraint(world: World, host: Host) -> Wait | None:
     )
 
 
-def _power_off(world: World, host: Host, device: str) -> Steps:
+def _power_off(world: World, host: Host, device: str, since: float, grounds: str) -> Steps:
     calls = world.view.calls
     call = PowerOff(host.name, device)
-    since = world.view.missing_since[host.name]
     if failed := calls.answer(PowerOff, host.name, since):
-        reason = f"nothing moves until it is off, and power-off keeps being tried: {failed.value.detail}"
+        reason = (
+            f"nothing moves until it is off, and power-off keeps being tried: {failed.value.detail}; "
+            f"{power.BY_HAND}"
+        )
         yield from world.explain(host, Wait(reason, alert=True))
-        yield from _repeat_power_off(world, host, call, since)
+        yield from repeat_power_off(world, host, call, since)
     elif host.state is HostState.FENCING and calls.is_running(PowerOff, host.name):
-        yield from _repeat_power_off(world, host, call, since)
+        yield from repeat_power_off(world, host, call, since)
     elif calls.is_due(PowerOff, host.name, world.now, every=0, since=since):
-        says = "says on" if signs.power_reads(world, host.name, Power.ON) else "has not answered"
-        reason = f"{_evidence(world, host)}, its fence device {says}; nothing moves until it reads off"
-        opened = _open_incident(world, host, IncidentState.FENCING, "powering the host off")
+        reason = f"{grounds}; nothing moves until it reads off"
+        opened = open_incident(world, host, IncidentState.FENCING, "powering the host off")
         incident_id = opened[0].id if opened else host.incident
         fencing = world.moved(host, HostState.FENCING, reason, incident=incident_id)
         yield Step((fencing, *opened), call, relied_on(fencing))
 
 
-def fence_again(world: World, host: Host) -> Steps:
+def fence_again(world: World, host: Host, harm: Wait) -> Steps:
     """A host that boots too soon starts its guests, or replays the requests in its queue."""
     device = world.view.device_of(host.name)
-    wait = power.device_is_wrong(host) or _restraint(world, host)
+    wait = power.device_is_wrong(host) or restraint(world, host)
     if device is None or wait:
-        reason = f"it is running while guests still move, but {(wait or devices.NO_DEVICE).reason}"
+        reason = f"it is running, and {harm.reason}; but {(wait or devices.NO_DEVICE).reason}"
         yield from world.explain(host, Wait(reason, alert=True))
     else:
-        reason = "it came on while guests still move, so powering it off again"
+        reason = f"it came on, and is being powered off again: {harm.reason}"
         yield from world.explain(host, Wait(reason, alert=True))
-        yield from _repeat_power_off(world, host, PowerOff(host.name, device), world.view.since)
+        yield from repeat_power_off(world, host, PowerOff(host.name, device), world.view.since)
 
 
-def _repeat_power_off(world: World, host: Host, call: PowerOff, since: float) -> Steps:
+def repeat_power_off(world: World, host: Host, call: PowerOff, since: float) -> Steps:
     """Asking for a call that is running renews its deadline, so that it may go on to the next level."""
     calls = world.view.calls
     if calls.is_running(PowerOff, host.name) or calls.is_due(PowerOff, host.name, world.now, 2, since):
@@ -144,14 +200,30 @@ def relied_on(host: Host) -> tuple[str, ...]:
     return host.key, incident_key(host.incident or ""), PAUSE_KEY, BRAKE_KEY
 
 
-def become_fenced(world: World, host: Host, reason: str) -> Step:
-    opened = _open_incident(world, host, IncidentState.RECOVERING, "the host is off")
+def become_fenced(world: World, host: Host, reason: str, **changes: str) -> Step:
+    opened = open_incident(world, host, IncidentState.RECOVERING, "the host is off")
     incident_id = opened[0].id if opened else host.incident
-    fenced = world.moved(host, HostState.FENCED, reason, incident=incident_id, fenced_at=world.now)
+    again = host.fenced_at is not None and world.now - host.fenced_at < world.policy.quarantine_seconds
+    if again and host.state is not HostState.FENCED and not host.order:
+        changes["quarantine"] = "it failed again soon after it came back"
+    if host.name in world.view.said_goodbye:
+        changes["keep_off"] = "it was shut down cleanly"
+    absent_since = host.absent_since or world.now
+    fenced = world.moved(
+        host,
+        HostState.FENCED,
+        reason,
+        incident=incident_id,
+        fenced_at=world.now,
+        absent_since=absent_since,
+        order=None,
+        comeback=None,
+        **changes,
+    )
     return Step((fenced, *opened))
 
 
-def _open_incident(world: World, host: Host, state: IncidentState, reason: str) -> tuple[Incident, ...]:
+def open_incident(world: World, host: Host, state: IncidentState, reason: str) -> tuple[Incident, ...]:
     """None is opened while the one for this failure exists."""
     if host.state is HostState.FENCING and world.records.has(incident_key(host.incident or "")):
         return ()

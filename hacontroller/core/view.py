@@ -8,8 +8,10 @@ from hacontroller.core.calls import (
     Failure,
     Outcome,
     PowerOff,
+    PowerOn,
     ReadCensus,
     ReadPower,
+    Recall,
 )
 from hacontroller.core.facts import Power, PowerReading, Roster
 from hacontroller.core.names import Matching, match_names
@@ -18,7 +20,9 @@ from hacontroller.core.reports import Reports
 
 
 class View:
-    def __init__(self, policy: Policy, levels: Mapping[str, tuple[str, ...]], now: float) -> None:
+    def __init__(
+        self, policy: Policy, levels: Mapping[str, tuple[str, ...]], can_recall: bool, now: float
+    ) -> None:
         self.since = now  # we have watched without a gap from here
         self.etcd_since = now  # and have been in touch with etcd from here, perhaps as a standby
         self.calls = CallLog()
@@ -28,6 +32,8 @@ class View:
         self.said_goodbye: set[str] = set()
         self.beating_since: dict[str, float] = {}
         self.missing_since: dict[str, float] = {}
+        self.recalled: dict[str, float] = {}  # request id -> when
+        self.can_recall = can_recall
         self._levels = levels
         self._hosts: set[str] = set()
         self._roster: Roster | None = None
@@ -47,8 +53,15 @@ class View:
                 self.reports.fail(outcome.answered_at)
             else:
                 self.reports.take(outcome, self.beating)
-        elif isinstance(outcome.call, ReadPower | PowerOff) and isinstance(outcome, Answer):
+        elif isinstance(outcome.call, ReadPower | PowerOff | PowerOn) and isinstance(outcome, Answer):
             self._take_power(outcome)
+        elif isinstance(outcome.call, Recall) and isinstance(outcome, Answer):
+            removed = (message for message in outcome.call.messages if message.id in outcome.value)
+            self.recalled.update({message.request: outcome.answered_at for message in removed})
+
+    def forget(self, before: float) -> None:
+        self.calls.forget(before)
+        self.recalled = {request: at for request, at in self.recalled.items() if at >= before}
 
     def take_roster(self, roster: Roster, recorded_hosts: Collection[str], now: float) -> None:
         hosts = {*recorded_hosts, *self.reports.services}

@@ -33,8 +33,8 @@ class Leadership:
         self.journal = Journal(ports.store)
         self._name, self._policy, self._ports, self._narrator = name, policy, ports, narrator
         self._epoch = ports.clock.wall() - ports.clock.monotonic()
-        self.view = View(policy, ports.fencer.levels(), self.now())
-        self._errands = errands(ports.cloud, ports.fencer)
+        self.view = View(policy, ports.fencer.levels(), ports.broker is not None, self.now())
+        self._errands = errands(ports)
         self._outcomes: deque[Outcome] = deque()
         self._permits: dict[CallKey, Permit] = {}
         self._roster = Roster({}, {})
@@ -80,7 +80,7 @@ class Leadership:
         now = self.now()
         self.view.take_roster(self._roster, self.journal.records.hosts, now)
         if now - self._tidied_at > _MEMORY_SECONDS:
-            self.view.calls.forget(before=self._tidied_at)
+            self.view.forget(before=self._tidied_at)
             self._tidied_at = now
         return World(now, self._name, self._policy, self.journal.records, self.view)
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 
-from hacontroller.core.calls import Answer, MarkDown, Outcome
+from hacontroller.core.calls import Answer, MarkDown, Outcome, Recall, SetAllocation, SetService
 from hacontroller.core.records import Record
 from hacontroller.text import plain
 
@@ -27,6 +27,23 @@ class Narrator:
             self.tell(new.subject, f"still {new.state.value}", new.reason, level)
 
     def tell_outcome(self, outcome: Outcome) -> None:
-        """Every other outcome shows in the reason of a record."""
-        if isinstance(outcome, Answer) and isinstance(outcome.call, MarkDown):
-            self.tell(outcome.call.subject, "fenced", "forced down and disabled in Nova")
+        """A change that no record's reason tells of."""
+        call = outcome.call
+        if not isinstance(outcome, Answer):
+            return
+        if isinstance(call, MarkDown):
+            self.tell(call.subject, "fenced", "forced down and disabled in Nova")
+        elif isinstance(call, SetService):
+            said = (
+                f"disabled in Nova: {call.settings.disabled_reason}"
+                if call.settings.disabled
+                else "enabled in Nova"
+            )
+            was = call.service.disabled_reason
+            self.tell(call.subject, "", f'{said}; it was disabled as "{was}"' if was else said)
+        elif isinstance(call, Recall) and outcome.value:
+            self.tell(call.subject, "", f"stale requests recalled from its queue: {len(outcome.value)}")
+        elif isinstance(call, SetAllocation):
+            self.tell(
+                call.host, "", f"the room of {call.subject} is {'restored' if call.resources else 'freed'}"
+            )

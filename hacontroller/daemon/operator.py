@@ -1,8 +1,9 @@
 """The operator's verbs, carried out on the journal. Each returns whether it changed anything."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from hacontroller.core import verbs
+from hacontroller.core import host_verbs, verbs
+from hacontroller.core.host_verbs import HostVerb
 from hacontroller.core.ledger import Ledger
 from hacontroller.core.records import Record, Stamp
 from hacontroller.daemon.journal import Journal
@@ -29,6 +30,10 @@ class Operator:
 
     def release_brake(self) -> bool:
         return self._order(verbs.release_brake)
+
+    def order_hosts(self, verb: HostVerb, names: Sequence[str]) -> list[Record]:
+        """Every host is checked before any is changed."""
+        return self._journal.change(lambda records: host_verbs.apply(verb, records, self._stamp, names))
 
     def _order(self, verb: Callable[[Ledger, Stamp], list[Record]]) -> bool:
         return bool(self._journal.change(lambda records: verb(records, self._stamp)))

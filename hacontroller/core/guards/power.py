@@ -1,12 +1,13 @@
 """Reasons not to cut a silent host's power, and not to believe that it is off."""
 
 from hacontroller.core import signs
-from hacontroller.core.calls import CLOUD, ReadAggregates, ReadCensus
+from hacontroller.core.calls import CLOUD, Probe, ReadAggregates, ReadCensus
 from hacontroller.core.policy import REPORT_SLACK_SECONDS
 from hacontroller.core.records import Host, Witness
 from hacontroller.core.world import Wait, World
 
-BY_HAND = "if it is dead, power it off by hand and recovery will follow"
+BY_HAND = "if it is dead, power it off by hand and run `hacontroller host confirm-fenced`"
+_DUMP_SILENCE_SECONDS = 25  # a crash kernel announces itself every 10 s, over UDP
 
 
 def device_is_wrong(host: Host) -> Wait | None:
@@ -36,7 +37,35 @@ def nova_is_unread(world: World, host: Host) -> Wait | None:
     return None
 
 
-def witness_is_lost(host: Host) -> Wait | None:
+def probe_answers(world: World, host: Host) -> Wait | None:
+    if cause := world.view.calls.trouble(Probe, host.name):
+        return Wait(f"its other networks cannot be probed: {cause}", alert=True)
+    probing = signs.probing(world, host.name)
+    if probing is None:
+        return Wait("probing its other networks")
+    if probing.answer:
+        return Wait(
+            f"it is silent, but answers at {probing.answer}; check its management network", alert=True
+        )
+    return None
+
+
+def dump_may_be_running(world: World, host: Host) -> Wait | None:
+    policy, silence = world.policy, signs.silence(world, host.name)
+    probing = signs.probing(world, host.name)
+    dumping = probing and probing.dump_age is not None and probing.dump_age < _DUMP_SILENCE_SECONDS
+    if dumping and silence < policy.kdump_max_seconds:
+        return Wait(f"it is writing a crash dump; waiting up to {policy.kdump_max_seconds:g} s for that")
+    if silence < policy.kdump_wait_seconds:
+        return Wait(f"giving a crash kernel {policy.kdump_wait_seconds:g} s to announce a dump")
+    return None
+
+
+def witness_is_lost(world: World, host: Host) -> Wait | None:
+    """Silent probes can second the witness that is left, if they used to answer."""
+    probing = signs.probing(world, host.name)
+    if host.probes_proven and probing and probing.probes:
+        return None
     if host.lost_witness is Witness.HEARTBEAT:
         return Wait(f"its agent stopped while it still reported to Nova; start the agent, or {BY_HAND}", True)
     if host.lost_witness is Witness.NOVA:
@@ -93,5 +122,5 @@ def reports_are_slow(world: World, host: Host) -> Wait | None:
 def aggregates_are_unread(world: World) -> Wait | None:
     if world.view.calls.answer(ReadAggregates, CLOUD) is None:
         cause = world.view.calls.trouble(ReadAggregates, CLOUD) or "no answer yet"
-        return Wait(f"the storm limits of its aggregates cannot be read: {cause}", alert=True)
+        return Wait(f"the limits and overrides on the aggregates cannot be read: {cause}", alert=True)
     return None

@@ -3,14 +3,26 @@
 from collections.abc import Collection, Sequence
 
 from hacontroller.core import signs
-from hacontroller.core.calls import ReadPower
-from hacontroller.core.facts import Guest, Power, Request, Stage, Trace
+from hacontroller.core.calls import Answer, ReadPower
+from hacontroller.core.facts import (
+    Guest,
+    Migration,
+    Power,
+    Queue,
+    Request,
+    Resources,
+    ServerGroup,
+    Stage,
+    Trace,
+)
 from hacontroller.core.policy import LONG_SECONDS, SEND_DEADLINE_SECONDS, Storage
-from hacontroller.core.records import Host, Incident
+from hacontroller.core.records import Evacuation, Host, Incident
+from hacontroller.core.room import Room
 from hacontroller.core.states import HostState
 from hacontroller.core.world import Wait, World
 
 _UNFINISHED = (Stage.QUEUED, Stage.SCHEDULING, Stage.SCHEDULED, Stage.REBUILDING)
+_NOTHING_COPIED_YET = ("accepted", "queued", "preparing")
 _MOVING_TASKS = ("migrating", "resize_")
 # These can strike after the guest has started, and Nova then leaves it running.
 _LATE_ERRORS = (
@@ -23,7 +35,7 @@ _LATE_ERRORS = (
 
 
 def host_shows_life(world: World, host: Host) -> Wait | None:
-    if host.name in world.view.beating or signs.power_reads(world, host.name, Power.ON):
+    if host.name in world.view.beating or signs.came_on(world, host):
         return Wait(f"{host.name} was fenced, but shows life", alert=True)
     return None
 
@@ -31,15 +43,19 @@ def host_shows_life(world: World, host: Host) -> Wait | None:
 def off_is_unconfirmed(world: World, host: Host) -> Wait | None:
     """The record may come from an old snapshot, so the device must say it again.
 
-    Where the device has gone quiet, Nova's mark and a full silence stand in for it.
+    Where the device has gone quiet, a full silence stands in for it, with Nova's mark or a person's word.
     """
     view = world.view
-    if view.power(host.name, view.since):
+    if signs.power_reads(world, host.name, Power.OFF):
         return None
-    service = signs.service_of(world, host.name)
-    marked = service and service.forced_down and service.disabled_reason == f"{signs.MARK}{host.incident}"
-    asked = view.calls.outcome(ReadPower, host.name, view.since) or not view.device_of(host.name)
-    if marked and asked and world.now - view.since >= world.policy.silence_seconds:
+    marked = signs.is_marked_down(world, host.name)
+    if host.confirmed_by:
+        vouched = marked or view.reports.age(host.name) > world.policy.report_limit
+    else:
+        vouched = marked and bool(
+            view.calls.outcome(ReadPower, host.name, view.since) or not view.device_of(host.name)
+        )
+    if vouched and world.now - view.since >= world.policy.silence_seconds:
         return None
     return Wait(f"waiting for the fence device to confirm that {host.name} is still off")
 
@@ -75,7 +91,11 @@ def guest_would_be_revived(guest: Guest) -> Wait | None:
     return None
 
 
-def guest_may_run_elsewhere(guest: Guest) -> Wait | None:
+def guest_may_run_elsewhere(world: World, guest: Guest, migration: Migration | None) -> Wait | None:
+    if migration and guest.task_state == "migrating" and migration.status in _NOTHING_COPIED_YET:
+        return None
+    if migration and migration.destination and not destination_may_run_it(world, [migration.destination]):
+        return None
     if (guest.task_state or "").startswith(_MOVING_TASKS):
         return Wait(
             f"it was being moved ({guest.task_state}) and may already run on another host; "
@@ -85,11 +105,11 @@ def guest_may_run_elsewhere(guest: Guest) -> Wait | None:
     return None
 
 
-def disk_would_be_lost(world: World, guest: Guest) -> Wait | None:
-    if guest.has_ephemeral_disk and world.policy.ephemeral_storage is Storage.LOCAL:
+def disk_would_be_lost(guest: Guest, storage: Storage) -> Wait | None:
+    if guest.has_ephemeral_disk and storage is Storage.LOCAL:
         return Wait(
-            f"its disk is on {guest.host}, and ephemeral_storage is local; bring the host back, "
-            "or set `rebuild` and retry to lose the disk",
+            f"its disk is on {guest.host}, and ephemeral_storage is local, so it waits for that host; "
+            "to lose the disk instead, set `rebuild` and retry",
             alert=True,
         )
     return None
@@ -115,6 +135,44 @@ def destination_may_run_it(world: World, destinations: Collection[str]) -> Wait 
             return Wait(f"{name} holds its request, and is not fenced")
         if wait := host_shows_life(world, host) or off_is_unconfirmed(world, host):
             return wait
+    return None
+
+
+def destination_may_still_read_it(world: World, name: str, request: str, queue: Answer[Queue]) -> Wait | None:
+    steady_since = world.view.reports.punctual_since(name)
+    waiting = any(message.request == request for message in queue.value.messages)
+    if waiting or steady_since is None or queue.asked_at - steady_since < LONG_SECONDS:
+        return Wait(f"{name} may still read its request")
+    return None
+
+
+def abandoned_request_may_wake(world: World, evacuation: Evacuation) -> Wait | None:
+    """A host that boots reads its queue, and would rebuild the guest alongside whatever we do."""
+    for request in evacuation.abandoned:
+        elsewhere = request.queued and request.host != evacuation.source
+        if elsewhere and world.records.is_current(request) and destination_may_run_it(world, [request.host]):
+            return Wait(f"{request.host} holds an old request for it, and may be running")
+    return None
+
+
+def group_member_is_moving(
+    guest_id: str, groups: Collection[ServerGroup], moving: Collection[str]
+) -> Wait | None:
+    """The scheduler does not see a member that is on its way, and would put the next beside it."""
+    for group in groups:
+        if (
+            group.policy.endswith("anti-affinity")
+            and guest_id in group.members
+            and group.members & set(moving)
+        ):
+            return Wait("another member of its anti-affinity group is moving")
+    return None
+
+
+def host_could_be_overfilled(needs: Resources, room: Room) -> Wait | None:
+    """Placement checks a claim against old usage when another races it."""
+    if room.has_racing_claims and not room.holds_any_race(needs):
+        return Wait("room is tight, so it goes when the last guest has its allocation")
     return None
 
 

@@ -1,0 +1,106 @@
+"""The operator's verbs about hosts, as changes to their records."""
+
+from collections.abc import Callable, Sequence
+
+from hacontroller.core.ledger import Ledger
+from hacontroller.core.names import match_names
+from hacontroller.core.records import Host, Order, Record, Stamp, Verb, move
+from hacontroller.core.states import SILENT, HostState
+from hacontroller.errors import UserError
+
+HostVerb = Callable[[Ledger, Stamp, Host], Host | None]
+_OUT_OF_SERVICE = (HostState.FENCED, HostState.RETURNING, HostState.QUARANTINED)
+
+
+def apply(verb: HostVerb, records: Ledger, stamp: Stamp, names: Sequence[str]) -> list[Record]:
+    hosts = {host.name: host for host in (find_host(records, name) for name in names)}
+    return [changed for host in hosts.values() if (changed := verb(records, stamp, host))]
+
+
+def find_host(records: Ledger, name: str) -> Host:
+    matching = match_names([name], records.hosts)
+    if matching.ambiguous:
+        raise UserError(
+            f'"{name}" fits several hosts. Give the whole name, as `hacontroller host list` shows it.'
+        )
+    if not matching.spelling_of:
+        raise UserError(f'There is no host "{name}". `hacontroller host list` shows them all.')
+    return records.hosts[next(iter(matching.spelling_of))]
+
+
+def members_of(records: Ledger, aggregate: str) -> list[str]:
+    members = sorted(host.name for host in records.hosts.values() if aggregate in host.aggregates)
+    if not members:
+        known = sorted({name for host in records.hosts.values() for name in host.aggregates})
+        raise UserError(
+            f'No host is in an aggregate "{aggregate}". The known ones are: {", ".join(known) or "none"}.'
+        )
+    return members
+
+
+def confirm_fenced(records: Ledger, stamp: Stamp, host: Host) -> Host | None:
+    if host.state is HostState.FENCED:
+        if host.confirmed_by:
+            return None
+        return move(
+            host, host.state, f"{stamp.owner} confirms that it is off", stamp, confirmed_by=stamp.owner
+        )
+    if host.state is HostState.QUARANTINED:
+        return None
+    if host.state in (HostState.UP, HostState.RETURNING):
+        raise UserError(
+            f"{host.name} is {host.state.value}, so nothing was confirmed. If it has only just gone off, "
+            "wait until `hacontroller status` shows it as suspect."
+        )
+    return _order(host, stamp, Verb.CONFIRM_FENCED, f"{stamp.owner} confirms that it is off")
+
+
+def evacuate(records: Ledger, stamp: Stamp, host: Host) -> Host | None:
+    if host.state in (HostState.FENCED, HostState.QUARANTINED):
+        raise UserError(
+            f"{host.name} is {host.state.value} already. `hacontroller incident retry` moves what is left."
+        )
+    return _order(host, stamp, Verb.EVACUATE, f"{stamp.owner} orders it powered off and evacuated")
+
+
+def _order(host: Host, stamp: Stamp, verb: Verb, reason: str) -> Host:
+    state = host.state if host.state in SILENT else HostState.SUSPECT
+    order = Order(verb, stamp.owner, stamp.now)
+    return move(host, state, reason, stamp, order=order, comeback=None, forgotten=False)
+
+
+def maintenance(records: Ledger, stamp: Stamp, host: Host) -> Host | None:
+    if host.state is HostState.MAINTENANCE or host.in_maintenance:
+        return None
+    reason = f"put in maintenance by {stamp.owner}; `hacontroller host readmit {host.name}` ends that"
+    if host.state in _OUT_OF_SERVICE or host.absent_since is not None:
+        return move(host, host.state, reason, stamp, in_maintenance=True, order=None)
+    return move(host, HostState.MAINTENANCE, reason, stamp, order=None, incident=None, lost_witness=None)
+
+
+def readmit(records: Ledger, stamp: Stamp, host: Host, queue_purged: bool = False) -> Host | None:
+    reason = f"readmitted by {stamp.owner}"
+    if host.state is HostState.MAINTENANCE:
+        return move(host, HostState.UP if host.boot_id else HostState.UNWATCHED, reason, stamp)
+    if host.state not in _OUT_OF_SERVICE:
+        raise UserError(
+            f"{host.name} is {host.state.value}: it is not out of service, so there is nothing to readmit."
+        )
+    order = Order(Verb.READMIT, stamp.owner, stamp.now, queue_purged)
+    return move(
+        host, host.state, reason, stamp, order=order, in_maintenance=False, keep_off="", quarantine=""
+    )
+
+
+def forget(records: Ledger, stamp: Stamp, host: Host) -> Host | None:
+    if host.state is HostState.UNWATCHED and host.forgotten:
+        return None
+    if host.state is HostState.UP or host.is_open:
+        raise UserError(
+            f"{host.name} is {host.state.value}. Stop its agent, or put it in maintenance, and then forget it."
+        )
+    if any(host.name in (e.source, e.destination) for e in records.open_evacuations.values()):
+        raise UserError(f"Guests of {host.name} are still unfinished. Wait for them, or cancel its incident.")
+    blank = Host(name=host.name, state=host.state, history=host.history, since=host.since, forgotten=True)
+    reason = f"forgotten by {stamp.owner}; its record goes when its service is deleted from Nova"
+    return move(blank, HostState.UNWATCHED, reason, stamp)

@@ -1,0 +1,196 @@
+"""A last look at a guest whose turn has come, then the intent, then the call."""
+
+from dataclasses import replace
+
+from hacontroller.core import guests, selection, signs
+from hacontroller.core.calls import (
+    CLOUD,
+    Delete,
+    Evacuate,
+    ReadGroups,
+    ReadImage,
+    ReadRoom,
+    ReadTrace,
+    ResetState,
+)
+from hacontroller.core.facts import Guest, Landing, Request, Trace
+from hacontroller.core.guards import sending
+from hacontroller.core.policy import FRESH_SECONDS, Storage
+from hacontroller.core.records import PAUSE_KEY, Abandoned, Attempt, Evacuation, Host, Need, incident_key
+from hacontroller.core.room import Room
+from hacontroller.core.states import IN_FLIGHT, GuestState
+from hacontroller.core.world import Step, Steps, Wait, World
+
+_HELD_POLL_SECONDS = 10
+_CLAIM_POLL_SECONDS = 0.3
+_SENDABLE_STATES = ("active", "stopped", "error")
+
+
+class Sender:
+    """For one tick. It remembers what it has sent, which the records do not show yet."""
+
+    def __init__(self, world: World, moving: list[Evacuation]) -> None:
+        self._world = world
+        self._room = Room(world)
+        self._unplaced = [evacuation for evacuation in moving if evacuation.state is GuestState.SENT]
+        self._moving = {e.guest for e in world.records.open_evacuations.values() if e.state in IN_FLIGHT[:2]}
+        groups = world.view.calls.answer(ReadGroups, CLOUD, world.now - 180)
+        self._groups = groups.value if groups else None
+
+    def may_go(self, evacuation: Evacuation) -> bool:
+        """If the groups cannot be read, any two guests may be in one."""
+        if self._groups is None:
+            return not self._moving and bool(self._world.view.calls.trouble(ReadGroups, CLOUD))
+        return not sending.group_member_is_moving(evacuation.guest, self._groups, self._moving)
+
+    def look_and_send(self, evacuation: Evacuation, source: Host, may_send: bool) -> Steps:
+        world, calls = self._world, self._world.view.calls
+        sent_at = evacuation.attempt.at if evacuation.attempt else 0
+        since = max(
+            world.seen_since(max(source.since, sent_at)), guests.last_nudged_at(world, evacuation.guest)
+        )
+        trace = calls.answer(ReadTrace, evacuation.guest, since)
+        if trace and world.now - trace.answered_at <= FRESH_SECONDS:
+            yield from self._decide(evacuation, source, trace.value, may_send)
+            return
+        every = _HELD_POLL_SECONDS if evacuation.state is GuestState.HELD else 0
+        yield from world.ask(ReadTrace(evacuation.guest, evacuation.known_requests), every, since)
+        if (cause := calls.trouble(ReadTrace, evacuation.guest)) and evacuation.state is GuestState.PENDING:
+            yield from world.explain(
+                evacuation, Wait(f"it is not sent unseen, and Nova does not show it: {cause}")
+            )
+
+    def _decide(self, evacuation: Evacuation, source: Host, trace: Trace, may_send: bool) -> Steps:
+        world, guest = self._world, trace.guest
+        requests = [request for request in trace.requests if request.id not in evacuation.known_requests]
+        if guest is None:
+            yield world.move(evacuation, GuestState.SKIPPED, "its owner has deleted it", leave_alone=True)
+        elif elsewhere := _under_way(evacuation, requests, trace, guest):
+            if evacuation.state is GuestState.HELD:
+                yield world.move(evacuation, GuestState.PENDING, elsewhere)
+            else:
+                yield guests.follow(world, evacuation, guest, elsewhere)
+        elif (obstacle := self._obstacle(evacuation, trace, guest)) is not None:
+            yield from obstacle
+        elif evacuation.state is GuestState.HELD:
+            yield world.move(evacuation, GuestState.PENDING, "nothing holds it any more")
+        elif may_send and not world.view.calls.is_running(Evacuate, guest.id):
+            yield from self._send_if_there_is_room(evacuation, source, guest, requests, trace)
+
+    def _obstacle(self, evacuation: Evacuation, trace: Trace, guest: Guest) -> list[Step] | None:
+        """What is done instead of sending it."""
+        world = self._world
+        if wait := sending.guest_would_be_revived(guest):
+            if guest.task_state != "deleting":
+                return [world.move(evacuation, GuestState.SKIPPED, wait.reason, leave_alone=True)]
+            # The delete waits for the dead host. Now that it is forced down, Nova does it without.
+            return [*world.explain(evacuation, wait, GuestState.HELD), *guests.nudge(world, Delete(guest.id))]
+        if wait := sending.guest_may_run_elsewhere(
+            world, guest, trace.migration
+        ) or sending.abandoned_request_may_wake(world, evacuation):
+            return list(world.explain(evacuation, wait, GuestState.HELD))
+        if (unselected := _selection(world, evacuation, guest)) is not None:
+            return unselected
+        if wait := sending.disk_would_be_lost(guest, _storage(world, guest)):
+            return list(world.explain(evacuation, wait, GuestState.SKIPPED))
+        if reason := self._why_it_can_never_move(guest):
+            return [
+                world.move(evacuation, GuestState.FAILED, reason, alert=True, leave_alone=not guest.launched)
+            ]
+        return None
+
+    def _why_it_can_never_move(self, guest: Guest) -> str | None:
+        if not guest.launched:
+            return "it never ran, so Nova cannot evacuate it; its owner must delete it and create it again"
+        for group in self._groups or ():
+            if group.policy == "affinity" and guest.id in group.members and len(group.members) > 1:
+                return (
+                    f"hard affinity ties it to the rest of server group {group.id}, so it waits for its host"
+                )
+        return None
+
+    def _send_if_there_is_room(
+        self, evacuation: Evacuation, source: Host, guest: Guest, settled: list[Request], trace: Trace
+    ) -> Steps:
+        world, room = self._world, self._room
+        needs = trace.needs or evacuation.resources
+        recorded = tuple(Need(name, amount) for name, amount in sorted(needs.items()))
+        if guests.nudge_may_land(world, guest.id) or not (
+            room.is_known or world.view.calls.trouble(ReadRoom, CLOUD)
+        ):
+            return
+        if room.is_known and not room.places(needs) and not evacuation.send_to:
+            reason = "no usable host has room for it; it goes on by itself when one has"
+            waiting = {"waits_for_room": True, "places_seen": 0, "not_before": 0}
+            yield world.move(evacuation, GuestState.WAITING, reason, alert=True, needs=recorded, **waiting)
+        elif wait := sending.host_could_be_overfilled(needs, room):
+            yield from world.explain(evacuation, wait)
+            for other in self._unplaced:
+                yield from world.ask(ReadTrace(other.guest, other.known_requests), _CLAIM_POLL_SECONDS)
+            self._unplaced = []
+        elif evacuation.needs_reset and guest.vm_state not in _SENDABLE_STATES:
+            yield from guests.nudge(world, ResetState(guest.id, to_active=False))
+        else:
+            room.claim(needs)
+            self._moving.add(guest.id)
+            yield _send(world, replace(evacuation, needs=recorded), source, guest, settled, trace)
+
+
+def _under_way(evacuation: Evacuation, requests: list[Request], trace: Trace, guest: Guest) -> str | None:
+    if guest.host and guest.host != evacuation.source:
+        return f"Nova has it on {guest.host} already"
+    wait = sending.request_is_under_way(requests, trace, guest)
+    return wait.reason if wait else None
+
+
+def _selection(world: World, evacuation: Evacuation, guest: Guest) -> list[Step] | None:
+    image = None
+    if selection.needs_image(world.policy, guest):
+        answer = world.view.calls.answer(ReadImage, guest.image_id, world.now - 600)
+        if answer is None:
+            asking = list(world.ask(ReadImage(guest.image_id), every=0))
+            if cause := world.view.calls.trouble(ReadImage, guest.image_id):
+                wait = Wait(f"its image decides whether it moves, and cannot be read: {cause}", alert=True)
+                asking += world.explain(evacuation, wait, GuestState.HELD)
+            return asking
+        image = answer.value
+    if why := selection.why_excluded(world.policy, guest, image, signs.aggregates_of(world, guest.host)):
+        return [
+            world.move(evacuation, GuestState.SKIPPED, f"it is not selected, so it waits for its host: {why}")
+        ]
+    return None
+
+
+def _send(
+    world: World, evacuation: Evacuation, source: Host, guest: Guest, settled: list[Request], trace: Trace
+) -> Step:
+    asked = guests.asked_to_run(guest)
+    attempts = evacuation.attempts + 1
+    abandoned = evacuation.abandoned
+    if guest.task_state and not guest.task_state.startswith("rebuild"):  # its owner's request is in the queue
+        abandoned += (Abandoned(source.name, "", world.now, queued=True),)
+    intent = world.moved(
+        evacuation,
+        GuestState.SENT,
+        f"asking Nova to evacuate it; attempt {attempts} of {world.policy.max_attempts}",
+        attempts=attempts,
+        attempt=Attempt(world.now, tuple(sorted(trace.allocated_on)), guest.vm_state != "stopped"),
+        destination=None,
+        known_requests=(*evacuation.known_requests, *(request.id for request in settled)),
+        wants_running=evacuation.wants_running if asked is None else asked,
+        abandoned=abandoned,
+    )
+    named = evacuation.send_to if evacuation.send_to and signs.is_usable(world, evacuation.send_to) else None
+    call = Evacuate(guest.id, landing_for(guest, _storage(world, guest)), named)
+    return Step((intent,), call, (source.key, incident_key(evacuation.incident), PAUSE_KEY))
+
+
+def _storage(world: World, guest: Guest) -> Storage:
+    return selection.storage_of(world.policy, signs.aggregates_of(world, guest.host))
+
+
+def landing_for(guest: Guest, storage: Storage) -> Landing:
+    """Left to itself, a destination that cannot see the disk builds an empty one and reports success."""
+    return (
+        Landing.DISK_CHECKED if guest.has_ephemeral_disk and storage is Storage.SHARED else Landing.AS_IT_WAS
+    )

@@ -1,0 +1,62 @@
+"""What Placement says is free, and the claims that it may not know of yet."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from hacontroller.core import signs
+from hacontroller.core.calls import CLOUD, ReadRoom
+from hacontroller.core.facts import Resources
+from hacontroller.core.policy import FRESH_SECONDS
+from hacontroller.core.states import GuestState
+from hacontroller.core.world import World
+
+
+def times_it_fits(needs: Resources, free: Resources) -> int:
+    """A class that the host does not list may come from a shared provider, as disk often does."""
+    counts = (max(0, free[name]) // amount for name, amount in needs.items() if amount and name in free)
+    return min(counts, default=1)
+
+
+class Room:
+    def __init__(self, world: World, fresh_for: float = FRESH_SECONDS) -> None:
+        answer = world.view.calls.answer(ReadRoom, CLOUD)
+        self.is_known = answer is not None and world.now - answer.answered_at <= fresh_for
+        self.asked_at = answer.asked_at if answer else 0
+        self.everywhere: Mapping[str, Resources] = answer.value if answer and self.is_known else {}
+        self._usable = [free for name, free in self.everywhere.items() if signs.is_usable(world, name)]
+        self.has_racing_claims = False
+        self._unseen: list[Resources] = []
+        for incident in {evacuation.incident for evacuation in world.records.open_evacuations.values()}:
+            for evacuation in world.records.evacuations_of(incident):
+                placed = evacuation.state in (GuestState.REBUILDING, GuestState.DONE)
+                if evacuation.state is GuestState.SENT:
+                    self.claim(evacuation.resources)
+                elif placed and evacuation.since >= self.asked_at:
+                    self._unseen.append(evacuation.resources)
+
+    def claim(self, needs: Resources) -> None:
+        self.has_racing_claims = True
+        self._unseen.append(needs)
+
+    def places(self, needs: Resources) -> int:
+        return sum(times_it_fits(needs, free) for free in self._usable)
+
+    def holds_any_race(self, needs: Resources) -> bool:
+        """Whether each host could take every unseen claim that fits it. Any of them may be picked."""
+        claims = [*self._unseen, needs]
+        if not self.is_known or not all(claims):
+            return False
+        everything = _total(claims)
+        for free in self._usable:
+            if not times_it_fits(everything, free):
+                fitting = [claim for claim in claims if times_it_fits(claim, free)]
+                if not times_it_fits(_total(fitting), free):
+                    return False
+        return True
+
+
+def _total(claims: list[Resources]) -> Resources:
+    total: Counter[str] = Counter()
+    for claim in claims:
+        total.update(claim)
+    return total
