@@ -13,7 +13,7 @@ from functools import partial
 from multiprocessing import Pool
 from unittest import mock
 
-from hacontroller.core import dispatch, guards
+from hacontroller.core import guards, last_look
 from hacontroller.core.facts import Landing
 from hacontroller.daemon.controller import Controller
 from hacontroller.daemon.journal import Journal
@@ -41,7 +41,7 @@ def decision_guards():
 
 
 REMOVALS = dict(decision_guards()) | {
-    "disk_check": (dispatch, "landing_for", lambda *_: Landing.AS_IT_WAS),
+    "disk_check": (last_look, "landing_for", lambda *_: Landing.AS_IT_WAS),
     "last_check_of_records": (Permit, "check_records", nothing),
     "last_check_of_deadline": (Permit, "check_deadline", nothing),
     "restart_after_a_gap": (Controller, "had_gap", nothing),

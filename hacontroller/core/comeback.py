@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from hacontroller.core import signs, tidying, verdict
+from hacontroller.core import devices, signs, tidying, verdict
 from hacontroller.core.calls import (
     AskHypervisor,
     ListGuests,
@@ -154,7 +154,8 @@ def _restart(world: World, host: Host, back: Comeback, service: Service, why: Wa
         world, listing.value, recently
     )
     if wait or device is None:
-        held = f"{why.reason}; restart nova-compute there, since we do not: {wait.reason if wait else 'no device'}"
+        cause = (wait or devices.NO_DEVICE).reason
+        held = f"{why.reason}: restart nova-compute there. We do not, as {cause}"
         if wait is None or wait.alert:
             yield from world.explain(host, Wait(held, alert=True))
     else:

@@ -20,9 +20,7 @@ def apply(verb: HostVerb, records: Ledger, stamp: Stamp, names: Sequence[str]) -
 def find_host(records: Ledger, name: str) -> Host:
     matching = match_names([name], records.hosts)
     if matching.ambiguous:
-        raise UserError(
-            f'"{name}" fits several hosts. Give the whole name, as `hacontroller host list` shows it.'
-        )
+        raise UserError(f'"{name}" fits several hosts. Give the whole name.')
     if not matching.spelling_of:
         raise UserError(f'There is no host "{name}". `hacontroller host list` shows them all.')
     return records.hosts[next(iter(matching.spelling_of))]
@@ -83,9 +81,7 @@ def readmit(records: Ledger, stamp: Stamp, host: Host, queue_purged: bool = Fals
     if host.state is HostState.MAINTENANCE:
         return move(host, HostState.UP if host.boot_id else HostState.UNWATCHED, reason, stamp)
     if host.state not in _OUT_OF_SERVICE:
-        raise UserError(
-            f"{host.name} is {host.state.value}: it is not out of service, so there is nothing to readmit."
-        )
+        raise UserError(f"{host.name} is {host.state.value}, so there is nothing to readmit.")
     order = Order(Verb.READMIT, stamp.owner, stamp.now, queue_purged)
     return move(
         host, host.state, reason, stamp, order=order, in_maintenance=False, keep_off="", quarantine=""
@@ -96,11 +92,9 @@ def forget(records: Ledger, stamp: Stamp, host: Host) -> Host | None:
     if host.state is HostState.UNWATCHED and host.forgotten:
         return None
     if host.state is HostState.UP or host.is_open:
-        raise UserError(
-            f"{host.name} is {host.state.value}. Stop its agent, or put it in maintenance, and then forget it."
-        )
+        raise UserError(f"{host.name} is {host.state.value}. Stop its agent or put it in maintenance first.")
     if any(host.name in (e.source, e.destination) for e in records.open_evacuations.values()):
-        raise UserError(f"Guests of {host.name} are still unfinished. Wait for them, or cancel its incident.")
+        raise UserError(f"Guests of {host.name} are unfinished. Wait, or cancel its incident.")
     blank = Host(name=host.name, state=host.state, history=host.history, since=host.since, forgotten=True)
     reason = f"forgotten by {stamp.owner}; its record goes when its service is deleted from Nova"
     return move(blank, HostState.UNWATCHED, reason, stamp)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from hacontroller.core import absence, comeback, devices, signs, steering, verdict
 from hacontroller.core.calls import CLOUD, ListGuests, ReadAggregates, ReadCensus
+from hacontroller.core.guards import power
 from hacontroller.core.policy import LEASE_SECONDS, ORDER_SECONDS
 from hacontroller.core.records import Host, Leg, Verb, Witness, host_key
 from hacontroller.core.states import SILENT, HostState
@@ -65,7 +66,7 @@ def _unwatched(world: World, host: Host) -> Steps:
     elif signs.bears_our_mark(service):
         yield world.move(host, HostState.SUSPECT, "Nova shows that we fenced it, but its record is gone")
     elif service and not service.up and not service.disabled:
-        reason = f"Nova says it is down, but {_NEVER_SEEN}; recover its guests by hand"
+        reason = f"Nova says it is down, but {_NEVER_SEEN}; {power.BY_HAND}"
         yield from world.explain(host, Wait(reason, alert=True))
     else:
         yield from world.explain(host, Wait(_NEVER_SEEN))

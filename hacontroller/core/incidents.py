@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from hacontroller.core import guests, signs
 from hacontroller.core.calls import ListGuests, MarkDown
-from hacontroller.core.facts import Power
+from hacontroller.core.facts import Power, ServiceSettings
 from hacontroller.core.guards import orders, power, sending
 from hacontroller.core.policy import FRESH_SECONDS
 from hacontroller.core.records import (
@@ -14,7 +14,6 @@ from hacontroller.core.records import (
     Host,
     Incident,
     Leg,
-    ServiceSettings,
     evacuation_key,
     host_key,
 )

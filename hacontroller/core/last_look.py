@@ -12,6 +12,7 @@ from hacontroller.core.calls import (
     ReadRoom,
     ReadTrace,
     ResetState,
+    SetAllocation,
 )
 from hacontroller.core.facts import Guest, Landing, Request, Trace
 from hacontroller.core.guards import sending
@@ -128,6 +129,9 @@ class Sender:
             for other in self._unplaced:
                 yield from world.ask(ReadTrace(other.guest, other.known_requests), _CLAIM_POLL_SECONDS)
             self._unplaced = []
+        elif evacuation.send_to and (shares := trace.allocated_on - {source.name}):
+            # With a named host and the disk check, Nova refuses a guest that holds room on two.
+            yield from guests.nudge(world, SetAllocation(guest.id, min(shares), {}), every=1)
         elif evacuation.needs_reset and guest.vm_state not in _SENDABLE_STATES:
             yield from guests.nudge(world, ResetState(guest.id, to_active=False))
         else:

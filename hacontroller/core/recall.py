@@ -55,7 +55,7 @@ def _changed_at(world: World, host: Host) -> float:
 def _clean(world: World, host: Host) -> Steps:
     """Each reading counts as a delivery on a quorum queue, so it is read no oftener than it must be."""
     queue = queue_of(world, host)
-    every = 5 if queue and queue.value.consumers else 3600
+    every = 3600 if not queue or not queue.value.consumers else 20 if queue.value.messages else 5
     if not world.view.calls.is_running(Recall, host.name):
         yield from world.ask(Peek(host.name), every, _changed_at(world, host))
     messages = queue.value.messages if queue else ()

@@ -13,11 +13,9 @@ from hacontroller.errors import Refused
 
 SLOW_RETRY_SECONDS = 120
 # Nova checks these before the state, so a guest that can never move is never reset.
-_NEVER_MOVES = re.compile(
-    r"vTPM|shares?\b|accelerator|extended resource request|launched_at|is not ready", re.I
-)
+_NEVER_MOVES = re.compile(r"vTPM|have shares|accelerator|extended resource request|invalid state for", re.I)
 _NEEDS_RESET = re.compile(r"in vm_state (paused|suspended|rescued|resized)")
-_NO_KEY = re.compile(r"KeyManager|ManagedObjectNotFound|barbican|encryption key|secret", re.I)
+_NO_KEY = re.compile(r"KeyManagerError|ManagedObjectNotFound")
 
 
 def is_overdue(world: World, evacuation: Evacuation) -> bool:

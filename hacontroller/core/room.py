@@ -7,7 +7,7 @@ from hacontroller.core import signs
 from hacontroller.core.calls import CLOUD, ReadRoom
 from hacontroller.core.facts import Resources
 from hacontroller.core.policy import FRESH_SECONDS
-from hacontroller.core.states import GuestState
+from hacontroller.core.states import GuestState, HostState
 from hacontroller.core.world import World
 
 
@@ -24,6 +24,8 @@ class Room:
         self.asked_at = answer.asked_at if answer else 0
         self.everywhere: Mapping[str, Resources] = answer.value if answer and self.is_known else {}
         self._usable = [free for name, free in self.everywhere.items() if signs.is_usable(world, name)]
+        # A host that is disabled now may be enabled before the claims are made.
+        self._pickable = [free for name, free in self.everywhere.items() if not _is_off(world, name)]
         self.has_racing_claims = False
         self._unseen: list[Resources] = []
         for incident in {evacuation.incident for evacuation in world.records.open_evacuations.values()}:
@@ -47,12 +49,17 @@ class Room:
         if not self.is_known or not all(claims):
             return False
         everything = _total(claims)
-        for free in self._usable:
+        for free in self._pickable:
             if not times_it_fits(everything, free):
                 fitting = [claim for claim in claims if times_it_fits(claim, free)]
                 if not times_it_fits(_total(fitting), free):
                     return False
         return True
+
+
+def _is_off(world: World, name: str) -> bool:
+    host = world.records.troubled_hosts.get(name)
+    return host is not None and host.state in (HostState.FENCED, HostState.QUARANTINED)
 
 
 def _total(claims: list[Resources]) -> Resources:

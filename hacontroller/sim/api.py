@@ -1,22 +1,34 @@
-"""The way from one controller to Nova and the fence devices, with all that can go wrong on it."""
+"""The way from one controller to Nova and RabbitMQ, with all that can go wrong on it."""
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from enum import Enum
 from typing import TYPE_CHECKING, TypeVar
 
-from hacontroller.core.facts import Aggregate, Census, Guest, Landing, Power, PowerReading, Service, Trace
+from hacontroller.core.facts import (
+    Aggregate,
+    Census,
+    Guest,
+    Image,
+    Landing,
+    Message,
+    Queue,
+    Resources,
+    ServerGroup,
+    Service,
+    ServiceSettings,
+    Trace,
+)
 from hacontroller.errors import NotSent, Refused, Unavailable
 from hacontroller.ports import LastCheck
-from hacontroller.sim.machines import Bmc, Machine
+from hacontroller.sim.nova_state import Cast
 
 if TYPE_CHECKING:
     from hacontroller.sim.process import Process
 
 T = TypeVar("T")
 
-_READ_TIMEOUT, _WRITE_TIMEOUT, _BMC_TIMEOUT = 10, 30, 20
+_READ_TIMEOUT, _WRITE_TIMEOUT = 10, 30
 LATEST_ARRIVAL_SECONDS = 18  # while the API is responsive; docs/safety.md states this assumption
 
 
@@ -63,19 +75,61 @@ class SimCloud:
         self._sim.referee.marks_down(self._process, service.host)
         self._write(lambda: self._nova.set_service(service.host, down=True, reason=reason))
 
-    def evacuate(self, guest_id: str, landing: Landing, last_check: LastCheck) -> str:
+    def evacuate(
+        self, guest_id: str, landing: Landing, last_check: LastCheck, host: str | None = None
+    ) -> str:
         def arrive() -> str:
             self._sim.referee.evacuation_arrives(self._nova.guests[guest_id])
-            return self._nova.evacuate(guest_id, landing)
+            return self._nova.evacuate(guest_id, landing, host)
 
         self._prepare(last_check)
         self._sim.referee.evacuates(self._process, self._nova.guests[guest_id])
         return self._write(arrive)
 
     def set_running(self, guest_id: str, running: bool, last_check: LastCheck) -> None:
+        self._change(lambda: self._nova.set_running(guest_id, running), last_check)
+
+    def server_groups(self) -> tuple[ServerGroup, ...]:
+        return self._read(lambda: self._nova.groups)
+
+    def image(self, image_id: str) -> Image | None:
+        return self._read(lambda: self._sim.images.get(image_id))
+
+    def room(self) -> Mapping[str, Resources]:
+        return {host: {"VCPU": free} for host, free in self._read(self._nova.free_places).items()}
+
+    def consumers_on(self, service: Service) -> frozenset[str]:
+        guests = self._read(self._nova.guests.values)
+        return frozenset(guest.id for guest in guests if service.host in guest.allocated_on)
+
+    def open_evacuations_from(self, service: Service) -> tuple[str, ...]:
+        return self._read(lambda: self._nova.open_evacuations_from(service.host))
+
+    def is_running(self, guest_id: str) -> bool:
+        return self._read(lambda: self._nova.is_running(guest_id))
+
+    def set_service(self, service: Service, settings: ServiceSettings, last_check: LastCheck) -> None:
+        self._prepare(last_check)
+        self._sim.referee.sets_service(self._process, service.host, settings)
+        down, disabled, reason = settings.forced_down, settings.disabled, settings.disabled_reason
+        self._write(lambda: self._nova.set_service(service.host, down=down, disabled=disabled, reason=reason))
+
+    def set_allocation(self, guest_id: str, host: str, resources: Resources, last_check: LastCheck) -> None:
+        self._change(lambda: self._nova.set_allocation(guest_id, host, bool(resources)), last_check)
+
+    def reset_state(self, guest_id: str, to_active: bool, last_check: LastCheck) -> None:
+        self._change(lambda: self._nova.reset_state(guest_id, to_active), last_check)
+
+    def hard_reboot(self, guest_id: str, last_check: LastCheck) -> None:
+        self._change(lambda: self._nova.hard_reboot(guest_id), last_check)
+
+    def delete(self, guest_id: str, last_check: LastCheck) -> None:
+        self._change(lambda: self._nova.delete(self._nova.guests[guest_id]), last_check)
+
+    def _change(self, change: Callable[[], None], last_check: LastCheck) -> None:
         self._prepare(last_check)
         self._sim.referee.acts(self._process)
-        self._write(lambda: self._nova.set_running(guest_id, running))
+        self._write(change)
 
     def _read(self, read: Callable[[], T]) -> T:
         if Weather.DOWN in self._sim.weather:
@@ -118,40 +172,35 @@ class SimCloud:
         raise Unavailable("Nova's reply was lost")
 
 
-class SimFencer:
-    """`ports.Fencer`. The devices file spells each host in capitals."""
+class SimBroker:
+    """`ports.Broker`."""
 
     def __init__(self, process: "Process") -> None:
         self._process = process
-        self._machines = {name.upper(): machine for name, machine in process.sim.machines.items()}
+        self._nova = process.sim.nova
 
-    def levels(self) -> Mapping[str, tuple[str, ...]]:
-        return {name: (f"bmc of {name}",) for name in self._machines}
+    def peek(self, host: str) -> Queue:
+        casts, consumers = self._visible(host)
+        messages = (Message(c.id, c.method, c.guest.id, c.request.id if c.request else c.id) for c in casts)
+        return Queue(tuple(messages), consumers)
 
-    def status(self, name: str) -> PowerReading:
-        machine = self._machines[name]
-        process = self._process
-        process.spend({Bmc.UNREACHABLE: _BMC_TIMEOUT, Bmc.SLOW: 6}.get(machine.bmc, 0.3))
-        process.device_calls.append((machine.name, process.sim.timeline.now, process.monotonic()))
-        if machine.bmc is Bmc.UNREACHABLE:
-            return PowerReading(Power.UNKNOWN, detail="the BMC does not answer")
-        return PowerReading(Power.ON if _reads_on(machine) else Power.OFF, f"bmc of {name}")
-
-    def survey(self, name: str) -> tuple[PowerReading, ...]:
-        return (self.status(name),)
-
-    def power_off(self, name: str, last_check: LastCheck) -> PowerReading:
-        machine = self._machines[name]
+    def recall(self, host: str, message_ids: Collection[str], last_check: LastCheck) -> frozenset[str]:
         last_check()
         self._process.risk_a_crash()
-        self._process.sim.referee.powers_off(self._process, machine)
-        if machine.bmc in (Bmc.WORKS, Bmc.SLOW):
-            machine.power_off()
+        self._process.sim.referee.acts(self._process)
+        removed = [cast for cast in self._visible(host)[0] if cast.id in message_ids]
+        for cast in removed:
+            self._nova.computes[host].queue.remove(cast)
+            if cast.request:
+                cast.request.is_lost = True
         self._process.risk_a_crash()
-        self._process.spend(_BMC_TIMEOUT if machine.bmc is Bmc.IGNORES_POWER else 2.5)
-        reading = self.status(name)
-        return replace(reading, detail="the BMC still says on") if reading.power is Power.ON else reading
+        return frozenset(cast.id for cast in removed)
 
-
-def _reads_on(machine: Machine) -> bool:
-    return machine.powered and machine.bmc is not Bmc.ANOTHER_MACHINES
+    def _visible(self, host: str) -> tuple[list[Cast], int]:
+        """A consumer, even a dead one, has been handed every message."""
+        self._process.spend(0.1)
+        if not self._nova.broker.is_open:
+            raise Unavailable("RabbitMQ did not answer in time")
+        compute = self._nova.computes[host]
+        connected = compute.machine.runs_nova or self._nova.now < compute.disconnects_at
+        return ([], 1) if connected else (list(compute.queue), 0)

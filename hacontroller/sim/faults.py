@@ -6,16 +6,24 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-from hacontroller.core.states import HostState
+from hacontroller.core import host_verbs
+from hacontroller.core.host_verbs import HostVerb
 from hacontroller.errors import Refused, Unavailable, UserError
 from hacontroller.sim.api import Weather
 from hacontroller.sim.machines import Bmc, Machine, Trouble
-from hacontroller.sim.nova import Mishap
+from hacontroller.sim.nova_scheduler import Mishap
 from hacontroller.sim.process import Process
 from hacontroller.sim.simulation import Simulation
 from hacontroller.sim.timeline import Gate
 
 T = TypeVar("T")
+_HOST_VERBS = (
+    host_verbs.maintenance,
+    host_verbs.evacuate,
+    host_verbs.readmit,
+    host_verbs.forget,
+    host_verbs.confirm_fenced,
+)
 Fault = Callable[["Saboteur"], None]
 
 
@@ -106,19 +114,55 @@ class Saboteur:
             self.for_a_while(f"the BMC of {machine.name}: {how.value}", begin, end, least=10)
 
     def host_is_powered_on(self) -> None:
-        """Only one with no request waiting for it: what a stale request does is beyond these promises."""
-        nova = self.sim.nova
+        """Only one whose queue is harmless. The rest wait for the epilogue, when we are fit to stop them."""
         for machine in self.sim.machines.values():
-            if not machine.powered and not nova.computes[machine.name].queue:
-                self.sim.say(f"{machine.name} is powered on")
+            if not machine.powered and not self.sim.nova.computes[machine.name].queue:
+                self.sim.say(f"{machine.name} is powered on by hand")
                 machine.power_on()
-                self.later(self.dice.uniform(10, 60), partial(self._readmit, machine))
                 return
 
-    def _readmit(self, machine: Machine) -> None:
-        if self.sim.referee.stored.get(f"hosts/{machine.name}", {}).get("state") == HostState.RETURNING.value:
-            self.sim.say(f"an operator puts {machine.name} back in service")
-            self.sim.nova.set_service(machine.name, down=False)
+    def host_reboots(self) -> None:
+        machine = self.machine()
+        if not self.sim.nova.computes[machine.name].queue:
+            self.sim.say(f"{machine.name} reboots")
+            machine.reboot()
+
+    def host_panics(self) -> None:
+        machine = self.machine()
+        if not machine.is_dead:
+            self.sim.say(f"{machine.name} panics, and writes a crash dump")
+            machine.running.clear()
+            machine.suffer(Trouble.DUMPING)
+            machine.later(self.dice.uniform(10, 60), machine.reboot)
+
+    def host_is_shut_down(self) -> None:
+        machine = self.machine()
+        if not machine.is_dead:
+            self.sim.say(f"{machine.name} is shut down cleanly")
+            machine.suffer(Trouble.AGENT_STOPPED)
+            self.later(3, machine.power_off)
+
+    def storage_fails_everywhere(self) -> None:
+        for machine in self.sim.machines.values():
+            self.host_suffers(Trouble.FAILS_SPAWN, machine, least=60)
+
+    def emptiest_host_suffers(self) -> None:
+        free = self.sim.nova.free_places()
+        machine = self.sim.machines[max(sorted(free.keys() - {self.victim.name}), key=free.__getitem__)]
+        trouble = self.dice.choice(
+            (Trouble.FAILS_SPAWN, Trouble.LOSES_TOUCH, Trouble.NOVA_DEAD, Trouble.HUNG)
+        )
+        self.host_suffers(trouble, machine, least=40)
+
+    def destination_is_dead_already(self) -> None:
+        """It dies just too late for us to know before the calls go out."""
+        self.ambush("fenced", Saboteur.emptiest_host_goes_off, within=0.5)
+
+    def emptiest_host_goes_off(self) -> None:
+        free = self.sim.nova.free_places()
+        alive = [name for name, machine in self.sim.machines.items() if not machine.is_dead]
+        if alive:
+            self.host_goes_off(self.sim.machines[max(alive, key=free.__getitem__)])
 
     # Nova
 
@@ -192,6 +236,10 @@ class Saboteur:
     def controller_freezes_in(self, place: str) -> None:
         self.controller().freeze_in_next[place] = self.dice.choice((6, 12, 50))
 
+    def successor_meets_a_slow_bmc(self) -> None:
+        self.bmc_misbehaves(Bmc.SLOW)
+        self.ambush("sent", lambda saboteur: saboteur.controller().crash())
+
     def successor_cannot_read_aggregates(self) -> None:
         self.joins(
             f"Nova {Weather.HIDES_AGGREGATES.value}", self.sim.weather, Weather.HIDES_AGGREGATES, least=60
@@ -219,6 +267,21 @@ class Saboteur:
         self.ambush("engaged", partial(Saboteur.operator_orders, verb="release_brake"))
         self.ambush("released", Saboteur.host_hangs, within=20)
 
+    def admin_takes_charge_of_a_service(self) -> None:
+        for name, row in self.sim.nova.services.items():
+            if row.forced_down and not self.sim.machines[name].powered:
+                self.sim.say(f"an admin changes the disabled reason of {name}")
+                self.sim.nova.set_service(name, down=True, reason="being replaced")
+
+    def operator_orders_a_host(self, verb: HostVerb) -> None:
+        machine = self.machine()
+        if verb is host_verbs.confirm_fenced and machine.powered:
+            return  # a false confirmation is beyond any promise
+        with suppress(Unavailable, UserError):
+            if self.sim.operator.order_hosts(verb, [machine.name]):
+                self.sim.say(f"an operator runs {verb.__name__} {machine.name}")
+                machine.is_being_worked_on &= verb is not host_verbs.readmit
+
     def operator_orders(self, verb: str) -> None:
         sim = self.sim
         with suppress(Unavailable, UserError):
@@ -242,7 +305,7 @@ def restore_etcd(sim: Simulation, age: float) -> None:
 
 
 def _host_faults() -> list[Fault]:
-    passing = set(Trouble) - {Trouble.BOOTING}
+    passing = set(Trouble) - {Trouble.BOOTING, Trouble.DUMPING}
     return [
         Saboteur.host_goes_off,
         Saboteur.host_hangs,
@@ -251,6 +314,13 @@ def _host_faults() -> list[Fault]:
         Saboteur.signals_die_in_turn,
         Saboteur.switch_dies,
         Saboteur.host_is_powered_on,
+        Saboteur.host_reboots,
+        Saboteur.host_panics,
+        Saboteur.host_is_shut_down,
+        Saboteur.storage_fails_everywhere,
+        Saboteur.emptiest_host_suffers,
+        Saboteur.destination_is_dead_already,
+        Saboteur.destination_is_dead_already,
         *(partial(Saboteur.host_suffers, trouble=trouble) for trouble in Trouble if trouble in passing),
         *(
             partial(Saboteur.bmc_misbehaves, how=how)
@@ -289,6 +359,9 @@ def _controller_faults() -> list[Fault]:
         Saboteur.operator_gives_up_on_a_bmc,
         Saboteur.operator_releases_too_soon,
         Saboteur.successor_cannot_read_aggregates,
+        Saboteur.successor_meets_a_slow_bmc,
+        Saboteur.admin_takes_charge_of_a_service,
+        *(partial(Saboteur.operator_orders_a_host, verb=verb) for verb in _HOST_VERBS),
         Saboteur.controller_is_starved,
         partial(Saboteur.controller_freezes_in, place="commit"),
         partial(Saboteur.controller_freezes_in, place="confirm"),

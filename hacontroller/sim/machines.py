@@ -5,13 +5,15 @@ from enum import Enum
 
 from hacontroller.sim.timeline import Gate, Timeline
 
-BOOT_SECONDS = 8
+BOOT_SECONDS = 25
 
 
 class Trouble(Enum):
     HUNG = "hung"  # silent, with its guests still writing to their disks
     CUT_OFF = "cut off"  # working, but out of reach of both etcd and RabbitMQ
     BOOTING = "booting"
+    DUMPING = "writing a crash dump"
+    WILL_NOT_BOOT = "does not boot"
     AGENT_DEAD = "agent dead"
     AGENT_STOPPED = "agent stopped"  # cleanly, with a goodbye
     NOVA_DEAD = "nova-compute dead"
@@ -28,7 +30,7 @@ class Bmc(Enum):
     ANOTHER_MACHINES = "belongs to another machine, which is off"
 
 
-_SILENCING = frozenset({Trouble.HUNG, Trouble.CUT_OFF, Trouble.BOOTING})
+_SILENCING = frozenset({Trouble.HUNG, Trouble.CUT_OFF, Trouble.BOOTING, Trouble.DUMPING})
 _NO_BEAT = _SILENCING | {Trouble.AGENT_DEAD, Trouble.AGENT_STOPPED}
 _NO_NOVA = _SILENCING | {Trouble.NOVA_DEAD}
 _MENDED_BY_A_BOOT = _NO_BEAT | _NO_NOVA
@@ -40,6 +42,7 @@ class Machine:
         self.room = room
         self.spawn_seconds = 2.0
         self.bmc = Bmc.WORKS
+        self.has_probe = self.resumes_guests = self.is_being_worked_on = False
         self.boots = 1
         self.powered = self.beats = self.runs_nova = True
         self.powered_at = 0.0
@@ -52,6 +55,10 @@ class Machine:
     @property
     def is_dead(self) -> bool:
         return not self.powered or not _SILENCING.isdisjoint(self.troubles)
+
+    @property
+    def answers_probe(self) -> bool:
+        return self.has_probe and self.powered and self.troubles.isdisjoint(_SILENCING - {Trouble.CUT_OFF})
 
     def suffer(self, trouble: Trouble) -> None:
         self.troubles.add(trouble)
@@ -74,7 +81,18 @@ class Machine:
             self.powered, self.powered_at = True, self._timeline.now
             self.troubles -= _MENDED_BY_A_BOOT
             self.suffer(Trouble.BOOTING)
-            self.later(BOOT_SECONDS, lambda: self.recover_from(Trouble.BOOTING))
+            self.later(BOOT_SECONDS, self._finish_booting)
+
+    def reboot(self) -> None:
+        if self.powered:
+            self.power_off()
+            self.power_on()
+
+    def _finish_booting(self) -> None:
+        if Trouble.WILL_NOT_BOOT in self.troubles:
+            self.later(BOOT_SECONDS, self._finish_booting)
+        else:
+            self.recover_from(Trouble.BOOTING)
 
     def later(self, seconds: float, action: Callable[[], object], gate: Gate | None = None) -> None:
         """Work in progress, which a power-off ends."""

@@ -4,26 +4,18 @@ import itertools
 import math
 import random
 from collections.abc import Collection, Mapping
-from enum import Enum
 from functools import partial
 
-from hacontroller.core.facts import Aggregate, Census, Guest, Landing, Service, Stage, Trace
+from hacontroller.core.facts import Aggregate, Census, Guest, Landing, ServerGroup, Service, Trace
 from hacontroller.core.policy import NOVA_DOWN_SECONDS
-from hacontroller.errors import Refused
+from hacontroller.errors import Refused, Unavailable
 from hacontroller.sim.machines import Machine
 from hacontroller.sim.nova_compute import Onlooker, SimCompute
-from hacontroller.sim.nova_state import GuestRow, RequestRow, ServiceRow
+from hacontroller.sim.nova_scheduler import CONDUCTOR_SECONDS, Mishap, SimScheduler
+from hacontroller.sim.nova_state import Cast, GuestRow, MigrationRow, RequestRow, ServiceRow
 from hacontroller.sim.timeline import EPOCH, Gate, Timeline
 
-_CONDUCTOR_SECONDS = 0.3
-_NO_HOST = "NoValidHost: No valid host was found."
-
-
-class Mishap(Enum):
-    LOSES_REQUESTS = "requests never reach a conductor"
-    LOSES_CASTS = "requests never reach their destination"
-    SCHEDULER_TIMES_OUT = "the scheduler times out"
-    CAST_REPORTS_AN_ERROR = "a request reaches its destination, but the conductor reports an error"
+SIZE = {"VCPU": 1}  # of every guest
 
 
 class SimNova:
@@ -31,18 +23,25 @@ class SimNova:
         self, timeline: Timeline, machines: Mapping[str, Machine], onlooker: Onlooker, dice: random.Random
     ) -> None:
         self.report_interval = 10.0
+        self.connections_linger = 0.0
         self.broker, self.conductor = Gate(), Gate()
+        self.groups: tuple[ServerGroup, ...] = ()
+        self.migrations: list[MigrationRow] = []
+        self.freed_at: dict[str, float] = {}
+        self._scheduler = SimScheduler(timeline, self, onlooker)
         self.mishaps: set[Mishap] = set()
         self.aggregates: tuple[Aggregate, ...] = ()
         self.services = {name: ServiceRow(name) for name in machines}
-        self.computes = {
-            name: SimCompute(machine, self.broker, onlooker) for name, machine in machines.items()
-        }
+        self.computes = {name: SimCompute(machine, self, onlooker) for name, machine in machines.items()}
         self.guests: dict[str, GuestRow] = {}
         self._timeline, self._machines = timeline, machines
         self._numbers = itertools.count(1)
         for name in machines:
             timeline.after(dice.uniform(0, self.report_interval), partial(self._report, name))
+
+    @property
+    def now(self) -> float:
+        return self._timeline.now
 
     def boot(
         self, host: str, name: str, vm_state: str = "active", boots_from_volume: bool = False
@@ -59,10 +58,26 @@ class SimNova:
         machine = self._machines[guest.host]
         if self.is_up(guest.host) and not machine.runs_nova:
             guest.task_state = "deleting"
+            self.cast(guest.host, "terminate_instance", guest)
         else:
             guest.is_deleted = True
-            guest.allocated_on.clear()
+            for host in sorted(guest.allocated_on):
+                self.free(guest, host)
             machine.running.discard(guest.id)
+
+    def free(self, guest: GuestRow, host: str) -> None:
+        guest.allocated_on.discard(host)
+        self.freed_at[host] = self.now
+
+    def free_places(self) -> dict[str, int]:
+        free = {name: compute.machine.room for name, compute in self.computes.items()}
+        for guest in self.guests.values():
+            for name in guest.allocated_on:
+                free[name] -= 1
+        return free
+
+    def cast(self, host: str, method: str, guest: GuestRow, request: RequestRow | None = None) -> None:
+        self.computes[host].receive(Cast(f"message-{next(self._numbers)}", method, guest, request))
 
     def is_up(self, host: str) -> bool:
         row = self.services[host]
@@ -91,16 +106,41 @@ class SimNova:
         requests = tuple(request.as_fact() for request in guest.requests if request.id not in known_requests)
         if guest.is_deleted:  # its actions stay readable
             return Trace(requests, frozenset(), None)
-        return Trace(requests, frozenset(guest.allocated_on), guest.as_fact())
+        migration = guest.migration if guest.task_state == "migrating" else None
+        return Trace(
+            requests,
+            frozenset(guest.allocated_on),
+            guest.as_fact(),
+            SIZE if guest.allocated_on else {},
+            migration,
+        )
 
-    def set_service(self, host: str, *, down: bool, reason: str = "") -> None:
+    def open_evacuations_from(self, host: str) -> tuple[str, ...]:
+        return tuple(row.guest.id for row in self.migrations if row.source == host and row.is_open)
+
+    def is_running(self, guest_id: str) -> bool:
+        guest = self.find(guest_id)
+        machine = self._machines[guest.host]
+        if not machine.runs_nova or not self.broker.is_open:
+            raise Unavailable("Nova answered 500: MessagingTimeout")
+        return guest.id in machine.running and guest.vm_state != "paused"
+
+    def set_service(self, host: str, *, down: bool, reason: str = "", disabled: bool | None = None) -> None:
         row = self.services[host]
-        row.forced_down = row.disabled = down
+        if (
+            row.forced_down
+            and not down
+            and any(m.source == host and m.status == "done" for m in self.migrations)
+        ):
+            raise Refused(400, f"Unable to disable forced_down: {host} has done evacuation migration records")
+        row.forced_down, row.disabled = down, down if disabled is None else disabled
         row.disabled_reason, row.updated_at = reason, self._timeline.now
 
-    def evacuate(self, guest_id: str, landing: Landing) -> str:
+    def evacuate(self, guest_id: str, landing: Landing, host: str | None = None) -> str:
         """No task is in the way: not a rebuild, and not even a delete."""
-        guest = self._find(guest_id)
+        guest = self.find(guest_id)
+        if guest.refusal:
+            raise Refused(*guest.refusal)
         if guest.vm_state not in ("active", "stopped", "error"):
             raise Refused(
                 409, f"Cannot 'evacuate' instance {guest_id} while it is in vm_state {guest.vm_state}"
@@ -108,22 +148,45 @@ class SimNova:
         if self.is_up(guest.host):
             raise Refused(400, f"Compute service of {guest.host} is still in use.")
         guest.task_state = "rebuilding"
-        request = RequestRow(f"req-{next(self._numbers)}", guest, landing, guest.vm_state)
+        request = RequestRow(f"req-{next(self._numbers)}", guest, landing, guest.vm_state, self.now, host)
+        self.migrations.append(MigrationRow(guest, guest.host))
         guest.requests.append(request)
         request.is_lost = Mishap.LOSES_REQUESTS in self.mishaps
         if not request.is_lost:
-            taken = partial(self.conductor.pass_through, partial(self._take, request))
-            self._timeline.after(_CONDUCTOR_SECONDS, partial(self.broker.pass_through, taken))
+            taken = partial(self.conductor.pass_through, partial(self._scheduler.take, request))
+            self._timeline.after(CONDUCTOR_SECONDS, partial(self.broker.pass_through, taken))
         return request.id
 
     def set_running(self, guest_id: str, running: bool) -> None:
-        guest = self._find(guest_id)
+        guest = self.find(guest_id)
         if guest.task_state or guest.vm_state not in (("stopped",) if running else ("active", "error")):
             raise Refused(409, f"Cannot do that to instance {guest_id} while it is in {guest.vm_state}")
         guest.task_state = "powering-on" if running else "powering-off"
-        self.computes[guest.host].set_running(guest, running)
+        self.cast(guest.host, "start_instance" if running else "stop_instance", guest)
 
-    def _find(self, guest_id: str) -> GuestRow:
+    def hard_reboot(self, guest_id: str) -> None:
+        guest = self.find(guest_id)
+        if guest.task_state:
+            raise Refused(
+                409, f"Cannot 'reboot' instance {guest_id} while it is in task_state {guest.task_state}"
+            )
+        guest.task_state = "rebooting_hard"
+        self.cast(guest.host, "reboot_instance", guest)
+
+    def reset_state(self, guest_id: str, to_active: bool) -> None:
+        guest = self.find(guest_id)
+        guest.vm_state, guest.task_state = "active" if to_active else "error", None
+
+    def set_allocation(self, guest_id: str, host: str, holds: bool) -> None:
+        guest = self.find(guest_id)
+        if not holds:
+            self.free(guest, host)
+        elif host not in guest.allocated_on and self.free_places()[host] < 1:
+            raise Refused(409, "Unable to allocate inventory")
+        else:
+            guest.allocated_on.add(host)
+
+    def find(self, guest_id: str) -> GuestRow:
         guest = self.guests[guest_id]
         if guest.is_deleted:
             raise Refused(404, f"Instance {guest_id} could not be found.")
@@ -133,38 +196,3 @@ class SimNova:
         self._timeline.after(self.report_interval, partial(self._report, host))
         if self._machines[host].runs_nova and self.broker.is_open:
             self.services[host].updated_at = self.services[host].reported_at = self._timeline.now
-
-    def _take(self, request: RequestRow) -> None:
-        request.stage = Stage.SCHEDULING
-        self._timeline.after(_CONDUCTOR_SECONDS, partial(self._schedule, request))
-
-    def _schedule(self, request: RequestRow) -> None:
-        guest = request.guest
-        machine = self._emptiest(apart_from=guest.host)
-        if Mishap.SCHEDULER_TIMES_OUT in self.mishaps:  # the task stays, and the claim may still come
-            request.stage, request.error = Stage.UNSCHEDULED, "MessagingTimeout"
-            guest.allocated_on.update([machine.name] if machine else [])
-        elif machine is None:
-            request.stage, request.error = Stage.UNSCHEDULED, _NO_HOST
-            guest.vm_state, guest.task_state = "error", None
-        else:
-            guest.allocated_on.add(machine.name)
-            request.stage, request.machine = Stage.SCHEDULED, machine
-            if Mishap.CAST_REPORTS_AN_ERROR in self.mishaps:
-                request.stage, request.error = Stage.UNSCHEDULED, "MessageDeliveryFailure"
-            request.is_lost = Mishap.LOSES_CASTS in self.mishaps
-            if not request.is_lost:
-                self.computes[machine.name].receive(request)
-
-    def _emptiest(self, apart_from: str) -> Machine | None:
-        """A host that died under a minute ago still counts as up."""
-        free = {
-            name: machine.room
-            for name, machine in self._machines.items()
-            if name != apart_from and self.is_up(name) and not self.services[name].disabled
-        }
-        for guest in self.guests.values():
-            for name in guest.allocated_on & free.keys():
-                free[name] -= 1
-        best = max(free, key=free.__getitem__, default=None)
-        return self._machines[best] if best and free[best] > 0 else None

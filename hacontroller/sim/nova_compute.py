@@ -1,12 +1,14 @@
 """A simulated nova-compute: its queue, its reports, and a rebuild step by step."""
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from hacontroller.core.facts import Landing, Stage
 from hacontroller.sim.machines import Machine, Trouble
-from hacontroller.sim.nova_state import GuestRow, RequestRow
-from hacontroller.sim.timeline import Gate
+from hacontroller.sim.nova_state import Cast, GuestRow, RequestRow
+
+if TYPE_CHECKING:
+    from hacontroller.sim.nova import SimNova
 
 _STEP_SECONDS = 0.2
 
@@ -16,34 +18,49 @@ class Onlooker(Protocol):
 
     def disk_is_lost(self, guest: GuestRow) -> None: ...
 
+    def host_is_overfilled(self, host: str, request: RequestRow) -> None: ...
+
 
 class SimCompute:
-    def __init__(self, machine: Machine, broker: Gate, onlooker: Onlooker) -> None:
+    def __init__(self, machine: Machine, nova: "SimNova", onlooker: Onlooker) -> None:
         self.machine = machine
-        self.queue: list[RequestRow] = []  # with no expiry, and read again when the host boots
+        self.queue: list[Cast] = []  # with no expiry, and read again when the host boots
+        self.disconnects_at = 0.0  # until then, the broker still counts a dead host as a consumer
         self._rebuilding: list[RequestRow] = []
-        self._broker, self._onlooker = broker, onlooker
+        self._nova, self._broker, self._onlooker = nova, nova.broker, onlooker
+        self._was_running, self._started_in_boot = True, machine.boots
         machine.on_change.append(self._machine_changed)
 
-    def receive(self, request: RequestRow) -> None:
-        self.queue.append(request)
+    def receive(self, cast: Cast) -> None:
+        self.queue.append(cast)
         self._then(self._read_queue)
 
-    def set_running(self, guest: GuestRow, running: bool) -> None:
-        def switch() -> None:
-            if guest.task_state in ("powering-on", "powering-off") and guest.host == self.machine.name:
-                self._start(guest) if running else self.machine.running.discard(guest.id)
-                guest.vm_state, guest.task_state = "active" if running else "stopped", None
-
-        self._then(switch)
+    def start_up(self) -> None:
+        """It closes the newest record of each guest that was evacuated from here, and destroys its copy."""
+        name = self.machine.name
+        newest = {row.guest: row for row in self._nova.migrations if row.source == name and row.is_open}
+        for guest, row in newest.items():
+            row.status = "completed"
+            self.machine.running.discard(guest.id)
+            self._nova.free(guest, name)
+        if self._started_in_boot != self.machine.boots and self.machine.resumes_guests:
+            for guest in self._nova.guests.values():
+                if guest.host == name and guest not in newest and _resumes(guest):
+                    self._start(guest)
+        self._started_in_boot = self.machine.boots
 
     def _machine_changed(self, machine: Machine) -> None:
         if not machine.powered:
             for request in self._rebuilding:
                 request.is_lost = True
             self._rebuilding.clear()
-        elif machine.runs_nova and self.queue:
+        if self._was_running and not machine.runs_nova:
+            self.disconnects_at = self._nova.now + self._nova.connections_linger
+        if machine.runs_nova and self._started_in_boot != machine.boots:
+            self.start_up()
+        if machine.runs_nova and self.queue:
             self._then(self._read_queue)
+        self._was_running = machine.runs_nova
 
     def _then(self, action: Callable[[], object]) -> None:
         """Each step writes to the database, through the broker and a conductor."""
@@ -59,7 +76,23 @@ class SimCompute:
 
     def _read_queue(self) -> None:
         while self.queue:
-            self._begin(self.queue.pop(0))
+            cast = self.queue.pop(0)
+            if cast.request:
+                self._begin(cast.request)
+            elif not cast.guest.is_deleted:
+                self._obey(cast.method, cast.guest)
+
+    def _obey(self, method: str, guest: GuestRow) -> None:
+        """A start comes before any check, even if the guest has since been moved."""
+        running = method in ("start_instance", "reboot_instance")
+        if running:
+            self._start(guest)
+        else:
+            self.machine.running.discard(guest.id)
+        if guest.host == self.machine.name and not (guest.task_state or "").startswith("rebuild"):
+            guest.vm_state, guest.task_state = "active" if running else "stopped", None
+            if method == "terminate_instance":
+                self._nova.delete(guest)
 
     def _begin(self, request: RequestRow) -> None:
         guest = request.guest
@@ -77,6 +110,7 @@ class SimCompute:
             if blind:
                 self._onlooker.disk_is_lost(guest)
             guest.task_state = "rebuild_spawning"
+            request.close_migration("pre-migrating")
             self.machine.later(
                 self.machine.spawn_seconds, lambda: self._spawn(request), self.machine.computing
             )
@@ -111,6 +145,7 @@ class SimCompute:
 
     def _save_host(self, request: RequestRow) -> None:
         request.guest.host = self.machine.name
+        request.close_migration("done")
         self._end(request, Stage.FINISHED)
 
     def _start(self, guest: GuestRow) -> None:
@@ -118,7 +153,8 @@ class SimCompute:
         self.machine.running.add(guest.id)
 
     def _fail(self, request: RequestRow, error: str) -> None:
-        request.guest.allocated_on.discard(self.machine.name)
+        self._nova.free(request.guest, self.machine.name)
+        request.close_migration("failed")
         request.guest.vm_state, request.guest.task_state = "error", None
         request.error = error
         self._end(request, Stage.FAILED)
@@ -126,6 +162,10 @@ class SimCompute:
     def _end(self, request: RequestRow, stage: Stage) -> None:
         request.stage = stage
         self._rebuilding.remove(request)
+
+
+def _resumes(guest: GuestRow) -> bool:
+    return guest.vm_state == "active" and not guest.is_deleted and guest.task_state != "migrating"
 
 
 def _conflict(guest: GuestRow, expected: str) -> str:

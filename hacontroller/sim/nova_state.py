@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from hacontroller.core.facts import Guest, Landing, Request, Stage
+from hacontroller.core.facts import Guest, Landing, Migration, Request, Stage
 from hacontroller.sim.machines import Machine
 
 
@@ -25,12 +25,38 @@ class GuestRow:
     task_state: str | None = None
     boots_from_volume: bool = False
     is_deleted: bool = False
+    metadata: dict[str, str] = field(default_factory=dict)
+    flavor_specs: dict[str, str] = field(default_factory=dict)
+    refusal: tuple[int, str] | None = None  # as for a vTPM or a share
+    migration: Migration | None = None
     allocated_on: set[str] = field(default_factory=set)
     requests: list["RequestRow"] = field(default_factory=list)
 
     def as_fact(self) -> Guest:
         volume = self.boots_from_volume
-        return Guest(self.id, self.name, self.host, self.vm_state, self.task_state, volume, not volume)
+        return Guest(
+            self.id,
+            self.name,
+            self.host,
+            self.vm_state,
+            self.task_state,
+            volume,
+            not volume,
+            metadata=self.metadata,
+            flavor_specs=self.flavor_specs,
+            image_id="" if volume else "image",
+        )
+
+
+@dataclass(eq=False)
+class MigrationRow:
+    guest: GuestRow
+    source: str
+    status: str = "accepted"
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in ("accepted", "pre-migrating", "done")
 
 
 @dataclass(eq=False)
@@ -39,11 +65,18 @@ class RequestRow:
     guest: GuestRow
     landing: Landing
     state_when_sent: str
+    sent_at: float
+    named_host: str | None
     stage: Stage = Stage.QUEUED
     error: str = ""
     # The rest is the truth, which the API does not show.
     machine: Machine | None = None
     is_lost: bool = False
+    migration: MigrationRow | None = None
+
+    def close_migration(self, status: str) -> None:
+        if self.migration:
+            self.migration.status = status
 
     @property
     def may_start_the_guest(self) -> bool:
@@ -54,3 +87,22 @@ class RequestRow:
     def as_fact(self) -> Request:
         begun = self.machine and self.stage in (Stage.REBUILDING, Stage.FAILED, Stage.FINISHED)
         return Request(self.id, self.stage, self.machine.name if self.machine and begun else None, self.error)
+
+
+@dataclass(eq=False)
+class Cast:
+    """A message in a nova-compute's queue."""
+
+    id: str
+    method: str
+    guest: GuestRow
+    request: RequestRow | None = None
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether acting on it would harm a guest that has been sent elsewhere."""
+        if self.guest.is_deleted or not self.guest.requests:
+            return False
+        if self.request:
+            return self.request is not self.guest.requests[-1]
+        return self.method == "start_instance" and self.guest.requests[-1].stage is Stage.FINISHED

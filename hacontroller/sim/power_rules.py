@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from hacontroller.sim.api import Weather
-from hacontroller.sim.machines import Machine
+from hacontroller.sim.machines import Machine, Trouble
 
 if TYPE_CHECKING:
     from hacontroller.sim.process import Process
@@ -24,6 +24,8 @@ class PowerRules:
         self._silent_at: dict[str, float] = {}
         self._silence_began: dict[str, float] = {}
         self._unreported_at: dict[str, float] = {}
+        self._unprobed_at: dict[str, float] = {}
+        self._undumping_at: dict[str, float] = {}
         self._broker_stalled_since: float | None = None
         self._blind_at = 0.0
         self._storm_at = -math.inf
@@ -31,6 +33,10 @@ class PowerRules:
     def second_passes(self, watched: bool) -> None:
         sim, now = self._sim, self._sim.timeline.now
         for name, machine in sim.machines.items():
+            if not machine.answers_probe:
+                self._unprobed_at[name] = now
+            if Trouble.DUMPING not in machine.troubles:
+                self._undumping_at[name] = now
             if machine.is_dead:
                 self._dead_at[name] = now
                 self._dead_since.setdefault(name, now)
@@ -46,6 +52,9 @@ class PowerRules:
         if self._is_storm():
             self._storm_at = now
 
+    def _has_lasted(self, machine: Machine) -> bool:
+        return self._sim.timeline.now - self._undumping_at.get(machine.name, 0) > 8
+
     def has_beaten_for(self, machine: Machine, seconds: float) -> bool:
         return machine.beats and self._sim.timeline.now - self._silent_at.get(machine.name, 0) > seconds
 
@@ -53,8 +62,23 @@ class PowerRules:
         now = self._sim.timeline.now
         if self._is_storm() and self.released_at == -math.inf:
             return "so many hosts are silent that a switch may be to blame"
-        if self._stored.get(f"hosts/{machine.name}", {}).get("state") == "fenced":
-            return None if self._sim.nova.services[machine.name].forced_down else "it is back in service"
+        state = self._stored.get(f"hosts/{machine.name}", {}).get("state")
+        if state in ("fenced", "returning") and not self._sim.nova.services[machine.name].forced_down:
+            return (
+                "it is back in service"
+                if now - self._sim.nova.services[machine.name].updated_at > 10 or machine.running
+                else None
+            )
+        if state in ("fenced", "returning"):
+            return "guests run on it" if state == "returning" and machine.running else None
+        if (
+            Trouble.DUMPING in machine.troubles
+            and self._sim.policy.kdump_wait_seconds
+            and self._has_lasted(machine)
+        ):
+            return "it is writing a crash dump"
+        if machine.answers_probe and now - self._unprobed_at.get(machine.name, 0) > _LATE_NEWS_SECONDS:
+            return "it answers on another network"
         silence = self._silent_at.get(machine.name, 0) - self._silence_began.get(machine.name, 0)
         if silence < self._sim.policy.silence_seconds - 2 or self.has_beaten_for(machine, 5):
             return "its agent has not been silent for long"
@@ -117,6 +141,7 @@ class PowerRules:
             name
             for name, since in self._dead_since.items()
             if 12 < now - since < sim.policy.storm_window_seconds - 60
+            and self._stored.get(f"hosts/{name}", {}).get("state") in ("suspect", "fencing", "fenced")
             and abs(since - self._silence_began.get(name, 0)) < 3
         }
         policy = sim.policy
@@ -129,3 +154,24 @@ class PowerRules:
                 for a in sim.nova.aggregates
             )
         )
+
+
+def complaint_of_power_on(sim: "Simulation", machine: Machine) -> str | None:
+    nova, name = sim.nova, machine.name
+    service = nova.services[name]
+    if machine.is_being_worked_on:
+        return "someone may have their hands in it"
+    if not service.disabled_reason.startswith("hacontroller") and sim.timeline.now - service.updated_at > 15:
+        return "someone else has taken charge of its service"
+    if sim.referee.records_were_lost:
+        return None
+    if any(cast.is_stale for cast in nova.computes[name].queue):
+        return "a stale request waits in its queue"
+    leaving = [guest for guest in nova.guests.values() if guest.host == name and not guest.is_deleted]
+    if any(
+        request.may_start_the_guest and request.machine is not machine
+        for g in leaving
+        for request in g.requests[-1:]
+    ):
+        return "its guests are still moving"
+    return None

@@ -10,8 +10,9 @@ from hacontroller.daemon.controller import Controller
 from hacontroller.daemon.narration import Narrator
 from hacontroller.errors import Unavailable
 from hacontroller.ports import Ports
-from hacontroller.sim.api import SimCloud, SimFencer
+from hacontroller.sim.api import SimBroker, SimCloud
 from hacontroller.sim.etcd import SimStore
+from hacontroller.sim.fencer import SimFencer
 from hacontroller.sim.timeline import EPOCH, Gate
 
 if TYPE_CHECKING:
@@ -41,7 +42,15 @@ class Process:
         self._spent = 0.0
         self._awake = Gate()
         narrator = Narrator(lambda _, line: sim.say(line, speaker=name))
-        ports = Ports(self, self.store, self, SimCloud(self), SimFencer(self), self)
+        ports = Ports(
+            self,
+            self.store,
+            self,
+            SimCloud(self),
+            SimFencer(self),
+            self,
+            SimBroker(self) if sim.can_recall else None,
+        )
         self.controller = Controller(name, sim.policy, ports, narrator)
         self._later(0, self._tick)
 

@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from hacontroller.core.facts import ServiceSettings, Stage
 from hacontroller.core.policy import Storage
+from hacontroller.sim.api import Weather
 from hacontroller.sim.machines import Machine
-from hacontroller.sim.nova_state import GuestRow
-from hacontroller.sim.power_rules import PowerRules
+from hacontroller.sim.nova_state import GuestRow, RequestRow
+from hacontroller.sim.power_rules import PowerRules, complaint_of_power_on
 
 if TYPE_CHECKING:
     from hacontroller.sim.process import Process
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 UNFINISHED = {
     "hosts": {"suspect", "fencing", "returning"},
     "incidents": {"fencing", "recovering"},
-    "evacuations": {"pending", "held", "sent", "rebuilding", "stalled"},
+    "evacuations": {"pending", "held", "waiting", "staying", "mending", "sent", "rebuilding", "stalled"},
     "brake": {"engaged"},
 }
 _NOTICE_SECONDS = 15  # in which a controller may not yet know of a change
@@ -59,6 +61,15 @@ class Referee:
             if record := _parsed(entry.value):
                 self.stored[key] = record
 
+    def is_in_doubt(self, guest: GuestRow) -> bool:
+        """Whether Nova shows it in a way that leaves open where it runs."""
+        late = [
+            r
+            for r in guest.requests[-1:]
+            if r.stage is Stage.FAILED and ("Timeout" in r.error or "['rebuild_spawning']" in r.error)
+        ]
+        return bool(late) or (guest.migration is not None and not guest.requests)
+
     def guest_starts(self, guest: GuestRow, machine: Machine) -> None:
         for other in self._sim.machines.values():
             twice = other is not machine and guest.id in other.running
@@ -74,10 +85,45 @@ class Referee:
     def powers_off(self, process: "Process", machine: Machine) -> None:
         self.acts(process)
         self._require_not_cancelled(machine.name)
-        if machine.powered:
+        if machine.powered and not self._was_ordered_off(machine.name):
             complaint = self.power_rules.complaint(process, machine)
             self.require(not complaint, 2, f"{machine.name} was powered off, though {complaint}")
             self.powered_off.append(machine.name)
+
+    def powers_on(self, process: "Process", machine: Machine) -> None:
+        self.acts(process)
+        if not machine.powered:
+            complaint = complaint_of_power_on(self._sim, machine)
+            self.require(not complaint, 1, f"{machine.name} was powered on, though {complaint}")
+
+    def sets_service(self, process: "Process", host: str, settings: ServiceSettings) -> None:
+        self.acts(process)
+        row = self._sim.nova.services[host]
+        if row.forced_down and not settings.forced_down:
+            left_open = self._sim.nova.open_evacuations_from(host)
+            self.require(
+                not left_open or self.records_were_lost, 5, f"{host} was readmitted with open records"
+            )
+
+    def host_is_overfilled(self, host: str, request: RequestRow) -> None:
+        """Claims that a stall has bunched up, or that race for room freed a moment ago, are beyond us."""
+        sim, now = self._sim, self._sim.timeline.now
+        rivals = [
+            r for g in sim.nova.guests.values() for r in g.requests[-1:] if r.machine is sim.machines[host]
+        ]
+        prompt = (
+            all(
+                now - rival.sent_at < 1.5 or rival.stage is not Stage.SCHEDULED
+                for rival in [request, *rivals]
+            )
+            and now - request.sent_at < 1
+        )
+        settled = (
+            now - sim.nova.freed_at.get(host, -math.inf) > _NOTICE_SECONDS and not self.records_were_lost
+        )
+        self.require(
+            not (prompt and settled and Weather.DELAYS_CALLS not in sim.weather), 3, f"{host} was overfilled"
+        )
 
     def marks_down(self, process: "Process", host: str) -> None:
         self.acts(process)
@@ -92,9 +138,18 @@ class Referee:
         self.require(intents, 4, f"{guest.name} was sent with no intent on record")
         self._require_off(process, self._sim.machines[intents[0]["source"]])
         self._require_not_cancelled(intents[0]["source"])
+        self._require_group_at_rest(guest)
         self.require(
             now - self.deleted_at.get(guest.id, now) < _NOTICE_SECONDS, 3, f"{guest.name} was revived"
         )
+
+    def _require_group_at_rest(self, guest: GuestRow) -> None:
+        nova, recent = self._sim.nova, self._sim.timeline.now - self._sim.policy.rebuild_timeout + 25
+        members = {member for group in nova.groups if guest.id in group.members for member in group.members}
+        for other in sorted(members - {guest.id}):
+            moving = any(r.may_start_the_guest and r.sent_at > recent for r in nova.guests[other].requests)
+            excused = self.records_were_lost or nova.guests[other].is_deleted
+            self.require(not moving or excused, 3, f"{guest.name} was sent while another of its group moved")
 
     def evacuation_arrives(self, guest: GuestRow) -> None:
         live = [request.id for request in guest.requests if request.may_start_the_guest]
@@ -103,13 +158,16 @@ class Referee:
         self.require(not (runs and accepted), 1, f"{guest.name} was sent while it was running")
         self.require(not (live and accepted), 4, f"{guest.name} was sent again while {live} was under way")
 
+    def _was_ordered_off(self, host: str) -> bool:
+        return (self.stored.get(f"hosts/{host}", {}).get("order") or {}).get("verb") == "evacuate"
+
     def _require_off(self, process: "Process", machine: Machine) -> None:
         name, now = machine.name, self._sim.timeline.now
         recorded = self.stored.get(f"hosts/{name}", {}).get("state") == "fenced"
         self.require(recorded, 1, f"{name} was given up without being recorded as fenced")
         noticeable = machine.powered and self.power_rules.has_beaten_for(machine, _NOTICE_SECONDS)
         self.require(not machine.running and not noticeable, 1, f"{name} was given up while it was running")
-        confirmed = any(
+        confirmed = self.stored[f"hosts/{name}"]["confirmed_by"] or any(
             host == name and asked_at >= self.restored_at and answered_at <= now
             for host, asked_at, answered_at in reversed(process.device_calls)
         )

@@ -4,15 +4,16 @@ import random
 from dataclasses import dataclass
 from functools import partial
 
-from hacontroller.core.facts import Aggregate
-from hacontroller.core.policy import Policy, Storage
+from hacontroller.core.facts import Aggregate, Migration, ServerGroup
+from hacontroller.core.policy import Policy, Readmit, Storage
 from hacontroller.sim.faults import FAULTS, FAULTS_OF_MEMORY, Fault, Saboteur
 from hacontroller.sim.machines import Bmc, Trouble
 from hacontroller.sim.nova_state import GuestRow
 from hacontroller.sim.referee import BrokenPromise
-from hacontroller.sim.settling import settle
+from hacontroller.sim.settling import settle, settle_guests
 from hacontroller.sim.simulation import Simulation
 
+_METADATA: tuple[dict[str, str], ...] = ({}, {"HA_Enabled": "False"}, {"instanceha:restart_priority": "5"})
 _MOMENTS = (
     "suspect",
     "fencing",
@@ -23,6 +24,11 @@ _MOMENTS = (
     "sent",
     "rebuilding",
     "stalled",
+    "waiting",
+    "returning",
+    "returning",
+    "staying",
+    "quarantined",
     "done",
 )
 
@@ -52,10 +58,23 @@ def _draw_cloud(seed: int) -> Simulation:
         rebuild_timeout=dice.choice((30, 60)),
         keep_days=dice.choice((30, 0.001)),
         storm_min_hosts=dice.choice((2, 2, 4)),
+        kdump_wait_seconds=dice.choice((0, 0, 20)),
+        readmit_mode=dice.choices(list(Readmit), weights=(5, 1))[0],
+        settle_seconds=dice.choice((0, 15)),
+        return_timeout=dice.choice((100, 400)),
+        quarantine_seconds=dice.choice((0, 86400)),
     )
     sim = Simulation(dice.randint(3, 6), policy, seed, tick_seconds=1)
+    sim.can_recall = dice.random() < 0.6
+    sim.nova.connections_linger = dice.choice((0, 0, 45))
+    tight, probed, resuming = (dice.random() < share for share in (0.3, 0.2, 0.3))
     for machine in sim.machines.values():
-        machine.room = dice.choice((2, 8, 8, 8))
+        machine.room = dice.choice((0, 1, 2)) if tight else 12
+        machine.has_probe, machine.resumes_guests = probed, resuming
+        if dice.random() < 0.05:
+            reason = dice.choice((policy.spare_reason, "bad memory"))
+            sim.nova.set_service(machine.name, down=False, disabled=True, reason=reason)
+            machine.is_being_worked_on = reason != policy.spare_reason
         machine.spawn_seconds = dice.choice((1, 2, 5, 12, 45))
         if policy.ephemeral_storage is not Storage.SHARED:
             machine.suffer(Trouble.OWN_STORAGE)
@@ -72,15 +91,34 @@ def _play(sim: Simulation) -> None:
         saboteur.start_controller(f"ha{number + 1}")
     misconfigured = _misconfigure(sim, saboteur)
     sim.run(150 if misconfigured else sim.dice.uniform(4, 25))
-    # What was learnt about a wrong set-up is lost with etcd's data, so the two are not drawn together.
-    _schedule_faults(saboteur, FAULTS if misconfigured else FAULTS + FAULTS_OF_MEMORY)
+    # What was learnt of a wrong set-up, or of a queue that cannot be read, is lost with etcd's data.
+    may_forget = not misconfigured and (sim.can_recall or sim.policy.readmit_mode is Readmit.MANUAL)
+    _schedule_faults(saboteur, FAULTS + FAULTS_OF_MEMORY if may_forget else FAULTS)
     while sim.timeline.now <= saboteur.last_fault_ends:
         sim.run(saboteur.last_fault_ends - sim.timeline.now + 0.1)
     for process in sim.controllers.values():
         process.crash_at_step, process.freeze_in_next = None, {}
     sim.referee.ambushes.clear()
     sim.say("the faults are over")
+    if sim.dice.random() < 0.3 and not sim.referee.records_were_lost:
+        _power_on_by_hand(sim)
     settle(sim)
+
+
+def _power_on_by_hand(sim: Simulation) -> None:
+    """Whatever their queues hold, while the controllers are fit to deal with it."""
+    settle_guests(sim, seconds=60)
+    for machine in sim.machines.values():
+        recorded = sim.referee.stored.get(f"hosts/{machine.name}", {})
+        incident = sim.referee.stored.get(f"incidents/{recorded.get('incident')}", {})
+        if (
+            recorded.get("state") == "fenced"
+            and incident.get("state") != "cancelled"
+            and sim.dice.random() < 0.7
+        ):
+            sim.say(f"{machine.name} is powered on by hand")
+            machine.power_on()
+    sim.run(sim.dice.uniform(0, 40))
 
 
 def _boot_guests(sim: Simulation, saboteur: Saboteur) -> None:
@@ -91,6 +129,14 @@ def _boot_guests(sim: Simulation, saboteur: Saboteur) -> None:
         (guest,) = sim.boot(host, 1, state, volume=dice.random() < 0.2)
         if state == "active" and host == saboteur.victim.name and dice.random() < 0.05:
             _begin_live_migration(sim, guest, dice.choice(others))
+        guest.metadata = dice.choices(_METADATA, weights=(16, 2, 2))[0]
+        if dice.random() < 0.04:
+            guest.refusal = (400, "Operation 'evacuate' not supported for vTPM-enabled instance")
+    for name, free in sim.nova.free_places().items():
+        sim.machines[name].room -= min(free, 0)
+    apart = {guest.host: guest.id for guest in sim.nova.guests.values()}
+    if dice.random() < 0.3:
+        sim.nova.groups = (ServerGroup("group", "anti-affinity", frozenset(apart.values())),)
 
 
 def _begin_live_migration(sim: Simulation, guest: GuestRow, destination: str) -> None:
@@ -101,7 +147,7 @@ def _begin_live_migration(sim: Simulation, guest: GuestRow, destination: str) ->
         if guest.task_state == "migrating" and sim.machines[guest.host].is_dead:
             guest.task_state = None
 
-    guest.task_state = "migrating"
+    guest.task_state, guest.migration = "migrating", Migration("running", destination)
     sim.machines[guest.host].running.discard(guest.id)
     sim.machines[destination].running.add(guest.id)
     sim.timeline.after(sim.dice.uniform(40, 200), sort_out)
@@ -126,6 +172,10 @@ def _schedule_faults(saboteur: Saboteur, faults: list[Fault]) -> None:
         partial(saboteur.host_suffers, Trouble.AGENT_DEAD, victim, least=30),
     )
     opens_at = dice.choice((0, 5, 25))
+    if len(saboteur.sim.nova.groups) and dice.random() < 0.5:
+        saboteur.later(opens_at, saboteur.host_goes_off)
+    if dice.random() < 0.2:
+        saboteur.destination_is_dead_already()
     saboteur.later(opens_at, dice.choices(openings, weights=(5, 3, 1, 2))[0])
     kinds = dice.sample(faults, dice.randint(1, 6))
     span = opens_at + dice.choice((12, 30, 60))
@@ -134,4 +184,6 @@ def _schedule_faults(saboteur: Saboteur, faults: list[Fault]) -> None:
             saboteur.later(dice.uniform(0, span), partial(dice.choice(kinds), saboteur))
         else:
             saboteur.ambush(dice.choice(_MOMENTS), dice.choice(kinds))
-    saboteur.later(max(span, opens_at + 45), lambda: None)  # time for the ambushes to spring
+    saboteur.later(
+        max(span, opens_at + dice.choice((45, 45, 90))), lambda: None
+    )  # time for the ambushes to spring

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable
 
+from hacontroller.core.facts import Image
 from hacontroller.core.ledger import Ledger
 from hacontroller.core.policy import Policy, Storage
 from hacontroller.daemon.journal import Journal
@@ -32,6 +33,8 @@ class Simulation:
         self.etcd = SimEtcd(self.timeline, self.machines)
         self.referee = Referee(self)
         self.nova = SimNova(self.timeline, self.machines, self.referee, self.dice)
+        self.can_recall = True  # whether transport_url is set
+        self.images: dict[str, Image] = {}
         self.api = Gate()
         self.weather: set[Weather] = set()
         self.controllers: dict[str, Process] = {}

@@ -15,7 +15,7 @@ def _involves(evacuation: Evacuation, host: Host) -> bool:
 
 
 def guests_are_in_flight(world: World, host: Host) -> Wait | None:
-    """A booting nova-compute resumes its guests, fails those that it finds rebuilding, and reads its queue."""
+    """A booting nova-compute closes open evacuations, frees their room, and reads its queue."""
     stale = {evacuation.guest for evacuation, _ in world.records.queued_on(host.name)}
     for evacuation in world.records.open_evacuations.values():
         if evacuation.state in IN_FLIGHT and (_involves(evacuation, host) or evacuation.guest in stale):
