@@ -6,10 +6,10 @@ from hacontroller.adapters.config_file import load_etcd
 from hacontroller.adapters.etcd_client import EtcdClient
 from hacontroller.adapters.etcd_store import EtcdStore
 from hacontroller.cli.config_path import config_path
-from hacontroller.core import verbs
+from hacontroller.core import host_verbs, verbs
 from hacontroller.core.ledger import Ledger
 from hacontroller.core.names import match_names
-from hacontroller.core.records import Incident, incident_key
+from hacontroller.core.records import Host, Incident, host_key, incident_key
 from hacontroller.daemon.journal import Journal
 from hacontroller.errors import UserError
 from hacontroller.ports import Store
@@ -29,3 +29,15 @@ def find_incident(records: Ledger, wanted: str) -> Incident:
         if why := records.unreadable.get(key := incident_key(incident_id)):
             raise UserError(f"The record {key} is set aside: {why}.")
     return verbs.find_incident(records, wanted)
+
+
+def find_host(records: Ledger, wanted: str) -> Host:
+    """One that is set aside must not pass for unknown, nor its namesake in another domain for it."""
+    aside = [key.removeprefix(host_key("")) for key in records.unreadable if key.startswith(host_key(""))]
+    matching = match_names([wanted], [*records.hosts, *aside])
+    if matching.ambiguous:
+        raise UserError(f'"{wanted}" fits several hosts. Give the whole name.')
+    for name in matching.spelling_of:
+        if why := records.unreadable.get(key := host_key(name)):
+            raise UserError(f"The record {key} is set aside: {why}.")
+    return host_verbs.find_host(records, wanted)

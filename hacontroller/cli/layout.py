@@ -6,6 +6,7 @@ from hacontroller.cli.summaries import Summary
 from hacontroller.text import plain
 
 NO_LEADER = "no controller is running, so nothing is watched or moved"
+_NO_HOSTS = "No host is known yet. They appear once a controller has read Nova."
 
 
 def status(summary: Summary) -> Iterator[str]:
@@ -16,14 +17,19 @@ def status(summary: Summary) -> Iterator[str]:
         yield plain(f"Storm brake {summary['brake']['state']}: {summary['brake']['reason']}")
     yield from (plain(f"Notice: {notice}") for notice in summary["notices"])
     if not summary["hosts"]:
-        yield "No host is known yet. They appear once a controller has read Nova."
+        yield _NO_HOSTS
     yield from _section(
-        ("HOST", "STATE", "WHY"), [(h["name"], _state(h), h["reason"]) for h in summary["hosts"]]
+        ("HOST", "STATE", "WHY"), [(h["name"], _host_state(h), h["reason"]) for h in summary["hosts"]]
     )
     if summary["incidents"]:
         yield ""
         yield from incident_list(summary["incidents"])
     yield from _guests(summary["guests"])
+
+
+def host_list(hosts: Sequence[Summary]) -> Iterator[str]:
+    rows = [(h["name"], _host_state(h), ", ".join(h["aggregates"]) or "-", h["reason"]) for h in hosts]
+    yield from _table(("HOST", "STATE", "AGGREGATES", "WHY"), rows) if rows else [_NO_HOSTS]
 
 
 def incident_list(incidents: Sequence[Summary]) -> Iterator[str]:
@@ -43,6 +49,10 @@ def incident_detail(incident: Summary) -> Iterator[str]:
 def _guests(guests: Sequence[Summary]) -> Iterator[str]:
     rows = [(g["name"], g["id"], _state(g), str(g["attempts"]), g["reason"]) for g in guests]
     return _section(("GUEST", "ID", "STATE", "TRIES", "WHY"), rows)
+
+
+def _host_state(host: Summary) -> str:
+    return _state(host) + (" (maintenance)" if host["maintenance"] and host["state"] != "maintenance" else "")
 
 
 def _state(row: Summary) -> str:

@@ -35,6 +35,7 @@ def build_parser() -> argparse.ArgumentParser:
     ):
         command.add_argument("incident", metavar="X", help=_INCIDENT)
 
+    _add_host_commands(top.group("host", "see and steer the hosts"))
     top.add("pause", "orders:pause", "stop fencing and moving, and go on watching")
     top.add("resume", "orders:resume", "undo pause")
     storm = top.group("storm", "work the storm brake")
@@ -46,6 +47,26 @@ def build_parser() -> argparse.ArgumentParser:
     choice.add_argument("--seed", type=int, metavar="N", help="replay one run of the fault search")
     choice.add_argument("--list", action="store_true", help="list the scenarios")
     return parser
+
+
+def _add_host_commands(host: "_Commands") -> None:
+    host.add("list", "reads:list_hosts", "list the hosts", json=True)
+    maintenance = host.add("maintenance", "hosts:maintenance", "never fence them or power them on")
+    confirm = host.add("confirm-fenced", "hosts:confirm_fenced", "vouch that they are off, so guests move")
+    confirm.add_argument("hosts", nargs="*", metavar="HOST")
+    confirm.add_argument("--aggregate", metavar="NAME", help="every host of this aggregate")
+    evacuate = host.add(
+        "evacuate", "hosts:evacuate", "power it off, even if it is alive, and move its guests"
+    )
+    readmit = host.add("readmit", "hosts:readmit", "bring them back into service")
+    readmit.add_argument("--queue-purged", action="store_true", help="you have emptied their RabbitMQ queues")
+    forget = host.add("forget", "hosts:forget", "drop what is known of a host that is gone for good")
+    for command in (maintenance, readmit):
+        command.add_argument("hosts", nargs="+", metavar="HOST")
+    for command in (evacuate, forget):
+        command.add_argument("hosts", nargs=1, metavar="HOST")
+    for command in (confirm, evacuate, readmit):
+        command.add_argument("--yes", action="store_true", help="do not ask first")
 
 
 def _add_config_file(parser: argparse.ArgumentParser, default: str | None) -> None:

@@ -14,19 +14,23 @@ from hacontroller.daemon.operator import Operator
 from hacontroller.text import plain
 
 
-class _Session:
+class Session:
     def __init__(self, arguments: Namespace) -> None:
         self.store, self.journal = open_journal(arguments)
-        self.operator = Operator(self.journal, _who(), time.time())
 
-    def report(self, message: str) -> None:
-        print(plain(message))
+    @property
+    def operator(self) -> Operator:
+        """Made afresh, so that an order bears the time of the answer and not of the question."""
+        return Operator(self.journal, _who(), time.time())
+
+    def report(self, *lines: str) -> None:
+        print(*map(plain, lines), sep="\n")
         if self.store.leader() is None:
             print(f"Note: {NO_LEADER}. The next one to start finds this in the journal.")
 
 
 def cancel(arguments: Namespace) -> None:
-    session = _Session(arguments)
+    session = Session(arguments)
     incident_id = find_incident(session.journal.records, arguments.incident).id
     changed = session.operator.cancel(incident_id)
     evacuations = session.journal.records.evacuations_of(incident_id)
@@ -37,7 +41,7 @@ def cancel(arguments: Namespace) -> None:
 
 
 def retry(arguments: Namespace) -> None:
-    session = _Session(arguments)
+    session = Session(arguments)
     incident_id = find_incident(session.journal.records, arguments.incident).id
     session.operator.retry(incident_id)
     session.report(
@@ -46,18 +50,18 @@ def retry(arguments: Namespace) -> None:
 
 
 def pause(arguments: Namespace) -> None:
-    session = _Session(arguments)
+    session = Session(arguments)
     said = "Paused" if session.operator.pause() else "Already paused"
     session.report(f"{said}. Nothing is fenced or moved until `hacontroller resume`.")
 
 
 def resume(arguments: Namespace) -> None:
-    session = _Session(arguments)
+    session = Session(arguments)
     session.report("Resumed." if session.operator.resume() else "Recovery was not paused.")
 
 
 def release(arguments: Namespace) -> None:
-    session = _Session(arguments)
+    session = Session(arguments)
     if session.operator.release_brake():
         session.report(f"The storm brake is {session.journal.records.brake.reason}.")
     else:

@@ -20,10 +20,16 @@ def status(arguments: Namespace) -> None:
     _show(arguments, summaries.status(journal.records, store.leader(), time.time()), layout.status)
 
 
+def list_hosts(arguments: Namespace) -> None:
+    _, journal = open_journal(arguments)
+    _show(arguments, summaries.host_list(journal.records, time.time()), layout.host_list)
+    warn_of_gaps(journal.records)
+
+
 def list_incidents(arguments: Namespace) -> None:
     _, journal = open_journal(arguments)
     _show(arguments, summaries.incident_list(journal.records, time.time()), layout.incident_list)
-    _warn_of_gaps(journal.records)
+    warn_of_gaps(journal.records)
 
 
 def show_incident(arguments: Namespace) -> None:
@@ -32,11 +38,11 @@ def show_incident(arguments: Namespace) -> None:
     _show(
         arguments, summaries.incident_detail(journal.records, incident, time.time()), layout.incident_detail
     )
-    _warn_of_gaps(journal.records)
+    warn_of_gaps(journal.records)
 
 
-def _warn_of_gaps(records: Ledger) -> None:
-    """Without this, a guest whose record is set aside would just be missing."""
+def warn_of_gaps(records: Ledger) -> None:
+    """Without this, a host or guest whose record is set aside would just be missing."""
     for notice in summaries.set_aside(records):
         print(f"hacontroller: {plain(notice)}", file=sys.stderr)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from hacontroller.core.ledger import Ledger
 from hacontroller.core.records import BRAKE_KEY, PAUSE_KEY, Evacuation, Host, Incident, Record
-from hacontroller.core.states import BrakeState, PauseState
+from hacontroller.core.states import BrakeState, HostState, PauseState
 
 Summary = dict[str, Any]
 _GRACE_SECONDS = 10  # for a leader to notice a deadline
@@ -26,7 +26,7 @@ def status(records: Ledger, leader: str | None, now: float) -> Summary:
         "paused": records.pause.state is PauseState.PAUSED or PAUSE_KEY in records.unreadable,
         "brake": brake,
         "notices": list(dict.fromkeys([*set_aside(records), *records.notices.messages])),
-        "hosts": [_host(records.hosts[name], now) for name in sorted(records.hosts)],
+        "hosts": host_list(records, now),
         "incidents": [_incident(records, incident, now) for incident in incidents],
         "guests": [_guest(evacuation, now) for evacuation in unsettled],
     }
@@ -34,6 +34,10 @@ def status(records: Ledger, leader: str | None, now: float) -> Summary:
 
 def set_aside(records: Ledger) -> list[str]:
     return [f"record {key} is set aside: {why}" for key, why in sorted(records.unreadable.items())]
+
+
+def host_list(records: Ledger, now: float) -> list[Summary]:
+    return [_host(records.hosts[name], now) for name in sorted(records.hosts)]
 
 
 def incident_list(records: Ledger, now: float) -> list[Summary]:
@@ -62,7 +66,13 @@ def _by_age(records: Ledger) -> list[Incident]:
 
 
 def _host(host: Host, now: float) -> Summary:
-    return {"name": host.name, **_common(host, now), "incident": host.incident}
+    return {
+        "name": host.name,
+        **_common(host, now),
+        "incident": host.incident,
+        "aggregates": list(host.aggregates),
+        "maintenance": host.in_maintenance or host.state is HostState.MAINTENANCE,
+    }
 
 
 def _incident(records: Ledger, incident: Incident, now: float) -> Summary:

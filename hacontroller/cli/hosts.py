@@ -1,0 +1,96 @@
+"""The commands that give orders about hosts. Those that can do harm ask first."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from functools import partial
+
+from hacontroller.cli.connection import find_host
+from hacontroller.cli.orders import Session
+from hacontroller.cli.reads import warn_of_gaps
+from hacontroller.core import host_verbs
+from hacontroller.core.host_verbs import HostVerb
+from hacontroller.core.records import Host, Stamp
+from hacontroller.core.states import PauseState
+from hacontroller.errors import UserError
+from hacontroller.text import plain
+
+_CONFIRM = (
+    "Their guests will be started elsewhere on your word that these hosts are off. "
+    "If one is running, its guests run twice and their disks may be ruined."
+)
+_EVACUATE = (
+    "Its power will be cut, with no shutdown, and its guests started elsewhere. "
+    "It stays off until `hacontroller host readmit`."
+)
+_READMIT = "These hosts go back into service, and are powered on if fenced. Nobody may be working on them."
+_PURGED = " You vouch that their queues in RabbitMQ are empty: a request left there can run a guest twice."
+
+
+def maintenance(arguments: Namespace) -> None:
+    _order(Session(arguments), host_verbs.maintenance, arguments.hosts, already="in maintenance")
+
+
+def forget(arguments: Namespace) -> None:
+    _order(Session(arguments), host_verbs.forget, arguments.hosts, already="forgotten")
+
+
+def confirm_fenced(arguments: Namespace) -> None:
+    if bool(arguments.hosts) == (arguments.aggregate is not None):
+        raise UserError("Name the hosts that are off, or give --aggregate NAME, but not both.")
+    session = Session(arguments)
+    if not arguments.hosts:
+        warn_of_gaps(session.journal.records)  # a host that is set aside is in no aggregate
+    names = arguments.hosts or host_verbs.members_of(session.journal.records, arguments.aggregate)
+    _order(session, host_verbs.confirm_fenced, names, _CONFIRM, arguments.yes, already="out of service")
+
+
+def evacuate(arguments: Namespace) -> None:
+    _order(Session(arguments), host_verbs.evacuate, arguments.hosts, _EVACUATE, arguments.yes)
+
+
+def readmit(arguments: Namespace) -> None:
+    verb = partial(host_verbs.readmit, queue_purged=arguments.queue_purged)
+    warning = _READMIT + (_PURGED if arguments.queue_purged else "")
+    _order(Session(arguments), verb, arguments.hosts, warning, arguments.yes)
+
+
+def _order(
+    session: Session,
+    verb: HostVerb,
+    wanted: Sequence[str],
+    warning: str = "",
+    yes: bool = False,
+    already: str = "so",
+) -> None:
+    records = session.journal.records
+    hosts = {host.name: host for host in (find_host(records, name) for name in wanted)}
+    # A dry run, so that a refusal comes before the question, and only what was shown is changed.
+    affected = [host for host in hosts.values() if verb(records, Stamp("", 0, 0), host)]
+    if affected and warning:
+        _ask(affected, warning, yes)
+    changed = session.operator.order_hosts(verb, [host.name for host in affected])
+    reasons = {record.subject: record.reason for record in changed}
+    lines = [f"{name}: {reasons.get(name, f'it was already {already}')}" for name in hosts]
+    if changed and warning and session.journal.records.pause.state is PauseState.PAUSED:
+        lines.append("Note: nothing is fenced or moved until `hacontroller resume`.")
+    session.report(*lines)
+
+
+def _ask(hosts: Sequence[Host], warning: str, yes: bool) -> None:
+    if not yes and not (sys.stdin and sys.stdin.isatty()):
+        names = ", ".join(host.name for host in hosts)
+        raise UserError(f"{names}: {warning} There is no terminal to ask on; add --yes if you mean it.")
+    for host in hosts:  # on standard error, so that the question shows when the output is redirected
+        print(plain(f"{host.name}  {host.state.value}"), file=sys.stderr)
+    print(warning, file=sys.stderr)
+    if not yes and _answer() not in ("y", "yes"):
+        raise UserError("Nothing was changed, as the answer was not yes.")
+
+
+def _answer() -> str:
+    print("Go on? [y/N] ", end="", file=sys.stderr, flush=True)
+    try:
+        return sys.stdin.readline().strip().lower()
+    except UnicodeDecodeError:
+        return ""
