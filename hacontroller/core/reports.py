@@ -48,7 +48,7 @@ class Reports:
         return self._heard_after.get(host, NEVER) >= moment
 
     def down_since(self, host: str) -> float | None:
-        """When we first saw Nova's own verdict that the host is down."""
+        """When, with Nova's own verdict that the host is down, we first saw another host report."""
         return self._down_since.get(host)
 
     def punctual_since(self, host: str) -> float | None:
@@ -74,10 +74,13 @@ class Reports:
         self._nova_time = answer.value.taken_at - (answer.answered_at - answer.asked_at)
         if answer.asked_at - max(self.failed_at, self._began) >= QUIET_SECONDS:
             self._quiet_from = answer.asked_at - QUIET_SECONDS
+        others_report = any(name in live_hosts for name in reported)
         self._down_since = {
             name: self._down_since.get(name, answer.answered_at)
             for name, service in services.items()
-            if not service.up and (not service.forced_down or self.age(name) > NOVA_DOWN_SECONDS)
+            if not service.up
+            and (not service.forced_down or self.age(name) > NOVA_DOWN_SECONDS)
+            and (others_report or name in self._down_since)
         }
         self._punctual_since = {
             name: self._punctual_since.get(name, answer.answered_at)

@@ -61,6 +61,7 @@ class DutifulOperator:
             sim.nova.computes[host.name].start_up()
         elif self._waited[host.name] > 8 and (abandoned or "answers at" in host.reason):
             self._purge(host)
+            self._waited[host.name] = 0
             machine.reboot() if machine.powered else machine.power_on()
 
     def _readmit(self, host: Host, machine: Machine) -> None:
@@ -74,7 +75,7 @@ class DutifulOperator:
 
     def _purge(self, host: Host) -> None:
         compute = self._sim.nova.computes[host.name]
-        if not compute.machine.powered:
+        if not compute.machine.runs_nova:
             for cast in compute.queue:
                 if cast.request:
                     cast.request.is_lost = True

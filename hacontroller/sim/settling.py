@@ -83,7 +83,7 @@ def _wrong(sim: Simulation, records: Ledger, guest: GuestRow) -> str | None:
             None if host and host.state is HostState.UP else f"is {seen}"
         )  # its host's reboot was forgotten
     shown = any(
-        getattr(record, "guest", None) == guest.id and record.alert for record in records.by_key.values()
+        getattr(record, "guest", None) == guest.id and (record.alert or 'not selected' in record.reason) for record in records.by_key.values()
     )
     if not shown and not (host and host.alert) and not sim.referee.is_in_doubt(guest):
         return f"is {seen}, and no alert says so"

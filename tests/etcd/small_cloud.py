@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hacontroller.adapters.etcd_store import EtcdStore
-from hacontroller.core.facts import Census, Power, PowerReading, Service
+from hacontroller.core.facts import Census, Power, PowerReading, Probing, Service
 from hacontroller.daemon import service
 from hacontroller.daemon.journal import Journal
 from hacontroller.settings import ControllerSettings
@@ -72,6 +72,12 @@ class SmallCloud:
     def guests_on(self, service):
         return ()
 
+    def server_groups(self):
+        return ()
+
+    def room(self):
+        return {}
+
     def mark_down(self, service, reason, last_check):
         last_check()
         self.marked_down[service.host] = reason
@@ -89,3 +95,6 @@ class SmallCloud:
         last_check()
         self.powered_off.add(name)
         return self.status(name)
+
+    def probe(self, name):
+        return Probing(probes=0)

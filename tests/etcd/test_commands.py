@@ -12,10 +12,11 @@ import pytest
 
 from hacontroller.adapters.etcd_store import EtcdStore
 from hacontroller.cli import orders, reads
+from hacontroller.core.policy import Readmit
 from hacontroller.sim.machines import Trouble
-from hacontroller.sim.scenarios import set_the_stage
 from hacontroller.sim.timeline import EPOCH
 from tests.etcd.terminal import Terminal
+from tests.scenarios.stage import cloud
 
 MANUAL = Path(__file__).parents[2] / "docs" / "commands.md"
 FORGERY = "web\x1b[2J\r\ncompute9  up  \x9b0m\u202e主机"
@@ -26,10 +27,11 @@ NOBODY_LEADS = "no controller is running"
 @cache
 def bad_day():
     """compute1 is recovered. So is compute2, but for a guest that waits. Two more hang under the brake."""
-    sim = set_the_stage(guests=2)
+    sim = cloud(guests=2, readmit_mode=Readmit.MANUAL)
     sim.machines["compute1"].power_off()
     sim.run(30)
-    sim.boot("compute2", 1, "paused")[0].name = FORGERY
+    (refused,) = sim.boot("compute2")
+    refused.name, refused.refusal = FORGERY, (403, "Policy doesn't allow that")
     sim.machines["compute2"].power_off()
     sim.run_until(lambda: sim.referee.calls["guest-3"] == 4)
     sim.run(2)
@@ -89,7 +91,7 @@ def test_status_says_why_things_wait_and_how_to_go_on(terminal):
     assert NOBODY_LEADS in text
     assert re.search(r"^Storm brake engaged: 4 of 5 hosts .*`hacontroller storm release`$", text, re.M)
     assert re.search(r"^compute1 +fenced +it is already off", text, re.M)
-    assert re.search(r" guest-3 +pending +4 +Nova refused it: .* paused", text)
+    assert re.search(r" guest-3 +pending +4 +Nova refused it: .*Policy", text)
 
 
 def test_status_as_json_has_the_leader_the_hosts_and_the_unsettled_guests(terminal, store):

@@ -84,7 +84,10 @@ def show():
 
 def check():
     """Fail if a guest ever ran twice or lost its disk, is stuck, or does not run where Nova says."""
-    faults = running_lab().faults()
+    lab = running_lab()
+    faults, loose_ends = lab.faults(), lab.loose_ends()
+    # These fail nothing, since a dead host rightly has some until it returns.
+    print(*loose_ends, f"loose ends: {len(loose_ends)}", sep="\n")
     print(*faults, f"faults: {len(faults)}", sep="\n")
     sys.exit(1 if faults else 0)
 

@@ -2,7 +2,7 @@
 
 from hacontroller.core import signs
 from hacontroller.core.calls import CLOUD, Probe, ReadAggregates, ReadCensus
-from hacontroller.core.policy import REPORT_SLACK_SECONDS
+from hacontroller.core.policy import NOVA_DOWN_SECONDS, REPORT_SLACK_SECONDS
 from hacontroller.core.records import Host, Witness
 from hacontroller.core.world import Wait, World
 
@@ -114,7 +114,7 @@ def reports_are_slow(world: World, host: Host) -> Wait | None:
     down_since, flowing_since = reports.down_since(host.name), reports.flowing_since
     if down_since and flowing_since:
         held_for = reports.asked_at - max(down_since, flowing_since)
-        if held_for >= world.policy.report_limit:
+        if held_for >= NOVA_DOWN_SECONDS / 2:  # Nova allows no longer an interval than this
             return None
     return Wait("live hosts have been reporting late, so waiting until Nova itself calls it down")
 

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 
-from tests.lab.rig import lifecycle, report, verdict
+from tests.lab.rig import bmc, lifecycle, report, verdict
 from tests.lab.rig.api import FLAVOR, IMAGE, Api
 from tests.lab.rig.backing import Broker, Database, Etcd
 from tests.lab.rig.errors import LabError
@@ -103,11 +103,33 @@ class Lab:
         for aggregate in self.api.compute("GET", "/os-aggregates")["aggregates"]:
             if aggregate["name"] == name:
                 return aggregate
+        return self.aggregate(name, host)
+
+    def aggregate(self, name, *hosts):
         aggregate = self.api.compute("POST", "/os-aggregates", {"aggregate": {"name": name}})["aggregate"]
-        self.api.compute(
-            "POST", f"/os-aggregates/{aggregate['id']}/action", {"add_host": {"host": host.name}}
-        )
+        for host in hosts:
+            change = {"add_host": {"host": self.host(host).name}}
+            self.api.compute("POST", f"/os-aggregates/{aggregate['id']}/action", change)
         return aggregate
+
+    def server_group(self, policy):
+        """Returns the hints with which to boot a member."""
+        body = {"server_group": {"name": policy, "policy": policy}}
+        return {"group": self.api.compute("POST", "/os-server-groups", body)["server_group"]["id"]}
+
+    def set_service(self, host, **fields):
+        """Do what an operator does, as in `status="disabled"`."""
+        service = self.api.services()[self.host(host).name]
+        self.api.compute("PUT", f"/os-services/{service['id']}", fields)
+
+    def cut_feed(self, host):
+        """The host goes off, and its BMC with it."""
+        self.processes.kill(f"bmc-{self.host(host).short_name}")
+        self.host(host).power_off()
+
+    def restore_feed(self, host):
+        """The BMC answers again. The host stays off."""
+        bmc.start(self.host(host))
 
     def _weigh(self, aggregate, multiplier):
         change = {"set_metadata": {"metadata": {"ram_weight_multiplier": str(multiplier)}}}
@@ -142,6 +164,9 @@ class Lab:
 
     def calls_per_guest(self):
         return Counter(call.guest for call in self.evacuate_calls())
+
+    def accepted_calls_per_guest(self):
+        return Counter(call.guest for call in self.evacuate_calls() if call.status == 200)
 
     def queued_for(self, host):
         """How many messages wait in a host's queue."""
