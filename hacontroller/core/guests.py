@@ -50,6 +50,8 @@ def state_name(running: bool) -> str:
 def new_evacuation(
     world: World, incident: Incident, guest: Guest, state: GuestState = GuestState.PENDING
 ) -> Evacuation:
+    if earlier := _left_behind(world, incident, guest):
+        return _open(world, incident, state, **{name: getattr(earlier, name) for name in _CARRIED})
     asked = asked_to_run(guest)
     was_running = guest.vm_state == "active" or (guest.vm_state == "resized" and guest.was_powered)
     return _open(
@@ -62,6 +64,21 @@ def new_evacuation(
         priority=selection.priority_of(guest),
         restart_group=selection.restart_group_of(guest),
     )
+
+
+def _left_behind(world: World, incident: Incident, guest: Guest) -> Evacuation | None:
+    """Its record from earlier in this same absence, which knows what our own attempts have erased."""
+    host = world.records.hosts.get(incident.host)
+    absent_since = host.absent_since if host else None
+    earlier = [
+        evacuation
+        for other in world.records.incidents.values()
+        if other.host == incident.host and other.id != incident.id and absent_since is not None
+        for evacuation in world.records.evacuations_of(other.id)
+        if evacuation.guest == guest.id and evacuation.since >= absent_since and evacuation.attempt
+    ]
+    latest = max(earlier, key=lambda evacuation: evacuation.since, default=None)
+    return latest if latest and latest.state is not GuestState.DONE else None
 
 
 def hand_over(world: World, closed: Evacuation, incident: Incident) -> Step:

@@ -118,8 +118,11 @@ def _departed(world: World, host: Host) -> Steps:
     elif service and view.reports.age(host.name) > world.policy.report_limit:
         quiet_since = max(world.seen_since(host.since), view.reports.asked_at - view.reports.age(host.name))
         yield from world.ask(ListGuests(host.name, service), every=3600, since=quiet_since)
-        if (listing := view.calls.answer(ListGuests, host.name, quiet_since)) and listing.value:
-            reason = f"it said goodbye, and then went quiet with {len(listing.value)} guests on it"
+        listing = view.calls.answer(ListGuests, host.name, quiet_since)
+        # Until its rebuild ends, a guest is in no list of its destination's.
+        arriving = [e for e in world.records.open_evacuations.values() if e.destination == host.name]
+        if count := len(arriving) + len(listing.value if listing else ()):
+            reason = f"it said goodbye, and then went quiet with {count} guests on it or bound for it"
             yield world.move(host, HostState.SUSPECT, reason, lost_witness=Witness.HEARTBEAT)
 
 

@@ -113,11 +113,17 @@ def hosts_awaiting_verdict(world: World) -> list[str]:
 
 
 def hosts_without_nova_compute(world: World) -> list[str]:
-    """Live hosts that have stopped reporting. The scheduler picks them until Nova calls them down."""
-    reports = world.view.reports
+    """They have stopped reporting and await no verdict of ours, and the scheduler still picks them."""
+    reports, troubled = world.view.reports, world.records.troubled_hosts
     if reports.flowing_since is None or reports.are_slow:
         return []
-    return sorted(name for name in reports.late if is_usable(world, name))
+    return [
+        name
+        for name in reports.services
+        if reports.punctual_since(name) is None
+        and is_usable(world, name)
+        and not (name in troubled and troubled[name].state in SILENT)
+    ]
 
 
 def is_usable(world: World, name: str) -> bool:

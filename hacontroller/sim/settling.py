@@ -1,5 +1,6 @@
 """Promise 3: once the faults stop, and an operator does as told, everything comes to a good end."""
 
+from hacontroller.core.facts import Stage
 from hacontroller.core.ledger import Ledger
 from hacontroller.core.records import Incident, Record
 from hacontroller.core.states import HostState
@@ -83,7 +84,8 @@ def _wrong(sim: Simulation, records: Ledger, guest: GuestRow) -> str | None:
             None if host and host.state is HostState.UP else f"is {seen}"
         )  # its host's reboot was forgotten
     shown = any(
-        getattr(record, "guest", None) == guest.id and (record.alert or 'not selected' in record.reason) for record in records.by_key.values()
+        getattr(record, "guest", None) == guest.id and (record.alert or "not selected" in record.reason)
+        for record in records.by_key.values()
     )
     if not shown and not (host and host.alert) and not sim.referee.is_in_doubt(guest):
         return f"is {seen}, and no alert says so"
@@ -133,7 +135,7 @@ def _needs_a_person(sim: Simulation, guest: GuestRow) -> bool:
         or any(guest.id in machine.running for machine in sim.machines.values() if machine.name != guest.host)
         or (
             lost
-            and guest.task_state == "rebuilding"
-            and (not sim.can_recall or latest is None or bool(latest.error))
+            and (guest.task_state or "").startswith("rebuild")
+            and (not sim.can_recall or latest is None or latest.stage is not Stage.SCHEDULED)
         )
     )
