@@ -14,7 +14,7 @@ class MemberGateway(Etcd3Client):
 
     def __init__(self, client: EtcdClient, member_key: bytes) -> None:
         super().__init__(api_path="/v3/")
-        self._client = client
+        self.client = client
         self._member_key = member_key
         self.lease_id = 0  # tooz replaces a lost lease without a word
 
@@ -23,7 +23,7 @@ class MemberGateway(Etcd3Client):
 
     def post(self, url: str, *args: Any, **kwargs: Any) -> Any:
         # A member only ever states how things should be, so any of its calls may be repeated.
-        return self._client.ask(url, json.loads(kwargs["data"]) if "data" in kwargs else kwargs["json"])
+        return self.client.ask(url, json.loads(kwargs["data"]) if "data" in kwargs else kwargs["json"])
 
     def lease(self, ttl: int = 0) -> Lease:
         lease = super().lease(ttl)

@@ -13,6 +13,8 @@ from queue import SimpleQueue
 from hacontroller.adapters.etcd_client import EtcdClient
 from hacontroller.adapters.heartbeats import is_host_name
 from hacontroller.agent.membership import Membership, Outcome
+from hacontroller.agent.reloading import Reloader
+from hacontroller.daemon.notify import Notifier
 from hacontroller.errors import Unavailable, UserError
 from hacontroller.settings import EtcdSettings
 
@@ -24,8 +26,8 @@ BOOT_ID_FILE = Path(os.environ.get("HACONTROLLER_BOOT_ID_FILE") or "/proc/sys/ke
 log = logging.getLogger(__name__)
 
 
-def run_agent(settings: EtcdSettings, host: str) -> None:
-    """Blocks until SIGTERM or SIGINT, so call it on the main thread."""
+def run_agent(settings: EtcdSettings, host: str, load: Callable[[], EtcdSettings] | None = None) -> None:
+    """Blocks until SIGTERM or SIGINT, so call it on the main thread. SIGHUP calls `load`."""
     if not (host.isascii() and is_host_name(host.encode())):
         raise UserError(
             f"{host!r} cannot be a host's name. Give --host the name of its nova-compute service, "
@@ -35,7 +37,9 @@ def run_agent(settings: EtcdSettings, host: str) -> None:
     endings: SimpleQueue[BaseException | None] = SimpleQueue()  # its `put` is safe in a signal handler
     # The beats get a thread that we can abandon, since not every wait has a timeout: DNS has none.
     beats = threading.Thread(target=_report_failure, args=(agent.run, endings), daemon=True)
-    with _on_stop_signal(lambda: endings.put(None)):
+    reloader = Reloader(host, settings.prefix, load or (lambda: settings), agent.use)
+    with _on(lambda: endings.put(None), signal.SIGTERM, signal.SIGINT), _on(reloader.ask, signal.SIGHUP):
+        threading.Thread(target=reloader.run, daemon=True).start()
         beats.start()
         if failure := endings.get():
             raise failure
@@ -46,7 +50,8 @@ def run_agent(settings: EtcdSettings, host: str) -> None:
 
 class Agent:
     def __init__(self, client: EtcdClient, host: str, boot_id: str) -> None:
-        self._client = client
+        self._client = self._next_client = client
+        self._systemd = Notifier()
         self._host = host
         self._membership = Membership(client, host, boot_id)
         self._stopping = threading.Event()
@@ -60,9 +65,16 @@ class Agent:
         while not self._stopping.is_set():
             started = time.monotonic()
             self._beat()
+            # Also while etcd is away: a restart would not help, and a boot must not wait for it.
+            self._systemd.running(f"{self._state}: {self._trouble}" if self._trouble else self._state)
             self._stopping.wait(started + BEAT_SECONDS - time.monotonic())
+        self._systemd.stopping()
         while not self._try_goodbye() and not self._abandoned.wait(GOODBYE_RETRY_SECONDS):
             pass
+
+    def use(self, client: EtcdClient) -> None:
+        """From the next beat on. Any thread may call it."""
+        self._next_client = client
 
     def stop(self) -> None:
         self._stopping.set()
@@ -74,6 +86,9 @@ class Agent:
             self._become("stopped", f"with no goodbye, so it will look like a crash: {cause}", logging.ERROR)
 
     def _beat(self) -> None:
+        if self._next_client is not self._client:
+            self._client, self._endpoint = self._next_client, self._next_client.endpoint
+            self._membership.use(self._client)
         try:
             self._report(self._membership.beat())
             self._warn_once()
@@ -146,8 +161,7 @@ def _report_failure(work: Callable[[], None], endings: SimpleQueue[BaseException
 
 
 @contextmanager
-def _on_stop_signal(handle: Callable[[], None]) -> Iterator[None]:
-    numbers = (signal.SIGTERM, signal.SIGINT)
+def _on(handle: Callable[[], None], *numbers: signal.Signals) -> Iterator[None]:
     earlier = {number: signal.signal(number, lambda *_: handle()) for number in numbers}
     try:
         yield

@@ -15,7 +15,7 @@ def run(arguments: Namespace) -> None:
 
     settings = load_controller(config_path(arguments))
     _start_logging()
-    serve(settings)
+    serve(settings, lambda: load_controller(config_path(arguments)))
 
 
 def agent(arguments: Namespace) -> None:
@@ -26,7 +26,7 @@ def agent(arguments: Namespace) -> None:
     if not host:
         raise UserError("--host is empty. Give the name that `openstack compute service list` shows.")
     _start_logging()
-    run_agent(settings, host)
+    run_agent(settings, host, lambda: load_etcd(config_path(arguments)))
 
 
 def _start_logging() -> None:

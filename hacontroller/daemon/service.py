@@ -3,8 +3,14 @@
 import logging
 import signal
 import threading
+import time
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
+
+from prometheus_client import disable_created_metrics
 
 from hacontroller.adapters.broker import RabbitBroker
 from hacontroller.adapters.clock import SystemClock
@@ -13,12 +19,17 @@ from hacontroller.adapters.etcd_store import EtcdStore
 from hacontroller.adapters.fencer import AgentFencer
 from hacontroller.adapters.heartbeats import EtcdHeartbeats
 from hacontroller.adapters.nova import NovaCloud
+from hacontroller.daemon import http
 from hacontroller.daemon.controller import Controller
-from hacontroller.daemon.narration import Narrator
+from hacontroller.daemon.metrics import CountingNarrator, Metrics
+from hacontroller.daemon.notify import Notifier
+from hacontroller.daemon.reloading import Reload, read_again
+from hacontroller.daemon.snapshot import Snapshot, snapshot_of
 from hacontroller.daemon.workers import ThreadWorkers
 from hacontroller.errors import Unavailable, UserError
 from hacontroller.ports import Cloud, Fencer, Ports
 from hacontroller.settings import ControllerSettings
+from hafence.background import begin
 
 log = logging.getLogger("hacontroller")
 
@@ -27,14 +38,16 @@ _SHORTEST_TICK_SECONDS = 0.02  # lets answers gather, so that a burst of them co
 _START_UP_RETRY_SECONDS = 2
 
 
-def serve(settings: ControllerSettings) -> None:
+def serve(settings: ControllerSettings, load: Callable[[], ControllerSettings]) -> None:
     """Blocks until SIGTERM or SIGINT, so call it on the main thread. A second signal kills."""
+    disable_created_metrics()  # type: ignore[no-untyped-call]
     fencer = AgentFencer.from_file(settings.devices_file, settings.fence_timeout)
     cloud = NovaCloud(settings.cloud)
     with closing(fencer):
         if settings.policy.kdump_wait_seconds > 0:
             fencer.listen_for_dumps(*settings.kdump_listen)
-        _run_until_signalled(Service(settings, cloud, fencer), cloud.verify)
+        service = Service(settings, cloud, fencer, partial(read_again, load, settings, fencer))
+        _run_until_signalled(service, cloud.verify)
 
 
 def _run_until_signalled(service: "Service", verify_cloud: Callable[[], None]) -> None:
@@ -44,6 +57,7 @@ def _run_until_signalled(service: "Service", verify_cloud: Callable[[], None]) -
         threading.Thread(target=service.stop).start()
 
     earlier = {number: signal.signal(number, stop) for number in (signal.SIGTERM, signal.SIGINT)}
+    earlier[signal.SIGHUP] = signal.signal(signal.SIGHUP, lambda *_: service.reload())
     try:
         service.run(verify_cloud)
     finally:
@@ -52,9 +66,19 @@ def _run_until_signalled(service: "Service", verify_cloud: Callable[[], None]) -
 
 
 class Service:
-    def __init__(self, settings: ControllerSettings, cloud: Cloud, fencer: Fencer) -> None:
+    def __init__(
+        self,
+        settings: ControllerSettings,
+        cloud: Cloud,
+        fencer: Fencer,
+        reread: Callable[[], Reload] | None = None,
+    ) -> None:
         self._stopping, self._wake = threading.Event(), threading.Event()
-        self._narrator = Narrator(lambda level, line: log.log(level, "%s", line))
+        self._listen = settings.listen
+        self._metrics, self._systemd = Metrics(time.monotonic), Notifier()
+        self._narrator = CountingNarrator(lambda level, line: log.log(level, "%s", line), self._metrics)
+        self._reread, self._reload_wanted = reread, False
+        self._reading: Future[Reload] | None = None
         self._broker = RabbitBroker(settings.transport_urls) if settings.transport_urls else None
         self._wrong_broker: UserError | None = None
         self._etcd = EtcdClient(settings.etcd)
@@ -64,24 +88,72 @@ class Service:
         self._controller = Controller(settings.name, settings.policy, self._ports, self._narrator)
 
     def run(self, verify_cloud: Callable[[], None]) -> None:
-        threading.Thread(target=self._verify_broker, daemon=True).start()
-        try:
-            self._wait_for({"etcd": self._verify_etcd, "openstack": verify_cloud})
-            while not self._stopping.is_set():
-                self._wake.clear()
-                if not self._controller.tick():
-                    self._wake.wait(TICK_SECONDS)
-                self._stopping.wait(_SHORTEST_TICK_SECONDS)
-        finally:
-            self._workers.close()
-            with suppress(Unavailable, UserError):  # the lease runs out anyway
-                self._ports.store.resign()
+        with http.serving(self._listen, self._metrics):
+            threading.Thread(target=self._verify_broker, daemon=True).start()
+            try:
+                self._wait_for({"etcd": self._verify_etcd, "openstack": verify_cloud})
+                self._loop()
+            finally:
+                self._systemd.stopping()
+                self._workers.close()
+                self._resign()
         if self._wrong_broker:
             raise self._wrong_broker
         self._narrator.tell(self._controller.name, "", "stopped; the journal holds all that is unfinished")
 
     def stop(self) -> None:
         self._stopping.set()
+
+    def reload(self) -> None:
+        """Safe in a signal handler."""
+        self._reload_wanted = True
+
+    def _loop(self) -> None:
+        while not self._stopping.is_set():
+            self._wake.clear()
+            hurry = self._controller.tick()
+            self._show(snapshot_of(self._controller, time.monotonic()))
+            self._attend_to_reload()
+            if not hurry:
+                self._wake.wait(TICK_SECONDS)
+            self._stopping.wait(_SHORTEST_TICK_SECONDS)
+
+    def _show(self, snapshot: Snapshot) -> None:
+        """The one source of /healthz and of the watchdog's food, so neither outlives the loop."""
+        self._metrics.snapshot = snapshot
+        self._systemd.running(snapshot.status)
+
+    def _resign(self) -> None:
+        with suppress(Unavailable, UserError):  # the lease runs out anyway
+            self._ports.store.resign()
+
+    def _attend_to_reload(self) -> None:
+        if self._reading is None and self._reload_wanted and (reread := self._reread):
+            self._reload_wanted = False
+            self._reading = begin(lambda _: reread(), None)
+        elif self._reading and self._reading.done():
+            reading, self._reading = self._reading, None
+            self._metrics.reload_failed.set(bool(reading.exception()))
+            if error := reading.exception():
+                cause = error if isinstance(error, UserError) else f"a bug: {type(error).__name__}"
+                self._narrator.tell(
+                    "settings", "", f"not reloaded, so the old ones stay: {cause}", logging.ERROR
+                )
+            else:
+                self._take(reading.result())
+
+    def _take(self, reload: Reload) -> None:
+        """Ending the term voids whatever was decided under the old settings, as in any takeover."""
+        self._resign()
+        self._ports = replace(self._ports, fencer=reload.fencer)
+        self._controller = Controller(self._controller.name, reload.policy, self._ports, self._narrator)
+        self._metrics.restart_needed.set(len(reload.need_restart))
+        if names := ", ".join(reload.need_restart):
+            self._narrator.tell(
+                "settings", "", f"reloaded, but a restart is needed for {names}", logging.WARNING
+            )
+        else:
+            self._narrator.tell("settings", "", "reloaded")
 
     def _verify_broker(self) -> None:
         """Beside the loop, since fencing must not wait for a broker. It is tried only once."""
@@ -101,16 +173,38 @@ class Service:
             self._narrator.tell("etcd", "", warning, logging.WARNING)
 
     def _wait_for(self, checks: dict[str, Callable[[], None]]) -> None:
-        """A wrong setting raises. A service that is merely down is waited for."""
-        told: set[str] = set()
+        """A wrong setting raises, and so fails `systemctl start`. A service that is down is waited for."""
+        down: set[str] = set()
         while True:
             for name, check in list(checks.items()):
-                try:
-                    check()
+                if self._passes(name, check, down):
                     del checks[name]
-                except Unavailable as error:
-                    if name not in told:
-                        told.add(name)
-                        self._narrator.tell(name, "", f"waiting for it: {error}", logging.WARNING)
-            if not checks or self._stopping.wait(_START_UP_RETRY_SECONDS):
+            if not checks or self._stopping.is_set():
                 return
+            self._show_waiting(down)
+            self._attend_to_reload()
+            self._stopping.wait(_START_UP_RETRY_SECONDS)
+
+    def _passes(self, name: str, check: Callable[[], None], down: set[str]) -> bool:
+        """On a thread, since a service that hangs may take longer than the watchdog allows."""
+        checking = begin(lambda _: check(), None)
+        while not wait([checking], TICK_SECONDS).done:
+            if self._stopping.is_set():
+                return False
+            self._show_waiting(down)
+        try:
+            checking.result()
+        except Unavailable as error:
+            if name not in down:
+                self._narrator.tell(name, "", f"waiting for it: {error}", logging.WARNING)
+            down.add(name)
+            return False
+        down.discard(name)
+        return True
+
+    def _show_waiting(self, down: set[str]) -> None:
+        """Once a service is known to be down, systemd is told that we run, so that a boot goes on."""
+        if down:
+            self._show(Snapshot(time.monotonic(), waits_for=tuple(sorted(down))))
+        else:
+            self._metrics.snapshot = replace(self._metrics.snapshot, at=time.monotonic())

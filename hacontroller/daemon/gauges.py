@@ -1,0 +1,101 @@
+"""The metrics that say how things stand, worked out from a snapshot at each scrape."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from enum import Enum
+
+from prometheus_client.core import GaugeMetricFamily
+
+from hacontroller.core.records import (
+    BRAKE_KEY,
+    PAUSE_KEY,
+    Brake,
+    Evacuation,
+    Host,
+    Incident,
+    Notices,
+    Pause,
+    R,
+    Record,
+)
+from hacontroller.core.states import BrakeState, GuestState, HostState, IncidentState, PauseState
+from hacontroller.daemon.snapshot import Snapshot
+
+Gauges = Iterator[GaugeMetricFamily]
+
+
+def gauges(snapshot: Snapshot, now: float) -> Gauges:
+    """Only a working leader speaks for the cloud. Another's zeros would read as good news."""
+    fresh = snapshot.is_fresh(now)
+    etcd_trouble = snapshot.etcd_trouble or "etcd" in snapshot.waits_for
+    yield _gauge("tick_age_seconds", "Time since the loop last ticked.", now - snapshot.at)
+    yield _gauge("ready", "1 if this controller leads, or could.", fresh and snapshot.is_ready)
+    yield _gauge("leader", "1 if this controller leads.", fresh and snapshot.leads)
+    yield _gauge("etcd_trouble", "1 while this controller cannot use etcd.", etcd_trouble)
+    if fresh and snapshot.leads:
+        yield from _of_recoveries(snapshot)
+        yield from _of_switches(snapshot)
+
+
+def _of_recoveries(snapshot: Snapshot) -> Gauges:
+    hosts = _all(Host, snapshot)
+    incidents, guests = _current(hosts, _all(Incident, snapshot), _all(Evacuation, snapshot))
+    yield _by_state("hosts", "Hosts in each state.", HostState, hosts)
+    yield _by_state("incidents", "Current incidents in each state.", IncidentState, incidents)
+    yield _by_state("guests", "Guests of current incidents in each state.", GuestState, guests)
+    yield _alerts("host", ((host.name, host) for host in hosts))
+    yield _alerts("incident", ((incident.host, incident) for incident in incidents))
+    yield _alerts("guest", ((guest.source, guest) for guest in guests))
+
+
+def _current(
+    hosts: list[Host], incidents: list[Incident], guests: list[Evacuation]
+) -> tuple[list[Incident], list[Evacuation]]:
+    """As `status` has it. A closed record keeps its alert for good, so old ones must not count."""
+    ids = {host.incident for host in hosts} | {guest.incident for guest in guests if guest.is_open}
+    ids |= {incident.id for incident in incidents if incident.is_open}
+    return [i for i in incidents if i.id in ids], [guest for guest in guests if guest.incident in ids]
+
+
+def _of_switches(snapshot: Snapshot) -> Gauges:
+    """An unreadable brake or pause counts as on, as it does for the decisions."""
+    states = {record.state for record in snapshot.records if isinstance(record, Brake | Pause)}
+    engaged = BrakeState.ENGAGED in states or BRAKE_KEY in snapshot.unreadable
+    paused = PauseState.PAUSED in states or PAUSE_KEY in snapshot.unreadable
+    counted = sum(len(brake.hosts) for brake in _all(Brake, snapshot))
+    notices = sum(len(record.messages) for record in _all(Notices, snapshot))
+    yield _gauge("brake_engaged", "1 while the storm brake stops power-offs.", engaged)
+    yield _gauge("brake_hosts", "Failed hosts that the storm brake has counted.", counted)
+    yield _gauge("paused", "1 while an operator has paused recovery.", paused)
+    yield _gauge("notices", "Troubles that belong to no one host or guest.", notices)
+    yield _gauge("unreadable_records", "Records that are set aside.", len(snapshot.unreadable))
+
+
+def _all(kind: type[R], snapshot: Snapshot) -> list[R]:
+    return [record for record in snapshot.records if isinstance(record, kind)]
+
+
+def _gauge(name: str, meaning: str, value: float) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"hacontroller_{name}", meaning, value=float(value))
+
+
+def _by_state(name: str, meaning: str, states: type[Enum], records: Sequence[Record]) -> GaugeMetricFamily:
+    counts = Counter(record.state for record in records)
+    return _labelled(name, meaning, ["state"], {(state.value,): counts[state] for state in states})
+
+
+def _alerts(kind: str, records: Iterable[tuple[str, Record]]) -> GaugeMetricFamily:
+    counts: Counter[tuple[str, ...]] = Counter(
+        (host, record.state.value) for host, record in records if record.alert
+    )
+    meaning = f"The {kind}s that need a person, by the host in trouble."
+    return _labelled(f"{kind}_alerts", meaning, ["host", "state"], counts)
+
+
+def _labelled(
+    name: str, meaning: str, labels: list[str], counts: Mapping[tuple[str, ...], int]
+) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"hacontroller_{name}", meaning, labels=labels)
+    for values, count in counts.items():
+        family.add_metric(values, count)
+    return family

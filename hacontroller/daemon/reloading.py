@@ -1,0 +1,51 @@
+"""New settings for a running controller. They are read whole, off the loop, before any is used."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from hacontroller.adapters.fencer import AgentFencer
+from hacontroller.core.policy import Policy
+from hacontroller.ports import Fencer
+from hacontroller.settings import ControllerSettings
+
+# These are built into a connection, a socket or a pool of threads.
+_FIXED: dict[str, Callable[[ControllerSettings], object]] = {
+    "[DEFAULT] name": lambda settings: settings.name,
+    "[etcd]": lambda settings: settings.etcd,
+    "[openstack] cloud": lambda settings: settings.cloud,
+    "[fencing] kdump_listen": lambda settings: settings.kdump_listen,
+    "[fencing] kdump_wait_seconds": lambda settings: settings.policy.kdump_wait_seconds,
+    "[recovery] max_in_flight": lambda settings: settings.policy.max_in_flight,
+    "[recovery] transport_url": lambda settings: settings.transport_urls,
+    "[http] listen": lambda settings: settings.listen,
+}
+
+
+@dataclass(frozen=True)
+class Reload:
+    policy: Policy
+    fencer: Fencer
+    need_restart: tuple[str, ...]  # changed in the file, and left as they were
+
+
+def read_again(
+    load: Callable[[], ControllerSettings], first: ControllerSettings, fencer: AgentFencer
+) -> Reload:
+    """`first` and `fencer` are those of start-up. Raises UserError if either file is bad."""
+    new = load()
+    policy = replace(
+        new.policy,
+        max_in_flight=first.policy.max_in_flight,
+        kdump_wait_seconds=first.policy.kdump_wait_seconds,
+    )
+    need_restart = tuple(name for name, value in _FIXED.items() if value(new) != value(first))
+    return Reload(policy, _Successor.of(fencer, new), need_restart)
+
+
+class _Successor(AgentFencer):
+    @classmethod
+    def of(cls, first: AgentFencer, settings: ControllerSettings) -> AgentFencer:
+        """It shares the listener, so that a crash dump under way is not forgotten."""
+        successor = cls.from_file(settings.devices_file, settings.fence_timeout)
+        successor._kdump = first._kdump
+        return successor

@@ -1,0 +1,42 @@
+"""What the loop shows to other threads: one immutable value, replaced after each tick."""
+
+from dataclasses import dataclass
+
+from hacontroller.core.records import Record
+from hacontroller.daemon.controller import Controller
+
+STALE_SECONDS = 15  # over twice the longest honest tick, which reads a journal of 100,000 records
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    at: float  # monotonic
+    waits_for: tuple[str, ...] = ()  # at start-up
+    etcd_trouble: bool = False
+    leads: bool = False
+    records: tuple[Record, ...] = ()  # only a leader reads them
+    unreadable: frozenset[str] = frozenset()
+
+    def is_fresh(self, now: float) -> bool:
+        return now - self.at <= STALE_SECONDS
+
+    @property
+    def is_ready(self) -> bool:
+        return not self.waits_for and not self.etcd_trouble
+
+    @property
+    def status(self) -> str:
+        if self.waits_for:
+            return f"waiting for {' and '.join(self.waits_for)}"
+        if self.etcd_trouble:
+            return "etcd does not work, so nothing is fenced or moved"
+        return "leading" if self.leads else "standing by"
+
+
+def snapshot_of(controller: Controller, now: float) -> Snapshot:
+    """Records are immutable, so the loop copies only references. Whoever scrapes does the counting."""
+    if controller.trouble or controller.leadership is None:
+        return Snapshot(now, etcd_trouble=bool(controller.trouble))
+    ledger = controller.leadership.journal.records
+    records = tuple(ledger.by_key.values())
+    return Snapshot(now, leads=True, records=records, unreadable=frozenset(ledger.unreadable))
