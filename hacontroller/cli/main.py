@@ -41,6 +41,9 @@ def build_parser() -> argparse.ArgumentParser:
     storm = top.group("storm", "work the storm brake")
     storm.add("release", "orders:release", "let the hosts that are silent now be powered off")
 
+    files = top.add("write-files", "write_files:write_files", "write out the units, alert rules and samples")
+    files.add_argument("folder", type=Path, metavar="DIR", help="a file that exists there is kept")
+
     simulate = top.add("simulate", "simulate:simulate", "play a failure in a simulated cloud")
     choice = simulate.add_mutually_exclusive_group()
     choice.add_argument("scenario", nargs="?", metavar="SCENARIO", help="default: double-failure")

@@ -1,0 +1,177 @@
+# Prometheus alert rules. docs/runbook.md has an entry for each.
+# Only the leader speaks for the cloud, so those rules look back a minute and drop `instance`:
+# an alert then lasts through a change of leader.
+groups:
+  - name: hacontroller
+    rules:
+      - alert: HacontrollerAbsent
+        expr: absent(hacontroller_leader)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No controller can be scraped, so dead hosts may go unnoticed."
+          runbook: docs/runbook.md#hacontrollerabsent
+
+      - alert: HacontrollerNoLeader
+        expr: max without (instance) (hacontroller_leader) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "No controller leads, so nothing is fenced or moved."
+          runbook: docs/runbook.md#hacontrollernoleader
+
+      - alert: HacontrollerDown
+        expr: up{job="hacontroller"} == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The controller {{ $labels.instance }} cannot be scraped."
+          runbook: docs/runbook.md#hacontrollerdown
+
+      - alert: HacontrollerLoopStuck
+        expr: hacontroller_tick_age_seconds > 15
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The loop of {{ $labels.instance }} has stopped ticking."
+          runbook: docs/runbook.md#hacontrollerloopstuck
+
+      - alert: HacontrollerEtcdTrouble
+        expr: hacontroller_etcd_trouble == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot use etcd."
+          runbook: docs/runbook.md#hacontrolleretcdtrouble
+
+      - alert: HacontrollerNotReady
+        expr: hacontroller_ready == 0 unless hacontroller_etcd_trouble == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} runs, but could not take over."
+          runbook: docs/runbook.md#hacontrollernotready
+
+      - alert: HacontrollerSettingsNotApplied
+        expr: hacontroller_reload_failed + hacontroller_restart_needed > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} does not run on the settings in its files."
+          runbook: docs/runbook.md#hacontrollersettingsnotapplied
+
+      - alert: HacontrollerBrakeEngaged
+        expr: max without (instance) (max_over_time(hacontroller_brake_engaged[1m])) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "Too many hosts have failed, so none is powered off."
+          runbook: docs/runbook.md#hacontrollerbrakeengaged
+
+      - alert: HacontrollerPaused
+        expr: max without (instance) (max_over_time(hacontroller_paused[1m])) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Recovery is paused, so nothing is fenced or moved."
+          runbook: docs/runbook.md#hacontrollerpaused
+
+      - alert: HacontrollerNotice
+        expr: max without (instance) (max_over_time(hacontroller_notices[1m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Something that recovery relies on is broken; see hacontroller status."
+          runbook: docs/runbook.md#hacontrollernotice
+
+      - alert: HacontrollerRecordUnreadable
+        expr: max without (instance) (max_over_time(hacontroller_unreadable_records[1m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A record in etcd cannot be read, and its subject is not looked after."
+          runbook: docs/runbook.md#hacontrollerrecordunreadable
+
+      - alert: HacontrollerHostNotFenced
+        expr: >-
+          max without (instance, state)
+          (max_over_time(hacontroller_host_alerts{state=~"suspect|fencing"}[1m]))
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.host }} may be dead, and is not being fenced."
+          runbook: docs/runbook.md#hacontrollerhostnotfenced
+
+      - alert: HacontrollerHostOutOfService
+        expr: >-
+          max without (instance, state)
+          (max_over_time(hacontroller_host_alerts{state=~"fenced|returning|quarantined"}[1m]))
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.host }} will not come back into service by itself."
+          runbook: docs/runbook.md#hacontrollerhostoutofservice
+
+      - alert: HacontrollerHostAtRisk
+        expr: >-
+          max without (instance, state)
+          (max_over_time(hacontroller_host_alerts{state!~"suspect|fencing|fenced|returning|quarantined"}[1m]))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.host }} has a fault that could hold up its recovery."
+          runbook: docs/runbook.md#hacontrollerhostatrisk
+
+      - alert: HacontrollerHostsUnwatched
+        expr: max without (instance, state) (max_over_time(hacontroller_hosts{state="unwatched"}[1m])) > 0
+        for: 60m
+        labels: {severity: warning}
+        annotations:
+          summary: "Some compute hosts have no agent, and would not be recovered."
+          runbook: docs/runbook.md#hacontrollerhostsunwatched
+
+      - alert: HacontrollerHostFenced
+        expr: >-
+          sum without (instance, kind, state)
+          (increase(hacontroller_transitions_total{kind="host",state="fenced"}[15m])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "A host was fenced."
+          runbook: docs/runbook.md#hacontrollerhostfenced
+
+      - alert: HacontrollerIncidentStuck
+        expr: >-
+          max without (instance, state)
+          (max_over_time(hacontroller_incident_alerts[1m]))
+          unless max without (instance, state)
+          (max_over_time(hacontroller_guest_alerts[1m]))
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The recovery of {{ $labels.host }} does not go on."
+          runbook: docs/runbook.md#hacontrollerincidentstuck
+
+      - alert: HacontrollerGuestsWaiting
+        expr: max without (instance, state) (max_over_time(hacontroller_guest_alerts{state="waiting"}[1m]))
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Guests of {{ $labels.host }} are down, for want of room or of a working service."
+          runbook: docs/runbook.md#hacontrollerguestswaiting
+
+      - alert: HacontrollerGuestsStuck
+        expr: >-
+          max without (instance, state)
+          (max_over_time(hacontroller_guest_alerts{state!~"waiting|failed|skipped|cancelled"}[1m]))
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Guests of {{ $labels.host }} are held or overdue."
+          runbook: docs/runbook.md#hacontrollerguestsstuck
+
+      - alert: HacontrollerGuestsLeftBehind
+        expr: >-
+          max without (instance, state)
+          (max_over_time(hacontroller_guest_alerts{state=~"failed|skipped|cancelled"}[1m]))
+        labels: {severity: critical}
+        annotations:
+          summary: "Guests of {{ $labels.host }} were not recovered, and are not tried again."
+          runbook: docs/runbook.md#hacontrollerguestsleftbehind

@@ -1,0 +1,51 @@
+"""`write-files`: the units, rules, dashboard and samples that come with the package."""
+
+import os
+import re
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from hacontroller.errors import UserError
+from hacontroller.text import plain
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+_USUAL_PROGRAM = "/opt/hacontroller/bin/hacontroller"
+# A unit would need quoting for any other path, or its sandbox would hide it.
+_FIT_FOR_A_UNIT = re.compile(r"(?!/(home|root|tmp|var/tmp|run/user)/)[\w/.+@-]+", re.ASCII)
+
+
+def write_files(arguments: Namespace) -> None:
+    root = _PACKAGE / "files" if (_PACKAGE / "files").is_dir() else _PACKAGE.parent  # a wheel, or a checkout
+    program = _program()
+    for source in sorted(
+        path for path in (*root.glob("config/*"), *root.glob("systemd/*")) if path.is_file()
+    ):
+        target = arguments.folder / source.relative_to(root)
+        written = _create(target, source.read_text("utf-8").replace(_USUAL_PROGRAM, program))
+        print(plain(f"wrote {target}" if written else f"kept  {target}, which exists"))
+
+
+def _program() -> str:
+    installed = os.path.abspath(sys.argv[0])
+    if os.path.basename(installed) == "hacontroller" and _FIT_FOR_A_UNIT.fullmatch(installed):
+        return installed
+    print(
+        f"hacontroller: a unit cannot run this copy, so the units name {_USUAL_PROGRAM}. Install it there.",
+        file=sys.stderr,
+    )
+    return _USUAL_PROGRAM
+
+
+def _create(path: Path, text: str) -> bool:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if os.path.lexists(path):
+            return False
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise UserError(
+            f"cannot write {path} ({error.strerror}). Name a folder that you may write to."
+        ) from None
+    return True
