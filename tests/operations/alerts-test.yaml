@@ -1,0 +1,325 @@
+# promtool test rules alerts-test.yaml
+# In each story all is well for five minutes, and then it is not.
+rule_files: [../../config/alerts.yaml]
+evaluation_interval: 30s
+tests:
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_leader{job="hacontroller",instance="ha1"}'
+        values: 1x9 stale
+    alert_rule_test:
+      - {alertname: HacontrollerAbsent, eval_time: 6m, exp_alerts: []}
+      - alertname: HacontrollerAbsent
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No controller can be scraped, so dead hosts may go unnoticed.
+              runbook: docs/runbook.md#hacontrollerabsent
+
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_leader{job="hacontroller",instance="ha1"}'
+        values: 1x9 0x8
+    alert_rule_test:
+      - {alertname: HacontrollerNoLeader, eval_time: 5m, exp_alerts: []}
+      - alertname: HacontrollerNoLeader
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hacontroller}
+            exp_annotations:
+              summary: No controller leads, so nothing is fenced or moved.
+              runbook: docs/runbook.md#hacontrollernoleader
+
+  - interval: 30s
+    input_series:
+      - series: 'up{job="hacontroller",instance="ha1"}'
+        values: 1x9 0x16
+    alert_rule_test:
+      - {alertname: HacontrollerDown, eval_time: 9m, exp_alerts: []}
+      - alertname: HacontrollerDown
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hacontroller, instance: ha1}
+            exp_annotations:
+              summary: The controller ha1 cannot be scraped.
+              runbook: docs/runbook.md#hacontrollerdown
+
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_tick_age_seconds{job="hacontroller",instance="ha1"}'
+        values: 0x9 60x8
+    alert_rule_test:
+      - {alertname: HacontrollerLoopStuck, eval_time: 5m, exp_alerts: []}
+      - alertname: HacontrollerLoopStuck
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hacontroller, instance: ha1}
+            exp_annotations:
+              summary: The loop of ha1 has stopped ticking.
+              runbook: docs/runbook.md#hacontrollerloopstuck
+
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_etcd_trouble{job="hacontroller",instance="ha1"}'
+        values: 0x9 1x10
+    alert_rule_test:
+      - {alertname: HacontrollerEtcdTrouble, eval_time: 6m, exp_alerts: []}
+      - alertname: HacontrollerEtcdTrouble
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hacontroller, instance: ha1}
+            exp_annotations:
+              summary: ha1 cannot use etcd.
+              runbook: docs/runbook.md#hacontrolleretcdtrouble
+
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_ready{job="hacontroller",instance="ha1"}'
+        values: 1x9 0x16
+    alert_rule_test:
+      - {alertname: HacontrollerNotReady, eval_time: 9m, exp_alerts: []}
+      - alertname: HacontrollerNotReady
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hacontroller, instance: ha1}
+            exp_annotations:
+              summary: ha1 runs, but could not take over.
+              runbook: docs/runbook.md#hacontrollernotready
+
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_reload_failed{job="hacontroller",instance="ha1"}'
+        values: 0x9 1x16
+      - series: 'hacontroller_restart_needed{job="hacontroller",instance="ha1"}'
+        values: 0x30
+    alert_rule_test:
+      - {alertname: HacontrollerSettingsNotApplied, eval_time: 9m, exp_alerts: []}
+      - alertname: HacontrollerSettingsNotApplied
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hacontroller, instance: ha1}
+            exp_annotations:
+              summary: ha1 does not run on the settings in its files.
+              runbook: docs/runbook.md#hacontrollersettingsnotapplied
+
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_brake_engaged{job="hacontroller",instance="ha1"}'
+        values: 0x9 1x6
+    alert_rule_test:
+      - {alertname: HacontrollerBrakeEngaged, eval_time: 4m, exp_alerts: []}
+      - alertname: HacontrollerBrakeEngaged
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hacontroller}
+            exp_annotations:
+              summary: Too many hosts have failed, so none is powered off.
+              runbook: docs/runbook.md#hacontrollerbrakeengaged
+
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_paused{job="hacontroller",instance="ha1"}'
+        values: 0x9 1x66
+    alert_rule_test:
+      - {alertname: HacontrollerPaused, eval_time: 34m, exp_alerts: []}
+      - alertname: HacontrollerPaused
+        eval_time: 36m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hacontroller}
+            exp_annotations:
+              summary: Recovery is paused, so nothing is fenced or moved.
+              runbook: docs/runbook.md#hacontrollerpaused
+
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_notices{job="hacontroller",instance="ha1"}'
+        values: 0x9 1x16
+    alert_rule_test:
+      - {alertname: HacontrollerNotice, eval_time: 9m, exp_alerts: []}
+      - alertname: HacontrollerNotice
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hacontroller}
+            exp_annotations:
+              summary: Something that recovery relies on is broken; see hacontroller status.
+              runbook: docs/runbook.md#hacontrollernotice
+
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_unreadable_records{job="hacontroller",instance="ha1"}'
+        values: 0x9 1x6
+    alert_rule_test:
+      - {alertname: HacontrollerRecordUnreadable, eval_time: 4m, exp_alerts: []}
+      - alertname: HacontrollerRecordUnreadable
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hacontroller}
+            exp_annotations:
+              summary: A record in etcd cannot be read, and its subject is not looked after.
+              runbook: docs/runbook.md#hacontrollerrecordunreadable
+
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_host_alerts{host="compute1",state="suspect",job="hacontroller",instance="ha1"}'
+        values: _x10 1x10
+    alert_rule_test:
+      - {alertname: HacontrollerHostNotFenced, eval_time: 6m, exp_alerts: []}
+      - alertname: HacontrollerHostNotFenced
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hacontroller, host: compute1}
+            exp_annotations:
+              summary: compute1 may be dead, and is not being fenced.
+              runbook: docs/runbook.md#hacontrollerhostnotfenced
+
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_host_alerts{host="compute1",state="quarantined",job="hacontroller",instance="ha1"}'
+        values: _x10 1x16
+    alert_rule_test:
+      - {alertname: HacontrollerHostOutOfService, eval_time: 9m, exp_alerts: []}
+      - alertname: HacontrollerHostOutOfService
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hacontroller, host: compute1}
+            exp_annotations:
+              summary: compute1 will not come back into service by itself.
+              runbook: docs/runbook.md#hacontrollerhostoutofservice
+
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_host_alerts{host="compute1",state="up",job="hacontroller",instance="ha1"}'
+        values: _x10 1x36
+    alert_rule_test:
+      - {alertname: HacontrollerHostAtRisk, eval_time: 19m, exp_alerts: []}
+      - alertname: HacontrollerHostAtRisk
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hacontroller, host: compute1}
+            exp_annotations:
+              summary: compute1 has a fault that could hold up its recovery.
+              runbook: docs/runbook.md#hacontrollerhostatrisk
+
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_hosts{state="unwatched",job="hacontroller",instance="ha1"}'
+        values: 0x9 1x126
+    alert_rule_test:
+      - {alertname: HacontrollerHostsUnwatched, eval_time: 64m, exp_alerts: []}
+      - alertname: HacontrollerHostsUnwatched
+        eval_time: 66m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hacontroller}
+            exp_annotations:
+              summary: Some compute hosts have no agent, and would not be recovered.
+              runbook: docs/runbook.md#hacontrollerhostsunwatched
+
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_transitions_total{kind="host",state="fenced",job="hacontroller",instance="ha1"}'
+        values: 0x9 1x6
+    alert_rule_test:
+      - {alertname: HacontrollerHostFenced, eval_time: 4m, exp_alerts: []}
+      - alertname: HacontrollerHostFenced
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: info, job: hacontroller}
+            exp_annotations:
+              summary: A host was fenced.
+              runbook: docs/runbook.md#hacontrollerhostfenced
+
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_incident_alerts{host="compute1",state="recovering",job="hacontroller",instance="ha1"}'
+        values: _x10 1x10
+    alert_rule_test:
+      - {alertname: HacontrollerIncidentStuck, eval_time: 6m, exp_alerts: []}
+      - alertname: HacontrollerIncidentStuck
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hacontroller, host: compute1}
+            exp_annotations:
+              summary: The recovery of compute1 does not go on.
+              runbook: docs/runbook.md#hacontrollerincidentstuck
+
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_guest_alerts{host="compute1",state="waiting",job="hacontroller",instance="ha1"}'
+        values: _x10 1x10
+    alert_rule_test:
+      - {alertname: HacontrollerGuestsWaiting, eval_time: 6m, exp_alerts: []}
+      - alertname: HacontrollerGuestsWaiting
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hacontroller, host: compute1}
+            exp_annotations:
+              summary: Guests of compute1 are down, for want of room or of a working service.
+              runbook: docs/runbook.md#hacontrollerguestswaiting
+
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_guest_alerts{host="compute1",state="stalled",job="hacontroller",instance="ha1"}'
+        values: _x10 1x10
+    alert_rule_test:
+      - {alertname: HacontrollerGuestsStuck, eval_time: 6m, exp_alerts: []}
+      - alertname: HacontrollerGuestsStuck
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hacontroller, host: compute1}
+            exp_annotations:
+              summary: Guests of compute1 are held or overdue.
+              runbook: docs/runbook.md#hacontrollerguestsstuck
+
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_guest_alerts{host="compute1",state="failed",job="hacontroller",instance="ha1"}'
+        values: _x10 1x6
+    alert_rule_test:
+      - {alertname: HacontrollerGuestsLeftBehind, eval_time: 4m, exp_alerts: []}
+      - alertname: HacontrollerGuestsLeftBehind
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hacontroller, host: compute1}
+            exp_annotations:
+              summary: Guests of compute1 were not recovered, and are not tried again.
+              runbook: docs/runbook.md#hacontrollerguestsleftbehind
+
+  # The leader changes, and so does the host's state. It stays one alert, until the trouble ends.
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_host_alerts{host="compute1",state="suspect",job="hacontroller",instance="ha1"}'
+        values: 1x9 stale
+      - series: 'hacontroller_host_alerts{host="compute1",state="fencing",job="hacontroller",instance="ha2"}'
+        values: _x11 1x4 stale
+    alert_rule_test:
+      - alertname: HacontrollerHostNotFenced
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hacontroller, host: compute1}
+            exp_annotations:
+              summary: compute1 may be dead, and is not being fenced.
+              runbook: docs/runbook.md#hacontrollerhostnotfenced
+      - alertname: HacontrollerHostNotFenced
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hacontroller, host: compute1}
+            exp_annotations:
+              summary: compute1 may be dead, and is not being fenced.
+              runbook: docs/runbook.md#hacontrollerhostnotfenced
+      - {alertname: HacontrollerHostNotFenced, eval_time: 10m, exp_alerts: []}
+
+  # A standby is no cause for alarm, and guests that are left behind page once, not twice.
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_leader{job="hacontroller",instance="ha1"}'
+        values: 1x20
+      - series: 'hacontroller_leader{job="hacontroller",instance="ha2"}'
+        values: 0x20
+      - series: 'hacontroller_incident_alerts{host="compute1",state="failed",job="hacontroller",instance="ha1"}'
+        values: 1x20
+      - series: 'hacontroller_guest_alerts{host="compute1",state="failed",job="hacontroller",instance="ha1"}'
+        values: 1x20
+    alert_rule_test:
+      - {alertname: HacontrollerNoLeader, eval_time: 9m, exp_alerts: []}
+      - {alertname: HacontrollerIncidentStuck, eval_time: 9m, exp_alerts: []}

@@ -1,0 +1,138 @@
+"""What the metrics and the two checks say."""
+
+import socket
+
+import pytest
+
+from hacontroller.core.records import BRAKE_KEY, PAUSE_KEY, Brake, Host, Notices, Pause
+from hacontroller.core.states import BrakeState, GuestState, HostState, PauseState
+from hacontroller.daemon.http import serving
+from hacontroller.daemon.metrics import CountingNarrator, Metrics
+from hacontroller.daemon.snapshot import STALE_SECONDS, Snapshot, snapshot_of
+from hacontroller.sim import process
+from hacontroller.sim.machines import Bmc, Trouble
+from tests.operations.scraping import ask, failed_recovery, leader_with, samples, value
+from tests.scenarios import stage
+
+
+@pytest.fixture
+def metrics(monkeypatch):
+    """Simulated controllers count into these."""
+    metrics = Metrics(lambda: 0)
+    monkeypatch.setattr(process, "Narrator", lambda write: CountingNarrator(write, metrics))
+    return metrics
+
+
+def scrape(metrics, sim=None, name="ha1"):
+    if sim:
+        metrics.snapshot = snapshot_of(sim.controllers[name].controller, 0)
+    return metrics.render().decode()
+
+
+def test_a_recovery_is_counted_phase_by_phase_and_names_no_guest(metrics):
+    sim = stage.cloud(guests=3)
+    assert value(scrape(metrics, sim), "transitions_total", kind="host", state="fenced") == 0
+    sim.machines["compute1"].suffer(Trouble.HUNG)
+    stage.recover(sim)
+    stage.wait(sim, lambda: not any(incident.is_open for incident in sim.records.incidents.values()))
+    text = scrape(metrics, sim)
+    assert value(text, "hosts", state="up") == 4
+    assert value(text, "guests", state="done") == 3
+    assert value(text, "transitions_total", kind="host", state="fenced") == 1
+    assert value(text, "calls_total", call="power_off", result="ok") == 1
+    assert value(text, "calls_total", call="evacuate", result="ok") == 3
+    assert value(text, "phase_seconds_count", kind="guest", state="sent") == 3
+    assert value(text, "incident_seconds_count", state="done") == 1
+    entered = {event.state: event.at for event in reversed(sim.records.hosts["compute1"].history)}
+    suspected = value(text, "phase_seconds_sum", kind="host", state="suspect")
+    assert suspected == pytest.approx(entered["fencing"] - entered["suspect"])
+    assert "guest-1" not in text and "vm-1" not in text
+
+
+def test_a_bmc_that_ignores_power_off_shows_as_a_host_that_needs_a_person(metrics):
+    sim = stage.cloud()
+    sim.machines["compute1"].bmc = Bmc.IGNORES_POWER
+    sim.machines["compute1"].suffer(Trouble.HUNG)
+    stage.wait(sim, lambda: stage.host(sim)["state"] == "fencing" and stage.host(sim)["alert"])
+    text = scrape(metrics, sim)
+    assert value(text, "host_alerts", host="compute1", state="fencing") == 1
+    assert value(text, "calls_total", call="power_off", result="fell_short") >= 1
+
+
+def test_a_snapshot_stays_as_it_was_while_the_loop_goes_on(metrics):
+    sim = stage.cloud()
+    scrape(metrics, sim)
+    sim.machines["compute1"].power_off()
+    stage.recover(sim)
+    assert value(scrape(metrics), "hosts", state="up") == 5
+
+
+def test_neither_a_standby_nor_a_leader_without_etcd_speaks_for_the_cloud(metrics):
+    sim = stage.cloud(controllers=2, warm_up=2)
+    sim.controllers["ha1"].controller.trouble = "no quorum"
+    for name, trouble in (("ha1", 1), ("ha2", 0)):
+        text = scrape(metrics, sim, name)
+        assert [value(text, each) for each in ("leader", "etcd_trouble", "paused")] == [0, trouble, None]
+        assert value(text, "ready") == 1 - trouble
+
+
+@pytest.mark.parametrize(
+    ("current", "guest", "count"),
+    [
+        ("i1", GuestState.FAILED, 1),
+        (None, GuestState.FAILED, None),
+        ("i2", GuestState.FAILED, None),
+        (None, GuestState.MENDING, 1),
+    ],
+)
+def test_a_closed_guests_alert_counts_only_while_its_incident_is_current(current, guest, count):
+    text = scrape(leader_with(*failed_recovery(current, guest)))
+    assert value(text, "guest_alerts", host="compute1", state=guest.value) == count
+    assert value(text, "incident_alerts", host="compute1", state="failed") == count
+
+
+def test_the_brake_the_pause_and_notices_show():
+    brake = Brake(state=BrakeState.ENGAGED, hosts=("a", "b", "c"))
+    text = scrape(leader_with(brake, Pause(state=PauseState.PAUSED), Notices(messages=("x", "y"))))
+    assert [value(text, name) for name in ("brake_engaged", "brake_hosts", "paused", "notices")] == [
+        1,
+        3,
+        1,
+        2,
+    ]
+
+
+def test_an_unreadable_brake_or_pause_counts_as_on():
+    text = scrape(leader_with(unreadable=[BRAKE_KEY, PAUSE_KEY]))
+    assert [value(text, name) for name in ("brake_engaged", "paused", "unreadable_records")] == [1, 1, 2]
+
+
+def test_healthy_hosts_add_no_series():
+    hosts = [Host(name=f"compute{number}", state=HostState.UP) for number in range(5000)]
+    text = scrape(leader_with(*hosts))
+    assert value(text, "hosts", state="up") == 5000
+    assert len(samples(text)) == len(samples(scrape(leader_with())))
+    assert all(sample.name.startswith("hacontroller_") for sample in samples(text))
+
+
+def test_health_and_leadership_hold_only_while_the_loop_ticks():
+    metrics = leader_with()
+    with serving(("127.0.0.1", 0), metrics) as port:
+        assert ask(port, "/healthz") == ask(port, "/readyz") == (200, "leading\n")
+        metrics.monotonic = lambda: STALE_SECONDS + 1
+        assert ask(port, "/healthz") == ask(port, "/readyz") == (503, "the loop has stopped ticking\n")
+        assert value(ask(port, "/metrics")[1], "leader") == 0
+
+
+def test_a_controller_without_etcd_is_healthy_but_not_ready():
+    metrics = Metrics(lambda: 0)
+    metrics.snapshot = Snapshot(0, etcd_trouble=True)
+    with serving(("127.0.0.1", 0), metrics) as port:
+        assert [ask(port, path)[0] for path in ("/healthz", "/readyz")] == [200, 503]
+
+
+def test_the_server_only_reads_and_a_silent_client_holds_up_no_other():
+    with serving(("127.0.0.1", 0), leader_with()) as port, socket.create_connection(("127.0.0.1", port)):
+        assert ask(port, "/healthz?verbose", "HEAD") == (200, "")
+        assert ask(port, "/metrics", "POST")[0] == 501
+        assert ask(port, "/")[0] == 404
