@@ -41,6 +41,7 @@ class Machine:
         self.name = name
         self.room = room
         self.spawn_seconds = 2.0
+        self.spawn_error = "RuntimeError"  # while it fails every spawn
         self.bmc = Bmc.WORKS
         self.has_probe = self.resumes_guests = self.is_being_worked_on = False
         self.boots = 1

@@ -117,7 +117,7 @@ class SimCompute:
 
     def _spawn(self, request: RequestRow) -> None:
         if Trouble.FAILS_SPAWN in self.machine.troubles:
-            self._then(lambda: self._fail(request, "RuntimeError"))
+            self._then(lambda: self._fail(request, self.machine.spawn_error))
             return
         self._start(request.guest)
         if Trouble.LOSES_TOUCH in self.machine.troubles:

@@ -25,8 +25,12 @@ class GuestRow:
     task_state: str | None = None
     boots_from_volume: bool = False
     is_deleted: bool = False
+    stopped_by_a_user: bool = False
     metadata: dict[str, str] = field(default_factory=dict)
     flavor_specs: dict[str, str] = field(default_factory=dict)
+    project_id: str = ""
+    flavor_name: str = ""
+    launched: bool = True
     refusal: tuple[int, str] | None = None  # as for a vTPM or a share
     migration: Migration | None = None
     allocated_on: set[str] = field(default_factory=set)
@@ -42,7 +46,10 @@ class GuestRow:
             self.task_state,
             volume,
             not volume,
+            project_id=self.project_id,
             metadata=self.metadata,
+            launched=self.launched,
+            flavor_name=self.flavor_name,
             flavor_specs=self.flavor_specs,
             image_id="" if volume else "image",
         )

@@ -150,7 +150,7 @@ class PowerRules:
             len(dead) > policy.storm_max_hosts
             or (len(dead) > policy.storm_min_hosts and share > policy.storm_percent)
             or any(
-                len(dead & a.hosts) > int(a.metadata["hacontroller:max_failures"])
+                len(dead & a.hosts) > int(a.metadata.get("hacontroller:max_failures", len(dead)))
                 for a in sim.nova.aggregates
             )
         )

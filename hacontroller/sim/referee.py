@@ -76,7 +76,13 @@ class Referee:
             self.require(not twice, 1, f"{guest.name} runs on both {other.name} and {machine.name}")
 
     def disk_is_lost(self, guest: GuestRow) -> None:
-        self.require(self._sim.policy.ephemeral_storage is Storage.REBUILD, 5, f"{guest.name} lost its disk")
+        overrides = {
+            aggregate.metadata.get("hacontroller:ephemeral_storage")
+            for aggregate in self._sim.nova.aggregates
+            if guest.host in aggregate.hosts
+        }
+        chosen = overrides - {None} or {self._sim.policy.ephemeral_storage.value}
+        self.require(chosen == {Storage.REBUILD.value}, 5, f"{guest.name} lost its disk")
 
     def acts(self, process: "Process") -> None:
         self.require(self._sim.leader is process, 4, f"{process.name} made a call without leading")
