@@ -93,7 +93,7 @@ groups:
       - alert: HacontrollerHostNotFenced
         expr: >-
           max without (instance, state)
-          (max_over_time(hacontroller_host_alerts{state=~"suspect|fencing"}[1m]))
+          (max_over_time(hacontroller_host_alerts{state=~"suspect|fencing|unwatched"}[1m]))
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -113,7 +113,7 @@ groups:
       - alert: HacontrollerHostAtRisk
         expr: >-
           max without (instance, state)
-          (max_over_time(hacontroller_host_alerts{state!~"suspect|fencing|fenced|returning|quarantined"}[1m]))
+          (max_over_time(hacontroller_host_alerts{state!~"suspect|fencing|unwatched|fenced|returning|quarantined"}[1m]))
         for: 15m
         labels: {severity: warning}
         annotations:
