@@ -16,7 +16,7 @@ _NEVER_SEEN = "no agent has been seen on it, so it is never fenced"
 
 def watch_hosts(world: World) -> Steps:
     yield from world.ask(ReadCensus(CLOUD), _census_interval(world), _census_needed_since(world))
-    yield from world.ask(ReadAggregates(CLOUD), every=60)
+    yield from world.ask(ReadAggregates(CLOUD), every=60, since=_census_needed_since(world))
     for name in world.view.reports.services:
         if name not in world.records.hosts and host_key(name) not in world.records.unreadable:
             yield world.move(Host(name=name), HostState.UNWATCHED, _NEVER_SEEN)
