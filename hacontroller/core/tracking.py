@@ -172,7 +172,10 @@ def _leave_dead_destination(
 ) -> Steps:
     """Should the rebuild have ended since our trace, the last look before the next call finds that."""
     latest, names = requests[-1], " and ".join(sorted(holders))
-    if all(signs.is_down_in_nova(world, name) for name in holders):
+    fenced_at = max(world.records.hosts[name].fenced_at or 0 for name in holders)
+    if latest.destination and (delay := world.policy.post_fence_seconds) and world.now - fenced_at < delay:
+        yield from retries.watch(world, evacuation, Wait(f"waiting {delay:g} s for the locks of {names}"))
+    elif all(signs.is_down_in_nova(world, name) for name in holders):
         queued = latest.stage in (Stage.SCHEDULED, Stage.UNSCHEDULED)
         left = (
             *evacuation.abandoned,
