@@ -112,7 +112,8 @@ def _enable_a_spare(world: World) -> Steps:
     room = Room(world)
     spares = [service for service in services.values() if _is_spare(world, service)]
     for evacuation in waiting if room.is_known and spares else ():
-        if evacuation.waits_for_room and not room.places(evacuation.resources):
+        refused = evacuation.not_before > 0  # by a filter, such as a zone's, which Placement does not show
+        if evacuation.waits_for_room and (refused or not room.places(evacuation.resources)):
             fitting = [
                 s
                 for s in spares
