@@ -58,6 +58,7 @@ def become_up(world: World, host: Host, reason: str) -> Step:
         "since",
         "aggregates",
         "fenced_at",
+        "was_evacuated",
         "proven_levels",
         "wrong_levels",
         "probes_proven",

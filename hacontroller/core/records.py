@@ -114,6 +114,7 @@ class Host(Record):
     lost_witness: Witness | None = None  # the signal that stayed dead while the other went on
     incident: str | None = None
     fenced_at: float | None = None
+    was_evacuated: bool = False  # that fencing was by order, and no failure
     service_before: ServiceSettings | None = None  # as it was before we marked it down
     aggregates: tuple[str, ...] = ()  # for the commands, which cannot ask Nova
     probes_proven: bool = False  # one answered while the host was alive

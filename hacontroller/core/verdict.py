@@ -204,7 +204,7 @@ def become_fenced(world: World, host: Host, reason: str, **changes: str) -> Step
     opened = open_incident(world, host, IncidentState.RECOVERING, "the host is off")
     incident_id = opened[0].id if opened else host.incident
     again = host.fenced_at is not None and world.now - host.fenced_at < world.policy.quarantine_seconds
-    if again and host.state is not HostState.FENCED and not host.order:
+    if again and host.state is not HostState.FENCED and not (host.order or host.was_evacuated):
         changes["quarantine"] = "it failed again soon after it came back"
     if host.name in world.view.said_goodbye:
         changes["keep_off"] = "it was shut down cleanly"
@@ -215,6 +215,7 @@ def become_fenced(world: World, host: Host, reason: str, **changes: str) -> Step
         reason,
         incident=incident_id,
         fenced_at=world.now,
+        was_evacuated=signs.is_ordered(host, Verb.EVACUATE),
         absent_since=absent_since,
         order=None,
         comeback=None,
