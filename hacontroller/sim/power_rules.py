@@ -53,7 +53,8 @@ class PowerRules:
             self._storm_at = now
 
     def _has_lasted(self, machine: Machine) -> bool:
-        return self._sim.timeline.now - self._undumping_at.get(machine.name, 0) > 8
+        lasted = self._sim.timeline.now - self._undumping_at.get(machine.name, 0)
+        return 8 < lasted < self._sim.policy.kdump_max_seconds - 3
 
     def has_beaten_for(self, machine: Machine, seconds: float) -> bool:
         return machine.beats and self._sim.timeline.now - self._silent_at.get(machine.name, 0) > seconds
