@@ -73,7 +73,7 @@ class NovaCloud:
 
     def trace(self, guest_id: str, known_requests: Collection[str]) -> Trace:
         try:
-            requests = _unless_deleted(guest_id, lambda: self._requests(guest_id, known_requests))
+            history = _unless_deleted(guest_id, lambda: self._history(guest_id, known_requests))
             shares = self._placement.shares(guest_id)
             guest = _unless_deleted(guest_id, lambda: self._guest(guest_id))
             migration = self._migration(guest_id) if guest and _is_being_moved(guest) else None
@@ -81,10 +81,11 @@ class NovaCloud:
             if refusal.status != 404:
                 raise
             raise Unavailable(f"Guest {guest_id} cannot be traced: {refusal}") from None
-        if requests is None and guest is not None:
+        if history is None and guest is not None:
             raise Unavailable(f"Nova shows guest {guest_id} but not its actions")
         needs: Resources = next(iter(shares.values()), {})  # an evacuation claims the same on each host
-        return Trace(requests or (), frozenset(shares), guest, needs, migration)
+        requests, stopped_by_a_user = history or ((), False)
+        return Trace(requests, frozenset(shares), guest, needs, migration, stopped_by_a_user)
 
     def server_groups(self) -> tuple[ServerGroup, ...]:
         return rows_by_offset(self._session, calls.server_groups(), "server_groups", replies.server_group)
@@ -172,11 +173,15 @@ class NovaCloud:
         own = {g.id: g for page in listed for g in page if names.same_host(g.host, service.host)}
         return tuple(replace(guest, host=service.host) for guest in own.values())
 
-    def _requests(self, guest_id: str, known: Collection[str]) -> tuple[Request, ...]:
-        listed = pages(self._session, calls.actions(guest_id), ACTIONS, events.evacuation_id)
+    def _history(self, guest_id: str, known: Collection[str]) -> tuple[tuple[Request, ...], bool]:
         # Nova lists the newest first, and breaks ties by row. Its times are too coarse to sort by.
-        newest_first = dict.fromkeys(found for page in listed for found in page if found)
-        return tuple(self._request(guest_id, found) for found in reversed(newest_first) if found not in known)
+        listed = pages(self._session, calls.actions(guest_id), ACTIONS, events.action)
+        actions = [action for page in listed for action in page]
+        evacuations = dict.fromkeys(action.request_id for action in actions if action.name == "evacuate")
+        requests = tuple(
+            self._request(guest_id, found) for found in reversed(evacuations) if found not in known
+        )
+        return requests, events.stopped_by_a_user(actions)
 
     def _request(self, guest_id: str, request_id: str) -> Request:
         call = calls.action(guest_id, request_id)

@@ -1,6 +1,8 @@
 """Reads how far an evacuate request got from the events of its instance action."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from hacontroller.adapters.nova_replies import Row, expect, rows
 from hacontroller.adapters.openstack_errors import one_line
@@ -21,8 +23,20 @@ CLASSES_BY_MESSAGE = {
 RAISE_STATEMENT = re.compile(r"^\s*raise (?:\w+\.)*([A-Z]\w+)", re.MULTILINE)
 
 
-def evacuation_id(action: Row) -> str | None:
-    return expect(str, action["request_id"]) if action["action"] == "evacuate" else None
+@dataclass(frozen=True)
+class Action:
+    name: str
+    request_id: str
+    by_a_user: bool  # Nova's own, such as the stop of a guest that it finds shut down, have no user
+
+
+def action(row: Row) -> Action:
+    return Action(expect(str, row["action"]), expect(str, row["request_id"]), bool(row.get("user_id")))
+
+
+def stopped_by_a_user(newest_first: Sequence[Action]) -> bool:
+    last = next((each for each in newest_first if each.name in ("start", "stop", "reboot")), None)
+    return last is not None and last.name == "stop" and last.by_a_user
 
 
 def request(action: Row) -> Request:

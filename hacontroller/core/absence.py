@@ -1,10 +1,12 @@
 """A host that is out of service: kept off while it could do harm, and then let back or quarantined."""
 
+import math
+
 from hacontroller.core import comeback, devices, signs, verdict
-from hacontroller.core.calls import Peek
+from hacontroller.core.calls import CLOUD, ListGuests, Peek, Probe, ReadCensus
 from hacontroller.core.facts import Power
 from hacontroller.core.guards import orders, power, returning, sending
-from hacontroller.core.policy import Readmit
+from hacontroller.core.policy import LEASE_SECONDS, QUIET_SECONDS, SEND_DEADLINE_SECONDS, Readmit
 from hacontroller.core.records import Host, Incident, Leg, Verb, incident_key
 from hacontroller.core.states import IN_FLIGHT, GuestState, HostState
 from hacontroller.core.world import Steps, Wait, World
@@ -21,6 +23,12 @@ def fenced(world: World, host: Host) -> Steps:
         or world.records.queued_on(host.name)
     )
     yield from comeback.poll_power(world, host, every=5 if at_risk else 60)
+    device, reads_off = (
+        world.view.device_of(host.name),
+        signs.power_reads(world, host.name, Power.OFF, world.now - 30),
+    )
+    if device and at_risk and not reads_off:
+        yield from world.ask(Probe(host.name, device), every=5)
     if not world.records.has(incident_key(host.incident or "")):
         yield verdict.become_fenced(world, host, "the record of its incident was lost")
     elif sending.host_shows_life(world, host):
@@ -32,27 +40,45 @@ def fenced(world: World, host: Host) -> Steps:
 
 
 def _alive(world: World, host: Host) -> Steps:
-    service = signs.service_of(world, host.name)
-    if service is None or not (signs.came_on(world, host) or signs.has_beaten_for_long(world, host)):
+    unseen = signs.lives_unseen(world, host, after=SEND_DEADLINE_SECONDS + QUIET_SECONDS)
+    if not (signs.came_on(world, host) or signs.has_beaten_for_long(world, host) or unseen):
         return
+    service, marked = signs.service_of(world, host.name), signs.is_marked_down(world, host.name)
     harm = returning.guests_are_in_flight(world, host) or returning.stale_request_could_double_a_guest(
         world, host
     )
-    if not service.forced_down:
+    if not marked and service is None:
+        if world.view.calls.trouble(ReadCensus, CLOUD):
+            yield from world.explain(
+                host, Wait("it shows life, and Nova cannot be asked about it", alert=True)
+            )
+    elif not marked and service and not service.forced_down:
         yield comeback.begin(world, host, Leg.BOOT, "it is running, and Nova does not hold it down")
-    elif signs.power_reads(world, host.name, Power.OFF):
-        if (
-            signs.has_beaten_for_long(world, host)
-            and world.view.reports.age(host.name) <= world.policy.report_limit
-        ):
+    elif signs.power_reads(world, host.name, Power.OFF, since=world.now - 60):
+        if world.view.reports.heard_after(host.name, world.now - 60):
             reason = (
                 "its agent beats while its fence device says off, so nothing moves; check the devices file"
             )
             yield from world.explain(host, Wait(reason, alert=True))
-    elif harm and not returning.nova_contradicts_the_record(world, host):
-        yield from verdict.fence_again(world, host, harm)
+    elif harm and marked:
+        yield from _fence_again(world, host, harm)
     else:
         yield comeback.begin(world, host, Leg.BOOT, "it was powered on, and not by us")
+
+
+def _fence_again(world: World, host: Host, harm: Wait) -> Steps:
+    """If it was up before we first looked, the record may be from a snapshot, and its guests running."""
+    view = world.view
+    was_up = view.beating_since.get(host.name, math.inf) < view.since + 2 * LEASE_SECONDS
+    if was_up and (service := view.reports.services.get(host.name)):
+        yield from world.ask(ListGuests(host.name, service), every=10, since=view.since)
+        listing = view.calls.answer(ListGuests, host.name, view.since)
+        if listing is None:
+            return
+        if any(not (guest.task_state or "").startswith("rebuild") for guest in listing.value):
+            yield comeback.begin(world, host, Leg.BOOT, "it has been up for a while, and has guests")
+            return
+    yield from verdict.fence_again(world, host, harm)
 
 
 def _is_past_its_work(world: World, host: Host, incident: Incident) -> bool:
@@ -78,7 +104,8 @@ def _let_back(world: World, host: Host, incident: Incident) -> Steps:
             host, HostState.QUARANTINED, comeback.quarantine_reason(host, host.quarantine), alert=True
         )
     elif wait := wait or _reason_to_leave_off(world, host, incident):
-        yield from world.explain(host, Wait(f"it stays off: {wait.reason}", wait.alert))
+        overdue = world.now - host.since > world.policy.rebuild_timeout
+        yield from world.explain(host, Wait(f"it stays off: {wait.reason}", wait.alert or overdue))
     elif world.view.can_recall and not world.view.calls.outcome(
         Peek, host.name, world.now - _QUEUE_FRESH_SECONDS
     ):
@@ -91,7 +118,7 @@ def _let_back(world: World, host: Host, incident: Incident) -> Steps:
 
 def _reason_to_leave_off(world: World, host: Host, incident: Incident) -> Wait | None:
     if host.quarantine:
-        return Wait(f"it is to be quarantined, as {host.quarantine}", alert=True)
+        return Wait(comeback.quarantine_reason(host, host.quarantine), alert=True)
     if world.policy.readmit_mode is Readmit.MANUAL and not signs.is_ordered(host, Verb.READMIT):
         return Wait("readmission is manual; `hacontroller host readmit` brings it back", alert=True)
     if world.view.device_of(host.name) is None:

@@ -1,6 +1,7 @@
 """A host's return, leg by leg: power on, restart until Nova is done with it, tidy, settle, enable."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from hacontroller.core import devices, signs, tidying, verdict
@@ -23,6 +24,7 @@ from hacontroller.core.records import (
     Host,
     Leg,
     Verb,
+    Witness,
     incident_key,
 )
 from hacontroller.core.states import GuestState, HostState, IncidentState
@@ -62,9 +64,17 @@ def become_up(world: World, host: Host, reason: str) -> Step:
         "proven_levels",
         "wrong_levels",
         "probes_proven",
+        "in_maintenance",
     )
+    if host.in_maintenance:
+        reason += ", and still in maintenance"
     fresh = Host(**{name: getattr(host, name) for name in kept})
-    return world.move(fresh, HostState.UP, reason, boot_id=world.view.beating[host.name] or host.boot_id)
+    return world.move(
+        fresh,
+        HostState.MAINTENANCE if host.in_maintenance else HostState.UP,
+        reason,
+        boot_id=world.view.beating[host.name] or host.boot_id,
+    )
 
 
 def quarantine_reason(host: Host, cause: str) -> str:
@@ -90,13 +100,26 @@ def returning_host(world: World, host: Host) -> Steps:
         yield world.move(
             host, HostState.SUSPECT, cause, comeback=None, order=None, quarantine="it did not boot"
         )
-    elif not beating and back.leg in (Leg.TIDY, Leg.SETTLE):
+    elif not beating and _was_back(world, host, back):
         if world.now - world.view.etcd_since >= LEASE_SECONDS:
+            lost = Witness.HEARTBEAT if host.name in world.view.said_goodbye else host.lost_witness
             yield world.move(
-                host, HostState.SUSPECT, "its heartbeat is missing again", comeback=None, order=None
+                host,
+                HostState.SUSPECT,
+                "its heartbeat is missing again",
+                comeback=None,
+                order=None,
+                lost_witness=lost,
             )
+    elif back.leg is Leg.SETTLE and (lost := verdict.lost_witness(world, host)) is not host.lost_witness:
+        yield Step((world.amended(host, lost_witness=lost),))
     elif service := signs.service_of(world, host.name):
         yield from _LEGS[back.leg](world, host, back, service)
+
+
+def _was_back(world: World, host: Host, back: Comeback) -> bool:
+    beat_in_this_leg = world.view.missing_since[host.name] > world.seen_since(back.at) + LEASE_SECONDS
+    return back.leg in (Leg.TIDY, Leg.SETTLE) or (back.leg is Leg.BOOT and beat_in_this_leg)
 
 
 def _next(world: World, host: Host, back: Comeback, leg: Leg, reason: str) -> Host:
@@ -106,7 +129,10 @@ def _next(world: World, host: Host, back: Comeback, leg: Leg, reason: str) -> Ho
 
 def _power_on(world: World, host: Host, back: Comeback, service: Service) -> Steps:
     device = world.view.device_of(host.name)
-    if device is None or signs.power_reads(world, host.name, Power.ON, back.at):
+    # Only the first level can tell that the host is on, and not just its outlet.
+    is_on = signs.has_power(world, replace(host, off_level=""), back.at)
+    beats = world.view.beating_since.get(host.name, 0) > world.seen_since(back.at) + LEASE_SECONDS
+    if device is None or is_on or beats:
         yield Step(
             (_next(world, host, back, Leg.BOOT, "it has power; waiting for its agent and nova-compute"),)
         )
@@ -119,11 +145,12 @@ def _power_on(world: World, host: Host, back: Comeback, service: Service) -> Ste
         yield from world.explain(host, Wait(f"it is not powered on: {wait.reason}", wait.alert))
     elif not back.restarts or world.now - back.at >= _RESTART_OFF_SECONDS:
         calls = world.view.calls
-        if failed := calls.answer(PowerOn, host.name, world.seen_since(back.at)):
+        failed = calls.answer(PowerOn, host.name, world.seen_since(back.at))
+        if failed and failed.value.detail:
             yield from world.explain(
                 host, Wait(f"power-on keeps being tried: {failed.value.detail}", alert=True)
             )
-        if calls.is_running(PowerOn, host.name) or calls.is_due(PowerOn, host.name, world.now, every=2):
+        if calls.is_running(PowerOn, host.name) or calls.is_due(PowerOn, host.name, world.now, every=5):
             yield Step(call=PowerOn(host.name, device), relies_on=(host.key, PAUSE_KEY))
 
 
@@ -137,10 +164,22 @@ def _boot(world: World, host: Host, back: Comeback, service: Service) -> Steps:
         # nova-compute reports only once it has been through its migration records.
         yield from world.ask(ListOpenEvacuations(host.name, service), every=10, since=since)
         if answer := view.calls.answer(ListOpenEvacuations, host.name, since):
-            if service.forced_down and (wait := returning.evacuations_are_open(answer.value)):
+            wait = _may_run_a_second_copy(world, host, back) or returning.evacuations_are_open(answer.value)
+            if service.forced_down and wait:
                 yield from _restart(world, host, back, service, wait)
             else:
                 yield Step((_next(world, host, back, Leg.TIDY, "nova-compute is up; seeing to its guests"),))
+
+
+def _may_run_a_second_copy(world: World, host: Host, back: Comeback) -> Wait | None:
+    """It has read an owner's start for a guest that had moved. Nova does not know of that copy."""
+    for evacuation, request in world.records.queued_on(host.name):
+        if not request.request and not back.restarts:
+            return Wait(
+                f"it may run a second copy of {evacuation.subject}; destroy that, and run "
+                f"`hacontroller host readmit --queue-purged {host.name}`"
+            )
+    return None
 
 
 def _restart(world: World, host: Host, back: Comeback, service: Service, why: Wait) -> Steps:

@@ -145,6 +145,7 @@ class Trace:
     guest: Guest | None  # None once it is deleted
     needs: Resources = field(default_factory=dict)  # what it holds on one host; empty if it holds nothing
     migration: Migration | None = None  # read only while the guest's task says that it is being moved
+    stopped_by_a_user: bool = False  # the last start or stop was a stop, and not one that Nova made itself
 
 
 class Landing(Enum):

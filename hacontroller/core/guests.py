@@ -40,7 +40,7 @@ def asked_to_run(guest: Guest) -> bool | None:
     task = guest.task_state or ""
     if task in ("powering-off", "pausing", "suspending"):
         return False
-    return True if task.startswith(("powering-on", "reboot")) else None
+    return True if task.startswith(("powering-on", "reboot", "resuming", "unpausing", "unrescuing")) else None
 
 
 def state_name(running: bool) -> str:
@@ -143,7 +143,9 @@ def obey(evacuation: Evacuation, incident: Incident, stamp: Stamp) -> Evacuation
                 attempts=1,
                 retries=incident.retries,
             )
-        if evacuation.state in UNSENT or (evacuation.alert and not evacuation.is_open):
+        if evacuation.state in UNSENT or (
+            evacuation.alert and not (evacuation.is_open or evacuation.leave_alone)
+        ):
             reason = "its incident is retried"
             return move(
                 evacuation,

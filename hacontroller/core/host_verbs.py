@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from hacontroller.core.ledger import Ledger
 from hacontroller.core.names import match_names
-from hacontroller.core.records import Host, Order, Record, Stamp, Verb, move
+from hacontroller.core.records import Host, Order, Record, Stamp, Verb, Witness, move
 from hacontroller.core.states import SILENT, HostState
 from hacontroller.errors import UserError
 
@@ -45,7 +45,7 @@ def confirm_fenced(records: Ledger, stamp: Stamp, host: Host) -> Host | None:
         )
     if host.state is HostState.QUARANTINED:
         return None
-    if host.state in (HostState.UP, HostState.RETURNING):
+    if host.state is HostState.UP:
         raise UserError(
             f"{host.name} is {host.state.value}, so nothing was confirmed. If it has only just gone off, "
             "wait until `hacontroller status` shows it as suspect."
@@ -64,7 +64,13 @@ def evacuate(records: Ledger, stamp: Stamp, host: Host) -> Host | None:
 def _order(host: Host, stamp: Stamp, verb: Verb, reason: str) -> Host:
     state = host.state if host.state in SILENT else HostState.SUSPECT
     order = Order(verb, stamp.owner, stamp.now)
-    return move(host, state, reason, stamp, order=order, comeback=None, forgotten=False)
+    # Should the order be dropped, a host that had no heartbeat to lose must not be judged by it.
+    lost = (
+        host.lost_witness
+        if host.state not in (HostState.UNWATCHED, HostState.DEPARTED)
+        else Witness.HEARTBEAT
+    )
+    return move(host, state, reason, stamp, order=order, comeback=None, forgotten=False, lost_witness=lost)
 
 
 def maintenance(records: Ledger, stamp: Stamp, host: Host) -> Host | None:
@@ -73,13 +79,26 @@ def maintenance(records: Ledger, stamp: Stamp, host: Host) -> Host | None:
     reason = f"put in maintenance by {stamp.owner}; `hacontroller host readmit {host.name}` ends that"
     if host.state in _OUT_OF_SERVICE or host.absent_since is not None:
         return move(host, host.state, reason, stamp, in_maintenance=True, order=None)
-    return move(host, HostState.MAINTENANCE, reason, stamp, order=None, incident=None, lost_witness=None)
+    return move(
+        host,
+        HostState.MAINTENANCE,
+        reason,
+        stamp,
+        in_maintenance=True,
+        order=None,
+        incident=None,
+        lost_witness=None,
+    )
 
 
 def readmit(records: Ledger, stamp: Stamp, host: Host, queue_purged: bool = False) -> Host | None:
     reason = f"readmitted by {stamp.owner}"
     if host.state is HostState.MAINTENANCE:
-        return move(host, HostState.UP if host.boot_id else HostState.UNWATCHED, reason, stamp)
+        return move(
+            host, HostState.UP if host.boot_id else HostState.UNWATCHED, reason, stamp, in_maintenance=False
+        )
+    if host.in_maintenance and host.state in SILENT:
+        return move(host, host.state, reason, stamp, in_maintenance=False)
     if host.state not in _OUT_OF_SERVICE:
         raise UserError(f"{host.name} is {host.state.value}, so there is nothing to readmit.")
     order = Order(Verb.READMIT, stamp.owner, stamp.now, queue_purged)
@@ -93,8 +112,15 @@ def forget(records: Ledger, stamp: Stamp, host: Host) -> Host | None:
         return None
     if host.state is HostState.UP or host.is_open:
         raise UserError(f"{host.name} is {host.state.value}. Stop its agent or put it in maintenance first.")
-    if any(host.name in (e.source, e.destination) for e in records.open_evacuations.values()):
+    incident = records.incident_of(host)
+    involved = any(host.name in (e.source, e.destination) for e in records.open_evacuations.values())
+    if involved or (incident and incident.is_open):
         raise UserError(f"Guests of {host.name} are unfinished. Wait, or cancel its incident.")
+    if records.queued_on(host.name):
+        raise UserError(
+            f"The queue of {host.name} holds a request that would harm a guest if it ever booted. "
+            "Purge it, and say so with `hacontroller host readmit --queue-purged`."
+        )
     blank = Host(name=host.name, state=host.state, history=host.history, since=host.since, forgotten=True)
     reason = f"forgotten by {stamp.owner}; its record goes when its service is deleted from Nova"
     return move(blank, HostState.UNWATCHED, reason, stamp)

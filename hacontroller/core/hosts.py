@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from hacontroller.core import absence, comeback, devices, signs, steering, verdict
 from hacontroller.core.calls import CLOUD, ListGuests, ReadAggregates, ReadCensus
-from hacontroller.core.guards import power
+from hacontroller.core.guards import power, sending
 from hacontroller.core.policy import LEASE_SECONDS, ORDER_SECONDS
 from hacontroller.core.records import Host, Leg, Verb, Witness, host_key
 from hacontroller.core.states import SILENT, HostState
@@ -43,10 +43,9 @@ def _census_interval(world: World) -> float:
         return 1
     if any(host.comeback and world.now - host.comeback.at < 60 for host in troubled):
         return 2
-    busy = world.records.open or any(
-        world.now - host.since < 300 or (host.state is HostState.FENCED and host.name in world.view.beating)
-        for host in troubled
-    )
+    if any(host.state is HostState.FENCED and sending.host_shows_life(world, host) for host in troubled):
+        return 2
+    busy = world.records.open or any(world.now - host.since < 300 for host in troubled)
     return 5 if busy else 30
 
 
@@ -75,7 +74,12 @@ def _unwatched(world: World, host: Host) -> Steps:
 def _up(world: World, host: Host) -> Steps:
     view = world.view
     if host.name in view.beating:
-        yield from _check_live_host(world, host)
+        if (
+            view.has_news_of(host.name)
+            or view.beating[host.name] != host.boot_id
+            or world.now - host.since < 2
+        ):
+            yield from _check_live_host(world, host)
     elif host.name in view.said_goodbye:
         yield world.move(host, HostState.DEPARTED, "its agent said goodbye")
     elif world.now - view.etcd_since >= LEASE_SECONDS:  # after trouble in etcd, let the agents rejoin
@@ -124,12 +128,17 @@ def _departed(world: World, host: Host) -> Steps:
         if count := len(arriving) + len(listing.value if listing else ()):
             reason = f"it said goodbye, and then went quiet with {count} guests on it or bound for it"
             yield world.move(host, HostState.SUSPECT, reason, lost_witness=Witness.HEARTBEAT)
+        elif cause := view.calls.trouble(ListGuests, host.name):
+            reason = f"it said goodbye and went quiet, and its guests cannot be listed: {cause}"
+            yield from world.explain(host, Wait(reason, alert=True))
 
 
 def _silent(world: World, host: Host) -> Steps:
     order = host.order
     if order and order.verb is not Verb.READMIT and world.now - order.at > ORDER_SECONDS:
-        yield world.move(host, host.state, f"the order of {order.by} has lapsed", order=None)
+        yield world.move(host, host.state, f"the order of {order.by} has lapsed", alert=True, order=None)
+    elif not order and host.in_maintenance and host.absent_since is None:
+        yield world.move(host, HostState.MAINTENANCE, "it is still in maintenance", incident=None)
     elif order and order.verb is Verb.EVACUATE:
         yield from verdict.fence_by_order(world, host, order)
     elif host.name in world.view.beating:

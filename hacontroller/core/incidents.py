@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 
-from hacontroller.core import guests, signs
+from hacontroller.core import guests, signs, steering
 from hacontroller.core.calls import ListGuests, MarkDown
 from hacontroller.core.facts import Power, ServiceSettings
 from hacontroller.core.guards import orders, power, sending
@@ -138,6 +138,8 @@ def _mark_down(world: World, incident: Incident, host: Host) -> Steps:
         return
     if world.view.calls.is_due(MarkDown, host.name, world.now, every=1):
         before = ServiceSettings(service.forced_down, service.disabled, service.disabled_reason)
+        if steering.is_shunned(service):
+            before = steering.ENABLED
         saved = (
             ()
             if host.service_before or signs.bears_our_mark(service)

@@ -127,7 +127,8 @@ class Sender:
         elif wait := sending.host_could_be_overfilled(needs, room):
             yield from world.explain(evacuation, wait)
             for other in self._unplaced:
-                yield from world.ask(ReadTrace(other.guest, other.known_requests), _CLAIM_POLL_SECONDS)
+                every = max(_CLAIM_POLL_SECONDS, (world.now - other.since) / 5)
+                yield from world.ask(ReadTrace(other.guest, other.known_requests), every)
             self._unplaced = []
         elif evacuation.send_to and (shares := trace.allocated_on - {source.name}):
             # With a named host and the disk check, Nova refuses a guest that holds room on two.
@@ -172,7 +173,7 @@ def _send(
     attempts = evacuation.attempts + 1
     abandoned = evacuation.abandoned
     if guest.task_state and not guest.task_state.startswith("rebuild"):  # its owner's request is in the queue
-        abandoned += (Abandoned(source.name, "", world.now, queued=True),)
+        abandoned += (Abandoned(source.name, "", world.now, source.absent_since, queued=True),)
     intent = world.moved(
         evacuation,
         GuestState.SENT,

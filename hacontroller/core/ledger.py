@@ -16,9 +16,8 @@ from hacontroller.core.records import (
     R,
     Record,
 )
-from hacontroller.core.states import HostState
+from hacontroller.core.states import IN_FLIGHT, HostState
 
-_SKEW_SECONDS = 10  # between the clocks of two leaders
 _NO_BRAKE, _NO_PAUSE, _NO_NOTICES = Brake(), Pause(), Notices()
 
 
@@ -61,11 +60,7 @@ class Ledger:
     def is_current(self, request: Abandoned) -> bool:
         """Whether its host has been out of service ever since."""
         host = self.hosts.get(request.host)
-        return (
-            host is not None
-            and host.absent_since is not None
-            and request.at >= host.absent_since - _SKEW_SECONDS
-        )
+        return host is not None and host.absent_since is not None and request.absence == host.absent_since
 
     def queued_on(self, host: str) -> list[tuple[Evacuation, Abandoned]]:
         """The stale requests that this host would act on if it booted."""
@@ -73,7 +68,10 @@ class Ledger:
             (evacuation, request)
             for evacuation in self.with_abandoned.values()
             for request in evacuation.abandoned
-            if request.host == host and request.queued and self.is_current(request)
+            if request.host == host
+            and request.queued
+            and self.is_current(request)
+            and _is_stale(evacuation, request)
         ]
 
     def incident_of(self, host: Host) -> Incident | None:
@@ -114,6 +112,15 @@ class Ledger:
     def set_aside(self, key: str, why: str) -> None:
         self.remove(key)
         self.unreadable[key] = why
+
+
+def _is_stale(evacuation: Evacuation, request: Abandoned) -> bool:
+    """An owner's request is rightly in the source's queue for as long as the guest is rightly there."""
+    return (
+        request.host != evacuation.source
+        or evacuation.state in IN_FLIGHT
+        or evacuation.destination is not None
+    )
 
 
 def _index(index: dict[str, R], key: str, record: R, belongs: bool) -> None:

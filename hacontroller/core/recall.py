@@ -16,10 +16,9 @@ REBUILD = "rebuild_instance"
 def recall_requests(world: World) -> Steps:
     cleared: dict[str, Evacuation] = {}
     for host in world.records.troubled_hosts.values():
-        if host.state is HostState.FENCED:
-            if world.view.can_recall:
-                yield from _clean(world, host)
-            _note_cleared(world, host, cleared)
+        if host.state is HostState.FENCED and world.view.can_recall:
+            yield from _clean(world, host)
+        _note_cleared(world, host, cleared)
     yield from (Step((evacuation,)) for evacuation in cleared.values())
     if world.view.can_recall:
         yield from _recall_overdue(world)
@@ -37,7 +36,7 @@ def is_stale(world: World, host: Host, message: Message) -> bool | None:
     for evacuation in world.records.open_evacuations.values():
         if evacuation.guest == message.guest:
             return evacuation.source != host.name or evacuation.state in IN_FLIGHT
-    history = world.view.calls.answer(ReadHistory, message.guest, world.now - 30)
+    history = world.view.calls.answer(ReadHistory, message.guest, world.seen_since(host.since))
     if history is None:
         return None
     guest = history.value.guest
@@ -60,13 +59,13 @@ def _clean(world: World, host: Host) -> Steps:
         yield from world.ask(Peek(host.name), every, _changed_at(world, host))
     messages = queue.value.messages if queue else ()
     verdicts = {message: is_stale(world, host, message) for message in messages}
-    for guest in dict.fromkeys(message.guest for message, stale in verdicts.items() if stale is None):
-        yield from world.ask(ReadHistory(guest), every=0)
+    for guest in dict.fromkeys(message.guest for message, stale in verdicts.items() if not stale):
+        yield from world.ask(ReadHistory(guest), every=30, since=world.seen_since(host.since))
     yield from _recall(world, host.name, [message for message, stale in verdicts.items() if stale])
 
 
 def _note_cleared(world: World, host: Host, cleared: dict[str, Evacuation]) -> None:
-    queue = queue_of(world, host)
+    queue = queue_of(world, host) if host.state is HostState.FENCED else None
     for evacuation, request in world.records.queued_on(host.name):
         # A message that the dead host's connection holds comes back only when the broker drops it.
         gone = (

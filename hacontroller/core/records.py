@@ -120,9 +120,10 @@ class Host(Record):
     probes_proven: bool = False  # one answered while the host was alive
     absent_since: float | None = None  # when it was fenced, until it is back in service
     order: Order | None = None
+    off_level: str = ""  # the fencing level that read off
     confirmed_by: str = ""  # the person on whose word it is off
     keep_off: str = ""  # why we may not power it on
-    in_maintenance: bool = False  # for a host that was out of service already
+    in_maintenance: bool = False  # it outlasts any state, until `host readmit`
     quarantine: str = ""  # why it is to be quarantined once its guests are safe
     comeback: Comeback | None = None
     forgotten: bool = False
@@ -171,6 +172,7 @@ class Abandoned:
     host: str
     request: str  # empty for one of its owner's, on the source
     at: float
+    absence: float | None  # the `absent_since` of that host
     queued: bool  # it may still wait in that host's queue
 
 

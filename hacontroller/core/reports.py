@@ -100,14 +100,14 @@ class Reports:
         self.newest = max((service.reported_at or NEVER for service in witnesses), default=NEVER)
 
     def _note_late_reports(self, witnesses: list[Service], reported: set[str]) -> None:
-        """Only a host that reports again was late rather than dying, and one alone may be a restart."""
+        """Only a host that reports again was late rather than dying, and a few may be restarts."""
         caught = self.late & reported
         self.late = {service.host for service in witnesses if self.age(service.host) > self._limit}
         if caught:
             since = self.asked_at - SLOW_REPORTS_SECONDS
             earlier = {host: at for host, at in self._caught_late_at.items() if at > since}
             self._caught_late_at = earlier | dict.fromkeys(caught, self.asked_at)
-            if len(self._caught_late_at) >= min(2, len(witnesses) / 2):
+            if len(self._caught_late_at) >= max(min(2, len(witnesses) / 2), len(witnesses) / 10):
                 self._slow_until = self.asked_at + SLOW_REPORTS_SECONDS
 
 

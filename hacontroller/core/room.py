@@ -10,6 +10,8 @@ from hacontroller.core.policy import FRESH_SECONDS
 from hacontroller.core.states import GuestState, HostState
 from hacontroller.core.world import World
 
+_CLAIM_SECONDS = 30
+
 
 def times_it_fits(needs: Resources, free: Resources) -> int:
     """A class that the host does not list may come from a shared provider, as disk often does."""
@@ -24,17 +26,22 @@ class Room:
         self.asked_at = answer.asked_at if answer else 0
         self.everywhere: Mapping[str, Resources] = answer.value if answer and self.is_known else {}
         self._usable = [free for name, free in self.everywhere.items() if signs.is_usable(world, name)]
-        # A host that is disabled now may be enabled before the claims are made.
-        self._pickable = [free for name, free in self.everywhere.items() if not _is_off(world, name)]
+        self._pickable = [free for name, free in self.everywhere.items() if _may_be_picked(world, name)]
         self.has_racing_claims = False
         self._unseen: list[Resources] = []
+        old_claims = 0
         for incident in {evacuation.incident for evacuation in world.records.open_evacuations.values()}:
             for evacuation in world.records.evacuations_of(incident):
                 placed = evacuation.state in (GuestState.REBUILDING, GuestState.DONE)
-                if evacuation.state is GuestState.SENT:
+                if evacuation.state is GuestState.SENT and world.now - evacuation.since < _CLAIM_SECONDS:
                     self.claim(evacuation.resources)
+                elif evacuation.state is GuestState.SENT:
+                    old_claims += 1
+                    self._unseen.append(evacuation.resources)
                 elif placed and evacuation.since >= self.asked_at:
                     self._unseen.append(evacuation.resources)
+        # One request may be lost. Two mean that the conductors are stalled, and will take all at once.
+        self.has_racing_claims |= old_claims > 1
 
     def claim(self, needs: Resources) -> None:
         self.has_racing_claims = True
@@ -57,9 +64,14 @@ class Room:
         return True
 
 
-def _is_off(world: World, name: str) -> bool:
-    host = world.records.troubled_hosts.get(name)
-    return host is not None and host.state in (HostState.FENCED, HostState.QUARANTINED)
+def _may_be_picked(world: World, name: str) -> bool:
+    """We ourselves may enable a spare, a shunned or a returning host before the claims are made."""
+    host, service = world.records.troubled_hosts.get(name), world.view.reports.services.get(name)
+    if host and host.state in (HostState.FENCED, HostState.QUARANTINED):
+        return False
+    if service is None or not service.disabled or service.disabled_reason.startswith("hacontroller: "):
+        return True
+    return signs.is_named_a_spare(world, service)
 
 
 def _total(claims: list[Resources]) -> Resources:

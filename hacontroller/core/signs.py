@@ -2,7 +2,7 @@
 
 from hacontroller.core.calls import CLOUD, MarkDown, Probe, ReadAggregates
 from hacontroller.core.facts import Aggregate, Power, Probing, Service
-from hacontroller.core.policy import CENSUS_FRESH_SECONDS, LEASE_SECONDS
+from hacontroller.core.policy import CENSUS_FRESH_SECONDS, LEASE_SECONDS, NOVA_DOWN_SECONDS
 from hacontroller.core.records import Host, Verb, Witness
 from hacontroller.core.states import SILENT, HostState
 from hacontroller.core.world import Wait, World
@@ -65,8 +65,27 @@ def power_reads(world: World, name: str, power: Power, since: float = 0) -> bool
     return answer is not None and answer.value.power is power
 
 
+def has_power(world: World, host: Host, since: float) -> bool:
+    """An outlet that is on says nothing of the host behind it, unless that outlet is what cut it off."""
+    answer = world.view.power(host.name, world.seen_since(since))
+    if answer is None or answer.value.power is not Power.ON:
+        return False
+    levels = world.view.levels_of(host.name)
+    last = levels.index(host.off_level) if host.off_level in levels else 0
+    return answer.value.level in levels[: last + 1]
+
+
 def came_on(world: World, host: Host) -> bool:
-    return power_reads(world, host.name, Power.ON, since=host.fenced_at or 0)
+    return has_power(world, host, since=host.fenced_at or 0)
+
+
+def lives_unseen(world: World, host: Host, after: float = 0) -> bool:
+    """With no device to say that it is off, it reports to Nova or answers a probe."""
+    if power_reads(world, host.name, Power.OFF, since=world.now - 60):
+        return False
+    since = max(world.seen_since(host.fenced_at or 0) + after, world.now - NOVA_DOWN_SECONDS)
+    probed = world.view.calls.answer(Probe, host.name, since)
+    return world.view.reports.heard_after(host.name, since) or bool(probed and probed.value.answer)
 
 
 def probing(world: World, name: str) -> Probing | None:
@@ -121,6 +140,7 @@ def hosts_without_nova_compute(world: World) -> list[str]:
         name
         for name in reports.services
         if reports.punctual_since(name) is None
+        and reports.age(name) < 1.5 * NOVA_DOWN_SECONDS  # however long Nova is set to wait
         and is_usable(world, name)
         and not (name in troubled and troubled[name].state in SILENT)
     ]
@@ -130,3 +150,8 @@ def is_usable(world: World, name: str) -> bool:
     """Whether the scheduler may pick it."""
     service = world.view.reports.services.get(name)
     return service is not None and service.up and not service.disabled and not is_marked_down(world, name)
+
+
+def is_named_a_spare(world: World, service: Service) -> bool:
+    reason = world.policy.spare_reason.casefold()
+    return service.disabled and bool(reason) and service.disabled_reason.strip().casefold() == reason

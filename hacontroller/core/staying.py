@@ -84,7 +84,7 @@ def _bring_to_wanted_state(
 ) -> Steps:
     calls = world.view.calls
     nudged_at = guests.last_nudged_at(world, guest.id)
-    touched = evacuation.attempt is not None or bool(trace.requests)
+    touched = evacuation.attempt is not None or bool(evacuation.known_requests)
     if nudged_at > ready_at and world.now - ready_at > _MOST_SECONDS:
         cause = calls.trouble(HardReboot, guest.id) or calls.trouble(SetRunning, guest.id) or guest.vm_state
         yield _end(world, evacuation, GuestState.FAILED, f"it cannot be put right on {guest.host}: {cause}")
@@ -99,6 +99,8 @@ def _bring_to_wanted_state(
         stuck = guest.task_state.startswith("rebuild") and touched
         if stuck or (nudged_at < ready_at and world.now - ready_at > _TASK_SECONDS and touched):
             yield from guests.nudge(world, ResetState(guest.id, to_active=False))
+    elif guest.vm_state == "stopped" and trace.stopped_by_a_user:
+        yield _end(world, evacuation, GuestState.DONE, f"stopped on {guest.host}, as was last asked")
     elif evacuation.wants_running:
         yield from _run(world, evacuation, guest, max(ready_at, nudged_at))
     elif guest.vm_state in ("active", "error") and touched:

@@ -14,7 +14,7 @@ from hacontroller.core.states import GuestState, HostState
 from hacontroller.core.world import Step, Steps, World
 
 SHUNNED = "hacontroller: it fails rebuilds: "
-_ENABLED = ServiceSettings(forced_down=False, disabled=False, disabled_reason="")
+ENABLED = ServiceSettings(forced_down=False, disabled=False, disabled_reason="")
 _FAILURES_TO_SHUN = 2
 _HOSTS_THAT_SHARE = 3
 _MEMORY_SECONDS = 1800
@@ -51,7 +51,7 @@ def steer(world: World) -> Steps:
         if service.forced_down or not (name in blamed or service.disabled) or not _is_up(world, name):
             continue
         if is_shunned(service) and name not in blamed:
-            yield from _set(world, service, _ENABLED)
+            yield from _set(world, service, ENABLED)
         elif name in blamed and not service.disabled and _is_there_another(world, blamed):
             yield from _set(world, service, ServiceSettings(False, True, f"{SHUNNED}{blamed[name]}"))
     yield from _enable_a_spare(world)
@@ -110,7 +110,11 @@ def _enable_a_spare(world: World) -> Steps:
     ):
         return
     room = Room(world)
-    spares = [service for service in services.values() if _is_spare(world, service)]
+    spares = [
+        service
+        for service in services.values()
+        if signs.is_named_a_spare(world, service) and _is_up(world, service.host)
+    ]
     for evacuation in waiting if room.is_known and spares else ():
         refused = evacuation.not_before > 0  # by a filter, such as a zone's, which Placement does not show
         if evacuation.waits_for_room and (refused or not room.places(evacuation.resources)):
@@ -123,15 +127,9 @@ def _enable_a_spare(world: World) -> Steps:
                 yield from _set(
                     world,
                     max(fitting, key=lambda spare: _kinship(world, spare.host, evacuation.source)),
-                    _ENABLED,
+                    ENABLED,
                 )
                 return
-
-
-def _is_spare(world: World, service: Service) -> bool:
-    reason = world.policy.spare_reason.casefold()
-    named = bool(reason) and service.disabled_reason.strip().casefold() == reason
-    return named and service.disabled and _is_up(world, service.host)
 
 
 def _kinship(world: World, one: str, other: str) -> int:

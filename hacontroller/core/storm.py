@@ -1,5 +1,6 @@
 """The storm brake. One dead switch silences both witnesses for a whole rack of healthy hosts."""
 
+from hacontroller.core import signs
 from hacontroller.core.calls import CLOUD, ReadAggregates
 from hacontroller.core.facts import Aggregate
 from hacontroller.core.guards import orders, power
@@ -42,8 +43,11 @@ def _cool_down(world: World) -> Steps:
 
 
 def _counts(world: World, host: Host) -> bool:
-    if host.state in SILENT and host.lost_witness is not Witness.HEARTBEAT:
-        return True
+    if host.state in SILENT:
+        probing = signs.probing(world, host.name)
+        seconded = host.probes_proven and not (probing and probing.answer)
+        if host.lost_witness is not Witness.HEARTBEAT or seconded or host.state is HostState.FENCING:
+            return True
     return host.fenced_at is not None and world.now - host.fenced_at < world.policy.storm_window_seconds
 
 

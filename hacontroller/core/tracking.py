@@ -8,7 +8,7 @@ from hacontroller.core.facts import Guest, Request, Stage, Trace
 from hacontroller.core.guards import sending
 from hacontroller.core.records import Abandoned, Attempt, Evacuation
 from hacontroller.core.states import IN_FLIGHT, GuestState, HostState
-from hacontroller.core.world import Steps, Wait, World
+from hacontroller.core.world import Step, Steps, Wait, World
 from hacontroller.errors import NotSent, Refused
 
 _POLL_SECONDS = {GuestState.SENT: 5, GuestState.REBUILDING: 10, GuestState.STALLED: 30}
@@ -150,6 +150,8 @@ def _with_destination(
         how = "has begun the rebuild" if latest.destination else "was allocated for it by the scheduler"
         destination = latest.destination or min(holders)
         yield world.move(evacuation, GuestState.REBUILDING, f"{names} {how}", destination=destination)
+    elif evacuation.destination is None:
+        yield Step((world.amended(evacuation, destination=latest.destination or min(holders)),))
     elif not (wait := sending.destination_may_run_it(world, holders)):
         yield from _leave_dead_destination(world, evacuation, requests, holders)
     elif hidden := sending.failure_may_hide_a_start(latest):
@@ -161,10 +163,9 @@ def _with_destination(
             cause = f"its request never reached {names}"
             yield retries.try_again(world, evacuation, cause, requests, send_to=names)
         else:
+            way_out = f"look at nova-compute there, or run `hacontroller host evacuate {names}`"
             began = "has not finished" if latest.destination else "has not begun"
-            yield from retries.watch(
-                world, evacuation, Wait(f"{wait.reason}; it {began}, so look at nova-compute there")
-            )
+            yield from retries.watch(world, evacuation, Wait(f"{wait.reason}; it {began}, so {way_out}"))
 
 
 def _leave_dead_destination(
@@ -179,7 +180,10 @@ def _leave_dead_destination(
         queued = latest.stage in (Stage.SCHEDULED, Stage.UNSCHEDULED)
         left = (
             *evacuation.abandoned,
-            *(Abandoned(name, latest.id, world.now, queued) for name in sorted(holders)),
+            *(
+                Abandoned(name, latest.id, world.now, world.records.hosts[name].absent_since, queued)
+                for name in sorted(holders)
+            ),
         )
         cause = f"its destination {names} was fenced"
         yield retries.try_again(world, evacuation, cause, requests, at_once=True, abandoned=left)

@@ -7,10 +7,12 @@ from hacontroller.core.calls import Answer, PowerOff, Probe, ReadPower
 from hacontroller.core.facts import Power, PowerReading
 from hacontroller.core.guards import orders, power
 from hacontroller.core.names import short_name
-from hacontroller.core.policy import GAP_SECONDS, LEASE_SECONDS
+from hacontroller.core.policy import GAP_SECONDS, LEASE_SECONDS, NOVA_DOWN_SECONDS
 from hacontroller.core.records import BRAKE_KEY, PAUSE_KEY, Host, Incident, Order, Verb, Witness, incident_key
 from hacontroller.core.states import HostState, IncidentState
 from hacontroller.core.world import Step, Steps, Wait, World
+
+_OFF_FRESH_SECONDS = 10
 
 
 def judge(world: World, host: Host) -> Steps:
@@ -18,6 +20,8 @@ def judge(world: World, host: Host) -> Steps:
     device = view.device_of(host.name)
     missing_since = view.missing_since[host.name]
     reading = view.power(host.name, missing_since)
+    if reading and reading.value.power is Power.OFF and world.now - reading.answered_at > _OFF_FRESH_SECONDS:
+        reading = None
     if device:
         yield from _look(world, host, device)
     if (lost := lost_witness(world, host)) is not host.lost_witness:
@@ -33,7 +37,7 @@ def judge(world: World, host: Host) -> Steps:
         else:
             how = "was powered off, and reads off" if isinstance(reading.call, PowerOff) else "is already off"
             yield become_fenced(world, host, f"it {how}; {_evidence(world, host)}")
-    elif wait := _doubt_death(world, host) or restraint(world, host):
+    elif wait := _doubt_death(world, host) or orders.in_maintenance(host) or restraint(world, host):
         yield from world.explain(host, wait)
     else:
         says = "says on" if signs.power_reads(world, host.name, Power.ON) else "has not answered"
@@ -43,20 +47,27 @@ def judge(world: World, host: Host) -> Steps:
 
 def _look(world: World, host: Host, device: str) -> Steps:
     missing_since = world.view.missing_since[host.name]
+    since = max(missing_since, world.seen_since(host.order.at) if host.order else 0)
     if not world.view.calls.is_running(PowerOff, host.name):
-        every = min(max(2, (world.now - missing_since) / 4), 30)  # BMCs run out of sessions
-        yield from world.ask(ReadPower(host.name, device), every, since=missing_since)
+        longest = _OFF_FRESH_SECONDS / 2 if signs.power_reads(world, host.name, Power.OFF) else 30
+        every = min(max(2, (world.now - missing_since) / 4), longest)  # BMCs run out of sessions
+        yield from world.ask(ReadPower(host.name, device), every, since)
     probing = signs.probing(world, host.name)
-    if probing is None or probing.probes or world.policy.kdump_wait_seconds:
-        yield from world.ask(Probe(host.name, device), every=2, since=missing_since)
+    every = 2 if probing is None or probing.probes or world.policy.kdump_wait_seconds else 3600
+    yield from world.ask(Probe(host.name, device), every, since)
 
 
 def _take_a_persons_word(world: World, host: Host, order: Order) -> Steps:
-    """People mistake one rack for another, so any sign of life outweighs it."""
-    probing = signs.probing(world, host.name)
-    if signs.power_reads(world, host.name, Power.ON, since=order.at) or (probing and probing.answer):
+    """People mistake one rack for another, so the device is asked once more, and any sign of life wins."""
+    probing, since = signs.probing(world, host.name), world.seen_since(order.at)
+    asked = all(world.view.calls.outcome(kind, host.name, since) for kind in (ReadPower, Probe))
+    if signs.has_power(world, host, since) or (asked and probing and probing.answer):
         reason = f"{order.by} confirmed that it is off, but it shows life; that confirmation is dropped"
         yield world.move(host, host.state, reason, alert=True, order=None)
+    elif not asked and world.view.device_of(host.name):
+        yield from world.explain(
+            host, Wait(f"{order.by} confirms that it is off; asking its device once more")
+        )
     elif wait := (
         power.silence_is_short(world, host)
         or power.nova_is_unread(world, host)
@@ -92,17 +103,20 @@ def lost_witness(world: World, host: Host) -> Witness | None:
     if missing_since is None:
         if host.name in reports.services and reports.age(host.name) <= world.policy.report_limit:
             return None
-    elif reports.heard_after(host.name, missing_since + LEASE_SECONDS) and not _is_forced_down(world, host):
+    elif reports.heard_after(host.name, missing_since + LEASE_SECONDS) and not _may_be_marked_again(
+        world, host
+    ):
         return Witness.HEARTBEAT
     if host.lost_witness is None and _outlived_its_reports(world, host.name, missing_since):
         return Witness.NOVA
     return host.lost_witness
 
 
-def _is_forced_down(world: World, host: Host) -> bool:
+def _may_be_marked_again(world: World, host: Host) -> bool:
     """Our own mark-down may land late and more than once, and each time looks like a report."""
     service = world.view.reports.services.get(host.name)
-    return service is not None and service.forced_down
+    long_ago = host.fenced_at is not None and world.now - host.fenced_at > NOVA_DOWN_SECONDS
+    return service is not None and service.forced_down and not long_ago
 
 
 def _outlived_its_reports(world: World, name: str, missing_since: float | None) -> bool:
@@ -203,11 +217,14 @@ def relied_on(host: Host) -> tuple[str, ...]:
 def become_fenced(world: World, host: Host, reason: str, **changes: str) -> Step:
     opened = open_incident(world, host, IncidentState.RECOVERING, "the host is off")
     incident_id = opened[0].id if opened else host.incident
+    changes.setdefault("confirmed_by", host.confirmed_by if host.state is HostState.FENCED else "")
     again = host.fenced_at is not None and world.now - host.fenced_at < world.policy.quarantine_seconds
     if again and host.state is not HostState.FENCED and not (host.order or host.was_evacuated):
         changes["quarantine"] = "it failed again soon after it came back"
     if host.name in world.view.said_goodbye:
         changes["keep_off"] = "it was shut down cleanly"
+    reading = world.view.power(host.name, world.view.since)
+    changes["off_level"] = reading.value.level if reading and reading.value.power is Power.OFF else ""
     absent_since = host.absent_since or world.now
     fenced = world.moved(
         host,

@@ -18,6 +18,8 @@ from hacontroller.core.names import Matching, match_names
 from hacontroller.core.policy import Policy
 from hacontroller.core.reports import Reports
 
+_SWEEP_SECONDS = 5
+
 
 class View:
     def __init__(
@@ -35,6 +37,8 @@ class View:
         self.recalled: dict[str, float] = {}  # request id -> when
         self.can_recall = can_recall
         self._levels = levels
+        self._news: set[str | None] = set()  # the subjects of this tick's answers; None is every host
+        self._swept_at = now
         self._hosts: set[str] = set()
         self._roster: Roster | None = None
         self._power: dict[str, Answer[PowerReading]] = {}
@@ -46,8 +50,19 @@ class View:
         self.missing_since.clear()
         self._roster = None
 
+    def begin_tick(self, now: float) -> None:
+        self._news.clear()
+        if now - self._swept_at >= _SWEEP_SECONDS:
+            self._news.add(None)
+            self._swept_at = now
+
+    def has_news_of(self, host: str) -> bool:
+        """A healthy host is worth a look only then, which keeps a tick short in a large cloud."""
+        return None in self._news or host in self._news
+
     def take(self, outcome: Outcome) -> None:
         self.calls.finish(outcome)
+        self._news.add(outcome.call.subject if not isinstance(outcome.call, ReadCensus) else None)
         if isinstance(outcome.call, ReadCensus):
             if isinstance(outcome, Failure):
                 self.reports.fail(outcome.answered_at)
@@ -90,5 +105,10 @@ class View:
         return answer if answer and answer.asked_at >= asked_since else None
 
     def _take_power(self, answer: Answer[PowerReading]) -> None:
-        if answer.value.power is not Power.UNKNOWN:
-            self._power[answer.call.subject] = answer
+        host, reading = answer.call.subject, answer.value
+        known, levels = self._power.get(host), self.levels_of(host)
+        off_at = known.value.level if known and known.value.power is Power.OFF else None
+        later_levels = levels[levels.index(off_at) + 1 :] if off_at in levels else ()
+        # When a BMC misses a call, the outlet behind it is on as ever.
+        if reading.power is Power.OFF or (reading.power is Power.ON and reading.level not in later_levels):
+            self._power[host] = answer

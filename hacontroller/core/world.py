@@ -61,7 +61,11 @@ class World:
     def explain(self, record: Record, wait: Wait, state: Enum | None = None) -> Steps:
         """Record why it waits, unless it says so already."""
         state = state or record.state
-        if state is not record.state or wait.reason[:REASON_LENGTH] != record.reason:
+        if (
+            state is not record.state
+            or wait.reason[:REASON_LENGTH] != record.reason
+            or wait.alert > record.alert
+        ):
             yield self.move(record, state, wait.reason, alert=wait.alert)
 
     def ask(self, call: Call[Any], every: float, since: float = 0) -> Steps:

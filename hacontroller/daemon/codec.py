@@ -6,7 +6,7 @@ import types
 import typing
 from collections.abc import Callable
 from enum import Enum
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from hacontroller.core.records import Brake, Evacuation, Host, Incident, Notices, Pause, Record
@@ -39,6 +39,7 @@ def as_plain(value: object) -> Any:
 _ENCODER = json.JSONEncoder(default=as_plain, separators=(",", ":"))
 
 
+@lru_cache(maxsize=256)
 def decode(key: str, stored: bytes) -> Record:
     """A field that is unknown is ignored, and one that is absent takes its default."""
     try:

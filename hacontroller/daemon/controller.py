@@ -53,11 +53,16 @@ class Controller:
             self._tell_role(f"standing by; the leader is {standing.leader or 'not chosen yet'}")
             return
         self._tell_role(f"leading, in term {standing.term}")
-        if self.leadership is None or self.leadership.term != standing.term:
+        if (
+            self.leadership is None
+            or self.leadership.term != standing.term
+            or self.leadership.clock_has_jumped
+        ):
             self.leadership = Leadership(self.name, standing.term, self._policy, self._ports, self._narrator)
         elif not gap:
             return
         self.leadership.look_afresh(self._in_touch_since)
+        self._heard_at = self._ports.clock.monotonic()  # or a long journal would be a gap each time
 
     def had_gap(self, standing: Standing, now: float) -> bool:
         """Whether etcd was away, we were frozen, or its data went back in time."""

@@ -54,6 +54,8 @@ class Journal:
         """All or nothing, and only if every key named is as we last read it."""
         stored: dict[str, bytes | None] = {record.key: codec.encode(record) for record in writes}
         stored.update(dict.fromkeys(deletes))
+        if len(stored) != len(writes) + len(deletes):
+            raise ValueError("one transaction changes a record twice, so a decision would be lost")
         revision = self._store.commit(stored, self.revisions_of([*stored, *relies_on]), term)
         for record in writes:
             self.records.put(record)

@@ -22,6 +22,7 @@ from hacontroller.ports import Ports
 log = logging.getLogger(__name__)
 
 _WRITING_SECONDS = 1.5  # a tick writes no longer than this, so that the lease is always renewed in time
+_CLOCK_JUMP_SECONDS = 10
 _MEMORY_SECONDS = 3600
 
 
@@ -45,10 +46,18 @@ class Leadership:
         """Reads like the wall clock, but never jumps."""
         return self._epoch + self._ports.clock.monotonic()
 
+    @property
+    def clock_has_jumped(self) -> bool:
+        """As when NTP steps it after a power cut. Our records' times would no longer be anyone else's."""
+        return abs(self._ports.clock.wall() - self.now()) > _CLOCK_JUMP_SECONDS
+
     def look_afresh(self, in_touch_since: float) -> None:
         self.journal.forget()
         self._read_at = None
-        self.view.restart_timers(self.now(), self._epoch + in_touch_since)
+        try:
+            self.journal.refresh()
+        finally:
+            self.view.restart_timers(self.now(), self._epoch + in_touch_since)
 
     def read_again(self) -> None:
         self._read_at = None
@@ -72,6 +81,7 @@ class Leadership:
             self._roster = self._ports.heartbeats.read()
             self.journal.refresh()
             self._read_at = revision
+        self.view.begin_tick(self.now())
         while self._outcomes:
             outcome = self._outcomes.popleft()
             self._permits.pop(outcome.call.key, None)

@@ -158,6 +158,12 @@ class Saboteur:
         """It dies just too late for us to know before the calls go out."""
         self.ambush("fenced", Saboteur.emptiest_host_goes_off, within=0.5)
 
+    def destinations_fall_like_dominoes(self) -> None:
+        self.ambush("fenced", Saboteur.emptiest_host_goes_off, within=0.5)
+        self.ambush(
+            "rebuilding", lambda s: s.ambush("sent", Saboteur.emptiest_host_goes_off, within=0.1), within=0
+        )
+
     def emptiest_host_goes_off(self) -> None:
         free = self.sim.nova.free_places()
         alive = [name for name, machine in self.sim.machines.items() if not machine.is_dead]
@@ -273,8 +279,25 @@ class Saboteur:
                 self.sim.say(f"an admin changes the disabled reason of {name}")
                 self.sim.nova.set_service(name, down=True, reason="being replaced")
 
-    def operator_orders_a_host(self, verb: HostVerb) -> None:
+    def technician_boots_a_fenced_host(self) -> None:
+        def boot_it(saboteur: Saboteur) -> None:
+            self.operator_orders_a_host(host_verbs.maintenance, self.victim)
+            self.host_is_powered_on()
+            self.later(self.dice.uniform(40, 60), partial(self.host_hangs, self.victim))
+
+        self.ambush("done", boot_it)
+
+    def operator_gives_many_orders(self) -> None:
         machine = self.machine()
+        for state in self.dice.sample(("unwatched", "departed", "fencing", "quarantined", "maintenance"), 3):
+            verb = self.dice.choice((host_verbs.maintenance, host_verbs.forget, host_verbs.readmit))
+            self.ambush(state, partial(Saboteur.operator_orders_a_host, verb=verb, machine=machine))
+        self.dice.choice(
+            (self.host_is_shut_down, partial(self.operator_orders_a_host, host_verbs.maintenance, machine))
+        )()
+
+    def operator_orders_a_host(self, verb: HostVerb, machine: Machine | None = None) -> None:
+        machine = machine or self.machine()
         if verb is host_verbs.confirm_fenced and machine.powered:
             return  # a false confirmation is beyond any promise
         with suppress(Unavailable, UserError):
@@ -319,7 +342,7 @@ def _host_faults() -> list[Fault]:
         Saboteur.host_is_shut_down,
         Saboteur.storage_fails_everywhere,
         Saboteur.emptiest_host_suffers,
-        Saboteur.destination_is_dead_already,
+        Saboteur.destinations_fall_like_dominoes,
         Saboteur.destination_is_dead_already,
         *(partial(Saboteur.host_suffers, trouble=trouble) for trouble in Trouble if trouble in passing),
         *(
@@ -361,6 +384,9 @@ def _controller_faults() -> list[Fault]:
         Saboteur.successor_cannot_read_aggregates,
         Saboteur.successor_meets_a_slow_bmc,
         Saboteur.admin_takes_charge_of_a_service,
+        Saboteur.technician_boots_a_fenced_host,
+        Saboteur.operator_gives_many_orders,
+        Saboteur.operator_gives_many_orders,
         *(partial(Saboteur.operator_orders_a_host, verb=verb) for verb in _HOST_VERBS),
         Saboteur.controller_is_starved,
         partial(Saboteur.controller_freezes_in, place="commit"),

@@ -113,6 +113,7 @@ class SimNova:
             guest.as_fact(),
             SIZE if guest.allocated_on else {},
             migration,
+            guest.stopped_by_a_user,
         )
 
     def open_evacuations_from(self, host: str) -> tuple[str, ...]:
@@ -161,6 +162,7 @@ class SimNova:
         guest = self.find(guest_id)
         if guest.task_state or guest.vm_state not in (("stopped",) if running else ("active", "error")):
             raise Refused(409, f"Cannot do that to instance {guest_id} while it is in {guest.vm_state}")
+        guest.stopped_by_a_user = not running
         guest.task_state = "powering-on" if running else "powering-off"
         self.cast(guest.host, "start_instance" if running else "stop_instance", guest)
 

@@ -72,6 +72,8 @@ class PowerRules:
             )
         if state in ("fenced", "returning"):
             return "guests run on it" if state == "returning" and machine.running else None
+        if self._stored.get(f"hosts/{machine.name}", {}).get("in_maintenance"):
+            return "it is in maintenance"
         if (
             Trouble.DUMPING in machine.troubles
             and self._sim.policy.kdump_wait_seconds

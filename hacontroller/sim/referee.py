@@ -43,6 +43,7 @@ class Referee:
         self.ambushes: dict[str, list[Callable[[], None]]] = {}  # run when a record enters that state
         self.is_writing: Process | None = None
         self.records_were_lost = False
+        self.was_overruled = False  # someone paused us, and booted hosts that we keep off
         self.restored_at = -math.inf
         self.power_rules = PowerRules(sim, self.stored)
         self._sim = sim
@@ -72,7 +73,7 @@ class Referee:
 
     def guest_starts(self, guest: GuestRow, machine: Machine) -> None:
         for other in self._sim.machines.values():
-            twice = other is not machine and guest.id in other.running
+            twice = other is not machine and guest.id in other.running and not self.was_overruled
             self.require(not twice, 1, f"{guest.name} runs on both {other.name} and {machine.name}")
 
     def disk_is_lost(self, guest: GuestRow) -> None:

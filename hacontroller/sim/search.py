@@ -100,7 +100,7 @@ def _play(sim: Simulation) -> None:
         process.crash_at_step, process.freeze_in_next = None, {}
     sim.referee.ambushes.clear()
     sim.say("the faults are over")
-    if sim.dice.random() < 0.3 and not sim.referee.records_were_lost:
+    if sim.dice.random() < (0.15 if sim.can_recall else 0.6) and not sim.referee.records_were_lost:
         _power_on_by_hand(sim)
     settle(sim)
 
@@ -108,6 +108,11 @@ def _play(sim: Simulation) -> None:
 def _power_on_by_hand(sim: Simulation) -> None:
     """Whatever their queues hold, while the controllers are fit to deal with it."""
     settle_guests(sim, seconds=60)
+    if any(
+        sum(request["queued"] for request in record.get("abandoned", ())) > 1
+        for record in sim.referee.stored.values()
+    ):
+        sim.referee.was_overruled = sim.dice.random() < 0.5 and sim.operator.pause()
     for machine in sim.machines.values():
         recorded = sim.referee.stored.get(f"hosts/{machine.name}", {})
         incident = sim.referee.stored.get(f"incidents/{recorded.get('incident')}", {})
@@ -118,7 +123,9 @@ def _power_on_by_hand(sim: Simulation) -> None:
         ):
             sim.say(f"{machine.name} is powered on by hand")
             machine.power_on()
-    sim.run(sim.dice.uniform(0, 40))
+    sim.run(sim.dice.uniform(0, 40) + 30 * sim.referee.was_overruled)
+    for machine in sim.machines.values():
+        machine.room += sim.dice.random() < 0.5
 
 
 def _boot_guests(sim: Simulation, saboteur: Saboteur) -> None:
@@ -136,7 +143,8 @@ def _boot_guests(sim: Simulation, saboteur: Saboteur) -> None:
         sim.machines[name].room -= min(free, 0)
     apart = {guest.host: guest.id for guest in sim.nova.guests.values()}
     if dice.random() < 0.3:
-        sim.nova.groups = (ServerGroup("group", "anti-affinity", frozenset(apart.values())),)
+        policy = dice.choices(("anti-affinity", "affinity"), weights=(9, 1))[0]
+        sim.nova.groups = (ServerGroup("group", policy, frozenset(apart.values())),)
 
 
 def _begin_live_migration(sim: Simulation, guest: GuestRow, destination: str) -> None:
@@ -175,7 +183,7 @@ def _schedule_faults(saboteur: Saboteur, faults: list[Fault]) -> None:
     if len(saboteur.sim.nova.groups) and dice.random() < 0.5:
         saboteur.later(opens_at, saboteur.host_goes_off)
     if dice.random() < 0.2:
-        saboteur.destination_is_dead_already()
+        dice.choice((saboteur.destination_is_dead_already, saboteur.destinations_fall_like_dominoes))()
     saboteur.later(opens_at, dice.choices(openings, weights=(5, 3, 1, 2))[0])
     kinds = dice.sample(faults, dice.randint(1, 6))
     span = opens_at + dice.choice((12, 30, 60))

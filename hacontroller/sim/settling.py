@@ -131,6 +131,7 @@ def _needs_a_person(sim: Simulation, guest: GuestRow) -> bool:
     lost = latest is not None and latest.is_lost and destination is not None and not destination.is_dead
     return (
         sim.referee.is_in_doubt(guest)
+        or sim.referee.was_overruled
         or unfenceable
         or any(guest.id in machine.running for machine in sim.machines.values() if machine.name != guest.host)
         or (

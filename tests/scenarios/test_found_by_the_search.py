@@ -2,7 +2,11 @@
 
 import math
 
+import pytest
+
+from hacontroller.core import host_verbs
 from hacontroller.core.facts import Aggregate
+from hacontroller.errors import UserError
 from hacontroller.sim.api import Weather
 from hacontroller.sim.faults import restore_etcd
 from hacontroller.sim.machines import Trouble
@@ -74,3 +78,66 @@ def test_a_guest_whose_state_was_reset_while_it_spawned_is_not_sent_again():
     assert evacuation(sim)["state"] == "stalled"
     assert "may be running it" in evacuation(sim)["reason"]
     assert calls(sim) == [1]
+
+
+def test_a_destination_that_is_shut_down_cleanly_mid_rebuild_gives_its_guest_up():
+    sim = cloud(guests=1)
+    destination = sim.machines["compute2"]
+    destination.spawn_seconds = 100
+    sim.machines["compute1"].power_off()
+    wait(sim, lambda: evacuation(sim)["state"] == "rebuilding")
+    destination.suffer(Trouble.AGENT_STOPPED)
+    sim.run(3)
+    destination.power_off()
+    recover(sim, seconds=90)
+    assert calls(sim) == [2]
+
+
+def test_a_host_that_fails_again_on_its_way_back_remembers_which_requests_are_dead():
+    sim = cloud(guests=1, hosts=12, max_attempts=1, quarantine_seconds=0)
+    source, destination = sim.machines["compute1"], sim.machines["compute2"]
+    destination.spawn_seconds = 100
+    source.power_off()
+    wait(sim, lambda: evacuation(sim)["state"] == "rebuilding")
+    destination.power_off()
+    wait(sim, lambda: source.powered)
+    sim.run(3)
+    source.power_off()
+    recover(sim, seconds=90)
+    assert calls(sim) == [2]
+
+
+def test_a_host_that_is_to_be_quarantined_and_has_the_only_room_says_how_to_let_it_back():
+    sim = cloud(guests=1, settle_seconds=0)
+    sim.tick_seconds = 1
+    for machine in sim.machines.values():
+        machine.room = int(machine.name == "compute1")
+    sim.machines["compute1"].power_off()
+    wait(sim, lambda: host(sim)["state"] == "returning")
+    wait(sim, lambda: host(sim)["state"] == "up")
+    sim.machines["compute1"].power_off()
+    wait(sim, lambda: "hacontroller host readmit compute1" in host(sim)["reason"])
+    assert host(sim)["alert"]
+
+
+def test_a_host_cannot_be_forgotten_before_its_guests_are_listed():
+    sim = cloud()
+    sim.machines["compute1"].power_off()
+    sim.referee.ambushes["fenced"] = [lambda: sim.timeline.after(0, sim.leader.crash)]
+    sim.run(10)
+    with pytest.raises(UserError, match="unfinished"):
+        sim.operator.order_hosts(host_verbs.forget, ["compute1"])
+
+
+def test_a_host_that_reports_seldom_is_not_fenced_just_after_a_stall_of_rabbitmq():
+    for pause in range(0, 25, 3):  # across the hosts' reporting cycle
+        sim = cloud(guests=0, warm_up=0)
+        sim.nova.report_interval, sim.tick_seconds = 25, 1
+        sim.run(150 + pause)
+        sim.nova.broker.set_open(False)
+        sim.run(21)
+        sim.machines["compute5"].suffer(Trouble.AGENT_DEAD)
+        sim.run(22)
+        sim.nova.broker.set_open(True)
+        sim.run(60)
+        assert sim.referee.powered_off == []

@@ -1,6 +1,6 @@
 """What an operator or the storm brake forbids."""
 
-from hacontroller.core.records import BRAKE_KEY, PAUSE_KEY, Incident
+from hacontroller.core.records import BRAKE_KEY, PAUSE_KEY, Host, Incident
 from hacontroller.core.states import BrakeState, IncidentState, PauseState
 from hacontroller.core.world import Wait, World
 
@@ -14,6 +14,15 @@ def paused(world: World) -> Wait | None:
 def cancelled(incident: Incident | None) -> Wait | None:
     if incident and incident.state is IncidentState.CANCELLED:
         return Wait(f"its incident is cancelled; `hacontroller incident retry {incident.id}` resumes it")
+    return None
+
+
+def in_maintenance(host: Host) -> Wait | None:
+    if host.in_maintenance:
+        return Wait(
+            f"it is in maintenance until `hacontroller host readmit {host.name}`",
+            alert=True,
+        )
     return None
 
 

@@ -4,7 +4,7 @@ from hacontroller.core import recall, signs
 from hacontroller.core.calls import AskHypervisor, Peek
 from hacontroller.core.facts import Guest
 from hacontroller.core.records import Evacuation, Host, Verb
-from hacontroller.core.states import IN_FLIGHT, HostState
+from hacontroller.core.states import IN_FLIGHT
 from hacontroller.core.world import Wait, World
 
 _READMIT = "`hacontroller host readmit` brings it back"
@@ -31,16 +31,12 @@ def stale_request_could_double_a_guest(world: World, host: Host) -> Wait | None:
             for r in evacuation.abandoned
             if r.queued and r.host != host.name and world.records.is_current(r)
         ]
-        if not request.request or any(_is_awake(world, other.host) for other in others):
+        if not request.request or others:
             return Wait(
                 f"a request in its queue could run {evacuation.subject} twice; {_purge(world, host)}",
                 alert=True,
             )
     return None
-
-
-def _is_awake(world: World, name: str) -> bool:
-    return world.records.hosts[name].state is not HostState.FENCED
 
 
 def _purge(world: World, host: Host) -> str:

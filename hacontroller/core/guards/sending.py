@@ -35,7 +35,7 @@ _LATE_ERRORS = (
 
 
 def host_shows_life(world: World, host: Host) -> Wait | None:
-    if host.name in world.view.beating or signs.came_on(world, host):
+    if host.name in world.view.beating or signs.came_on(world, host) or signs.lives_unseen(world, host):
         return Wait(f"{host.name} was fenced, but shows life", alert=True)
     return None
 
@@ -48,13 +48,9 @@ def off_is_unconfirmed(world: World, host: Host) -> Wait | None:
     view = world.view
     if signs.power_reads(world, host.name, Power.OFF):
         return None
-    marked = signs.is_marked_down(world, host.name)
-    if host.confirmed_by:
-        vouched = marked or view.reports.age(host.name) > world.policy.report_limit
-    else:
-        vouched = marked and bool(
-            view.calls.outcome(ReadPower, host.name, view.since) or not view.device_of(host.name)
-        )
+    asked = view.calls.outcome(ReadPower, host.name, view.since) or not view.device_of(host.name)
+    overdue = view.reports.age(host.name) > world.policy.report_limit
+    vouched = asked and (signs.is_marked_down(world, host.name) or (host.confirmed_by and overdue))
     if vouched and world.now - view.since >= world.policy.silence_seconds:
         return None
     return Wait(f"waiting for the fence device to confirm that {host.name} is still off")
