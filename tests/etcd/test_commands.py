@@ -90,7 +90,7 @@ def test_status_says_why_things_wait_and_how_to_go_on(terminal):
     text = terminal.says("status")
     assert NOBODY_LEADS in text
     assert re.search(r"^Storm brake engaged: 4 of 5 hosts .*`hacontroller storm release`$", text, re.M)
-    assert re.search(r"^compute1 +fenced +it is already off", text, re.M)
+    assert re.search(r"^compute1 +fenced \(!\) +it stays off: .*`hacontroller host readmit", text, re.M)
     assert re.search(r" guest-3 +pending +4 +Nova refused it: .*Policy", text)
 
 
