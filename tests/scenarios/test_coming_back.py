@@ -1,0 +1,275 @@
+"""A fenced host returns to service, does no harm on the way, or stays out and says why."""
+
+from functools import partial
+
+import pytest
+
+from hacontroller.core import host_verbs
+from hacontroller.core.policy import Readmit
+from hacontroller.sim.machines import Bmc, Trouble
+from tests.scenarios.scenes import (
+    alert,
+    come_back,
+    dies_as_the_calls_go_out,
+    disabled_hosts,
+    double_failure,
+    go_off,
+    guest_becomes,
+    hang,
+    host_becomes,
+    leftovers,
+    order,
+    others,
+    quick_cloud,
+    stays_off,
+    suffer,
+    told,
+    unwatched_cloud,
+    watch,
+)
+from tests.scenarios.stage import evacuation, host, recover, runs_on, wait
+
+
+def recovered(**policy):
+    """compute1 is off, and its guest runs on compute2."""
+    sim = quick_cloud(**{"settle_seconds": 10} | policy)
+    go_off(sim)
+    recover(sim)
+    return sim
+
+
+def cloud_without_transport_url(guests=1):
+    sim = unwatched_cloud(guests, settle_seconds=10)
+    sim.can_recall = False
+    return watch(sim)
+
+
+def states_from_now_on(sim):
+    seen = set()
+    guests = sim.nova.guests.values()
+    sim.timeline.after_each_event = lambda: seen.update((g.vm_state, g.task_state) for g in guests)
+    return seen
+
+
+@pytest.mark.parametrize("connections_linger", [0, 120])
+def test_after_the_double_failure_both_hosts_return_and_nothing_is_left_over(connections_linger):
+    sim = quick_cloud(guests=6)
+    sim.nova.connections_linger = connections_linger
+    double_failure(sim)
+    seen = states_from_now_on(sim)
+    come_back(sim, "compute1", "compute2")
+    assert (seen, leftovers(sim)) == ({("active", None)}, [])
+    assert [key for key, record in sim.referee.stored.items() if record["alert"] or record["deadline"]] == []
+
+
+def test_a_source_is_restarted_until_no_record_of_a_guest_that_was_sent_twice_is_open():
+    sim = quick_cloud(settle_seconds=10)
+    double_failure(sim)
+    come_back(sim, "compute1", "compute2")
+    assert sim.referee.powered_off == ["compute1"]
+    assert [row.status for row in sim.nova.migrations] == ["completed"] * 2
+
+
+def test_a_source_on_which_a_guest_runs_again_is_not_restarted_and_the_operator_is_asked():
+    sim = quick_cloud(settle_seconds=10)
+    sim.boot("compute1")[0].metadata["HA_Enabled"] = "False"
+    sim.machines["compute1"].resumes_guests = True
+    dies_as_the_calls_go_out(sim, "compute2")
+    go_off(sim)
+    wait(sim, lambda: "restart nova-compute" in alert(host(sim)))
+    sim.nova.computes["compute1"].start_up()
+    come_back(sim, "compute1", "compute2")
+    assert (sim.referee.powered_off, leftovers(sim)) == ([], [])
+
+
+def test_a_host_is_enabled_only_after_it_has_settled():
+    sim = recovered(settle_seconds=100)
+    wait(sim, lambda: sim.machines["compute1"].beats)
+    sim.run(100)
+    assert disabled_hosts(sim) == ["compute1"]
+    come_back(sim, seconds=60)
+
+
+def test_a_host_that_boots_while_its_guest_is_moving_is_fenced_again():
+    sim = quick_cloud(settle_seconds=10)
+    sim.machines["compute1"].resumes_guests = True
+    sim.machines["compute2"].spawn_seconds = 100
+    go_off(sim)
+    guest_becomes(sim, "rebuilding")
+    sim.machines["compute1"].power_on()
+    recover(sim)
+    assert sim.referee.powered_off == ["compute1"]
+    come_back(sim)
+    assert leftovers(sim) == []
+
+
+def test_stale_requests_are_recalled_at_once_since_the_host_may_boot_by_itself():
+    sim = quick_cloud(readmit_mode=Readmit.MANUAL)
+    double_failure(sim)
+    seen = states_from_now_on(sim)
+    sim.machines["compute2"].power_on()
+    sim.run(60)
+    assert seen == {("active", None)}
+
+
+def test_a_recall_leaves_the_requests_for_guests_that_did_not_move():
+    sim = quick_cloud(settle_seconds=10)
+    moved, (stays,) = sim.nova.guests["guest-1"], sim.boot("compute1")
+    stays.metadata["HA_Enabled"] = "False"
+    go_off(sim)
+    for guest in (moved, stays):
+        sim.nova.set_running(guest.id, running=False)
+        sim.referee.should_run[guest.id] = False
+    wait(sim, lambda: sim.machines["compute1"].powered)
+    assert [cast.guest for cast in sim.nova.computes["compute1"].queue] == [stays]
+    come_back(sim)
+    assert leftovers(sim) == []
+
+
+def test_without_transport_url_a_host_with_a_stale_request_stays_off_until_its_queue_is_purged():
+    sim = cloud_without_transport_url()
+    double_failure(sim)
+    come_back(sim, "compute1")
+    order(sim, host_verbs.readmit, "compute2")
+    assert "transport_url" in stays_off(sim, "compute2")
+    sim.nova.computes["compute2"].queue.clear()
+    order(sim, partial(host_verbs.readmit, queue_purged=True), "compute2")
+    come_back(sim, "compute2")
+    assert leftovers(sim) == []
+
+
+@pytest.mark.parametrize("vm_state", ["active", "stopped"])
+def test_without_transport_url_someone_powers_the_dead_destination_on_and_no_harm_lasts(vm_state):
+    sim = cloud_without_transport_url(guests=0)
+    sim.boot("compute1", vm_state=vm_state)
+    double_failure(sim)
+    seen = states_from_now_on(sim)
+    sim.machines["compute2"].power_on()
+    come_back(sim, "compute1", "compute2")
+    assert ("error", "rebuilding") in seen
+    assert leftovers(sim) == []
+    assert "stale request" in told(evacuation(sim))
+
+
+def test_harm_done_while_no_controller_ran_is_mended():
+    sim = cloud_without_transport_url()
+    double_failure(sim)
+    sim.leader.crash()
+    sim.machines["compute2"].power_on()
+    wait(sim, lambda: sim.nova.guests["guest-1"].vm_state == "error")
+    sim.start_controller()
+    come_back(sim, "compute1", "compute2")
+    assert leftovers(sim) == []
+
+
+@pytest.mark.parametrize("after", [0, 3, 70, 100])
+def test_without_transport_url_a_host_that_would_obey_an_old_start_is_cut_off_as_it_boots(after):
+    sim = cloud_without_transport_url(guests=0)
+    (guest,) = sim.boot("compute1", vm_state="stopped")
+    go_off(sim)
+    sim.nova.set_running(guest.id, running=True)
+    sim.referee.should_run[guest.id] = True
+    recover(sim)
+    sim.run(after)
+    sim.machines["compute1"].power_on()
+    sim.run(60)
+    assert (sim.referee.powered_off, runs_on(sim)) == (["compute1"], ["compute2"])
+
+
+def test_in_manual_mode_a_host_stays_off_until_it_is_readmitted():
+    sim = recovered(readmit_mode=Readmit.MANUAL)
+    assert "host readmit" in stays_off(sim)
+    order(sim, host_verbs.readmit)
+    come_back(sim)
+    assert leftovers(sim) == []
+
+
+def test_in_manual_mode_a_host_that_is_powered_on_by_hand_stays_disabled_until_it_is_readmitted():
+    sim = recovered(readmit_mode=Readmit.MANUAL)
+    sim.machines["compute1"].power_on()
+    sim.run(150)
+    assert (disabled_hosts(sim), sim.referee.powered_off) == (["compute1"], [])
+    assert "host readmit" in alert(host(sim))
+    order(sim, host_verbs.readmit)
+    come_back(sim)
+
+
+def test_a_second_failure_within_a_day_quarantines_a_host_once_its_guests_are_safe():
+    sim = recovered()
+    come_back(sim)
+    (guest,) = sim.boot("compute1")
+    hang(sim)
+    host_becomes(sim, "quarantined")
+    assert runs_on(sim, guest.id) == ["compute3"]
+    assert "failed again" in stays_off(sim)
+    order(sim, host_verbs.readmit)
+    come_back(sim)
+
+
+def test_a_second_failure_after_the_quarantine_period_is_like_a_first():
+    sim = recovered(quarantine_seconds=150)
+    come_back(sim)
+    sim.run(150)
+    go_off(sim)
+    host_becomes(sim, "fenced")
+    come_back(sim)
+    assert "quarantined" not in [event["state"] for event in host(sim)["history"]]
+
+
+def test_a_host_that_does_not_boot_in_time_is_quarantined():
+    sim = recovered(return_timeout=100)
+    suffer(sim, Trouble.WILL_NOT_BOOT)
+    assert "host readmit" in alert(host_becomes(sim, "quarantined"))
+    assert disabled_hosts(sim) == ["compute1"]
+
+
+def test_a_host_that_an_operator_had_disabled_is_not_powered_on_and_keeps_that_reason():
+    sim = quick_cloud(settle_seconds=10)
+    sim.nova.set_service("compute1", down=False, disabled=True, reason="bad DIMM")
+    go_off(sim)
+    recover(sim)
+    assert "disabled it" in stays_off(sim)
+    order(sim, host_verbs.readmit)
+    host_becomes(sim, "up")
+    service = sim.nova.services["compute1"]
+    assert (service.forced_down, service.disabled, service.disabled_reason) == (False, True, "bad DIMM")
+
+
+def test_a_reason_that_an_operator_sets_while_the_host_returns_is_kept():
+    sim = recovered()
+    wait(sim, lambda: sim.machines["compute1"].beats)
+    sim.nova.set_service("compute1", down=True, reason="bad DIMM")
+    host_becomes(sim, "up")
+    service = sim.nova.services["compute1"]
+    assert (service.forced_down, service.disabled, service.disabled_reason) == (False, True, "bad DIMM")
+
+
+def test_a_host_that_we_ourselves_had_disabled_is_not_taken_for_an_operators():
+    sim = quick_cloud(guests=2, settle_seconds=10)
+    sim.machines["compute2"].room = 100
+    suffer(sim, Trouble.FAILS_SPAWN, "compute2")
+    for machine in others(sim)[1:]:
+        machine.spawn_seconds = 60
+    go_off(sim)
+    wait(sim, lambda: "compute2" in disabled_hosts(sim))
+    go_off(sim, "compute2")
+    recover(sim)
+    come_back(sim, "compute1", "compute2")
+    assert leftovers(sim) == []
+
+
+def test_a_host_put_in_maintenance_after_it_was_fenced_is_not_powered_on():
+    sim = recovered()
+    order(sim, host_verbs.maintenance)
+    assert "maintenance" in stays_off(sim)
+
+
+def test_a_host_that_a_person_confirmed_off_is_not_powered_on_when_its_bmc_is_back():
+    sim = quick_cloud()
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    go_off(sim)
+    host_becomes(sim, "suspect")
+    order(sim, host_verbs.confirm_fenced)
+    recover(sim)
+    sim.machines["compute1"].bmc = Bmc.WORKS
+    assert "host readmit" in stays_off(sim)

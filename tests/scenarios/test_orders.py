@@ -1,0 +1,159 @@
+"""The operator's verbs, given while a controller runs and while none does."""
+
+from hacontroller.core import host_verbs
+from hacontroller.core.policy import Readmit
+from hacontroller.sim.machines import Bmc
+from tests.scenarios.scenes import (
+    alert,
+    come_back,
+    disabled_hosts,
+    go_off,
+    hang,
+    host_becomes,
+    incident,
+    leftovers,
+    order,
+    quick_cloud,
+    stays_off,
+    told,
+)
+from tests.scenarios.stage import calls, evacuation, host, recover, runs_on, wait
+
+
+def test_an_incident_is_cancelled_with_no_controller_and_later_retried_with_one_call_for_each_guest():
+    sim = quick_cloud(guests=6, max_in_flight=2)
+    go_off(sim)
+    wait(sim, lambda: sum(calls(sim)) == 2)
+    sim.leader.crash()
+    sim.operator.cancel(incident(sim)["id"])
+    sim.start_controller()
+    stays_off(sim)
+    assert sorted(evacuation(sim, guest)["state"] for guest in sim.nova.guests) == [
+        *["cancelled"] * 4,
+        *["done"] * 2,
+    ]
+    sim.leader.crash()
+    sim.operator.retry(incident(sim)["id"])
+    sim.start_controller()
+    recover(sim)
+    assert calls(sim) == [1] * 6
+
+
+def test_a_cancel_stops_the_attempts_to_power_a_host_off():
+    sim = quick_cloud()
+    sim.machines["compute1"].bmc = Bmc.IGNORES_POWER
+    hang(sim)
+    host_becomes(sim, "fencing")
+    sim.operator.cancel(incident(sim)["id"])
+    sim.machines["compute1"].bmc = Bmc.WORKS
+    sim.run(90)
+    assert sim.machines["compute1"].powered
+    sim.operator.retry(incident(sim)["id"])
+    recover(sim)
+
+
+def test_a_retry_gives_a_failed_guest_fresh_attempts_and_redoes_no_other():
+    sim = quick_cloud(guests=2, max_attempts=2, readmit_mode=Readmit.MANUAL)
+    sim.nova.guests["guest-1"].refusal = (403, "Policy doesn't allow that")
+    go_off(sim)
+    wait(sim, lambda: incident(sim)["state"] == "failed")
+    sim.nova.guests["guest-1"].refusal = None
+    sim.operator.retry(incident(sim)["id"])
+    recover(sim)
+    assert calls(sim) == [3, 1]
+
+
+def test_a_pause_given_with_no_controller_holds_the_next_one_until_resume():
+    sim = quick_cloud()
+    sim.leader.crash()
+    sim.operator.pause()
+    hang(sim)
+    go_off(sim, "compute2")
+    sim.start_controller()
+    sim.run(90)
+    assert (sim.referee.powered_off, disabled_hosts(sim)) == ([], [])
+    assert "`hacontroller resume`" in alert(host(sim))
+    sim.operator.resume()
+    recover(sim)
+
+
+def test_a_host_in_maintenance_is_left_alone_and_is_watched_again_after_readmit():
+    sim = quick_cloud()
+    sim.leader.crash()
+    order(sim, host_verbs.maintenance)
+    hang(sim)
+    sim.start_controller()
+    sim.run(90)
+    assert (sim.referee.powered_off, calls(sim)) == ([], [0])
+    order(sim, host_verbs.readmit)
+    recover(sim)
+
+
+def test_maintenance_calls_off_a_fencing_that_has_not_worked_yet():
+    sim = quick_cloud()
+    sim.machines["compute1"].bmc = Bmc.IGNORES_POWER
+    hang(sim)
+    host_becomes(sim, "fencing")
+    sim.run(1)
+    order(sim, host_verbs.maintenance)
+    sim.machines["compute1"].bmc = Bmc.WORKS
+    sim.run(90)
+    assert (sim.machines["compute1"].powered, incident(sim)["state"]) == (True, "called-off")
+
+
+def test_a_healthy_host_is_evacuated_on_an_order_given_with_no_controller_and_stays_off():
+    sim = quick_cloud(settle_seconds=10)
+    sim.leader.crash()
+    order(sim, host_verbs.evacuate)
+    sim.start_controller()
+    recover(sim)
+    assert "host readmit" in stays_off(sim)
+    order(sim, host_verbs.readmit)
+    come_back(sim)
+    assert (runs_on(sim), leftovers(sim)) == (["compute2"], [])
+
+
+def test_a_planned_evacuation_does_not_count_as_a_first_failure():
+    sim = quick_cloud(settle_seconds=10)
+    order(sim, host_verbs.evacuate)
+    recover(sim)
+    order(sim, host_verbs.readmit)
+    come_back(sim)
+    go_off(sim)
+    host_becomes(sim, "fenced")
+    come_back(sim, seconds=200)
+    assert alert(host(sim)) == ""
+
+
+def test_an_order_to_evacuate_that_no_controller_took_up_in_time_lapses():
+    sim = quick_cloud()
+    sim.leader.crash()
+    order(sim, host_verbs.evacuate)
+    sim.run(700)
+    sim.start_controller()
+    host_becomes(sim, "up")
+    assert runs_on(sim) == ["compute1"]
+    assert "lapsed" in told(host(sim))
+
+
+def test_a_confirmation_given_with_no_controller_is_acted_on_by_the_next():
+    sim = quick_cloud()
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    go_off(sim)
+    host_becomes(sim, "suspect")
+    sim.leader.crash()
+    order(sim, host_verbs.confirm_fenced)
+    sim.start_controller()
+    recover(sim)
+    assert calls(sim) == [1]
+
+
+def test_a_forgotten_host_is_not_powered_on_and_raises_no_alert():
+    sim = quick_cloud()
+    go_off(sim)
+    wait(sim, lambda: incident(sim)["state"] == "done")
+    sim.leader.crash()
+    order(sim, host_verbs.forget)
+    sim.start_controller()
+    assert stays_off(sim) == ""
+    assert host(sim)["state"] == "unwatched"

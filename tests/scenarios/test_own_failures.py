@@ -1,0 +1,147 @@
+"""Trouble with the controllers, with etcd and with the records in it."""
+
+import json
+import math
+import re
+
+import pytest
+
+from hacontroller.core import host_verbs
+from hacontroller.core.policy import Readmit
+from hacontroller.sim.faults import restore_etcd
+from tests.scenarios.scenes import (
+    alert,
+    come_back,
+    go_off,
+    guest_becomes,
+    hang,
+    incident,
+    order,
+    quick_cloud,
+)
+from tests.scenarios.stage import calls, evacuation, host, recover, runs_on, wait
+
+DAMAGE = {"corrupt": b"\xff{", "upgrade": json.dumps({"format": 2}).encode()}
+
+
+def mid_recovery(guests=12, controllers=1, **policy):
+    sim = quick_cloud(guests, controllers=controllers, max_in_flight=4, **policy)
+    go_off(sim)
+    wait(sim, lambda: sim.referee.calls)
+    return sim
+
+
+def test_the_only_controller_is_killed_mid_recovery_and_started_again():
+    sim = mid_recovery()
+    sim.leader.crash()
+    sim.start_controller()
+    recover(sim)
+    assert calls(sim) == [1] * 12
+
+
+@pytest.mark.parametrize("frozen", [False, True], ids=["killed", "frozen and woken"])
+def test_a_standby_takes_over_from_a_leader_that_is_lost_while_twelve_guests_move(frozen):
+    sim = mid_recovery(controllers=2)
+    first = sim.leader
+    first.freeze(20) if frozen else first.crash()
+    wait(sim, lambda: sim.leader not in (None, first), seconds=10)
+    sim.run(20)
+    recover(sim)
+    assert calls(sim) == [1] * 12
+
+
+def test_an_intent_that_a_dead_leader_never_sent_is_sent_after_a_quiet_spell():
+    sim = quick_cloud(controllers=2)
+    sim.referee.ambushes["sent"] = [sim.leader.crash]
+    go_off(sim)
+    guest_becomes(sim, "sent")
+    sim.run(25)
+    assert calls(sim) == [0]
+    recover(sim)
+    assert calls(sim) == [1]
+
+
+@pytest.mark.parametrize("leases_restart", [False, True], ids=["paused", "without a quorum"])
+def test_an_outage_of_etcd_fences_nobody_and_a_later_failure_is_recovered(leases_restart):
+    sim = quick_cloud(controllers=2)
+    sim.etcd.go_down()
+    sim.run(25)
+    sim.etcd.come_back(leases_restart=leases_restart)
+    sim.run(30)
+    assert (sim.referee.powered_off, sim.records.incidents) == ([], {})
+    hang(sim)
+    recover(sim)
+
+
+def test_nothing_is_done_that_a_full_etcd_cannot_record():
+    sim = quick_cloud()
+    sim.etcd.is_full = True
+    hang(sim)
+    sim.run(60)
+    assert sim.referee.powered_off == []
+    sim.etcd.is_full = False
+    recover(sim)
+
+
+@pytest.mark.parametrize("age", [math.inf, 6, 20], ids=["lost", "set back a little", "set back"])
+def test_nothing_is_sent_twice_after_etcd_loses_data_mid_recovery(age):
+    sim = mid_recovery(guests=6)
+    sim.etcd.go_down()
+    sim.run(4)
+    restore_etcd(sim, age)
+    wait(sim, lambda: all(runs_on(sim, guest) for guest in sim.nova.guests))
+    sim.run(60)
+    assert calls(sim) == [1] * 6
+
+
+def test_a_snapshot_from_when_a_host_was_fenced_does_not_power_it_off_in_service():
+    sim = quick_cloud(settle_seconds=10)
+    go_off(sim)
+    guest_becomes(sim, "sent")
+    taken_at = sim.timeline.now
+    come_back(sim)
+    (guest,) = sim.boot("compute1")
+    sim.etcd.go_down()
+    sim.run(4)
+    restore_etcd(sim, sim.timeline.now - taken_at)
+    assert host(sim)["state"] == "fenced"
+    come_back(sim)
+    assert (sim.referee.powered_off, calls(sim), runs_on(sim, guest.id)) == ([], [1, 0], ["compute1"])
+
+
+@pytest.mark.parametrize("why", DAMAGE)
+def test_a_hosts_unreadable_record_is_reported_and_kept_while_another_host_is_recovered(why):
+    sim = quick_cloud()
+    sim.etcd.write({"hosts/compute5": DAMAGE[why]})
+    go_off(sim)
+    recover(sim)
+    assert re.search(f"hosts/compute5 .*{why}", alert(sim.referee.stored["notices"]))
+    assert sim.etcd.data.entries["hosts/compute5"].value == DAMAGE[why]
+
+
+@pytest.mark.parametrize("why", DAMAGE)
+def test_a_guests_unreadable_record_holds_only_that_guest_until_the_key_is_deleted(why):
+    sim = mid_recovery(guests=6, readmit_mode=Readmit.MANUAL)
+    key = f"evacuations/{incident(sim)['id']}/guest-6"
+    sim.etcd.write({key: DAMAGE[why]})
+    sim.run(60)
+    assert calls(sim) == [1] * 5 + [0]
+    assert "cannot be read" in alert(incident(sim))
+    sim.etcd.write({key: None})
+    recover(sim)
+    assert calls(sim) == [1] * 6
+
+
+def test_closed_records_are_pruned_but_not_those_of_a_host_that_is_still_out():
+    sim = quick_cloud(keep_days=200 / 86400, settle_seconds=10, readmit_mode=Readmit.MANUAL)
+    sim.boot("compute2")
+    go_off(sim, "compute1", "compute2")
+    recover(sim)
+    order(sim, host_verbs.readmit)
+    come_back(sim)
+    assert len(sim.records.incidents) == 2
+    wait(sim, lambda: incident(sim)["state"] is None, seconds=400)
+    sim.run(70)
+    assert [evacuation(sim, guest)["state"] for guest in sim.nova.guests] == [None, "done"]
+    assert [each.host for each in sim.records.incidents.values()] == ["compute2"]
+    assert len(sim.records.hosts) == 5

@@ -1,0 +1,112 @@
+"""Too little room: waiting for it, never overfilling a host, and calling on spares."""
+
+from hacontroller.core.facts import ServerGroup
+from hacontroller.core.policy import Readmit
+from tests.scenarios.scenes import (
+    add_aggregate,
+    alert,
+    come_back,
+    disabled_hosts,
+    go_off,
+    guest_becomes,
+    leftovers,
+    unwatched_cloud,
+    watch,
+)
+from tests.scenarios.stage import evacuation, recover, runs_on
+
+
+def tight_cloud(guests, room, hosts=2, **policy):
+    """compute2 has this much room, and compute1 is not readmitted unless the scenario says so."""
+    sim = unwatched_cloud(guests, hosts, **{"readmit_mode": Readmit.MANUAL} | policy)
+    sim.machines["compute2"].room = room
+    return sim
+
+
+def disable(sim, name, reason):
+    sim.nova.set_service(name, down=False, disabled=True, reason=reason)
+
+
+def test_there_is_room_for_half_and_later_for_the_rest_and_no_host_is_ever_overfilled():
+    sim = watch(tight_cloud(guests=6, room=3))
+    free = set()
+    sim.timeline.after_each_event = lambda: free.add(sim.nova.free_places()["compute2"])
+    go_off(sim)
+    sim.run(60)
+    assert len(sim.machines["compute2"].running) == 3
+    assert sum("room" in alert(evacuation(sim, guest)) for guest in sim.nova.guests) == 3
+    sim.machines["compute2"].room = 6
+    recover(sim, seconds=60)
+    assert min(free) == 0
+
+
+def test_a_guest_waits_for_room_past_every_timeout_and_count_of_attempts():
+    sim = watch(tight_cloud(guests=1, room=0, rebuild_timeout=60, max_attempts=1))
+    go_off(sim)
+    sim.run(700)
+    assert evacuation(sim)["state"] == "waiting"
+    sim.machines["compute2"].room = 1
+    recover(sim, seconds=30)
+
+
+def test_a_guest_that_a_filter_refuses_is_tried_again_on_a_slow_timer():
+    sim = tight_cloud(guests=1, room=5, max_attempts=1)
+    (rival,) = sim.boot("compute2")
+    sim.nova.groups = (ServerGroup("apart", "anti-affinity", frozenset(sim.nova.guests)),)
+    go_off(watch(sim))
+    sim.run(400)
+    assert 2 < sim.referee.calls["guest-1"] < 8
+    assert "no host" in alert(guest_becomes(sim, "waiting"))
+    sim.nova.groups = ()  # Placement shows no change
+    guest_becomes(sim, "done", seconds=400)
+    assert runs_on(sim) == runs_on(sim, rival.id)
+
+
+def test_guests_that_only_wait_for_room_do_not_keep_their_host_off_and_are_started_on_it():
+    sim = watch(tight_cloud(guests=3, room=1, readmit_mode=Readmit.AUTO, settle_seconds=10))
+    go_off(sim)
+    recover(sim)
+    come_back(sim)
+    assert (len(sim.machines["compute1"].running), leftovers(sim)) == (2, [])
+
+
+def test_no_spare_is_enabled_while_there_is_room():
+    sim = tight_cloud(guests=2, room=2, hosts=3)
+    disable(sim, "compute3", "spare")
+    go_off(watch(sim))
+    recover(sim)
+    sim.run(30)
+    assert disabled_hosts(sim) == ["compute1", "compute3"]
+
+
+def test_only_as_many_spares_are_enabled_as_are_needed_and_no_other_disabled_host():
+    sim = tight_cloud(guests=5, room=1, hosts=6)
+    disable(sim, "compute3", "waiting for a spare part")
+    for name in ("compute4", "compute5", "compute6"):
+        disable(sim, name, "spare")
+        sim.machines[name].room = 2
+    go_off(watch(sim))
+    recover(sim)
+    sim.run(30)
+    assert disabled_hosts(sim)[:2] == ["compute1", "compute3"]
+    assert len(disabled_hosts(sim)) == 3
+
+
+def test_a_live_spare_of_the_failed_hosts_own_aggregate_is_preferred():
+    sim = tight_cloud(guests=1, room=0, hosts=5)
+    add_aggregate(sim, ["compute1", "compute4", "compute5"], {})
+    for name in ("compute3", "compute4", "compute5"):
+        disable(sim, name, "spare")
+    go_off(watch(sim), "compute1", "compute4")
+    recover(sim)
+    assert runs_on(sim) == ["compute5"]
+
+
+def test_a_spare_is_enabled_when_the_scheduler_refuses_all_the_room_that_there_is():
+    sim = tight_cloud(guests=1, room=5, hosts=3)
+    sim.boot("compute2")
+    sim.nova.groups = (ServerGroup("apart", "anti-affinity", frozenset(sim.nova.guests)),)
+    disable(sim, "compute3", "spare")
+    go_off(watch(sim))
+    guest_becomes(sim, "done")
+    assert runs_on(sim) == ["compute3"]
