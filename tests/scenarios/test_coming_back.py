@@ -235,6 +235,15 @@ def test_a_host_that_an_operator_had_disabled_is_not_powered_on_and_keeps_that_r
     assert (service.forced_down, service.disabled, service.disabled_reason) == (False, True, "bad DIMM")
 
 
+def test_a_host_that_an_operator_had_forced_down_is_still_forced_down_after_its_return():
+    sim = quick_cloud(settle_seconds=10)
+    go_off(sim)
+    sim.nova.set_service("compute1", down=True, disabled=False)
+    recover(sim)
+    host_becomes(sim, "up")
+    assert (sim.nova.services["compute1"].forced_down, disabled_hosts(sim)) == (True, [])
+
+
 def test_a_reason_that_an_operator_sets_while_the_host_returns_is_kept():
     sim = recovered()
     wait(sim, lambda: sim.machines["compute1"].beats)
