@@ -20,7 +20,7 @@ PURE_MODULES = (
         "typing",
         "zlib",
     ),
-    *("hacontroller.core", "hacontroller.errors"),
+    *("bisect", "heapq", "hacontroller.core", "hacontroller.errors"),
 )
 IMPURE_BUILTINS = ("open", "print", "input", "__import__")
 PURE_TIME_CALLS = {"gmtime": 1, "strftime": 2}  # with fewer arguments they read the clock
