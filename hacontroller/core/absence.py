@@ -13,6 +13,7 @@ from hacontroller.core.world import Steps, Wait, World
 
 _OFF_SECONDS = 20  # BMCs refuse to power on a host that has only just gone off
 _QUEUE_FRESH_SECONDS = 30
+_STAYS_OFF = "it stays off: "
 
 
 def fenced(world: World, host: Host) -> Steps:
@@ -35,8 +36,8 @@ def fenced(world: World, host: Host) -> Steps:
         yield from _alive(world, host)
     elif incident and _is_past_its_work(world, host, incident):
         yield from _let_back(world, host, incident)
-    elif host.alert:
-        yield world.move(host, HostState.FENCED, "it stays off while guests move")
+    elif host.alert and not host.reason.startswith(_STAYS_OFF):
+        yield world.move(host, HostState.FENCED, "it is off again")
 
 
 def _alive(world: World, host: Host) -> Steps:
@@ -105,7 +106,7 @@ def _let_back(world: World, host: Host, incident: Incident) -> Steps:
         )
     elif wait := wait or _reason_to_leave_off(world, host, incident):
         overdue = world.now - host.since > world.policy.rebuild_timeout
-        yield from world.explain(host, Wait(f"it stays off: {wait.reason}", wait.alert or overdue))
+        yield from world.explain(host, Wait(f"{_STAYS_OFF}{wait.reason}", wait.alert or overdue))
     elif world.view.can_recall and not world.view.calls.outcome(
         Peek, host.name, world.now - _QUEUE_FRESH_SECONDS
     ):

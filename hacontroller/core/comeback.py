@@ -90,7 +90,7 @@ def poll_power(world: World, host: Host, every: float, since: float = 0) -> Step
 def returning_host(world: World, host: Host) -> Steps:
     back = host.comeback or Comeback(Leg.BOOT, host.since)
     beating = host.name in world.view.beating
-    late = back.leg is not Leg.SETTLE and world.now - host.since > world.policy.return_timeout
+    late = back.leg is not Leg.SETTLE and world.now - back.at > world.policy.return_timeout
     cause = f"it did not come back within {world.policy.return_timeout:g} s ({host.reason})"
     if late and beating and host.absent_since is not None:
         yield world.move(
@@ -244,7 +244,10 @@ def _tidy(world: World, host: Host, back: Comeback, service: Service) -> Steps:
     )
     if not (work or leaks or unfinished or world.records.queued_on(host.name)):
         seconds = world.policy.settle_seconds
-        yield Step((_next(world, host, back, Leg.SETTLE, f"it must now stay healthy for {seconds:g} s"),))
+        reason = (
+            f"it must now stay healthy for {seconds:g} s" if service.forced_down else "its guests are seen to"
+        )
+        yield Step((_next(world, host, back, Leg.SETTLE, reason),))
 
 
 def _settle(world: World, host: Host, back: Comeback, service: Service) -> Steps:
@@ -269,6 +272,14 @@ def _restore(world: World, host: Host, back: Comeback, service: Service) -> Step
         before = ServiceSettings(before.forced_down, service.disabled, service.disabled_reason)
     if wait := _needs_an_order(world, host) or orders.paused(world):
         yield from world.explain(host, Wait(f"it is ready, but {wait.reason}", alert=True))
+        return
+    # A stale request that was replayed in the meantime reopens its record.
+    yield from world.ask(ListOpenEvacuations(host.name, service), every=5)
+    records = view.calls.answer(ListOpenEvacuations, host.name, world.now - 10)
+    if records is None:
+        return
+    if service.forced_down and (wait := returning.evacuations_are_open(records.value)):
+        yield Step((_next(world, host, back, Leg.BOOT, wait.reason),))
         return
     if cause := view.calls.trouble(SetService, host.name):
         yield from world.explain(host, Wait(f"Nova does not take it back: {cause}", alert=True))

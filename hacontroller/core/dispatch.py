@@ -65,7 +65,11 @@ def _take_turns(
     looks: Counter[str] = Counter()
     for evacuation, source in sorted(queue, key=lambda pair: not pair[0].restart_group):
         its_turn = priorities[evacuation.key] == highest and world.now >= evacuation.not_before
-        if its_turn and slots > 0 and looks[source.name] < _LOOKS_AT_ONCE and sender.may_go(evacuation):
+        if not its_turn or slots <= 0 or looks[source.name] >= _LOOKS_AT_ONCE:
+            continue
+        if wait := sender.wait_for_group(evacuation):
+            yield from world.explain(evacuation, wait)
+        else:
             steps = list(sender.look_and_send(evacuation, source, may_send=True))
             yield from steps
             slots -= 1

@@ -35,6 +35,8 @@ def landed(world: World, evacuation: Evacuation, attempt: Attempt, trace: Trace,
         yield from guests.nudge(world, SetAllocation(guest.id, leaks[0], {}), every=1)
     else:
         reason = f"{'running' if running else guest.vm_state} on {guest.host}"
+        if evacuation.reset_from == "resized":
+            reason += "; the migration record of its unconfirmed resize is still open"
         yield world.move(evacuation, GuestState.DONE, reason, destination=guest.host)
 
 

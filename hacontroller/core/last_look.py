@@ -38,11 +38,16 @@ class Sender:
         groups = world.view.calls.answer(ReadGroups, CLOUD, world.now - 180)
         self._groups = groups.value if groups else None
 
-    def may_go(self, evacuation: Evacuation) -> bool:
-        """If the groups cannot be read, any two guests may be in one."""
-        if self._groups is None:
-            return not self._moving and bool(self._world.view.calls.trouble(ReadGroups, CLOUD))
-        return not sending.group_member_is_moving(evacuation.guest, self._groups, self._moving)
+    def wait_for_group(self, evacuation: Evacuation) -> Wait | None:
+        if self._groups is not None:
+            return sending.group_member_is_moving(evacuation.guest, self._groups, self._moving)
+        if cause := self._world.view.calls.trouble(ReadGroups, CLOUD):
+            return (
+                Wait(f"server groups cannot be read, so guests go one by one: {cause}")
+                if self._moving
+                else None
+            )
+        return Wait(evacuation.reason)
 
     def look_and_send(self, evacuation: Evacuation, source: Host, may_send: bool) -> Steps:
         world, calls = self._world, self._world.view.calls
@@ -58,7 +63,7 @@ class Sender:
         yield from world.ask(ReadTrace(evacuation.guest, evacuation.known_requests), every, since)
         if (cause := calls.trouble(ReadTrace, evacuation.guest)) and evacuation.state is GuestState.PENDING:
             yield from world.explain(
-                evacuation, Wait(f"it is not sent unseen, and Nova does not show it: {cause}")
+                evacuation, Wait(f"it is not sent unseen, and Nova does not show it: {cause}", alert=True)
             )
 
     def _decide(self, evacuation: Evacuation, source: Host, trace: Trace, may_send: bool) -> Steps:
@@ -133,7 +138,7 @@ class Sender:
         elif evacuation.send_to and (shares := trace.allocated_on - {source.name}):
             # With a named host and the disk check, Nova refuses a guest that holds room on two.
             yield from guests.nudge(world, SetAllocation(guest.id, min(shares), {}), every=1)
-        elif evacuation.needs_reset and guest.vm_state not in _SENDABLE_STATES:
+        elif evacuation.reset_from and guest.vm_state not in _SENDABLE_STATES:
             yield from guests.nudge(world, ResetState(guest.id, to_active=False))
         else:
             room.claim(needs)

@@ -73,5 +73,5 @@ class Policy:
 
     @property
     def verdict_seconds(self) -> float:
-        """How long evacuations wait to learn whether a suspect host is dead."""
-        return self.silence_seconds + 2 * LEASE_SECONDS
+        """How long evacuations wait on a suspect host. By then Nova's scheduler passes it by in any case."""
+        return NOVA_DOWN_SECONDS + LEASE_SECONDS

@@ -85,6 +85,7 @@ class Order:
     by: str
     at: float
     queue_purged: bool = False
+    from_pacemaker: bool = False  # it has cut the power already, so the leader only looks
 
 
 class Leg(Enum):
@@ -213,7 +214,7 @@ class Evacuation(Record):
     setbacks: tuple[Setback, ...] = ()
     waits_for_room: bool = False
     places_seen: int | None = None  # while it waits for room: it is tried again when there are more
-    needs_reset: bool = False  # Nova refused it for its state alone
+    reset_from: str = ""  # the state for which alone Nova refused it
     send_to: str | None = None  # a host that never got the last request, and must get the next
     leave_alone: bool = False  # not even started when its host returns
 

@@ -34,9 +34,7 @@ def watch(world: World, evacuation: Evacuation, wait: Wait) -> Steps:
 def after_refusal(world: World, evacuation: Evacuation, refusal: Refused) -> Step:
     if state := _NEEDS_RESET.search(str(refusal)):
         cause = f"it is {state[1]}, so its state is reset first"
-        if state[1] == "resized":
-            cause += ", and its unconfirmed resize is left open"
-        return try_again(world, evacuation, cause, used=False, at_once=True, needs_reset=True)
+        return try_again(world, evacuation, cause, used=False, at_once=True, reset_from=state[1])
     if refusal.status in (400, 409) and _NEVER_MOVES.search(str(refusal)):
         reason = f"Nova can never move it, so it waits for its host: {refusal}"
         return world.move(evacuation, GuestState.FAILED, reason, alert=True)
@@ -85,7 +83,7 @@ def try_again(
         reason = f"{cause}; all {most} attempts are used, so mend that and `hacontroller incident retry`"
         return world.move(evacuation, GuestState.FAILED, reason, alert=True, **changes)
     delay = 0 if at_once else min(2 ** max(attempts, 1), 60)
-    reason = f"{cause}; attempt {attempts + 1} of {most} is next"
+    reason = f"{cause}; attempt {attempts + 1} of {most} is next" if used else cause
     return world.move(evacuation, GuestState.PENDING, reason, not_before=world.now + delay, **changes)
 
 

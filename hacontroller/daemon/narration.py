@@ -1,9 +1,20 @@
 """The log. A line gives the subject, the change and the cause, once."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable
 
-from hacontroller.core.calls import Answer, MarkDown, Outcome, Recall, SetAllocation, SetService
+from hacontroller.core.calls import (
+    Answer,
+    Delete,
+    HardReboot,
+    MarkDown,
+    Outcome,
+    Recall,
+    ResetState,
+    SetAllocation,
+    SetService,
+)
 from hacontroller.core.records import Record
 from hacontroller.text import plain
 
@@ -42,8 +53,19 @@ class Narrator:
             was = call.service.disabled_reason
             self.tell(call.subject, "", f'{said}; it was disabled as "{was}"' if was else said)
         elif isinstance(call, Recall) and outcome.value:
-            self.tell(call.subject, "", f"stale requests recalled from its queue: {len(outcome.value)}")
+            methods = Counter(message.method for message in call.messages if message.id in outcome.value)
+            recalled = ", ".join(f"{count} {method}" for method, count in methods.items())
+            self.tell(call.subject, "", f"stale requests recalled from its queue: {recalled}")
+        elif isinstance(call, ResetState | HardReboot | Delete):
+            done = {
+                ResetState: "its state is reset",
+                HardReboot: "started by a hard reboot",
+                Delete: "its delete is repeated",
+            }
+            self.tell(f"guest {call.subject}", "", done[type(call)])
         elif isinstance(call, SetAllocation):
             self.tell(
-                call.host, "", f"the room of {call.subject} is {'restored' if call.resources else 'freed'}"
+                call.host,
+                "",
+                f"the room of guest {call.subject} is {'restored' if call.resources else 'freed'}",
             )

@@ -82,6 +82,10 @@ class PowerRules:
             return "it is writing a crash dump"
         if machine.answers_probe and now - self._unprobed_at.get(machine.name, 0) > _LATE_NEWS_SECONDS:
             return "it answers on another network"
+        return self._complaint_of_witnesses(process, machine)
+
+    def _complaint_of_witnesses(self, process: "Process", machine: Machine) -> str | None:
+        now = self._sim.timeline.now
         silence = self._silent_at.get(machine.name, 0) - self._silence_began.get(machine.name, 0)
         if silence < self._sim.policy.silence_seconds - 2 or self.has_beaten_for(machine, 5):
             return "its agent has not been silent for long"
@@ -110,6 +114,7 @@ class PowerRules:
             )
         if (
             change == ("hosts", "suspect", "fenced")
+            and not record["keep_off"]
             and process.census_read_at < self._silence_began[record["name"]]
         ):
             return "Nova was never asked about it"

@@ -6,7 +6,9 @@ from functools import partial
 
 from hacontroller.core.facts import Aggregate, Migration, ServerGroup
 from hacontroller.core.policy import Policy, Readmit, Storage
-from hacontroller.sim.faults import FAULTS, FAULTS_OF_MEMORY, Fault, Saboteur
+from hacontroller.sim.faults import hosts
+from hacontroller.sim.faults.catalogue import FAULTS, FAULTS_OF_MEMORY
+from hacontroller.sim.faults.saboteur import Fault, Saboteur
 from hacontroller.sim.machines import Bmc, Trouble
 from hacontroller.sim.nova_state import GuestRow
 from hacontroller.sim.referee import BrokenPromise
@@ -174,16 +176,16 @@ def _schedule_faults(saboteur: Saboteur, faults: list[Fault]) -> None:
     """Each run uses a few kinds of fault, which then meet far more often than if all were in play."""
     dice, victim = saboteur.dice, saboteur.victim
     openings = (
-        partial(saboteur.host_goes_off, victim),
-        partial(saboteur.host_hangs, victim),
-        partial(saboteur.host_suffers, Trouble.CUT_OFF, victim, least=15),
-        partial(saboteur.host_suffers, Trouble.AGENT_DEAD, victim, least=30),
+        partial(hosts.host_goes_off, saboteur, victim),
+        partial(hosts.host_hangs, saboteur, victim),
+        partial(hosts.host_suffers, saboteur, Trouble.CUT_OFF, victim, least=15),
+        partial(hosts.host_suffers, saboteur, Trouble.AGENT_DEAD, victim, least=30),
     )
     opens_at = dice.choice((0, 5, 25))
     if len(saboteur.sim.nova.groups) and dice.random() < 0.5:
-        saboteur.later(opens_at, saboteur.host_goes_off)
+        saboteur.later(opens_at, partial(hosts.host_goes_off, saboteur))
     if dice.random() < 0.2:
-        dice.choice((saboteur.destination_is_dead_already, saboteur.destinations_fall_like_dominoes))()
+        dice.choice((hosts.destination_is_dead_already, hosts.destinations_fall_like_dominoes))(saboteur)
     saboteur.later(opens_at, dice.choices(openings, weights=(5, 3, 1, 2))[0])
     kinds = dice.sample(faults, dice.randint(1, 6))
     span = opens_at + dice.choice((12, 30, 60))

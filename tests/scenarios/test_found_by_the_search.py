@@ -8,7 +8,7 @@ from hacontroller.core import host_verbs
 from hacontroller.core.facts import Aggregate
 from hacontroller.errors import UserError
 from hacontroller.sim.api import Weather
-from hacontroller.sim.faults import restore_etcd
+from hacontroller.sim.faults.services import restore_etcd
 from hacontroller.sim.machines import Trouble
 from tests.scenarios.stage import calls, cloud, evacuation, host, recover, wait
 

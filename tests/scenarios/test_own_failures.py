@@ -8,7 +8,7 @@ import pytest
 
 from hacontroller.core import host_verbs
 from hacontroller.core.policy import Readmit
-from hacontroller.sim.faults import restore_etcd
+from hacontroller.sim.faults.services import restore_etcd
 from tests.scenarios.scenes import (
     alert,
     come_back,

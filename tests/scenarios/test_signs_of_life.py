@@ -7,7 +7,7 @@ from hacontroller.core.facts import Power, PowerReading
 from hacontroller.core.policy import Readmit, Storage
 from hacontroller.sim import process
 from hacontroller.sim.api import Weather
-from hacontroller.sim.faults import restore_etcd
+from hacontroller.sim.faults.services import restore_etcd
 from hacontroller.sim.fencer import SimFencer
 from hacontroller.sim.machines import Bmc, Trouble
 from tests.scenarios.stage import calls, cloud, evacuation, host, recover, runs_on, wait

@@ -91,7 +91,10 @@ def other_reports_are_missing(world: World, host: Host) -> Wait | None:
     """Its silence means nothing unless others got through about when it was due, and still do."""
     reports = world.view.reports
     if reports.flowing_since is None:
-        return Wait("Nova hears few or no live hosts either; check RabbitMQ and the conductors", alert=True)
+        return Wait(
+            f"Nova hears few or no live hosts either, so check RabbitMQ and the conductors; {BY_HAND}",
+            alert=True,
+        )
     last = reports.services[host.name].reported_at or 0
     if reports.newest < last + world.policy.report_interval - REPORT_SLACK_SECONDS:
         return Wait("waiting for another host's report, to show that Nova still hears them")

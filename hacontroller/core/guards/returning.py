@@ -98,6 +98,6 @@ def evacuations_are_open(guest_ids: tuple[str, ...]) -> Wait | None:
     """If such a guest ever moved back, the next start of nova-compute would destroy it."""
     if guest_ids:
         return Wait(
-            f"it is the source of {len(guest_ids)} open migration records, and each start closes one a guest"
+            f"migration records from it are still open ({len(guest_ids)}), until nova-compute restarts"
         )
     return None

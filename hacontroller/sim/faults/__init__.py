@@ -1,0 +1,1 @@
+"""What can go wrong. Each fault draws its own particulars, and most end by themselves."""

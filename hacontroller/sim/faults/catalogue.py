@@ -1,0 +1,91 @@
+"""Every fault that the search can draw. One that is listed twice is drawn twice as often."""
+
+from functools import partial
+
+from hacontroller.sim.api import Weather
+from hacontroller.sim.faults import controllers, hosts, operators, services
+from hacontroller.sim.faults.saboteur import Fault
+from hacontroller.sim.machines import Bmc, Trouble
+from hacontroller.sim.nova_scheduler import Mishap
+
+
+def _host_faults() -> list[Fault]:
+    passing = set(Trouble) - {Trouble.BOOTING, Trouble.DUMPING}
+    return [
+        hosts.host_goes_off,
+        hosts.host_hangs,
+        hosts.destination_dies,
+        hosts.destination_dies,
+        hosts.signals_die_in_turn,
+        hosts.switch_dies,
+        hosts.host_is_powered_on,
+        hosts.host_reboots,
+        hosts.host_panics,
+        hosts.host_is_shut_down,
+        hosts.storage_fails_everywhere,
+        hosts.emptiest_host_suffers,
+        hosts.destinations_fall_like_dominoes,
+        hosts.destination_is_dead_already,
+        *(partial(hosts.host_suffers, trouble=trouble) for trouble in Trouble if trouble in passing),
+        *(partial(hosts.bmc_misbehaves, how=how) for how in (Bmc.SLOW, Bmc.IGNORES_POWER, Bmc.UNREACHABLE)),
+    ]
+
+
+def _nova_faults() -> list[Fault]:
+    def weather(kind: Weather) -> Fault:
+        return lambda s: s.joins(f"Nova {kind.value}", s.sim.weather, kind, least=5)
+
+    def mishap(kind: Mishap) -> Fault:
+        return lambda s: s.joins(kind.value, s.sim.nova.mishaps, kind, least=5)
+
+    return [
+        lambda s: s.gate_shuts("RabbitMQ stalls", s.sim.nova.broker, least=5),
+        lambda s: s.gate_shuts("the conductors stall", s.sim.nova.conductor, least=20),
+        lambda s: s.gate_shuts("Nova's API stalls", s.sim.api),
+        services.admin_resets_a_guest,
+        services.owner_deletes,
+        services.owners_lose_patience,
+        services.owner_presses_the_button,
+        hosts.agent_dies_while_rabbitmq_stalls,
+        *map(weather, Weather),
+        *map(mishap, Mishap),
+    ]
+
+
+def _controller_faults() -> list[Fault]:
+    return [
+        lambda s: s.controller().crash(),
+        lambda s: s.controller().freeze(s.dice.choice((2, 4, 8, 40))),
+        lambda s: setattr(s.controller(), "commits_unanswered", 2),
+        controllers.controller_crashes_at_a_step,
+        controllers.controller_is_cut_off,
+        operators.operator_gives_up_on_a_bmc,
+        operators.operator_releases_too_soon,
+        controllers.successor_cannot_read_aggregates,
+        controllers.successor_meets_a_slow_bmc,
+        operators.admin_takes_charge_of_a_service,
+        operators.technician_boots_a_fenced_host,
+        operators.operator_cancels_what_waits,
+        operators.operator_gives_many_orders,
+        operators.operator_gives_many_orders,
+        *(partial(operators.operator_orders_a_host, verb=verb) for verb in operators.HOST_VERBS),
+        controllers.controller_is_starved,
+        partial(controllers.controller_freezes_in, place="commit"),
+        partial(controllers.controller_freezes_in, place="confirm"),
+        partial(services.etcd_goes_down, what="etcd has no quorum", leases_restart=True),
+        partial(services.etcd_goes_down, what="all of etcd is paused", leases_restart=False),
+        services.etcd_fills_up,
+        *(
+            partial(operators.operator_orders, verb=verb)
+            for verb in ("pause", "cancel", "retry", "release_brake")
+        ),
+    ]
+
+
+FAULTS: list[Fault] = [*_host_faults(), *_nova_faults(), *_controller_faults()]
+FAULTS_OF_MEMORY: list[Fault] = [
+    services.etcd_loses_data,
+    services.etcd_loses_data,
+    services.etcd_forgets_a_slow_call,
+    services.record_is_damaged,
+]

@@ -1,0 +1,90 @@
+"""Operators' commands, at the worst moments."""
+
+from contextlib import suppress
+from functools import partial
+
+from hacontroller.core import host_verbs
+from hacontroller.core.host_verbs import HostVerb
+from hacontroller.errors import Unavailable, UserError
+from hacontroller.sim.faults import hosts
+from hacontroller.sim.faults.saboteur import Saboteur
+from hacontroller.sim.machines import Bmc, Machine
+
+HOST_VERBS = (
+    host_verbs.maintenance,
+    host_verbs.evacuate,
+    host_verbs.readmit,
+    host_verbs.forget,
+    host_verbs.confirm_fenced,
+)
+
+
+def operator_gives_up_on_a_bmc(saboteur: Saboteur) -> None:
+    hosts.bmc_misbehaves(saboteur, Bmc.IGNORES_POWER)
+    saboteur.ambush("fencing", partial(operator_orders, verb="cancel"))
+
+
+def operator_releases_too_soon(saboteur: Saboteur) -> None:
+    hosts.switch_dies(saboteur)
+    saboteur.ambush("engaged", partial(operator_orders, verb="release_brake"))
+    saboteur.ambush("released", hosts.host_hangs, within=20)
+
+
+def admin_takes_charge_of_a_service(saboteur: Saboteur) -> None:
+    for name, row in saboteur.sim.nova.services.items():
+        if row.forced_down and not saboteur.sim.machines[name].powered:
+            saboteur.sim.say(f"an admin changes the disabled reason of {name}")
+            saboteur.sim.nova.set_service(name, down=True, reason="being replaced")
+
+
+def technician_boots_a_fenced_host(saboteur: Saboteur) -> None:
+    def boot_it(saboteur: Saboteur) -> None:
+        operator_orders_a_host(saboteur, host_verbs.maintenance, saboteur.victim)
+        hosts.host_is_powered_on(saboteur)
+        saboteur.later(saboteur.dice.uniform(40, 60), partial(hosts.host_hangs, saboteur, saboteur.victim))
+
+    saboteur.ambush("done", boot_it)
+
+
+def operator_cancels_what_waits(saboteur: Saboteur) -> None:
+    for state in ("waiting", "staying", "held"):
+        saboteur.ambush(state, partial(operator_orders, verb="cancel"))
+
+
+def operator_gives_many_orders(saboteur: Saboteur) -> None:
+    machine = saboteur.machine()
+    for state in saboteur.dice.sample(("unwatched", "departed", "fencing", "quarantined", "maintenance"), 3):
+        verb = saboteur.dice.choice(HOST_VERBS)
+        saboteur.ambush(state, partial(operator_orders_a_host, verb=verb, machine=machine))
+    saboteur.dice.choice(
+        (
+            partial(hosts.host_is_shut_down, saboteur),
+            partial(operator_orders_a_host, saboteur, host_verbs.maintenance, machine),
+        )
+    )()
+
+
+def operator_orders_a_host(saboteur: Saboteur, verb: HostVerb, machine: Machine | None = None) -> None:
+    machine = machine or saboteur.machine()
+    if verb is host_verbs.confirm_fenced and machine.powered:
+        return  # a false confirmation is beyond any promise
+    with suppress(Unavailable, UserError):
+        if saboteur.sim.operator.order_hosts(verb, [machine.name]):
+            saboteur.sim.say(f"an operator runs {verb.__name__} {machine.name}")
+            saboteur.sim.referee.records_were_lost |= verb is host_verbs.forget
+            machine.is_being_worked_on &= verb is not host_verbs.readmit
+
+
+def operator_orders(saboteur: Saboteur, verb: str) -> None:
+    sim = saboteur.sim
+    with suppress(Unavailable, UserError):
+        incidents = sorted(sim.records.incidents)
+        if verb in ("cancel", "retry") and not incidents:
+            return
+        about = [saboteur.dice.choice(incidents[-2:])] if verb in ("cancel", "retry") else []
+        if getattr(sim.operator, verb)(*about):
+            sim.say(f"an operator runs {verb} {' '.join(about)}")
+            if verb == "release_brake":
+                sim.referee.power_rules.released_at = sim.timeline.now
+            if undo := {"pause": "resume", "cancel": "retry"}.get(verb):
+                saboteur.later(saboteur.dice.uniform(1, 40), partial(operator_orders, saboteur, undo))

@@ -1,0 +1,83 @@
+"""Faults of Nova and etcd, and what owners and admins do through Nova."""
+
+import math
+from contextlib import suppress
+from functools import partial
+
+from hacontroller.errors import Refused
+from hacontroller.sim.api import Weather
+from hacontroller.sim.faults.saboteur import Saboteur
+from hacontroller.sim.simulation import Simulation
+
+
+def admin_resets_a_guest(saboteur: Saboteur) -> None:
+    """The usual reflex on seeing a guest in REBUILD."""
+    for guest in saboteur.sim.nova.guests.values():
+        if guest.task_state == "rebuild_spawning":
+            saboteur.sim.say(f"an admin resets the state of {guest.name}")
+            guest.vm_state, guest.task_state = "error", None
+            return
+
+
+def owners_lose_patience(saboteur: Saboteur) -> None:
+    for state in ("waiting", "stalled", "stalled", "rebuilding", "held"):
+        saboteur.ambush(state, owner_deletes)
+
+
+def owner_deletes(saboteur: Saboteur) -> None:
+    sim = saboteur.sim
+    guest = saboteur.dice.choice(list(sim.nova.guests.values()))
+    if guest.id not in sim.referee.deleted_at and guest.task_state != "migrating":
+        sim.say(f"the owner of {guest.name} deletes it")
+        sim.nova.delete(guest)
+        sim.referee.deleted_at[guest.id] = sim.timeline.now
+
+
+def owner_presses_the_button(saboteur: Saboteur) -> None:
+    sim = saboteur.sim
+    guest = saboteur.dice.choice(list(sim.nova.guests.values()))
+    untouched = not guest.requests and not sim.nova.services[guest.host].forced_down
+    if untouched and sim.machines[guest.host].is_dead:
+        running = guest.vm_state == "stopped"
+        with suppress(Refused):
+            sim.nova.set_running(guest.id, running)
+            sim.say(f"the owner of {guest.name} presses {'start' if running else 'stop'}")
+            sim.referee.should_run[guest.id] = running
+
+
+def etcd_goes_down(saboteur: Saboteur, what: str, leases_restart: bool) -> None:
+    etcd = saboteur.sim.etcd
+    saboteur.for_a_while(what, etcd.go_down, partial(etcd.come_back, leases_restart=leases_restart))
+
+
+def etcd_fills_up(saboteur: Saboteur) -> None:
+    begin, end = (partial(setattr, saboteur.sim.etcd, "is_full", full) for full in (True, False))
+    saboteur.for_a_while("etcd is at its quota", begin, end)
+
+
+def etcd_loses_data(saboteur: Saboteur) -> None:
+    age = saboteur.dice.choice((math.inf, saboteur.dice.uniform(5, 20), saboteur.dice.uniform(5, 100)))
+    saboteur.sim.say("etcd loses all its data" if age == math.inf else f"etcd is set back by {age:.0f} s")
+    saboteur.sim.etcd.go_down()
+    saboteur.later(4, lambda: restore_etcd(saboteur.sim, age))
+
+
+def etcd_forgets_a_slow_call(saboteur: Saboteur) -> None:
+    saboteur.joins(f"Nova {Weather.DELAYS_CALLS.value}", saboteur.sim.weather, Weather.DELAYS_CALLS, least=40)
+    saboteur.ambush("sent", etcd_loses_data, within=1)
+
+
+def record_is_damaged(saboteur: Saboteur) -> None:
+    etcd = saboteur.sim.etcd
+    if etcd.data.entries and not etcd.outages:
+        key = saboteur.dice.choice(sorted(etcd.data.entries))
+        saboteur.sim.say(f"record {key} is damaged")
+        etcd.write({key: saboteur.dice.choice((b"\xff{", b'{"format":2}'))})
+        saboteur.sim.referee.records_were_lost = True
+
+
+def restore_etcd(sim: Simulation, age: float) -> None:
+    """The end of an outage, which `go_down` began."""
+    sim.etcd.restore(age)
+    sim.referee.journal_was_replaced()
+    sim.etcd.come_back(leases_restart=True)
