@@ -24,7 +24,7 @@ _EXAMPLE = "{ip: 192.0.2.11, password: secret}"
 
 @dataclass(frozen=True)
 class Devices:
-    hosts: dict[str, tuple[Level, ...]]
+    hosts: dict[str, tuple[Level, ...]]  # no level: only Pacemaker fences it
     probes: dict[str, tuple[Probe, ...]]
 
 
@@ -40,6 +40,10 @@ def load_devices(path: Path) -> Devices:
 
 def _is_blank(node: Node) -> bool:
     return isinstance(node, Scalar) and node.blank
+
+
+def _is_pacemaker(agent: Setting) -> bool:
+    return agent.text.strip().lower() == "pacemaker"
 
 
 def _parts(root: Node) -> dict[str, Node]:
@@ -130,11 +134,21 @@ class _Reader:
         self._agents: dict[str, tuple[Agent, Settings]] = {}
         self._passwords: dict[str, str] = {}
         self._claims = Claims()
-        if self._default_agent:
+        if self._default_agent and not _is_pacemaker(self._default_agent):
             self._agent(self._default_agent)
 
     def levels(self, host: str, node: Node) -> tuple[Level, ...]:
-        return tuple(self._level(host, each) for each in _one_or_many(host, node, MAX_LEVELS, "levels"))
+        levels = _one_or_many(host, node, MAX_LEVELS, "levels")
+        if len(levels) == 1 and self._is_left_to_pacemaker(host, levels[0]):
+            return ()
+        return tuple(self._level(host, each) for each in levels)
+
+    def _is_left_to_pacemaker(self, host: str, node: Node) -> bool:
+        written = _settings(host, node) if isinstance(node, Pairs) else None
+        if written is None:
+            return False
+        named = written.pop("agent", self._default_agent)
+        return named is not None and _is_pacemaker(named) and not written
 
     def refuse_unused_defaults(self) -> None:
         agents = [agent for agent, _ in self._agents.values()]
@@ -154,6 +168,11 @@ class _Reader:
         if named is None:
             raise node.place.error(
                 f'{host} has no "agent". Name one, such as fence_ipmilan, here or in defaults.'
+            )
+        if _is_pacemaker(named):
+            raise node.place.error(
+                f'{host} has "agent: pacemaker" beside an option or another device. '
+                "Write it alone, or name only real devices."
             )
         agent, defaults = self._agent(named)
         own = options.by_current_names(host, agent, written)

@@ -31,6 +31,9 @@ class Reading:
 
 
 _NO_DEVICE = Reading(State.UNKNOWN, detail="the devices file has no entry for this host")
+_LEFT_TO_PACEMAKER = Reading(
+    State.UNKNOWN, detail='its entry says "agent: pacemaker", so only Pacemaker or a person can switch it'
+)
 
 
 class PowerControl:
@@ -44,7 +47,7 @@ class PowerControl:
 
     def status(self, host: str) -> Reading:
         """The answer of the first level that has one."""
-        return _first_answer(self._read_level(level) for level in self._hosts.get(host, ()))
+        return self._without_levels(host) or _first_answer(map(self._read_level, self._hosts[host]))
 
     def survey(self, host: str) -> tuple[Reading, ...]:
         return tuple(self._read_level(level) for level in self._hosts.get(host, ()))
@@ -57,13 +60,18 @@ class PowerControl:
             if reading.state is State.OFF:
                 return reading
             failures.append(reading)
-        return _summary(failures)
+        return self._without_levels(host) or _summary(failures)
 
     def power_on(self, host: str, last_check: LastCheck) -> Reading:
         """Switch on every level, since any may have been cut. The last goes first: a BMC needs its feed."""
         levels = reversed(self._hosts.get(host, ()))
         readings = [self._switch_level(level, State.ON, last_check) for level in levels]
-        return _summary(readings[::-1])
+        return self._without_levels(host) or _summary(readings[::-1])
+
+    def _without_levels(self, host: str) -> Reading | None:
+        if host not in self._hosts:
+            return _NO_DEVICE
+        return None if self._hosts[host] else _LEFT_TO_PACEMAKER
 
     def _switch_level(self, level: Level, wanted: State, last_check: LastCheck) -> Reading:
         # Every feed is switched before any is read back, so "off" means that they were off together.
@@ -150,12 +158,12 @@ def _first_answer(readings: Iterable[Reading]) -> Reading:
         if reading.state is not State.UNKNOWN:
             return reading
         silent.append(reading)
-    return Reading(State.UNKNOWN, detail=_details(silent)) if silent else _NO_DEVICE
+    return Reading(State.UNKNOWN, detail=_details(silent))
 
 
 def _summary(readings: Sequence[Reading]) -> Reading:
     """The first answer, with the troubles of every level."""
-    return replace(_first_answer(readings), detail=_details(readings)) if readings else _NO_DEVICE
+    return replace(_first_answer(readings), detail=_details(readings))
 
 
 def _details(readings: Iterable[Reading]) -> str:

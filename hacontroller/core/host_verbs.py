@@ -61,9 +61,18 @@ def evacuate(records: Ledger, stamp: Stamp, host: Host) -> Host | None:
     return _order(host, stamp, Verb.EVACUATE, f"{stamp.owner} orders it powered off and evacuated")
 
 
-def _order(host: Host, stamp: Stamp, verb: Verb, reason: str) -> Host:
+def fenced_by_pacemaker(records: Ledger, stamp: Stamp, host: Host) -> Host | None:
+    """An operator's order stands, as it may keep the host off."""
+    left_alone = host.state in (HostState.FENCED, HostState.QUARANTINED, HostState.MAINTENANCE)
+    ordered = host.order and host.order.verb is not Verb.READMIT and not host.order.from_pacemaker
+    if left_alone or host.in_maintenance or ordered:
+        return None
+    return _order(host, stamp, Verb.EVACUATE, f"{stamp.owner} has fenced it", from_pacemaker=True)
+
+
+def _order(host: Host, stamp: Stamp, verb: Verb, reason: str, from_pacemaker: bool = False) -> Host:
     state = host.state if host.state in SILENT else HostState.SUSPECT
-    order = Order(verb, stamp.owner, stamp.now)
+    order = Order(verb, stamp.owner, stamp.now, from_pacemaker=from_pacemaker)
     # Should the order be dropped, a host that had no heartbeat to lose must not be judged by it.
     lost = (
         host.lost_witness

@@ -1,11 +1,12 @@
 """Whether a silent host is dead, and getting it switched off for certain."""
 
 import time
+from dataclasses import replace
 
 from hacontroller.core import devices, signs
 from hacontroller.core.calls import Answer, PowerOff, Probe, ReadPower
 from hacontroller.core.facts import Power, PowerReading
-from hacontroller.core.guards import orders, power
+from hacontroller.core.guards import orders, pacemaker, power
 from hacontroller.core.names import short_name
 from hacontroller.core.policy import GAP_SECONDS, LEASE_SECONDS, NOVA_DOWN_SECONDS
 from hacontroller.core.records import BRAKE_KEY, PAUSE_KEY, Host, Incident, Order, Verb, Witness, incident_key
@@ -85,6 +86,8 @@ def fence_by_order(world: World, host: Host, order: Order) -> Steps:
     incident = world.records.incident_of(host)
     if device is None:
         yield from world.explain(host, devices.NO_DEVICE)
+    elif order.from_pacemaker:
+        yield from _follow_pacemaker(world, host, order, device)
     elif reading and reading.value.power is Power.OFF:
         quiet = host.name not in world.view.beating and not power.report_is_recent(world, host)
         if quiet or not power.device_is_unproven(host, reading.value.level):
@@ -94,6 +97,22 @@ def fence_by_order(world: World, host: Host, order: Order) -> Steps:
         yield from world.explain(host, wait)
     else:
         yield from _power_off(world, host, device, since, f"{order.by} ordered its evacuation")
+
+
+def _follow_pacemaker(world: World, host: Host, order: Order, device: str) -> Steps:
+    """Its order cuts no power. To the host's return it is a failure like any that we found ourselves."""
+    since, failed = world.seen_since(order.at), replace(host, order=None)
+    yield from world.ask(ReadPower(host.name, device), 2, since)
+    yield from world.ask(Probe(host.name, device), 2, since)
+    if life := pacemaker.sign_of_life(world, host, since):
+        reason = f"{order.by} fenced it, but {life}; that order is dropped"
+        yield world.move(host, host.state, reason, alert=True, order=None)
+    elif wait := pacemaker.doubt(world, host, since):
+        yield from world.explain(host, wait)
+    elif world.view.levels_of(host.name):
+        yield become_fenced(world, failed, f"{order.by} fenced it, and it reads off")
+    else:
+        yield become_fenced(world, failed, f"{order.by} says that it is off", confirmed_by=order.by)
 
 
 def lost_witness(world: World, host: Host) -> Witness | None:

@@ -1,0 +1,1 @@
+"""fence_hacontroller, the fence agent through which Pacemaker starts a recovery."""

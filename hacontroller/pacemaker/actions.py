@@ -1,0 +1,173 @@
+"""Carries out each action of fence_hacontroller, on the devices and the journal."""
+
+import socket
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from hacontroller.adapters.config_file import load_controller
+from hacontroller.adapters.etcd_client import EtcdClient
+from hacontroller.adapters.etcd_store import EtcdStore
+from hacontroller.adapters.fencer import AgentFencer
+from hacontroller.adapters.heartbeats import EtcdHeartbeats
+from hacontroller.cli.connection import find_host
+from hacontroller.core import host_verbs, pacemaker
+from hacontroller.core.facts import Power, PowerReading
+from hacontroller.core.ledger import Ledger
+from hacontroller.core.names import match_names
+from hacontroller.core.policy import LEASE_SECONDS
+from hacontroller.core.records import Host
+from hacontroller.daemon.journal import Journal
+from hacontroller.daemon.operator import Operator
+from hacontroller.errors import UserError
+from hacontroller.text import plain
+from hafence.protocol import IS_OFF, OK
+
+LAST_BEAT_SECONDS = 2 * LEASE_SECONDS + 1  # a new etcd leader gives a dead host's key a second lease
+_READS_AT_ONCE = 16
+_NO_LEADER = "no controller leads, so no guest moves until one starts"
+
+Objection = Callable[[Ledger, Host], str | None]
+
+
+class _Forbidden(UserError):
+    """The journal forbids a power command."""
+
+
+class Site:
+    """Each action returns the exit status, or raises with the reason for a failure."""
+
+    def __init__(self, config_file: Path, domain: str) -> None:
+        settings = load_controller(config_file)
+        self._fencer = AgentFencer.from_file(settings.devices_file, settings.fence_timeout)
+        self._client = EtcdClient(settings.etcd)
+        self._store = EtcdStore(self._client)
+        self._journal = Journal(self._store)
+        self._domain = domain
+
+    def off(self, plug: str, reboot: bool = False) -> int:
+        """The order comes last and only says "look now", so an old one can never cut anyone's power."""
+        name, entry = self._find(plug)
+        if self._fencer.levels()[entry]:
+            said = self._power_off(name, entry)
+        else:
+            said = self._take_its_word(name, reboot)
+        operator = Operator(self._journal, f"Pacemaker on {socket.gethostname()}", time.time())
+        operator.order_hosts(host_verbs.fenced_by_pacemaker, [name])
+        delay = pacemaker.why_guests_wait(self._journal.records, self._host(name))
+        if delay := delay or (None if self._store.leader() else _NO_LEADER):
+            _warn(f"{name}: {delay}.")
+        stays = "; it is not powered on until recovery is done with it" if reboot else ""
+        print(plain(f"Success: {name} {said}{stays}"))
+        return OK
+
+    def _power_off(self, name: str, entry: str) -> str:
+        if doubt := pacemaker.why_distrust_its_device(self._host(name)):
+            raise UserError(f"{name} is not fenced: {doubt}.")
+        last_check = partial(self._require, pacemaker.why_not_power_off, name, "off")
+        try:
+            reading = self._fencer.power_off(entry, last_check)
+        except _Forbidden:
+            reading = self._fencer.status(entry)
+            if reading.power is not Power.OFF:
+                raise
+        if reading.power is not Power.OFF:
+            raise UserError(f"{name} does not read off, so no recovery was started: {reading.detail}")
+        return "reads off"
+
+    def _take_its_word(self, name: str, reboot: bool) -> str:
+        if reboot:
+            raise UserError(
+                f'the entry of {name} says "agent: pacemaker", and a host that was rebooted is not off. '
+                "Set Pacemaker's stonith-action=off."
+            )
+        deadline = time.monotonic() + LAST_BEAT_SECONDS
+        while self._beats(name):
+            if time.monotonic() > deadline:
+                raise UserError(
+                    f"{name} is not off: its agent still beats. "
+                    "Put its power device before this one in the fencing level."
+                )
+            time.sleep(0.25)
+        return "is taken to be off, on Pacemaker's word"
+
+    def on(self, plug: str) -> int:
+        name, entry = self._find(plug)
+        if self._read(entry).power is not Power.ON:
+            last_check = partial(self._require, pacemaker.why_not_power_on, name, "on")
+            last_check()
+            reading = self._fencer.power_on(entry, last_check)
+            if reading.power is not Power.ON:
+                raise UserError(f"{name} does not read on: {reading.detail}")
+        print(plain(f"Success: {name} is on"))
+        return OK
+
+    def status(self, plug: str) -> int:
+        """A host with a device is read even while etcd is down."""
+        entries = self._fencer.levels()
+        matched = match_names([self._in_domain(plug)], entries).spelling_of
+        reading = self._read(next(iter(matched), None) or self._find(plug)[1])
+        if reading.power is Power.UNKNOWN:
+            raise UserError(f"the power of {plug} is unknown: {reading.detail}")
+        print(f"Status: {reading.power.name}")
+        return OK if reading.power is Power.ON else IS_OFF
+
+    def list_hosts(self, separator: str) -> int:
+        for name in pacemaker.node_names(self._fencer.levels()):
+            print(f"{name}{separator}")
+        return OK
+
+    def list_status(self, separator: str) -> int:
+        levels = self._fencer.levels()
+        with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
+            reading = {entry: pool.submit(self._fencer.status, entry) for entry in levels if levels[entry]}
+        for name, entry in pacemaker.node_names(levels).items():
+            power = (reading[entry].result() if entry in reading else self._read(entry)).power
+            print(separator.join([name, "", power.name]))
+        return OK
+
+    def monitor(self) -> int:
+        """It can still fence with no leader, so that is no reason for Pacemaker to stop the resource."""
+        if self._store.leader() is None:
+            _warn(f"{_NO_LEADER}.")
+        return OK
+
+    def _read(self, entry: str) -> PowerReading:
+        if self._fencer.levels()[entry]:
+            return self._fencer.status(entry)
+        self._journal.refresh()
+        hosts = self._journal.records.hosts
+        name = next(iter(match_names([entry], hosts).spelling_of), None)
+        power = pacemaker.power_without_a_device(hosts[name], self._beats(name)) if name else Power.UNKNOWN
+        return PowerReading(power, detail="it has no device to ask, does not beat, and is not fenced")
+
+    def _find(self, plug: str) -> tuple[str, str]:
+        """Its name in Nova, and its entry in the devices file, paired as the leader pairs them."""
+        self._journal.refresh()
+        name = find_host(self._journal.records, self._in_domain(plug)).name
+        entry = match_names(self._fencer.levels(), self._journal.records.hosts).spelling_of.get(name)
+        if entry is None:
+            raise UserError(f"The devices file has no one entry for {name}. Add it under that name.")
+        return name, entry
+
+    def _in_domain(self, plug: str) -> str:
+        return f"{plug}.{self._domain}" if self._domain and "." not in plug else plug
+
+    def _host(self, name: str) -> Host:
+        return find_host(self._journal.records, name)
+
+    def _beats(self, name: str) -> bool:
+        beating = EtcdHeartbeats(self._client).read().beating
+        return name in match_names(beating, self._journal.records.hosts).spelling_of
+
+    def _require(self, objection: Objection, name: str, wanted: str) -> None:
+        self._journal.refresh()
+        if why := objection(self._journal.records, self._host(name)):
+            raise _Forbidden(f"{name} is not powered {wanted}: {why}.")
+
+
+def _warn(message: str) -> None:
+    print(f"WARNING: {plain(message)}", file=sys.stderr)
