@@ -90,7 +90,8 @@ def poll_power(world: World, host: Host, every: float, since: float = 0) -> Step
 def returning_host(world: World, host: Host) -> Steps:
     back = host.comeback or Comeback(Leg.BOOT, host.since)
     beating = host.name in world.view.beating
-    late = back.leg is not Leg.SETTLE and world.now - back.at > world.policy.return_timeout
+    cancelled = orders.cancelled(world.records.incident_of(host))
+    late = not cancelled and back.leg is not Leg.SETTLE and world.now - back.at > world.policy.return_timeout
     cause = f"it did not come back within {world.policy.return_timeout:g} s ({host.reason})"
     if late and beating and host.absent_since is not None:
         yield world.move(
@@ -113,6 +114,8 @@ def returning_host(world: World, host: Host) -> Steps:
             )
     elif back.leg is Leg.SETTLE and (lost := verdict.lost_witness(world, host)) is not host.lost_witness:
         yield Step((world.amended(host, lost_witness=lost),))
+    elif cancelled:
+        yield from world.explain(host, Wait(cancelled.reason, alert=True))
     elif service := signs.service_of(world, host.name):
         yield from _LEGS[back.leg](world, host, back, service)
 

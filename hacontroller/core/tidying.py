@@ -3,7 +3,6 @@
 from hacontroller.core import guests
 from hacontroller.core.calls import ListConsumers, ReadHistory, SetAllocation
 from hacontroller.core.facts import Guest, Service
-from hacontroller.core.guards import orders
 from hacontroller.core.policy import FRESH_SECONDS
 from hacontroller.core.records import Evacuation, Host, evacuation_key
 from hacontroller.core.states import GuestState
@@ -12,7 +11,7 @@ from hacontroller.core.world import Step, Steps, World
 
 def to_start(world: World, host: Host, guest: Guest) -> Evacuation | None:
     incident = world.records.incident_of(host)
-    if incident is None or orders.cancelled(incident):
+    if incident is None:
         return None
     if any(evacuation.guest == guest.id for evacuation in world.records.open_evacuations.values()):
         return None
