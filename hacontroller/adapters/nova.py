@@ -7,6 +7,7 @@ from typing import TypeVar
 from hacontroller.adapters import nova_calls as calls
 from hacontroller.adapters import nova_events as events
 from hacontroller.adapters import nova_replies as replies
+from hacontroller.adapters import nova_rights as rights
 from hacontroller.adapters.nova_directory import Directory
 from hacontroller.adapters.nova_paging import ACTIONS, MIGRATIONS, SERVERS, pages, rows_by_offset
 from hacontroller.adapters.nova_placement import Placement
@@ -27,13 +28,13 @@ from hacontroller.core.facts import (
     ServiceSettings,
     Trace,
 )
+from hacontroller.core.findings import Findings
 from hacontroller.errors import Refused, Unavailable, UserError
 from hacontroller.ports import LastCheck
 
 T = TypeVar("T")
 
 DEFAULT_TIMING = Timing()
-NO_GUEST = "00000000-0000-0000-0000-000000000000"
 # The state that follows is the one in Nova's database, and can even be "running".
 NOT_RUNNING = "while it is in power state"
 
@@ -53,11 +54,15 @@ class NovaCloud:
             self.census()
             self.aggregates()
             next(pages(self._session, calls.any_server(), SERVERS, replies.guest))
-            self._placement.shares(NO_GUEST)
+            self._placement.shares(calls.NO_GUEST)
         except Misconfigured as error:
             raise UserError(str(error)) from None
         except Refused as refusal:
             raise UserError(self._advice(refusal)) from None
+
+    def examine(self) -> Findings:
+        """Unlike `verify`, it tries the writes' rights too, and goes on past a fault."""
+        return rights.examine(self._session, self.census)
 
     def census(self) -> Census:
         return self._directory.census()

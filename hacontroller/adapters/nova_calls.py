@@ -13,6 +13,7 @@ NOVA_VERSION = "2.87"  # from 2.95 an evacuated guest lands stopped
 DISK_CHECK_VERSION = "2.13"  # the last that takes onSharedStorage
 PLACEMENT_VERSION = "1.28"  # before 1.38 a write leaves the consumer's type as it is
 LONGEST_REASON = 255
+NO_GUEST = "00000000-0000-0000-0000-000000000000"
 HYPERVISORS_PER_PAGE = 200  # Nova queries its database for each row, so a full page can outlast a read
 
 
@@ -37,6 +38,14 @@ def hypervisors() -> Call:
 
 def aggregates() -> Call:
     return _get("/os-aggregates")
+
+
+def aggregates_at(microversion: str) -> Call:
+    return Call(Api.NOVA, microversion, "/os-aggregates")
+
+
+def some_servers() -> Call:
+    return _get("/servers/detail", all_tenants="1", limit="100")
 
 
 def any_server() -> Call:
@@ -141,6 +150,18 @@ def hard_reboot(guest_id: str) -> Call:
 
 def delete(guest_id: str) -> Call:
     return Call(Api.NOVA, NOVA_VERSION, _path("servers", guest_id), method="DELETE")
+
+
+def update_nothing(unknown_service_id: str) -> Call:
+    return Call(Api.NOVA, NOVA_VERSION, _path("os-services", unknown_service_id), method="PUT", body={})
+
+
+def allocate_nothing() -> Call:
+    return Call(Api.PLACEMENT, PLACEMENT_VERSION, "/allocations/not-a-uuid", method="PUT", body={})
+
+
+def evacuate_to_nowhere(guest_id: str, unknown_host: str) -> Call:
+    return _act(guest_id, {"evacuate": {"host": unknown_host}})
 
 
 def _get(path: str, **query: str) -> Call:

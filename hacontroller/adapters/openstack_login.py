@@ -34,6 +34,8 @@ class Ticket:
     token: str = field(repr=False)
     endpoints: Mapping[Api, str]
     renew_at: float
+    project_id: str = ""
+    service_types: frozenset[str] = frozenset()  # all that the catalog lists
 
 
 class Login:
@@ -87,7 +89,9 @@ class Login:
             endpoints = {api: self._endpoint(api, access) for api in (Api.NOVA, Api.PLACEMENT)}
             with suppress(Misconfigured):  # only selection by image needs it
                 endpoints[Api.GLANCE] = self._endpoint(Api.GLANCE, access).removesuffix("/v2")
-            return Ticket(access.auth_token or "", endpoints, self._renewal_time(access))
+            types = frozenset(entry.get("type", "") for entry in access.service_catalog.catalog or ())
+            renew_at = self._renewal_time(access)
+            return Ticket(access.auth_token or "", endpoints, renew_at, access.project_id or "", types)
         except Misconfigured:
             raise
         except Exception as error:  # a malformed reply surfaces as whatever keystoneauth trips over

@@ -76,6 +76,9 @@ class OpenStackSession:
         self._verify, self._cert = region.get_requests_verify_args()
         self._pool = _connections()
 
+    def ticket(self) -> Ticket:
+        return self._login.ticket()
+
     def read(self, call: Call, parse: Callable[[Reply], T]) -> T:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(lambda error: _pause_after(error) is not None),

@@ -15,7 +15,7 @@ def run(arguments: Namespace) -> None:
 
     settings = load_controller(config_path(arguments))
     _start_logging()
-    serve(settings, lambda: load_controller(config_path(arguments)))
+    serve(settings, lambda: load_controller(config_path(arguments)), arguments.dry_run)
 
 
 def agent(arguments: Namespace) -> None:

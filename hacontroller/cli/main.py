@@ -21,7 +21,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
     _add_config_file(parser, default=None)
     top = _Commands(parser)
-    top.add("run", "daemons:run", "run a controller")
+    run = top.add("run", "daemons:run", "run a controller")
+    run.add_argument("--dry-run", action="store_true", help="log what it would do, and change nothing")
     agent = top.add("agent", "daemons:agent", "run the heartbeat of a compute host")
     agent.add_argument("--host", metavar="NAME", help="the host's name in Nova; default: this machine's")
     top.add("status", "reads:status", "show the leader, the hosts, and why anything waits", json=True)
@@ -40,6 +41,11 @@ def build_parser() -> argparse.ArgumentParser:
     top.add("resume", "orders:resume", "undo pause")
     storm = top.group("storm", "work the storm brake")
     storm.add("release", "orders:release", "let the hosts that are silent now be powered off")
+
+    top.add("check", "foresight:check", "prove the set-up, and change nothing", json=True)
+    top.add("audit", "foresight:audit", "list the guests that would not survive their host", json=True)
+    plan = top.add("plan", "foresight:plan", "say what would happen if these hosts died now", json=True)
+    plan.add_argument("hosts", nargs="+", metavar="HOST")
 
     files = top.add("write-files", "write_files:write_files", "write out the units, alert rules and samples")
     files.add_argument("folder", type=Path, metavar="DIR", help="a file that exists there is kept")

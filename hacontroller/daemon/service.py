@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -19,8 +19,10 @@ from hacontroller.adapters.etcd_store import EtcdStore
 from hacontroller.adapters.fencer import AgentFencer
 from hacontroller.adapters.heartbeats import EtcdHeartbeats
 from hacontroller.adapters.nova import NovaCloud
+from hacontroller.core.policy import Policy
 from hacontroller.daemon import http
 from hacontroller.daemon.controller import Controller
+from hacontroller.daemon.dry_run import DryRun
 from hacontroller.daemon.metrics import CountingNarrator, Metrics
 from hacontroller.daemon.notify import Notifier
 from hacontroller.daemon.reloading import Reload, read_again
@@ -38,15 +40,17 @@ _SHORTEST_TICK_SECONDS = 0.02  # lets answers gather, so that a burst of them co
 _START_UP_RETRY_SECONDS = 2
 
 
-def serve(settings: ControllerSettings, load: Callable[[], ControllerSettings]) -> None:
+def serve(
+    settings: ControllerSettings, load: Callable[[], ControllerSettings], dry_run: bool = False
+) -> None:
     """Blocks until SIGTERM or SIGINT, so call it on the main thread. A second signal kills."""
     disable_created_metrics()  # type: ignore[no-untyped-call]
     fencer = AgentFencer.from_file(settings.devices_file, settings.fence_timeout)
     cloud = NovaCloud(settings.cloud)
     with closing(fencer):
-        if settings.policy.kdump_wait_seconds > 0:
+        if settings.policy.kdump_wait_seconds > 0 and not dry_run:  # the port is a real controller's
             fencer.listen_for_dumps(*settings.kdump_listen)
-        service = Service(settings, cloud, fencer, partial(read_again, load, settings, fencer))
+        service = Service(settings, cloud, fencer, partial(read_again, load, settings, fencer), dry_run)
         _run_until_signalled(service, cloud.verify)
 
 
@@ -72,11 +76,13 @@ class Service:
         cloud: Cloud,
         fencer: Fencer,
         reread: Callable[[], Reload] | None = None,
+        dry_run: bool = False,
     ) -> None:
         self._stopping, self._wake = threading.Event(), threading.Event()
         self._listen = settings.listen
         self._metrics, self._systemd = Metrics(time.monotonic), Notifier()
-        self._narrator = CountingNarrator(lambda level, line: log.log(level, "%s", line), self._metrics)
+        layout = "[dry run] %s" if dry_run else "%s"
+        self._narrator = CountingNarrator(lambda level, line: log.log(level, layout, line), self._metrics)
         self._reread, self._reload_wanted = reread, False
         self._reading: Future[Reload] | None = None
         self._broker = RabbitBroker(settings.transport_urls) if settings.transport_urls else None
@@ -85,10 +91,12 @@ class Service:
         self._workers = ThreadWorkers(settings.policy.max_in_flight, self._wake)
         store, heartbeats = EtcdStore(self._etcd), EtcdHeartbeats(self._etcd)
         self._ports = Ports(SystemClock(), store, heartbeats, cloud, fencer, self._workers, self._broker)
-        self._controller = Controller(settings.name, settings.policy, self._ports, self._narrator)
+        self._dry_run = DryRun(self._ports, self._narrator) if dry_run else None
+        self._controller = self._new_controller(settings.name, settings.policy)
 
     def run(self, verify_cloud: Callable[[], None]) -> None:
-        with http.serving(self._listen, self._metrics):
+        # A dry run's metrics would pass for those of a leader that protects the cloud.
+        with nullcontext() if self._dry_run else http.serving(self._listen, self._metrics):
             threading.Thread(target=self._verify_broker, daemon=True).start()
             try:
                 self._wait_for({"etcd": self._verify_etcd, "openstack": verify_cloud})
@@ -107,6 +115,10 @@ class Service:
     def reload(self) -> None:
         """Safe in a signal handler."""
         self._reload_wanted = True
+
+    def _new_controller(self, name: str, policy: Policy) -> Controller:
+        ports = self._dry_run.wrap(self._ports) if self._dry_run else self._ports
+        return Controller(name, policy, ports, self._narrator)
 
     def _loop(self) -> None:
         while not self._stopping.is_set():
@@ -146,7 +158,7 @@ class Service:
         """Ending the term voids whatever was decided under the old settings, as in any takeover."""
         self._resign()
         self._ports = replace(self._ports, fencer=reload.fencer)
-        self._controller = Controller(self._controller.name, reload.policy, self._ports, self._narrator)
+        self._controller = self._new_controller(self._controller.name, reload.policy)
         self._metrics.restart_needed.set(len(reload.need_restart))
         if names := ", ".join(reload.need_restart):
             self._narrator.tell(

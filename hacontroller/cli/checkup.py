@@ -1,0 +1,148 @@
+"""Examines each part of the set-up. One that cannot be reached is a finding, and the rest go on."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from hacontroller.adapters.broker import RabbitBroker
+from hacontroller.adapters.devices_review import Review, review_devices
+from hacontroller.adapters.etcd_client import EtcdClient
+from hacontroller.adapters.etcd_store import EtcdStore
+from hacontroller.adapters.fencer import AgentFencer
+from hacontroller.adapters.heartbeats import EtcdHeartbeats
+from hacontroller.adapters.nova import NovaCloud
+from hacontroller.core import findings
+from hacontroller.core.facts import Roster, Service
+from hacontroller.core.findings import Finding, Findings, Level
+from hacontroller.core.names import match_names
+from hacontroller.core.states import BrakeState, PauseState
+from hacontroller.daemon.journal import Journal
+from hacontroller.errors import Conflict, Refused, Unavailable, UserError
+from hacontroller.ports import Fencer, Store
+from hacontroller.settings import ControllerSettings
+
+_DEVICES_AT_ONCE = 32
+_MEND = "Mend that, and check again."
+
+
+@dataclass
+class _Seen:
+    """What the first parts learn for the later ones. None where it could not be read."""
+
+    roster: Roster | None = None
+    services: Sequence[Service] | None = None
+
+
+def examine(settings: ControllerSettings) -> list[Finding]:
+    seen = _Seen()
+    return [
+        *_part("etcd", lambda: _etcd(settings, seen)),
+        *_part("nova", lambda: _nova(settings, seen)),
+        *_agents(seen),
+        *_part("device", lambda: _devices(settings, seen)),
+        *_part("broker", lambda: _broker(settings)),
+    ]
+
+
+def _part(part: str, look: Callable[[], Findings], subject: str = "") -> Findings:
+    try:
+        yield from look()
+    except (UserError, Unavailable, Refused) as error:
+        what, _, remedy = str(error).partition(". ")
+        usual = (
+            "Check that it runs and can be reached from here." if isinstance(error, Unavailable) else _MEND
+        )
+        yield Finding(Level.FAULT, part, subject or part, what, remedy or usual)
+
+
+def _etcd(settings: ControllerSettings, seen: _Seen) -> Findings:
+    client = EtcdClient(settings.etcd)
+    seen.roster = EtcdHeartbeats(client).read()
+    store = EtcdStore(client)
+    yield from _controllers(store)
+    yield from _part("etcd", lambda: _write_right(store), "journal")
+    for warning in client.warnings():
+        what, _, remedy = warning.partition(". ")
+        yield Finding(Level.WARNING, "etcd", "security", what, remedy)
+
+
+def _write_right(store: Store) -> Findings:
+    """etcd checks the right to each write of a transaction first. No key ever has revision 1."""
+    try:
+        store.commit({"check": None}, expect={"check": 1}, term=None)
+    except Conflict:
+        yield Finding(Level.OK, "etcd", "journal", "it may be read and written")
+
+
+def _controllers(store: Store) -> Findings:
+    journal = Journal(store)
+    journal.refresh()
+    records = journal.records
+    if leader := store.leader():
+        yield Finding(Level.OK, "etcd", "leader", f"{leader} leads")
+    else:
+        remedy = "Run `systemctl enable --now hacontroller` once the faults are mended."
+        yield Finding(Level.WARNING, "etcd", "leader", "no controller is running", remedy)
+    if records.pause.state is PauseState.PAUSED:
+        yield Finding(Level.WARNING, "etcd", "pause", "recovery is paused", "Run `hacontroller resume`.")
+    if records.brake.state is BrakeState.ENGAGED:
+        yield Finding(Level.WARNING, "etcd", "brake", "the storm brake is on", "See `hacontroller status`.")
+    for key, why in sorted(records.unreadable.items()):
+        yield Finding(Level.FAULT, "etcd", key, f"this record is set aside: {why}", "See docs/runbook.md.")
+
+
+def _nova(settings: ControllerSettings, seen: _Seen) -> Findings:
+    cloud = NovaCloud(settings.cloud)
+    yield from cloud.examine()
+    seen.services = sorted(cloud.census().services, key=lambda service: service.host)
+    if not seen.services:
+        remedy = "Check the cloud and its region in clouds.yaml."
+        yield Finding(Level.FAULT, "nova", "hosts", "Nova lists no compute host", remedy)
+
+
+def _agents(seen: _Seen) -> Findings:
+    if seen.services is None or seen.roster is None:
+        what = "the agents are not checked, since that takes both etcd and Nova"
+        yield Finding(Level.WARNING, "agent", "all", what, "Mend those, and check again.")
+    else:
+        yield from findings.of_agents(seen.services, seen.roster)
+
+
+def _devices(settings: ControllerSettings, seen: _Seen) -> Findings:
+    review = review_devices(settings.devices_file)
+    for subject, flaw in review.flaws.items():
+        what, _, remedy = flaw.partition(". ")
+        yield Finding(Level.FAULT, "device", subject, f"{what}; no controller starts so", remedy or _MEND)
+    if seen.services is not None:
+        hosts = [service.host for service in seen.services]
+        yield from findings.of_device_names(seen.services, match_names(review.names, hosts))
+    yield from _ask_devices(AgentFencer(review.sound, settings.fence_timeout), review, seen)
+
+
+def _ask_devices(fencer: Fencer, review: Review, seen: _Seen) -> Findings:
+    hosts = [service.host for service in seen.services or ()]
+    host_of = {name: host for host, name in match_names(review.names, hosts).spelling_of.items()}
+    beating = match_names(seen.roster.beating if seen.roster else (), hosts).spelling_of
+
+    def ask(name: str) -> list[Finding]:
+        host = host_of.get(name, name)
+        found = list(findings.of_readings(host, fencer.survey(name), host in beating))
+        if "probes:" not in review.flaws:
+            found += _part(
+                "probe", lambda: findings.of_probes(host, fencer.probe(name), host in beating), host
+            )
+        return found
+
+    with ThreadPoolExecutor(_DEVICES_AT_ONCE) as pool:
+        answers = [finding for found in pool.map(ask, sorted(fencer.levels())) for finding in found]
+    yield from sorted(answers, key=lambda finding: finding.part)
+
+
+def _broker(settings: ControllerSettings) -> Findings:
+    if settings.transport_urls:
+        RabbitBroker(settings.transport_urls).verify()
+        yield Finding(Level.OK, "broker", "transport_url", "each cell's broker accepts it")
+    else:
+        what = "it is not set, so a host with a stale request in its queue stays off until a person acts"
+        remedy = "Set [recovery] transport_url as in nova.conf."
+        yield Finding(Level.WARNING, "broker", "transport_url", what, remedy)

@@ -1,0 +1,84 @@
+"""What `check`, `plan` and `audit` found. These fields are public: `--json` prints them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from hacontroller.cli.summaries import Summary
+from hacontroller.core import audit as audits
+from hacontroller.core import findings, guests
+from hacontroller.core.forecast import Fate, Forecaster, Outcome
+from hacontroller.core.guards import orders
+
+UNKNOWNS = (
+    "Room is by Placement's totals. The scheduler's filters (zones, aggregates, traits, NUMA, PCI) "
+    "may refuse a host that has room.",
+    "Manila shares, accelerator ports and encrypted volumes show only when Nova is asked to evacuate.",
+    "Storage is taken as it is declared. `hacontroller check` shows whether the fence devices answer.",
+)
+
+
+def check(found: Sequence[findings.Finding]) -> Summary:
+    rows = [asdict(finding) | {"level": finding.level.value} for finding in found]
+    return {"worst": findings.worst(found).value, "findings": rows}
+
+
+def plan(forecaster: Forecaster) -> Summary:
+    dead = list(forecaster.outlook.guests)
+    fates = forecaster.fates(dead)
+    return {
+        "hosts": [{"name": name, "obstacle": forecaster.obstacle(name)} for name in dead],
+        "notices": _notices(forecaster),
+        "brake": forecaster.brake(dead),
+        "guest_counts": dict(Counter(fate.outcome.value for fate in fates)),
+        "guests": [_guest(fate) for fate in fates],
+        "unknowns": list(UNKNOWNS),
+    }
+
+
+def audit(forecaster: Forecaster) -> Summary:
+    losses = audits.audit(forecaster)
+    fates = [fate for loss in losses for fate in loss.fates]
+    hosts = [_host(loss) for loss in losses]
+    return {
+        "notices": _notices(forecaster),
+        "guest_count": len(fates),
+        "not_coming_back": [_guest(fate) for fate in fates if fate.outcome is not Outcome.MOVES],
+        "losing_disks": [_guest(fate) for fate in fates if fate.loses_disk],
+        "other_storage": [_exposure(loss) for loss in losses if loss.exposed],
+        "room_to_lose_any_host": not any(host["without_room"] for host in hosts),
+        "hosts": hosts,
+        "unknowns": list(UNKNOWNS),
+    }
+
+
+def _notices(forecaster: Forecaster) -> list[str]:
+    notices = (
+        [] if forecaster.outlook.leader else ["no controller is running, so nothing happens until one is"]
+    )
+    paused = orders.paused(forecaster.world)
+    return notices + ([paused.reason] if paused else [])
+
+
+def _host(loss: audits.Loss) -> Summary:
+    waiting = sum(fate.outcome is Outcome.WAITS for fate in loss.fates)
+    return {"name": loss.host, "obstacle": loss.obstacle, "guests": len(loss.fates), "without_room": waiting}
+
+
+def _exposure(loss: audits.Loss) -> Summary:
+    exposed = [{"id": fate.guest.id, "name": fate.guest.name} for fate in loss.exposed]
+    return {"host": loss.host, "guests": exposed, "destinations": loss.other_storage}
+
+
+def _guest(fate: Fate) -> Summary:
+    return {
+        "id": fate.guest.id,
+        "name": fate.guest.name,
+        "source": fate.guest.host,
+        "outcome": fate.outcome.value,
+        "reason": fate.reason,
+        "wanted": guests.state_name(fate.wants_running),
+        "turn": fate.turn,
+        "loses_disk": fate.loses_disk,
+        "may_swap": fate.may_swap,
+    }
