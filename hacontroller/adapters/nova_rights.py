@@ -1,8 +1,8 @@
 """Proves the account's rights and Nova's age. No request here can succeed in changing anything."""
 
 import re
-import uuid
 from collections.abc import Callable
+from uuid import uuid4
 
 from hacontroller.adapters import nova_calls as calls
 from hacontroller.adapters import nova_replies as replies
@@ -37,7 +37,7 @@ def examine(session: OpenStackSession, census: Callable[[], Census]) -> Findings
     for right, call in _reads().items():
         yield _try_read(session, right, call)
     # Each of these checks its policy first, and then finds that what is named does not exist.
-    nobody = str(uuid.uuid4())
+    nobody = str(uuid4())
     yield _try_write(session, "update services", calls.update_nothing(nobody), 404, nobody)
     yield _try_write(session, "update allocations", calls.allocate_nothing(), 400, "consumer_uuid")
     yield _evacuation(session, census)
@@ -90,7 +90,7 @@ def _evacuation(session: OpenStackSession, census: Callable[[], Census]) -> Find
         return _unproven("evacuate", str(error), "Mend that, and check again.")
     if guest is None:
         return _unproven("evacuate", "no guest runs on a live host", "Boot a guest, and check again.")
-    nowhere = f"check-{uuid.uuid4().hex}.invalid"
+    nowhere = f"check-{uuid4().hex}.invalid"
     return _try_write(session, "evacuate", calls.evacuate_to_nowhere(guest.id, nowhere), 404, nowhere)
 
 

@@ -61,8 +61,12 @@ def _notices(forecaster: Forecaster) -> list[str]:
 
 
 def _host(loss: audits.Loss) -> Summary:
-    waiting = sum(fate.outcome is Outcome.WAITS for fate in loss.fates)
-    return {"name": loss.host, "obstacle": loss.obstacle, "guests": len(loss.fates), "without_room": waiting}
+    return {
+        "name": loss.host,
+        "obstacle": loss.obstacle,
+        "guests": len(loss.fates),
+        "without_room": loss.without_room,
+    }
 
 
 def _exposure(loss: audits.Loss) -> Summary:

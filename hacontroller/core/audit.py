@@ -18,6 +18,7 @@ class Loss:
     host: str
     obstacle: str | None
     fates: list[Fate]
+    without_room: int
     other_storage: list[str]  # the usable hosts that are not declared to share its disks
     exposed: list[Fate]  # the guests that need their disk, and could be sent to one of those
 
@@ -32,10 +33,13 @@ def audit(forecaster: Forecaster) -> list[Loss]:
 
 
 def _loss(forecaster: Forecaster, host: str, pool: Pool, strangers: Mapping[Pool, list[str]]) -> Loss:
-    fates = forecaster.fates([host])
-    sent = [fate for fate in fates if fate.outcome in (Outcome.MOVES, Outcome.WAITS)]
+    """Room and storage are weighed even for a host that would not be fenced: a person may do that."""
+    obstacle, fenced = forecaster.obstacle(host), forecaster.once_fenced([host])
+    fates = forecaster.fates([host]) if obstacle else fenced
+    without_room = sum(fate.outcome is Outcome.WAITS for fate in fenced)
+    sent = [fate for fate in fenced if fate.outcome in (Outcome.MOVES, Outcome.WAITS)]
     exposed = [f for f in sent if strangers[pool] and landing_for(f.guest, pool[0]) is Landing.DISK_CHECKED]
-    return Loss(host, forecaster.obstacle(host), fates, strangers[pool], exposed)
+    return Loss(host, obstacle, fates, without_room, strangers[pool], exposed)
 
 
 def _pool(forecaster: Forecaster, host: str) -> Pool:

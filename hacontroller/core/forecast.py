@@ -82,6 +82,11 @@ class Forecaster:
 
     def fates(self, dead: Sequence[str]) -> list[Fate]:
         """In the order in which they would go, and then those that would not."""
+        fenced = [name for name in dead if not self.obstacle(name)]
+        unfenced = [fate for name in dead if name not in fenced for fate in self.once_fenced([name])]
+        return self.once_fenced(fenced, also_dead=dead) + [self._held(fate) for fate in unfenced]
+
+    def once_fenced(self, dead: Sequence[str], also_dead: Collection[str] = ()) -> list[Fate]:
         judged = [self._judge(name, guest) for name in dead for guest in self.outlook.guests[name]]
         queue = {evacuation.key: fate for evacuation, fate in judged if fate.outcome is Outcome.MOVES}
         in_turn = [
@@ -89,27 +94,29 @@ class Forecaster:
             for turn, evacuation in self._turns([evacuation for evacuation, _ in judged], queue)
         ]
         staying = [fate for _, fate in judged if fate.outcome is not Outcome.MOVES]
-        return _mark_races(list(self._find_room(in_turn, dead))) + staying
+        return _mark_races(list(self._find_room(in_turn, {*dead, *also_dead}))) + staying
 
     def storage_of(self, host: str) -> Storage:
         return selection.storage_of(self.world.policy, signs.aggregates_of(self.world, host))
+
+    def _held(self, fate: Fate) -> Fate:
+        if fate.outcome not in (Outcome.MOVES, Outcome.WAITS):
+            return fate
+        reason = f"{fate.guest.host} is not fenced: {self.obstacle(fate.guest.host)}"
+        return Fate(fate.guest, Outcome.HELD, reason, fate.wants_running)
 
     def _judge(self, host: str, guest: Guest) -> tuple[Evacuation, Fate]:
         world = self.world
         evacuation = guests.new_evacuation(world, Incident(id="plan", host=host, opened_at=world.now), guest)
         fate = Fate(guest, Outcome.MOVES, "", evacuation.wants_running)
-        for step in self._sender.look_and_send(evacuation, Host(name=host), may_send=False):
-            for record in step.writes:
-                if isinstance(record, Evacuation):
-                    outcome = _OUTCOMES.get(record.state, Outcome.HELD)
-                    if guest.task_state == "deleting":  # held only until the delete is repeated
-                        outcome = Outcome.SKIPPED
-                    return evacuation, replace(fate, outcome=outcome, reason=record.reason)
+        steps = self._sender.look_and_send(evacuation, Host(name=host), may_send=False)
+        if decided := next((r for step in steps for r in step.writes if isinstance(r, Evacuation)), None):
+            deleting = guest.task_state == "deleting"  # held only until the delete is repeated
+            outcome = Outcome.SKIPPED if deleting else _OUTCOMES.get(decided.state, Outcome.HELD)
+            return evacuation, replace(fate, outcome=outcome, reason=decided.reason)
         if _has_vtpm(guest, self.outlook.images.get(guest.image_id)):
             reason = "it has a vTPM, so Nova refuses to evacuate it"
             return evacuation, replace(fate, outcome=Outcome.NEVER, reason=reason)
-        if obstacle := self.obstacle(host):
-            return evacuation, replace(fate, outcome=Outcome.HELD, reason=f"{host} is not fenced: {obstacle}")
         loses_disk = guest.has_ephemeral_disk and self.storage_of(host) is Storage.REBUILD
         return evacuation, replace(fate, loses_disk=loses_disk)
 
