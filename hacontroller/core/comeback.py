@@ -198,7 +198,7 @@ def _restart(world: World, host: Host, back: Comeback, service: Service, why: Wa
     )
     if wait or device is None:
         cause = (wait or devices.NO_DEVICE).reason
-        held = f"{why.reason}: restart nova-compute there. We do not, as {cause}"
+        held = f"{why.reason}, so restart nova-compute there; we may not restart the host, as {cause}"
         if wait is None or wait.alert:
             yield from world.explain(host, Wait(held, alert=True))
     else:

@@ -98,7 +98,8 @@ def _open(world: World, incident: Incident, state: GuestState, **fields: Any) ->
 def follow(world: World, evacuation: Evacuation, guest: Guest, reason: str) -> Step:
     """Track a request that we have no intent for: someone else's, or one whose record was lost."""
     left = guest.host != evacuation.source
-    lands_running = evacuation.wants_running if left else guest.vm_state != "stopped"
+    foreseen = evacuation.attempt.lands_running if evacuation.attempt else evacuation.wants_running
+    lands_running = foreseen if left else guest.vm_state != "stopped"
     attempt = Attempt(world.now, (evacuation.source,), lands_running)
     return world.move(evacuation, GuestState.SENT, reason, attempt=attempt, destination=None)
 

@@ -92,7 +92,8 @@ def _check_live_host(world: World, host: Host) -> Steps:
     if world.view.beating[host.name] not in ("", host.boot_id):
         yield _greet(world, host, _BEATING)
     elif signs.bears_our_mark(signs.service_of(world, host.name)):
-        yield comeback.begin(world, host, Leg.BOOT, "it is alive, but Nova bears our mark that it is down")
+        reason = "it is alive, but Nova bears our mark that it is down"
+        yield comeback.begin(world, host, Leg.BOOT, reason, absent_since=world.now)
     elif lost is not host.lost_witness:
         yield Step((world.amended(host, lost_witness=lost),))
     elif levels := devices.findings(world, host):

@@ -177,7 +177,10 @@ def complaint_of_power_on(sim: "Simulation", machine: Machine) -> str | None:
         return "a stale request waits in its queue"
     leaving = [guest for guest in nova.guests.values() if guest.host == name and not guest.is_deleted]
     if any(
-        request.may_start_the_guest and request.machine is not machine
+        request.may_start_the_guest
+        and not (
+            request.machine and (request.machine is machine or request.machine.powered_at > request.sent_at)
+        )
         for g in leaving
         for request in g.requests[-1:]
     ):

@@ -6,11 +6,12 @@ import pytest
 
 from hacontroller.core import host_verbs
 from hacontroller.core.facts import Aggregate
+from hacontroller.core.policy import Readmit, Storage
 from hacontroller.errors import UserError
 from hacontroller.sim.api import Weather
 from hacontroller.sim.faults.services import restore_etcd
 from hacontroller.sim.machines import Trouble
-from tests.scenarios.stage import calls, cloud, evacuation, host, recover, wait
+from tests.scenarios.stage import calls, cloud, evacuation, host, recover, runs_on, wait
 
 
 def test_a_request_that_waited_out_stalled_conductors_is_not_taken_for_lost_on_an_old_reading():
@@ -141,3 +142,46 @@ def test_a_host_that_reports_seldom_is_not_fenced_just_after_a_stall_of_rabbitmq
         sim.nova.broker.set_open(True)
         sim.run(60)
         assert sim.referee.powered_off == []
+
+
+def test_a_cancel_during_a_return_holds_the_host_so_that_a_retry_still_starts_its_guests():
+    sim = cloud(guests=1, ephemeral_storage=Storage.LOCAL, settle_seconds=0)
+    sim.machines["compute1"].power_off()
+    wait(sim, lambda: evacuation(sim)["state"] == "staying")
+    sim.operator.cancel("compute1")
+    sim.run(60)
+    assert host(sim)["state"] == "returning"
+    sim.operator.retry("compute1")
+    wait(sim, lambda: runs_on(sim) == ["compute1"] and host(sim)["state"] == "up")
+
+
+def test_a_host_whose_record_is_lost_on_its_way_back_asks_for_the_restart_that_we_may_not_make():
+    sim = cloud(guests=1)
+    sim.tick_seconds = 1
+    sim.machines["compute1"].power_off()
+    sim.referee.ambushes["sent"] = [sim.machines["compute2"].power_off]
+    wait(sim, lambda: sim.machines["compute1"].powered)
+    sim.run(15)
+    sim.etcd.go_down()
+    sim.run(4)
+    restore_etcd(sim, age=math.inf)
+    wait(sim, lambda: host(sim)["state"] == "returning")
+    sim.operator.order_hosts(host_verbs.readmit, ["compute1"])
+    wait(sim, lambda: "its power is yours" in host(sim)["reason"], seconds=60)
+    assert host(sim)["alert"]
+
+
+def test_a_guest_that_a_stale_request_rescues_from_waiting_still_ends_stopped():
+    sim = cloud(guests=0, controllers=0, warm_up=0, readmit_mode=Readmit.MANUAL)
+    sim.can_recall = False
+    sim.start_controller()
+    sim.boot("compute1", vm_state="error")
+    for machine in sim.machines.values():
+        machine.room = int(machine.name in ("compute1", "compute2"))
+    sim.run(30)
+    sim.machines["compute1"].power_off()
+    sim.referee.ambushes["sent"] = [sim.machines["compute2"].power_off]
+    wait(sim, lambda: evacuation(sim)["state"] == "waiting")
+    sim.machines["compute2"].power_on()
+    wait(sim, lambda: evacuation(sim)["state"] == "done", seconds=400)
+    assert (sim.nova.guests["guest-1"].host, runs_on(sim)) == ("compute2", [])

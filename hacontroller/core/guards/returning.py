@@ -79,8 +79,10 @@ def someone_may_be_working_on_it(host: Host) -> Wait | None:
 
 def nova_contradicts_the_record(world: World, host: Host) -> Wait | None:
     """As after etcd is restored. Such a record switches nothing on or off."""
-    if not signs.service_of(world, host.name) or not signs.is_marked_down(world, host.name):
-        return Wait("Nova does not show it marked down for this incident")
+    if not signs.service_of(world, host.name):
+        return Wait("waiting for Nova to show its service")
+    if not signs.is_marked_down(world, host.name):
+        return Wait("Nova does not show it marked down for this incident, so its power is yours", alert=True)
     return None
 
 
@@ -97,7 +99,5 @@ def guest_runs_on_it(world: World, guests: tuple[Guest, ...], since: float) -> W
 def evacuations_are_open(guest_ids: tuple[str, ...]) -> Wait | None:
     """If such a guest ever moved back, the next start of nova-compute would destroy it."""
     if guest_ids:
-        return Wait(
-            f"migration records from it are still open ({len(guest_ids)}), until nova-compute restarts"
-        )
+        return Wait(f"migration records from it are still open ({len(guest_ids)})")
     return None
