@@ -15,8 +15,12 @@ from hacontroller.errors import UserError
 from hacontroller.ports import Store
 
 
+def open_store(arguments: Namespace) -> Store:
+    return EtcdStore(EtcdClient(load_etcd(config_path(arguments))))
+
+
 def open_journal(arguments: Namespace) -> tuple[Store, Journal]:
-    store = EtcdStore(EtcdClient(load_etcd(config_path(arguments))))
+    store = open_store(arguments)
     journal = Journal(store)
     journal.refresh()
     return store, journal

@@ -1,10 +1,10 @@
 """The commands that give orders about hosts. Those that can do harm ask first."""
 
-import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from functools import partial
 
+from hacontroller.cli.asking import ask, can_ask
 from hacontroller.cli.connection import find_host
 from hacontroller.cli.orders import Session
 from hacontroller.cli.reads import warn_of_gaps
@@ -13,7 +13,6 @@ from hacontroller.core.host_verbs import HostVerb
 from hacontroller.core.records import Host, Stamp
 from hacontroller.core.states import PauseState
 from hacontroller.errors import UserError
-from hacontroller.text import plain
 
 _CONFIRM = (
     "Their guests will be started elsewhere on your word that these hosts are off. "
@@ -78,19 +77,7 @@ def _order(
 
 
 def _ask(hosts: Sequence[Host], warning: str, yes: bool) -> None:
-    if not yes and not (sys.stdin and sys.stdin.isatty()):
+    if not yes and not can_ask():
         names = ", ".join(host.name for host in hosts)
         raise UserError(f"{names}: {warning} There is no terminal to ask on; add --yes if you mean it.")
-    for host in hosts:  # on standard error, so that the question shows when the output is redirected
-        print(plain(f"{host.name}  {host.state.value}"), file=sys.stderr)
-    print(warning, file=sys.stderr)
-    if not yes and _answer() not in ("y", "yes"):
-        raise UserError("Nothing was changed, as the answer was not yes.")
-
-
-def _answer() -> str:
-    print("Go on? [y/N] ", end="", file=sys.stderr, flush=True)
-    try:
-        return sys.stdin.readline().strip().lower()
-    except UnicodeDecodeError:
-        return ""
+    ask([*(f"{host.name}  {host.state.value}" for host in hosts), warning], yes)

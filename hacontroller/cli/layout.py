@@ -1,76 +1,141 @@
-"""Summaries as text for a person."""
+"""Summaries as pages for a person."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
 
+from hacontroller.cli.page import Page, Table, Tone, Words
 from hacontroller.cli.summaries import Summary
-from hacontroller.text import plain
 
 NO_LEADER = "no controller is running, so nothing is watched or moved"
-_NO_HOSTS = "No host is known yet. They appear once a controller has read Nova."
+_NO_HOSTS = Words("No host is known yet. They appear once a controller has read Nova.")
+_FEW = 20  # up to this many hosts or guests, `status` lists them all
+_STATES_BY_TONE = {
+    Tone.GOOD: "up done",
+    Tone.BUSY: "recovering returning pending sent rebuilding staying",
+    Tone.WARNING: "suspect departed maintenance held waiting stalled mending cancelled",
+    Tone.BAD: "fencing fenced quarantined failed",
+    Tone.QUIET: "unwatched skipped called-off",
+}
+TONES = {state: tone for tone, states in _STATES_BY_TONE.items() for state in states.split()}
 
 
-def status(summary: Summary) -> Iterator[str]:
-    yield plain(f"Leader: {summary['leader'] or 'none; ' + NO_LEADER}")
-    if summary["paused"]:
-        yield "Paused: nothing is fenced or moved until `hacontroller resume`"
-    if summary["brake"]["state"] != "off":
-        yield plain(f"Storm brake {summary['brake']['state']}: {summary['brake']['reason']}")
-    yield from (plain(f"Notice: {notice}") for notice in summary["notices"])
-    if not summary["hosts"]:
-        yield _NO_HOSTS
-    yield from _section(
-        ("HOST", "STATE", "WHY"), [(h["name"], _host_state(h), h["reason"]) for h in summary["hosts"]]
-    )
+def status(summary: Summary) -> Page:
+    yield from _headlines(summary)
     if summary["incidents"]:
-        yield ""
+        yield Words()
         yield from incident_list(summary["incidents"])
-    yield from _guests(summary["guests"])
+    yield from _hosts_of_note(summary["hosts"])
+    yield from _guests_of_note(summary["guests"])
 
 
-def host_list(hosts: Sequence[Summary]) -> Iterator[str]:
-    rows = [(h["name"], _host_state(h), ", ".join(h["aggregates"]) or "-", h["reason"]) for h in hosts]
-    yield from _table(("HOST", "STATE", "AGGREGATES", "WHY"), rows) if rows else [_NO_HOSTS]
+def host_list(hosts: Sequence[Summary]) -> Page:
+    rows = [(Words(h["name"]), _state(h), Words(", ".join(h["aggregates"]) or "-"), _why(h)) for h in hosts]
+    yield Table(("HOST", "STATE", "AGGREGATES", "WHY"), rows) if rows else _NO_HOSTS
 
 
-def incident_list(incidents: Sequence[Summary]) -> Iterator[str]:
-    rows = [(i["id"], i["host"], _state(i), _counts(i), i["reason"]) for i in incidents]
-    yield from _table(("INCIDENT", "HOST", "STATE", "GUESTS", "WHY"), rows) if rows else ["No incidents."]
+def incident_list(incidents: Sequence[Summary]) -> Page:
+    rows = [(Words(i["id"]), Words(i["host"]), _state(i), _progress(i), _why(i)) for i in incidents]
+    yield Table(("INCIDENT", "HOST", "STATE", "GUESTS", "WHY"), rows) if rows else Words("No incidents.")
 
 
-def incident_detail(incident: Summary) -> Iterator[str]:
+def incident_detail(incident: Summary) -> Page:
     yield from incident_list([incident])
     yield from _guests(incident["guests"])
+    events = incident["timeline"]
+    rows = [_event(event, events[0]) for event in events]
+    yield from _section(("TIME (UTC)", "AFTER", "SUBJECT", "STATE", "WHY"), rows)
+
+
+def _headlines(summary: Summary) -> Page:
+    leader, brake = summary["leader"], summary["brake"]
+    yield Words(f"Leader: {leader}") if leader else Words(f"Leader: none; {NO_LEADER}", Tone.ALERT)
+    if summary["paused"]:
+        yield Words("Paused: nothing is fenced or moved until `hacontroller resume`", Tone.ALERT)
+    if brake["state"] != "off":
+        tone = Tone.ALERT if brake["state"] == "engaged" else Tone.WARNING
+        yield Words(f"Storm brake {brake['state']}: {brake['reason']}", tone)
+    yield from (Words(f"Notice: {notice}", Tone.WARNING) for notice in summary["notices"])
+    if not summary["hosts"]:
+        yield _NO_HOSTS
+
+
+def _hosts_of_note(hosts: Sequence[Summary]) -> Page:
+    calm = [h for h in hosts if _is_calm(h)] if len(hosts) > _FEW else []
+    rows = [(Words(h["name"]), _state(h), _why(h)) for h in hosts if not (calm and _is_calm(h))]
+    yield from _section(("HOST", "STATE", "WHY"), rows)
+    if calm:
+        yield from _the_rest("Other hosts" if rows else "Hosts", calm, "hacontroller host list")
+
+
+def _is_calm(host: Summary) -> bool:
+    return host["state"] in ("up", "unwatched") and not (_needs_a_person(host) or host["maintenance"])
+
+
+def _guests_of_note(guests: Sequence[Summary]) -> Page:
+    ranked = sorted(guests, key=lambda guest: not _needs_a_person(guest))
+    listed = max(_FEW, sum(map(_needs_a_person, guests)))
+    yield from _guests(ranked[:listed])
+    if ranked[listed:]:
+        yield from _the_rest("Other guests", ranked[listed:], "hacontroller incident show HOST")
+
+
+def _the_rest(title: str, rows: Sequence[Summary], command: str) -> Page:
+    counts = Counter(row["state"] for row in rows)
+    yield Words()
+    yield Words(f"{title}: {_counted(dict(counts.most_common()))}. `{command}` lists them.")
+
+
+def _guests(guests: Sequence[Summary]) -> Page:
     rows = [
-        (e["at"][:19].replace("T", " "), e["subject"], e["state"], e["reason"]) for e in incident["timeline"]
+        (Words(g["name"]), Words(g["id"], Tone.QUIET), _state(g), Words(str(g["attempts"])), _why(g))
+        for g in guests
     ]
-    yield from _section(("TIME (UTC)", "SUBJECT", "STATE", "WHY"), rows)
-
-
-def _guests(guests: Sequence[Summary]) -> Iterator[str]:
-    rows = [(g["name"], g["id"], _state(g), str(g["attempts"]), g["reason"]) for g in guests]
     return _section(("GUEST", "ID", "STATE", "TRIES", "WHY"), rows)
 
 
-def _host_state(host: Summary) -> str:
-    return _state(host) + (" (maintenance)" if host["maintenance"] and host["state"] != "maintenance" else "")
+def _event(event: Summary, first: Summary) -> Sequence[Words]:
+    at, began = (datetime.fromisoformat(each["at"].removesuffix("Z")) for each in (event, first))
+    return (
+        Words(f"{at:%Y-%m-%d %H:%M:%S}", Tone.QUIET),
+        Words(f"{(at - began).total_seconds():5.1f} s"),
+        Words(event["subject"]),
+        Words(event["state"], TONES.get(event["state"], Tone.USUAL)),
+        _why(event),
+    )
 
 
-def _state(row: Summary) -> str:
-    return f"{row['state']}{' (!)' if row['alert'] else ''}{' (overdue)' if row['overdue'] else ''}"
+def _state(row: Summary) -> Words:
+    marks = {
+        "(!)": row["alert"],
+        "(overdue)": row["overdue"],
+        "(maintenance)": row.get("maintenance") and row["state"] != "maintenance",
+    }
+    text = " ".join([row["state"], *(mark for mark, applies in marks.items() if applies)])
+    return Words(text, Tone.ALERT if _needs_a_person(row) else TONES[row["state"]])
 
 
-def _counts(incident: Summary) -> str:
-    return ", ".join(f"{count} {state}" for state, count in incident["guest_counts"].items()) or "-"
+def _needs_a_person(row: Summary) -> bool:
+    return bool(row["alert"] or row["overdue"])
 
 
-def _section(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
+def _why(row: Summary) -> Words:
+    return Words(row["reason"])
+
+
+def _progress(incident: Summary) -> Words:
+    counts = incident["guest_counts"]
+    to_move = sum(counts.values()) - counts.get("skipped", 0)
+    if not to_move:
+        return Words(_counted(counts) or "-")
+    return Words(_counted(counts), Tone.GOOD, progress=counts.get("done", 0) / to_move)
+
+
+def _counted(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count} {state}" for state, count in counts.items())
+
+
+def _section(heading: Sequence[str], rows: Sequence[Sequence[Words]]) -> Page:
     if rows:
-        yield ""
-        yield from _table(heading, rows)
-
-
-def _table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    cells = [[plain(cell) for cell in row] for row in (heading, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        yield Words()
+        yield Table(heading, rows)

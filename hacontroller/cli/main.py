@@ -25,22 +25,25 @@ def build_parser() -> argparse.ArgumentParser:
     run.add_argument("--dry-run", action="store_true", help="log what it would do, and change nothing")
     agent = top.add("agent", "daemons:agent", "run the heartbeat of a compute host")
     agent.add_argument("--host", metavar="NAME", help="the host's name in Nova; default: this machine's")
-    top.add("status", "reads:status", "show the leader, the hosts, and why anything waits", json=True)
+    status = top.add("status", "reads:status", "show the leader, the hosts and why anything waits", json=True)
+    status.add_argument("--watch", action="store_true", help="keep showing it as it changes, until Ctrl-C")
 
     incident = top.group("incident", "see and steer the recovery of a host")
     incident.add("list", "reads:list_incidents", "list the incidents", json=True)
     for command in (
         incident.add("show", "reads:show_incident", "show its guests and its timeline", json=True),
         incident.add("cancel", "orders:cancel", "make no new calls for it; what was sent stays tracked"),
-        incident.add("retry", "orders:retry", "try again whatever is unfinished"),
+        retry := incident.add("retry", "orders:retry", "try again whatever is unfinished"),
     ):
         command.add_argument("incident", metavar="X", help=_INCIDENT)
 
     _add_host_commands(top.group("host", "see and steer the hosts"))
     top.add("pause", "orders:pause", "stop fencing and moving, and go on watching")
-    top.add("resume", "orders:resume", "undo pause")
+    resume = top.add("resume", "orders:resume", "undo pause")
     storm = top.group("storm", "work the storm brake")
-    storm.add("release", "orders:release", "let the hosts that are silent now be powered off")
+    release = storm.add("release", "orders:release", "let the hosts that are silent now be powered off")
+    for command in (retry, resume, release):
+        command.add_argument("--yes", action="store_true", help="do not ask first")
 
     top.add("check", "foresight:check", "prove the set-up, and change nothing", json=True)
     top.add("audit", "foresight:audit", "list the guests that would not survive their host", json=True)
@@ -50,12 +53,23 @@ def build_parser() -> argparse.ArgumentParser:
     files = top.add("write-files", "write_files:write_files", "write out the units, alert rules and samples")
     files.add_argument("folder", type=Path, metavar="DIR", help="a file that exists there is kept")
 
+    _add_import(top.add("import", "importing:import_files", "turn InstanceHA's two files into ours"))
+
     simulate = top.add("simulate", "simulate:simulate", "play a failure in a simulated cloud")
     choice = simulate.add_mutually_exclusive_group()
     choice.add_argument("scenario", nargs="?", metavar="SCENARIO", help="default: double-failure")
     choice.add_argument("--seed", type=int, metavar="N", help="replay one run of the fault search")
     choice.add_argument("--list", action="store_true", help="list the scenarios")
     return parser
+
+
+def _add_import(command: argparse.ArgumentParser) -> None:
+    command.add_argument("config", type=Path, metavar="CONFIG", help="InstanceHA's config.yaml")
+    command.add_argument("fencing", type=Path, metavar="FENCING", help="InstanceHA's fencing.yaml")
+    command.add_argument("--to", type=Path, required=True, metavar="DIR", help="nothing there is overwritten")
+    command.add_argument("--ephemeral-storage", metavar="KIND", help="required: shared, local or rebuild")
+    command.add_argument("--etcd", metavar="URLS", help="required: etcd's client URLs")
+    command.add_argument("--cloud", default="overcloud", help="an entry of clouds.yaml; default: overcloud")
 
 
 def _add_host_commands(host: "_Commands") -> None:

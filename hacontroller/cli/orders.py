@@ -6,12 +6,24 @@ import socket
 import time
 from argparse import Namespace
 
+from hacontroller.cli.asking import ask, can_ask
 from hacontroller.cli.connection import find_incident, open_journal
 from hacontroller.cli.layout import NO_LEADER
+from hacontroller.core import verbs
 from hacontroller.core.incidents import tally
-from hacontroller.core.states import IN_FLIGHT
+from hacontroller.core.ledger import Ledger
+from hacontroller.core.records import Stamp
+from hacontroller.core.states import IN_FLIGHT, SILENT, IncidentState
+from hacontroller.daemon.journal import Journal
 from hacontroller.daemon.operator import Operator
 from hacontroller.text import plain
+
+_TRIAL = Stamp("", 0, 0)  # for a dry run of a verb, so that a refusal comes before the question
+_RESUME = "Fencing and recovery start again: failed hosts are powered off, and their guests moved."
+_RELEASE = (
+    "The brake will no longer keep these hosts from being powered off and their guests moved. "
+    "If only their network has failed, that cuts the power of running guests."
+)
 
 
 class Session:
@@ -43,10 +55,23 @@ def cancel(arguments: Namespace) -> None:
 def retry(arguments: Namespace) -> None:
     session = Session(arguments)
     incident_id = find_incident(session.journal.records, arguments.incident).id
+    if can_ask():
+        ask(_what_a_retry_does(session.journal.records, incident_id), arguments.yes)
     session.operator.retry(incident_id)
     session.report(
         f"Incident {incident_id} is retried: {tally(session.journal.records.evacuations_of(incident_id))}."
     )
+
+
+def _what_a_retry_does(records: Ledger, incident_id: str) -> list[str]:
+    (retried,) = verbs.retry(records, _TRIAL, incident_id)
+    host = records.incidents[incident_id].host
+    if retried.state is IncidentState.FENCING:
+        return [f"Fencing goes on: {host} will be powered off, and its guests started elsewhere."]
+    return [
+        f"{host}: {tally(records.evacuations_of(incident_id))}",
+        "Its unfinished guests get fresh attempts, and will be started elsewhere.",
+    ]
 
 
 def pause(arguments: Namespace) -> None:
@@ -57,15 +82,41 @@ def pause(arguments: Namespace) -> None:
 
 def resume(arguments: Namespace) -> None:
     session = Session(arguments)
+    records = session.journal.records
+    if can_ask() and verbs.resume(records, _TRIAL):
+        waiting = f"Unfinished guests: {tally(list(records.open_evacuations.values()))}"
+        ask(
+            [*_silent_hosts(records), *([waiting] if records.open_evacuations else []), _RESUME],
+            arguments.yes,
+        )
     session.report("Resumed." if session.operator.resume() else "Recovery was not paused.")
 
 
 def release(arguments: Namespace) -> None:
     session = Session(arguments)
+    if can_ask():
+        _ask_to_release(session.journal, arguments.yes)
     if session.operator.release_brake():
         session.report(f"The storm brake is {session.journal.records.brake.reason}.")
     else:
         session.report("The storm brake is not engaged.")
+
+
+def _ask_to_release(journal: Journal, yes: bool) -> None:
+    """A release covers all that are silent by then, so a host that fails meanwhile means a new question."""
+    agreed: list[str] | None = None
+    while verbs.release_brake(journal.records, _TRIAL):
+        silent = _silent_hosts(journal.records)
+        if agreed is not None and set(silent) <= set(agreed):
+            return
+        ask([*silent, _RELEASE], yes)
+        agreed = silent
+        journal.refresh()
+
+
+def _silent_hosts(records: Ledger) -> list[str]:
+    hosts = sorted(records.troubled_hosts.items())
+    return [f"{name}  {host.state.value}" for name, host in hosts if host.state in SILENT]
 
 
 def _who() -> str:

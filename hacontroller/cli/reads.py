@@ -4,11 +4,12 @@ import json
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import TypeVar
 
-from hacontroller.cli import layout, summaries
-from hacontroller.cli.connection import find_incident, open_journal
+from hacontroller.cli import layout, page, summaries
+from hacontroller.cli.connection import find_incident, open_journal, open_store
+from hacontroller.cli.watch import watch
 from hacontroller.core.ledger import Ledger
 from hacontroller.text import plain
 
@@ -16,6 +17,9 @@ S = TypeVar("S")
 
 
 def status(arguments: Namespace) -> None:
+    if arguments.watch:
+        watch(open_store(arguments), arguments.json)
+        return
     store, journal = open_journal(arguments)
     _show(arguments, summaries.status(journal.records, store.leader(), time.time()), layout.status)
 
@@ -47,5 +51,8 @@ def warn_of_gaps(records: Ledger) -> None:
         print(f"hacontroller: {plain(notice)}", file=sys.stderr)
 
 
-def _show(arguments: Namespace, summary: S, lay_out: Callable[[S], Iterable[str]]) -> None:
-    print(json.dumps(summary, indent=2) if arguments.json else "\n".join(lay_out(summary)))
+def _show(arguments: Namespace, summary: S, lay_out: Callable[[S], page.Page]) -> None:
+    if arguments.json:
+        print(json.dumps(summary, indent=2))
+    else:
+        page.show(lay_out(summary))

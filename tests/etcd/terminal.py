@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from hacontroller.cli.main import main
 from tests.etcd.cluster import PASSWORDS
 from tests.etcd.waiting import eventually
+from tests.support.loopback import free_port
 from tests.unit.openstack_loopback import PASSWORD
 
 BMC_PASSWORD = "bmc-secret"
@@ -38,6 +39,7 @@ class Terminal:
             "etcd": vars(etcd_settings) | {"endpoints": ",".join(etcd_settings.endpoints)},
             "openstack": {"cloud": "test"},
             "recovery": {"ephemeral_storage": "shared"},
+            "http": {"listen": f"127.0.0.1:{free_port()}"},
         }
         self.configure()
 

@@ -130,7 +130,9 @@ def test_an_incident_is_shown_by_its_id_or_by_any_spelling_of_its_host(terminal)
     assert (shown["guest_counts"], states(shown["guests"])) == ({"done": 2}, {"vm-1": "done", "vm-2": "done"})
     story = [(event["subject"], event["state"]) for event in shown["timeline"]]
     assert story.index(("compute1", "fenced")) < story.index(("vm-1", "sent")) < story.index(("vm-1", "done"))
-    assert re.search(r"^[\d :-]{19} +vm-1 +done", terminal.says("incident", "show", "compute1"), re.M)
+    assert re.search(
+        r"^[\d :-]{19} +[\d.]+ s +vm-1 +done", terminal.says("incident", "show", "compute1"), re.M
+    )
 
 
 def test_a_guests_name_stays_text(terminal):

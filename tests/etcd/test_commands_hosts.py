@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from hacontroller.adapters.etcd_store import EtcdStore
-from hacontroller.cli import hosts, orders, reads
+from hacontroller.cli import asking, orders, reads
 from hacontroller.core.facts import Aggregate
 from hacontroller.core.policy import Readmit
 from hacontroller.sim.machines import Bmc
@@ -114,7 +114,7 @@ def test_only_a_yes_at_the_terminal_gives_the_order(terminal, store, press, word
 
 
 def test_an_order_does_not_age_while_the_operator_thinks(terminal, store, sim, press, monkeypatch):
-    monkeypatch.setattr(hosts, "_answer", lambda: sim.run(700) or "y")
+    monkeypatch.setattr(asking, "_answer", lambda: sim.run(700) or "y")
     terminal.says("host", "confirm-fenced", *RACK)
     carry_over(store, sim)
     recover(sim)
@@ -128,7 +128,7 @@ def test_a_host_that_comes_up_during_the_question_is_not_confirmed(terminal, sto
         store.commit({"hosts/compute1": sim.etcd.data.entries["hosts/compute1"].value}, {}, None)
         return "y"
 
-    monkeypatch.setattr(hosts, "_answer", answer_late)
+    monkeypatch.setattr(asking, "_answer", answer_late)
     printed = terminal.run("host", "confirm-fenced", *RACK)
     assert (printed.code, "compute1 is up" in printed.err) == (2, True)
     assert "confirms" not in terminal.says("host", "list")

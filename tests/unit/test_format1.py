@@ -2,7 +2,7 @@
 
 import json
 
-from hacontroller.cli import layout, summaries
+from hacontroller.cli import layout, page, summaries
 from hacontroller.core.facts import Landing
 from hacontroller.core.ledger import Ledger
 from hacontroller.daemon import codec
@@ -38,7 +38,8 @@ def test_status_shows_each_stored_host_as_it_was():
     for key, value in hosts:
         records = Ledger()
         records.put(codec.decode(key, value))
-        assert json.loads(value)["reason"] in "\n".join(layout.status(summaries.status(records, None, EPOCH)))
+        text = page.as_text(layout.status(summaries.status(records, None, EPOCH)))
+        assert json.loads(value)["reason"] in text
 
 
 def cloud_as_the_journal_left_it():

@@ -1,0 +1,26 @@
+"""The question before an order that can cut power or move a guest."""
+
+import sys
+from collections.abc import Iterable
+
+from hacontroller.errors import UserError
+from hacontroller.text import plain
+
+
+def can_ask() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
+def ask(what_follows: Iterable[str], yes: bool) -> None:
+    for line in what_follows:  # on standard error, so that the question shows when the output is redirected
+        print(plain(line), file=sys.stderr)
+    if not yes and _answer() not in ("y", "yes"):
+        raise UserError("Nothing was changed, as the answer was not yes.")
+
+
+def _answer() -> str:
+    print("Go on? [y/N] ", end="", file=sys.stderr, flush=True)
+    try:
+        return sys.stdin.readline().strip().lower()
+    except UnicodeDecodeError:
+        return ""
