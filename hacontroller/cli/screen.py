@@ -11,7 +11,7 @@ from rich.text import Text
 from hacontroller.cli.page import Block, Table, Tone, Words
 from hacontroller.text import plain
 
-_STYLES = {
+STYLES = {
     Tone.USUAL: "",
     Tone.QUIET: "dim",
     Tone.GOOD: "green",
@@ -103,8 +103,8 @@ def _text(console: Console, words: Words) -> Text:
     # Escaped here, and not by the stream, so that the escapes are counted in the width.
     shown = plain(words.text).encode(console.encoding, "backslashreplace").decode(console.encoding)
     if words.progress is None:
-        return Text(shown, _STYLES[words.tone])
+        return Text(shown, STYLES[words.tone])
     full, empty = "█░" if console.encoding.startswith("utf") else "#."
     filled = int(words.progress * _BAR_WIDTH)
-    bar = Text.assemble((full * filled, _STYLES[words.tone]), (empty * (_BAR_WIDTH - filled), "dim"))
+    bar = Text.assemble((full * filled, STYLES[words.tone]), (empty * (_BAR_WIDTH - filled), "dim"))
     return bar.append(f" {shown}")
