@@ -49,6 +49,10 @@ def _watch(world: World, host: Host, evacuation: Evacuation, request: Abandoned)
     if guest and evacuation.state is GuestState.DONE and (harm := _harm(host, evacuation, guest, stage)):
         if all(other.guest != guest.id for other in world.records.open_evacuations.values()):
             yield world.move(evacuation, GuestState.MENDING, harm, alert=True)
+    elif stage is Stage.FINISHED and evacuation.state is GuestState.WAITING:
+        yield world.move(
+            evacuation, GuestState.PENDING, f"{host.name} has acted on its old request", not_before=0
+        )
     elif stage in (Stage.FAILED, Stage.FINISHED) or (
         stage is not Stage.REBUILDING and drained_at and _history(world, evacuation.guest, drained_at)
     ):
