@@ -112,7 +112,9 @@ def _devices(settings: ControllerSettings, seen: _Seen) -> Findings:
     review = review_devices(settings.devices_file)
     for subject, flaw in review.flaws.items():
         what, _, remedy = flaw.partition(". ")
-        yield Finding(Level.FAULT, "device", subject, f"{what}; no controller starts so", remedy or _MEND)
+        yield Finding(
+            Level.FAULT, "device", subject, f"{what}, so no controller would start", remedy or _MEND
+        )
     if seen.services is not None:
         hosts = [service.host for service in seen.services]
         yield from findings.of_device_names(seen.services, match_names(review.names, hosts))

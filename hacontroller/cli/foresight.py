@@ -2,7 +2,7 @@
 
 import json
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from hacontroller.adapters.clock import SystemClock
 from hacontroller.adapters.config_file import load_controller
@@ -11,7 +11,7 @@ from hacontroller.adapters.etcd_store import EtcdStore
 from hacontroller.adapters.fencer import AgentFencer
 from hacontroller.adapters.heartbeats import EtcdHeartbeats
 from hacontroller.adapters.nova import NovaCloud
-from hacontroller.cli import checkup, looking
+from hacontroller.cli import checkup, looking, page
 from hacontroller.cli import foresight_layout as layout
 from hacontroller.cli import foresight_summaries as summaries
 from hacontroller.cli.config_path import config_path
@@ -19,7 +19,6 @@ from hacontroller.cli.summaries import Summary
 from hacontroller.core.findings import Level, worst
 from hacontroller.core.forecast import Forecaster
 from hacontroller.errors import Refused, UserError
-from hacontroller.text import plain
 
 FAULTY = 1
 
@@ -52,5 +51,8 @@ def _forecaster(arguments: Namespace, hosts: Sequence[str] | None) -> Forecaster
         raise UserError(f"OpenStack refused a read: {refusal} Run `hacontroller check`.") from None
 
 
-def _show(arguments: Namespace, summary: Summary, lay_out: Callable[[Summary], Iterable[str]]) -> None:
-    print(json.dumps(summary, indent=2) if arguments.json else "\n".join(map(plain, lay_out(summary))))
+def _show(arguments: Namespace, summary: Summary, lay_out: Callable[[Summary], page.Page]) -> None:
+    if arguments.json:
+        print(json.dumps(summary, indent=2))
+    else:
+        page.show(lay_out(summary))
