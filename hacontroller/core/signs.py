@@ -155,3 +155,14 @@ def is_usable(world: World, name: str) -> bool:
 def is_named_a_spare(world: World, service: Service) -> bool:
     reason = world.policy.spare_reason.casefold()
     return service.disabled and bool(reason) and service.disabled_reason.strip().casefold() == reason
+
+
+def sign_of_life(world: World, host: Host, since: float) -> str | None:
+    probed = world.view.calls.answer(Probe, host.name, since)
+    if has_power(world, host, since):
+        return "its fence device says on"
+    if probed and probed.value.answer:
+        return f"it answers at {probed.value.answer}"
+    if host.name in world.view.beating:
+        return "its agent beats" if has_beaten_for_long(world, host) else None
+    return None

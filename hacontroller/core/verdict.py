@@ -104,10 +104,10 @@ def _follow_pacemaker(world: World, host: Host, order: Order, device: str) -> St
     since, failed = world.seen_since(order.at), replace(host, order=None)
     yield from world.ask(ReadPower(host.name, device), 2, since)
     yield from world.ask(Probe(host.name, device), 2, since)
-    if life := pacemaker.sign_of_life(world, host, since):
+    if life := signs.sign_of_life(world, host, since):
         reason = f"{order.by} fenced it, but {life}; that order is dropped"
         yield world.move(host, host.state, reason, alert=True, order=None)
-    elif wait := pacemaker.doubt(world, host, since):
+    elif wait := pacemaker.pacemaker_may_be_wrong(world, host, since):
         yield from world.explain(host, wait)
     elif world.view.levels_of(host.name):
         yield become_fenced(world, failed, f"{order.by} fenced it, and it reads off")

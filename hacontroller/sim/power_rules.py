@@ -105,6 +105,10 @@ class PowerRules:
         self, process: "Process", kind: str, old_state: str, record: Mapping[str, Any]
     ) -> str | None:
         change = (kind, old_state, record["state"])
+        if kind == "hosts" and record["state"] == "fenced":
+            machine = self._sim.machines[record["name"]]
+            if machine.running and self._sim.timeline.now - machine.powered_at > _LATE_NEWS_SECONDS:
+                return "guests run on it"
         if change == ("brake", "engaged", "off"):
             calm = self._sim.timeline.now - self._storm_at
             return (
@@ -114,6 +118,7 @@ class PowerRules:
             )
         if (
             change == ("hosts", "suspect", "fenced")
+            and not any("fenced it" in event["reason"] for event in record["history"][-1:])
             and not record["keep_off"]
             and process.census_read_at < self._silence_began[record["name"]]
         ):

@@ -166,7 +166,8 @@ class Referee:
         self.require(not (live and accepted), 4, f"{guest.name} was sent again while {live} was under way")
 
     def _was_ordered_off(self, host: str) -> bool:
-        return (self.stored.get(f"hosts/{host}", {}).get("order") or {}).get("verb") == "evacuate"
+        order = self.stored.get(f"hosts/{host}", {}).get("order") or {}
+        return order.get("verb") == "evacuate" and not order["from_pacemaker"]
 
     def _require_off(self, process: "Process", machine: Machine) -> None:
         name, now = machine.name, self._sim.timeline.now

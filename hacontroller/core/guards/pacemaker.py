@@ -1,6 +1,5 @@
 """Reasons not to believe Pacemaker that a host is off."""
 
-from hacontroller.core import signs
 from hacontroller.core.calls import Probe
 from hacontroller.core.facts import Power
 from hacontroller.core.guards import power
@@ -10,18 +9,7 @@ from hacontroller.core.world import Wait, World
 _FRESH_SECONDS = 10
 
 
-def sign_of_life(world: World, host: Host, since: float) -> str | None:
-    probed = world.view.calls.answer(Probe, host.name, since)
-    if signs.has_power(world, host, since):
-        return "its fence device says on"
-    if probed and probed.value.answer:
-        return f"it answers at {probed.value.answer}"
-    if host.name in world.view.beating:
-        return "its agent beats" if signs.has_beaten_for_long(world, host) else None
-    return None
-
-
-def doubt(world: World, host: Host, since: float) -> Wait | None:
+def pacemaker_may_be_wrong(world: World, host: Host, since: float) -> Wait | None:
     """A proven device is enough. Any other, like Pacemaker's bare word, needs both our signals gone."""
     if wait := power.device_is_wrong(host) or _probes_are_unread(world, host, since):
         return wait

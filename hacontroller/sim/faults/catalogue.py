@@ -66,6 +66,7 @@ def _controller_faults() -> list[Fault]:
         operators.admin_takes_charge_of_a_service,
         operators.technician_boots_a_fenced_host,
         operators.operator_cancels_what_waits,
+        operators.pacemaker_fences,
         operators.operator_gives_many_orders,
         operators.operator_gives_many_orders,
         *(partial(operators.operator_orders_a_host, verb=verb) for verb in operators.HOST_VERBS),

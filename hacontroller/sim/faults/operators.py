@@ -51,6 +51,14 @@ def operator_cancels_what_waits(saboteur: Saboteur) -> None:
         saboteur.ambush(state, partial(operator_orders, verb="cancel"))
 
 
+def pacemaker_fences(saboteur: Saboteur) -> None:
+    """Its device may be another machine's, so the host is not always off."""
+    machine = saboteur.machine()
+    if saboteur.dice.random() < 0.6:
+        hosts.host_goes_off(saboteur, machine)
+    operator_orders_a_host(saboteur, host_verbs.fenced_by_pacemaker, machine)
+
+
 def operator_gives_many_orders(saboteur: Saboteur) -> None:
     machine = saboteur.machine()
     for state in saboteur.dice.sample(("unwatched", "departed", "fencing", "quarantined", "maintenance"), 3):
