@@ -55,6 +55,9 @@ def of_device_names(services: Sequence[Service], devices: Matching) -> Findings:
 
 
 def of_readings(host: str, readings: Sequence[PowerReading], is_alive: bool) -> Findings:
+    if not readings:
+        what = "only Pacemaker fences it, which cannot be checked from here"
+        yield Finding(Level.WARNING, "device", host, what, "Try its device with `stonith_admin --query`.")
     for number, reading in enumerate(readings, start=1):
         device = "its fence device" if len(readings) == 1 else f"level {number} of its fence devices"
         if reading.power is Power.UNKNOWN:

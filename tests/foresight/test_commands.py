@@ -141,6 +141,11 @@ def test_a_device_that_reads_off_under_a_live_host_is_another_machines(terminal,
     assert "another machine's" in found(terminal, "fault", code=1)["device", "compute2"]
 
 
+def test_a_host_that_is_left_to_pacemaker_does_not_pass_for_checked(terminal, rack):
+    rack.write("\n".join(f"{host}: {{agent: pacemaker}}" for host in HOSTS))
+    assert "only Pacemaker" in found(terminal, "warning", code=0)["device", "compute1"]
+
+
 def test_check_warns_of_masakari_and_of_hosts_with_no_probe_and_still_passes(terminal, openstack):
     assert ("nova", "catalog") not in found(terminal, "warning", code=0)
     openstack.catalog["instance-ha"] = f"{openstack.url}/masakari"
