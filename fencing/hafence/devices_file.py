@@ -30,15 +30,15 @@ class Devices:
 
 def load_devices(path: Path) -> Devices:
     """Raises BadFile. Runs each agent once to learn its options, and calls no device."""
-    parts = _parts(read_tree(path))
+    parts = parts_of(read_tree(path))
     defaults = parts.get("defaults")
-    reader = _Reader({} if defaults is None or _is_blank(defaults) else _settings("defaults", defaults))
-    hosts = {name: reader.levels(name, node) for name, node in _hosts(parts["hosts"]).items()}
+    reader = Reader({} if defaults is None or is_blank(defaults) else settings_of("defaults", defaults))
+    hosts = {name: reader.levels(name, node) for name, node in hosts_of(parts["hosts"]).items()}
     reader.refuse_unused_defaults()
     return Devices(hosts, read_probes(parts.get("probes"), hosts))
 
 
-def _is_blank(node: Node) -> bool:
+def is_blank(node: Node) -> bool:
     return isinstance(node, Scalar) and node.blank
 
 
@@ -46,7 +46,7 @@ def _is_pacemaker(agent: Setting) -> bool:
     return agent.text.strip().lower() == "pacemaker"
 
 
-def _parts(root: Node) -> dict[str, Node]:
+def parts_of(root: Node) -> dict[str, Node]:
     named = _by_name("the file", root) if isinstance(root, Pairs) else {}
     for name, (place, _) in named.items():
         # As in Compose files, a key that starts with "x-" is somewhere to keep anchors.
@@ -77,15 +77,15 @@ def _refuse_malformed(owner: str, key: Scalar, value: Node) -> None:
             f'{owner} has something that is not "name: value". Put a space after the colon, '
             "and quotes around a value with a comma in it."
         )
-    if _is_blank(value) and name not in _PARTS:
+    if is_blank(value) and name not in _PARTS:
         raise key.place.error(
             f"{owner} has a key with no value. Fill it in or remove it, "
             'and put quotes around a value with a comma, "#" or "&" in it.'
         )
 
 
-def _hosts(node: Node) -> dict[str, Node]:
-    if _is_blank(node):
+def hosts_of(node: Node) -> dict[str, Node]:
+    if is_blank(node):
         raise node.place.error('"hosts:" is empty. Indent the hosts under it, or write "hosts: {}".')
     if not isinstance(node, Pairs):
         raise node.place.error('"hosts" must map names to devices. Write each as "compute1:", with no dash.')
@@ -102,7 +102,7 @@ def _hosts(node: Node) -> dict[str, Node]:
     return {key.text: value for key, value in node.pairs}
 
 
-def _settings(owner: str, node: Node) -> dict[str, Setting]:
+def settings_of(owner: str, node: Node) -> dict[str, Setting]:
     if not isinstance(node, Pairs):
         raise node.place.error(f"{owner} needs a device's options here, such as {_EXAMPLE}.")
     return {name: _setting(owner, name, *entry) for name, entry in _by_name(owner, node).items()}
@@ -120,14 +120,14 @@ def _setting(owner: str, name: str, place: Place, value: Node) -> Setting:
 
 def _one_or_many(host: str, node: Node, limit: int, what: str) -> tuple[Node, ...]:
     items = node.items if isinstance(node, Items) else (node,)
-    if not items or _is_blank(node):
+    if not items or is_blank(node):
         raise node.place.error(f"{host} has no device here. Give it one, such as {_EXAMPLE}.")
     if len(items) > limit:
         raise node.place.error(f"{host} has over {limit} {what}. Is the name of the next host missing?")
     return items
 
 
-class _Reader:
+class Reader:
     def __init__(self, defaults: dict[str, Setting]) -> None:
         self._default_agent = defaults.pop("agent", None)
         self._defaults = defaults
@@ -144,7 +144,7 @@ class _Reader:
         return tuple(self._level(host, each) for each in levels)
 
     def _is_left_to_pacemaker(self, host: str, node: Node) -> bool:
-        written = _settings(host, node) if isinstance(node, Pairs) else None
+        written = settings_of(host, node) if isinstance(node, Pairs) else None
         if written is None:
             return False
         named = written.pop("agent", self._default_agent)
@@ -163,7 +163,7 @@ class _Reader:
         return tuple(claim.device for claim in claims)
 
     def _device(self, host: str, node: Node) -> Device:
-        written = _settings(host, node)
+        written = settings_of(host, node)
         named = written.pop("agent", self._default_agent)
         if named is None:
             raise node.place.error(

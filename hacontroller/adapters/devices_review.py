@@ -38,13 +38,13 @@ def _review(path: Path) -> Review:
 
 
 def _entry_by_entry(path: Path) -> Review:
-    parts = devices_file._parts(read_tree(path))
+    parts = devices_file.parts_of(read_tree(path))
     defaults = parts.get("defaults")
-    blank = defaults is None or devices_file._is_blank(defaults)
-    reader = devices_file._Reader(
-        devices_file._settings("defaults", defaults) if defaults and not blank else {}
+    blank = defaults is None or devices_file.is_blank(defaults)
+    reader = devices_file.Reader(
+        devices_file.settings_of("defaults", defaults) if defaults and not blank else {}
     )
-    entries = devices_file._hosts(parts["hosts"])
+    entries = devices_file.hosts_of(parts["hosts"])
     review = Review(Devices({}, {}), tuple(entries), {})
     for name, node in entries.items():
         try:

@@ -45,6 +45,12 @@ class AgentFencer:
         if self._kdump:
             self._kdump.close()
 
+    def reloaded(self, path: Path, timeout: float) -> "AgentFencer":
+        """It shares our listener, so that a crash dump under way is not forgotten."""
+        successor = self.from_file(path, timeout)
+        successor._kdump = self._kdump
+        return successor
+
     def levels(self) -> Mapping[str, tuple[str, ...]]:
         return self._levels
 

@@ -59,7 +59,7 @@ def _take_turns(
     world: World, sender: Sender, queue: list[tuple[Evacuation, Host]], moving: list[Evacuation]
 ) -> Steps:
     """A guest goes only when none of a higher priority is ready or still on its way, from any host."""
-    priorities = _priorities(world)
+    priorities = priorities_of(world)
     highest = max(priorities[evacuation.key] for evacuation in (*moving, *(pair[0] for pair in queue)))
     slots = world.policy.max_in_flight - len(moving)
     looks: Counter[str] = Counter()
@@ -76,7 +76,7 @@ def _take_turns(
             looks[source.name] += not any(step.writes for step in steps)
 
 
-def _priorities(world: World) -> dict[str, int]:
+def priorities_of(world: World) -> dict[str, int]:
     """A restart group takes the priority of its highest member, even once that one has landed."""
     evacuations = world.records.open_evacuations.values()
     groups: dict[str, int] = {}

@@ -124,7 +124,7 @@ class Forecaster:
         records = Ledger()
         for evacuation in evacuations:
             records.put(evacuation)
-        priorities = dispatch._priorities(replace(self.world, records=records))
+        priorities = dispatch.priorities_of(replace(self.world, records=records))
         ranks = sorted({priorities[key] for key in going}, reverse=True)
         turns = [(ranks.index(priorities[e.key]) + 1, e) for e in evacuations if e.key in going]
         return sorted(turns, key=lambda pair: (pair[0], not pair[1].restart_group))

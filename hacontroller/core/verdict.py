@@ -203,9 +203,10 @@ def _power_off(world: World, host: Host, device: str, since: float, grounds: str
         yield from repeat_power_off(world, host, call, since)
     elif calls.is_due(PowerOff, host.name, world.now, every=0, since=since):
         reason = f"{grounds}; nothing moves until it reads off"
+        mute = host.order is None and world.view.power(host.name, since) is None
         opened = open_incident(world, host, IncidentState.FENCING, "powering the host off")
         incident_id = opened[0].id if opened else host.incident
-        fencing = world.moved(host, HostState.FENCING, reason, incident=incident_id)
+        fencing = world.moved(host, HostState.FENCING, reason, alert=mute, incident=incident_id)
         yield Step((fencing, *opened), call, relied_on(fencing))
 
 

@@ -39,13 +39,4 @@ def read_again(
         kdump_wait_seconds=first.policy.kdump_wait_seconds,
     )
     need_restart = tuple(name for name, value in _FIXED.items() if value(new) != value(first))
-    return Reload(policy, _Successor.of(fencer, new), need_restart)
-
-
-class _Successor(AgentFencer):
-    @classmethod
-    def of(cls, first: AgentFencer, settings: ControllerSettings) -> AgentFencer:
-        """It shares the listener, so that a crash dump under way is not forgotten."""
-        successor = cls.from_file(settings.devices_file, settings.fence_timeout)
-        successor._kdump = first._kdump
-        return successor
+    return Reload(policy, fencer.reloaded(new.devices_file, new.fence_timeout), need_restart)

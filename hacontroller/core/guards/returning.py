@@ -70,7 +70,7 @@ def someone_may_be_working_on_it(host: Host) -> Wait | None:
     causes = (
         (host.keep_off, host.keep_off),
         (host.in_maintenance, "it is in maintenance"),
-        (host.confirmed_by, f"{host.confirmed_by} has been at it"),
+        (host.confirmed_by, f"{host.confirmed_by} confirmed it off in person"),
         (host.service_before is None, "it is not known whether an operator had disabled it"),
         (host.service_before and host.service_before.disabled, "an operator had disabled it"),
     )

@@ -35,8 +35,14 @@ _LATE_ERRORS = (
 
 
 def host_shows_life(world: World, host: Host) -> Wait | None:
-    if host.name in world.view.beating or signs.came_on(world, host) or signs.lives_unseen(world, host):
+    if (
+        signs.came_on(world, host)
+        or signs.has_beaten_for_long(world, host)
+        or signs.lives_unseen(world, host)
+    ):
         return Wait(f"{host.name} was fenced, but shows life", alert=True)
+    if host.name in world.view.beating:
+        return Wait(f"waiting for the heartbeat of {host.name} to end")
     return None
 
 
