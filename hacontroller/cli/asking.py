@@ -1,6 +1,8 @@
 """The question before an order that can cut power or move a guest."""
 
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable
 
 from hacontroller.errors import UserError
@@ -13,9 +15,15 @@ def can_ask() -> bool:
 
 def ask(what_follows: Iterable[str], yes: bool) -> None:
     for line in what_follows:  # on standard error, so that the question shows when the output is redirected
-        print(plain(line), file=sys.stderr)
+        print(_fitted(plain(line)), file=sys.stderr)
     if not yes and _answer() not in ("y", "yes"):
         raise UserError("Nothing was changed, as the answer was not yes.")
+
+
+def _fitted(line: str) -> str:
+    if not sys.stderr.isatty():
+        return line
+    return textwrap.fill(line, shutil.get_terminal_size().columns, break_on_hyphens=False)
 
 
 def _answer() -> str:

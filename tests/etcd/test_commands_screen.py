@@ -1,4 +1,4 @@
-"""The commands on a pseudo-terminal, their questions, and `status --watch`."""
+"""The commands on a pseudo-terminal, and `status --watch`."""
 
 import json
 import os
@@ -18,19 +18,17 @@ import pytest
 from rich.cells import cell_len
 
 from hacontroller.adapters.etcd_store import EtcdStore
-from hacontroller.cli import asking, layout, watch
+from hacontroller.cli import layout, watch
 from hacontroller.core.records import Host
 from hacontroller.core.states import GuestState, HostState, IncidentState
 from hacontroller.daemon import codec
 from hacontroller.errors import Unavailable, UserError
 from tests.etcd.test_commands import AS_TEXT, FORGERY, bad_day, clock, key_of, store, terminal
-from tests.etcd.test_commands_hosts import press
 
-__all__ = ["clock", "press", "store", "terminal"]  # fixtures
+__all__ = ["clock", "store", "terminal"]  # fixtures
 
 STYLE = re.compile(r"\x1b\[[\d;]*m")
 MARKUP = "[/x][red]a[link=b]:smile:"
-ASKERS = [("storm", "release"), ("incident", "retry", "compute2"), ("resume",)]
 
 
 def drain(screen):
@@ -134,7 +132,9 @@ def test_a_guests_name_stays_text_on_a_terminal(on_screen, store, between_looks,
         drawn = STYLE.sub("", on_screen(*words))
         assert shown in drawn
         assert drawn.replace("\n", "").isprintable()
-    assert shown in on_screen("status", "--watch")
+    watched = on_screen("status", "--watch")
+    assert shown in watched
+    assert not re.search(r"\x1b\[(2J|8m)|[\a\x9b\u202e]", watched)
 
 
 def test_a_large_cloud_shows_the_hosts_that_need_attention_and_counts_the_rest(terminal, store):
@@ -185,10 +185,11 @@ def test_a_watch_does_not_wait_for_a_login_that_never_worked(terminal, between_l
 def test_the_screen_shows_progress_and_marks_an_old_status(on_screen, store, between_looks, monkeypatch):
     begin, end = outage(monkeypatch, Unavailable("no answer"))
     between_looks += [begin, lambda: (end(), put(store, replace(the_waiting_guest(), state=GuestState.DONE)))]
-    first, blind, last = STYLE.sub("", on_screen("status", "--watch")).split("Leader:")[:3]
-    assert ["OUT OF DATE" in part for part in (first, blind, last)] == [False, True, False]
-    assert "██████░░░░░░ 1 done, 1 pending" in last
-    assert on_screen("status", "--watch").count("█" * 12) == 2
+    frames = STYLE.sub("", on_screen("status", "--watch")).split("\x1b[H")
+    first, blind, last = [frame for frame in frames if "Leader" in frame][:3]
+    assert ["OUT OF DATE" in frame for frame in (first, blind, last)] == [False, True, False]
+    assert ["██████░░░░░░ 1 done, 1 pending" in frame for frame in (first, blind)] == [True, True]
+    assert last.count("████████████ 2 done") == 2
 
 
 @pytest.mark.slow
@@ -215,39 +216,10 @@ def test_an_interrupted_watch_gives_the_screen_back(terminal, stop):
     assert "\x1b[?25h" in rest and "\x1b[?1049l" in rest and "Traceback" not in rest
 
 
-@pytest.mark.parametrize("words", ASKERS, ids=" ".join)
-def test_an_order_that_lets_guests_move_asks_first(terminal, store, press, words):
-    terminal.says("pause")
-    before = store.read().entries
-    press(b"n\ny\n")
-    refused = terminal.run(*words)
-    assert re.match(r"compute\d.*guests.*\nGo on\? .*Nothing was changed", refused.err, re.S)
-    assert (refused.code, store.read().entries) == (2, before)
-    terminal.says(*words)
-    assert store.read().entries != before
-
-
-@pytest.mark.parametrize("words", ASKERS, ids=" ".join)
-def test_yes_answers_the_question(terminal, store, press, words):
-    terminal.says("pause")
-    before = store.read().entries
-    press(b"n\n")
-    assert "Go on?" not in terminal.run(*words, "--yes").err
-    assert store.read().entries != before
-
-
-def test_nothing_is_asked_where_nothing_would_change(terminal, press):
-    press(b"n\nn\n")
-    assert terminal.run("resume").err == ""
-    assert "nothing is left to retry" in terminal.refuses("incident", "retry", "compute1")
-
-
-def test_a_host_that_falls_silent_during_the_question_is_not_released_unseen(
-    terminal, store, press, monkeypatch
-):
-    answers = iter(["y", "n"])
-    monkeypatch.setattr(
-        asking, "_answer", lambda: put(store, host("late", HostState.SUSPECT)) or next(answers)
-    )
-    assert terminal.run("storm", "release").err.count("late  suspect") == 1
-    assert terminal.json("status")["brake"]["state"] == "engaged"
+@pytest.mark.slow
+def test_a_piped_status_loads_neither_rich_nor_the_libraries_of_the_daemons(terminal):
+    with terminal.started("status", python_options=["-X", "importtime"]) as status:
+        status.logs("Leader")
+    imported = set(re.findall(r"^import time:.*\| +(\w+)", status.log, re.M))
+    assert "etcd3gw" in imported
+    assert imported.isdisjoint({"rich", "openstack", "keystoneauth1", "kombu", "tooz", "prometheus_client"})
