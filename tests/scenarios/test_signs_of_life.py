@@ -146,3 +146,14 @@ def test_the_brake_counts_hosts_whose_agents_had_died_before_their_switch_did():
     sim.run(60)
     assert sim.records.brake.state.value == "engaged"
     assert sim.referee.powered_off == []
+
+
+def test_pacemakers_word_for_a_host_whose_bmc_says_on_is_dropped_and_believed_once_it_is_off():
+    sim = cloud(guests=1)
+    sim.operator.order_hosts(host_verbs.fenced_by_pacemaker, ["compute1"])
+    sim.run(20)
+    assert (host(sim)["state"], calls(sim)) == ("up", [0])
+    sim.machines["compute1"].power_off()
+    sim.operator.order_hosts(host_verbs.fenced_by_pacemaker, ["compute1"])
+    recover(sim)
+    assert any("fenced it, and it reads off" in event["reason"] for event in host(sim)["history"])
