@@ -124,6 +124,8 @@ def _reason_to_leave_off(world: World, host: Host, incident: Incident) -> Wait |
         return Wait("readmission is manual; `hacontroller host readmit` brings it back", alert=True)
     if world.view.device_of(host.name) is None:
         return devices.NO_DEVICE
+    if not signs.power_reads(world, host.name, Power.OFF, since=world.now - 90):
+        return returning.someone_may_be_working_on_it(host) or Wait("its fence device does not answer")
     return (
         returning.someone_may_be_working_on_it(host)
         or orders.paused(world)

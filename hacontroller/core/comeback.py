@@ -31,6 +31,7 @@ from hacontroller.core.states import GuestState, HostState, IncidentState
 from hacontroller.core.world import Step, Steps, Wait, World
 
 _MOST_RESTARTS = 10
+_POWER_ON_SECONDS = 60
 _RESTART_OFF_SECONDS = 2 * LEASE_SECONDS  # so that the key of its last boot is gone
 
 
@@ -139,6 +140,12 @@ def _power_on(world: World, host: Host, back: Comeback, service: Service) -> Ste
         yield Step(
             (_next(world, host, back, Leg.BOOT, "it has power; waiting for its agent and nova-compute"),)
         )
+    elif _stays_off(world, host, back):
+        # Its guests must not wait for it while there is room elsewhere.
+        reason = "its fence device does not power it on"
+        yield world.move(
+            host, HostState.FENCED, reason, alert=True, keep_off=reason, comeback=None, order=None
+        )
     elif wait := (
         orders.paused(world)
         or returning.someone_may_be_working_on_it(host)
@@ -155,6 +162,12 @@ def _power_on(world: World, host: Host, back: Comeback, service: Service) -> Ste
             )
         if calls.is_running(PowerOn, host.name) or calls.is_due(PowerOn, host.name, world.now, every=5):
             yield Step(call=PowerOn(host.name, device), relies_on=(host.key, PAUSE_KEY))
+
+
+def _stays_off(world: World, host: Host, back: Comeback) -> bool:
+    calls = world.view.calls
+    tried = calls.answer(PowerOn, host.name, world.seen_since(back.at) + _POWER_ON_SECONDS)
+    return bool(tried and tried.value.power is Power.OFF and not calls.is_running(PowerOn, host.name))
 
 
 def _boot(world: World, host: Host, back: Comeback, service: Service) -> Steps:

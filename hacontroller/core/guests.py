@@ -190,6 +190,8 @@ def _withdraw_if_orphaned(world: World, evacuation: Evacuation) -> Steps:
         if later:
             closed = world.moved(evacuation, GuestState.SKIPPED, f"it goes on in incident {later.id}")
             yield hand_over(world, closed, later)
+        elif evacuation.state is GuestState.STAYING:
+            yield world.move(evacuation, GuestState.PENDING, f"{host.name} is not coming back after all")
     elif evacuation.state is GuestState.HELD:
         reason = f"{host.name} came back, and it is not started there: {evacuation.reason}"
         yield world.move(evacuation, GuestState.FAILED, reason, alert=True, leave_alone=True)

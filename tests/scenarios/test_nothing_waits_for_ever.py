@@ -88,3 +88,16 @@ def test_one_lost_request_does_not_hold_up_the_others_where_room_is_tight():
     sim.nova.mishaps.clear()
     sim.run(60)
     assert [len(runs_on(sim, guest)) for guest in sim.nova.guests] == [0, 1, 1, 1]
+
+
+def test_a_waiting_guest_takes_room_that_appears_while_its_host_will_not_power_on():
+    sim = cloud(guests=1)
+    for machine in sim.machines.values():
+        machine.room = int(machine.name == "compute1")
+    sim.machines["compute1"].bmc = machines.Bmc.IGNORES_POWER
+    sim.machines["compute1"].power_off()
+    wait(sim, lambda: evacuation(sim)["state"] == "staying")
+    sim.machines["compute2"].room = 1
+    recover(sim, seconds=120)
+    assert host(sim)["alert"]
+    assert "does not power it on" in host(sim)["reason"]

@@ -20,6 +20,7 @@ def _host_faults() -> list[Fault]:
         hosts.switch_dies,
         hosts.host_is_powered_on,
         hosts.host_reboots,
+        hosts.bmc_will_not_power_on,
         hosts.host_panics,
         hosts.host_is_shut_down,
         hosts.storage_fails_everywhere,

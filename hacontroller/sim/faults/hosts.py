@@ -61,6 +61,17 @@ def bmc_misbehaves(saboteur: Saboteur, how: Bmc) -> None:
         saboteur.for_a_while(f"the BMC of {machine.name}: {how.value}", begin, end, least=10)
 
 
+def bmc_will_not_power_on(saboteur: Saboteur) -> None:
+    machine = saboteur.victim
+
+    def jam(saboteur: Saboteur) -> None:
+        if machine.bmc is Bmc.WORKS:
+            begin, end = (partial(setattr, machine, "bmc", state) for state in (Bmc.IGNORES_POWER, Bmc.WORKS))
+            saboteur.for_a_while(f"the BMC of {machine.name} ignores power commands", begin, end, least=90)
+
+    saboteur.ambush("fenced", jam)
+
+
 def host_is_powered_on(saboteur: Saboteur) -> None:
     """Only one whose queue is harmless. The rest wait for the epilogue, when we are fit to stop them."""
     for machine in saboteur.sim.machines.values():
