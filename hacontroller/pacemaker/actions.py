@@ -12,7 +12,6 @@ from hacontroller.adapters.config_file import load_controller
 from hacontroller.adapters.etcd_client import EtcdClient
 from hacontroller.adapters.etcd_store import EtcdStore
 from hacontroller.adapters.fencer import AgentFencer
-from hacontroller.adapters.heartbeats import EtcdHeartbeats
 from hacontroller.cli.connection import find_host
 from hacontroller.core import host_verbs, pacemaker
 from hacontroller.core.facts import Power, PowerReading
@@ -160,6 +159,8 @@ class Site:
         return find_host(self._journal.records, name)
 
     def _beats(self, name: str) -> bool:
+        from hacontroller.adapters.heartbeats import EtcdHeartbeats  # tooz is slow to import
+
         beating = EtcdHeartbeats(self._client).read().beating
         return name in match_names(beating, self._journal.records.hosts).spelling_of
 

@@ -63,8 +63,10 @@ def one_node(folder):
         stack.callback(AGENT.unlink)
         processes = Processes(folder, folder)
         (folder / "corosync.conf").write_text(COROSYNC.format(port=free_port(), folder=folder))
+        # As in an installed copy, the agent is not compiled anew for each call.
+        compiled = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder / "bytecode"}
         _start(stack, processes, ("corosync", "-f", "-c", folder / "corosync.conf"), _has_quorum)
-        _start(stack, processes, ("pacemakerd",), _is_idle, PCMK_logfile="none", PCMK_stderr="1")
+        _start(stack, processes, ("pacemakerd",), _is_idle, PCMK_logfile="none", PCMK_stderr="1", **compiled)
         yield processes
 
 
