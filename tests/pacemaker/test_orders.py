@@ -3,7 +3,7 @@
 import pytest
 
 from hacontroller.core.facts import Power, PowerReading
-from hacontroller.core.host_verbs import fenced_by_pacemaker, readmit
+from hacontroller.core.host_verbs import fenced_by_pacemaker
 from hacontroller.sim.fencer import SimFencer
 from hacontroller.sim.machines import Bmc, Trouble
 from tests.scenarios.scenes import come_back, go_off, hang, host_becomes, order, quick_cloud, suffer, told
@@ -70,8 +70,6 @@ def test_a_host_with_no_device_waits_for_pacemakers_word_and_is_taken_back_when_
     assert (host(sim)["alert"], calls(sim)) == (True, [0])
     fence(sim)
     recover(sim)
-    order(sim, readmit)
-    host_becomes(sim, "returning")
     sim.run(30)
     sim.machines["compute1"].power_on()
     come_back(sim)
