@@ -1,6 +1,7 @@
 """Runs the fault search over many seeds: `python -m tests.soak [--seeds N] [--first N] [--jobs N]`."""
 
 import argparse
+import gc
 import os
 import sys
 import time
@@ -37,7 +38,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
     began, broken, reached = time.monotonic(), 0, dict.fromkeys(sorted(EVERY_TRANSITION), 0)
-    with Pool(options.jobs) as pool:
+    with Pool(options.jobs, gc.set_threshold, [200_000]) as pool:  # a run makes much garbage, and few cycles
         seeds = range(options.first, options.first + options.seeds)
         for seed, complaint, transitions in pool.imap(outcome, seeds, chunksize=20):
             if complaint:

@@ -3,7 +3,7 @@
 import math
 
 from hacontroller.core import comeback, devices, signs, verdict
-from hacontroller.core.calls import CLOUD, ListGuests, Peek, Probe, ReadCensus
+from hacontroller.core.calls import CLOUD, ListGuests, Peek, PowerOff, Probe, ReadCensus
 from hacontroller.core.facts import Power
 from hacontroller.core.guards import orders, power, returning, sending
 from hacontroller.core.policy import LEASE_SECONDS, QUIET_SECONDS, SEND_DEADLINE_SECONDS, Readmit
@@ -44,10 +44,10 @@ def _alive(world: World, host: Host) -> Steps:
     unseen = signs.lives_unseen(world, host, after=SEND_DEADLINE_SECONDS + QUIET_SECONDS)
     if not (signs.came_on(world, host) or signs.has_beaten_for_long(world, host) or unseen):
         return
+    if world.view.calls.is_running(PowerOff, host.name) and not _harm(world, host):
+        return
     service, marked = signs.service_of(world, host.name), signs.is_marked_down(world, host.name)
-    harm = returning.guests_are_in_flight(world, host) or returning.stale_request_could_double_a_guest(
-        world, host
-    )
+    harm = _harm(world, host)
     if not marked and service is None:
         if world.view.calls.trouble(ReadCensus, CLOUD):
             yield from world.explain(
@@ -65,6 +65,12 @@ def _alive(world: World, host: Host) -> Steps:
         yield from _fence_again(world, host, harm)
     else:
         yield comeback.begin(world, host, Leg.BOOT, "it was powered on, and not by us")
+
+
+def _harm(world: World, host: Host) -> Wait | None:
+    return returning.guests_are_in_flight(world, host) or returning.stale_request_could_double_a_guest(
+        world, host
+    )
 
 
 def _fence_again(world: World, host: Host, harm: Wait) -> Steps:

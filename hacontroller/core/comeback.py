@@ -290,8 +290,8 @@ def _restore(world: World, host: Host, back: Comeback, service: Service) -> Step
         yield from world.explain(host, Wait(f"it is ready, but {wait.reason}", alert=True))
         return
     # A stale request that was replayed in the meantime reopens its record.
-    yield from world.ask(ListOpenEvacuations(host.name, service), every=5)
-    records = view.calls.answer(ListOpenEvacuations, host.name, world.now - 10)
+    yield from world.ask(ListOpenEvacuations(host.name, service), every=5, since=healthy_since)
+    records = view.calls.answer(ListOpenEvacuations, host.name, max(healthy_since, world.now - 10))
     if records is None:
         return
     if service.forced_down and (wait := returning.evacuations_are_open(records.value)):

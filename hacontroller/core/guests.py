@@ -50,6 +50,16 @@ def state_name(running: bool) -> str:
 def new_evacuation(
     world: World, incident: Incident, guest: Guest, state: GuestState = GuestState.PENDING
 ) -> Evacuation:
+    for other in world.records.with_abandoned.values():
+        if (
+            other.guest == guest.id
+            and other.ran_twice
+            and any(map(world.records.is_current, other.abandoned))
+        ):
+            unmoved = _open(
+                world, incident, GuestState.FAILED, guest=guest.id, name=guest.name, wants_running=False
+            )
+            return world.moved(unmoved, GuestState.FAILED, other.reason, alert=True, leave_alone=True)
     if earlier := _left_behind(world, incident, guest):
         return _open(world, incident, state, **{name: getattr(earlier, name) for name in _CARRIED})
     asked = asked_to_run(guest)

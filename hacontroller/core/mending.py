@@ -78,7 +78,7 @@ def _mend(world: World, evacuation: Evacuation) -> Steps:
     host = world.records.hosts.get(guest.host) if guest else None
     if guest is None:
         yield world.move(evacuation, GuestState.DONE, "its owner has deleted it")
-    elif any(request.host == guest.host and request.queued for request in evacuation.abandoned):
+    elif guest.host != evacuation.destination and any(r.host == guest.host for r in evacuation.abandoned):
         yield from _stop_the_second_copy(world, evacuation, guest)
     elif host and host.state is HostState.FENCED and (incident := world.records.incident_of(host)):
         closed = world.moved(
@@ -99,11 +99,11 @@ def _mend(world: World, evacuation: Evacuation) -> Steps:
 
 
 def _stop_the_second_copy(world: World, evacuation: Evacuation, guest: Guest) -> Steps:
-    if guest.vm_state != "stopped":
+    if guest.vm_state != "stopped" and guest.host in world.view.beating:
         yield from guests.nudge(world, SetRunning(guest.id, running=False))
         return
     reason = (
-        f"it ran twice. The copy on {guest.host} is stopped; Nova no longer knows of the one on "
+        f"it ran twice. The copy on {guest.host} is stopped or off; Nova no longer knows of the one on "
         f"{evacuation.destination}. Destroy that one, check the disk, and start the guest"
     )
-    yield world.move(evacuation, GuestState.FAILED, reason, alert=True, leave_alone=True)
+    yield world.move(evacuation, GuestState.FAILED, reason, alert=True, leave_alone=True, ran_twice=True)

@@ -216,6 +216,7 @@ class Evacuation(Record):
     places_seen: int | None = None  # while it waits for room: it is tried again when there are more
     reset_from: str = ""  # the state for which alone Nova refused it
     send_to: str | None = None  # a host that never got the last request, and must get the next
+    ran_twice: bool = False  # and a copy that Nova does not know of may still run
     leave_alone: bool = False  # not even started when its host returns
 
     @property

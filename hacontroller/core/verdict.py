@@ -88,12 +88,14 @@ def fence_by_order(world: World, host: Host, order: Order) -> Steps:
         yield from world.explain(host, devices.NO_DEVICE)
     elif order.from_pacemaker:
         yield from _follow_pacemaker(world, host, order, device)
+    elif wait := power.device_is_wrong(host):
+        yield from world.explain(host, wait)
     elif reading and reading.value.power is Power.OFF:
         quiet = host.name not in world.view.beating and not power.report_is_recent(world, host)
         if quiet or not power.device_is_unproven(host, reading.value.level):
             keep_off = f"{order.by} had it evacuated"
             yield become_fenced(world, host, f"it reads off; {keep_off}", keep_off=keep_off)
-    elif wait := power.device_is_wrong(host) or orders.paused(world) or orders.cancelled(incident):
+    elif wait := orders.paused(world) or orders.cancelled(incident):
         yield from world.explain(host, wait)
     else:
         yield from _power_off(world, host, device, since, f"{order.by} ordered its evacuation")

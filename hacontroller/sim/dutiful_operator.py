@@ -46,7 +46,10 @@ class DutifulOperator:
         sim = self._sim
         self._waited[host.name] = self._waited[host.name] + 1 if machine.is_dead else 0
         abandoned = host.state in (HostState.DEPARTED, HostState.UNWATCHED) or host.forgotten
-        if (
+        if host.alert and "restart nova-compute" in host.reason and sim.nova.open_evacuations_from(host.name):
+            sim.say(f"an operator restarts nova-compute on {host.name}")
+            sim.nova.computes[host.name].start_up()
+        elif (
             host.state is HostState.MAINTENANCE
             or "host readmit" in host.reason
             or "Nova does not show" in host.reason
@@ -56,9 +59,6 @@ class DutifulOperator:
             sim.say(f"an operator pulls the plug of {host.name}, and confirms it")
             machine.power_off()
             sim.operator.order_hosts(host_verbs.confirm_fenced, [host.name])
-        elif host.alert and "restart nova-compute" in host.reason:
-            sim.say(f"an operator restarts nova-compute on {host.name}")
-            sim.nova.computes[host.name].start_up()
         elif self._waited[host.name] > 8 and (abandoned or "answers at" in host.reason):
             self._purge(host)
             self._waited[host.name] = 0

@@ -102,6 +102,7 @@ def _play(sim: Simulation) -> None:
         process.crash_at_step, process.freeze_in_next = None, {}
     sim.referee.ambushes.clear()
     sim.say("the faults are over")
+    sim.tick_seconds = 2  # nothing races the controllers any more
     if sim.dice.random() < (0.15 if sim.can_recall else 0.6) and not sim.referee.records_were_lost:
         _power_on_by_hand(sim)
     settle(sim)

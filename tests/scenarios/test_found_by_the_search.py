@@ -10,7 +10,7 @@ from hacontroller.core.policy import Readmit, Storage
 from hacontroller.errors import UserError
 from hacontroller.sim.api import Weather
 from hacontroller.sim.faults.services import restore_etcd
-from hacontroller.sim.machines import Trouble
+from hacontroller.sim.machines import Bmc, Trouble
 from tests.scenarios.stage import calls, cloud, evacuation, host, recover, runs_on, wait
 
 
@@ -185,3 +185,47 @@ def test_a_guest_that_a_stale_request_rescues_from_waiting_still_ends_stopped():
     sim.machines["compute2"].power_on()
     wait(sim, lambda: evacuation(sim)["state"] == "done", seconds=400)
     assert (sim.nova.guests["guest-1"].host, runs_on(sim)) == ("compute2", [])
+
+
+def test_an_order_to_evacuate_does_not_believe_a_device_that_is_known_to_be_another_machines():
+    sim = cloud(warm_up=0)
+    sim.machines["compute1"].bmc = Bmc.ANOTHER_MACHINES
+    sim.run(100)
+    sim.machines["compute1"].suffer(Trouble.HUNG)
+    sim.run(30)
+    sim.operator.order_hosts(host_verbs.evacuate, ["compute1"])
+    sim.run(30)
+    assert "another machine's" in host(sim)["reason"]
+    assert calls(sim) == [0, 0, 0]
+
+
+def test_a_guest_that_two_stale_requests_doubled_under_a_pause_is_not_evacuated_a_third_time():
+    sim = cloud(guests=1, hosts=16, controllers=0, warm_up=0)
+    sim.can_recall, sim.tick_seconds = False, 1
+    sim.start_controller()
+    sim.run(30)
+    second, third = sim.machines["compute2"], sim.machines["compute3"]
+    second.room, third.room = 90, 80
+    sim.machines["compute1"].power_off()
+    sim.referee.ambushes["sent"] = [second.power_off]
+    wait(sim, lambda: evacuation(sim).get("destination") == "compute2")
+    sim.referee.ambushes["sent"] = [third.power_off]
+    recover(sim)
+    sim.referee.was_overruled = sim.operator.pause()
+    second.power_on()
+    third.power_on()
+    sim.run(60)
+    assert len(runs_on(sim)) == 2
+    sim.operator.resume()
+    sim.run(120)
+    assert (len(runs_on(sim)), calls(sim)) == (1, [3])
+    assert "it ran twice" in evacuation(sim)["reason"]
+
+
+def test_a_host_is_not_enabled_on_a_list_of_migrations_from_before_a_stale_request_was_replayed():
+    sim = cloud(guests=1, settle_seconds=0)
+    sim.machines["compute1"].power_off()
+    wait(sim, lambda: (host(sim).get("comeback") or {}).get("leg") == "tidy")
+    sim.nova.migrations[0].status = "pre-migrating"
+    wait(sim, lambda: host(sim)["state"] == "up")
+    assert sim.nova.open_evacuations_from("compute1") == ()
