@@ -33,6 +33,7 @@ class Demo:
         self._retelling = Retelling(self.names.values(), lab.shape.domain)
         self._lines_read = len(self._controller.lines())
         self._failed_at = None
+        self._misdirected = set()
 
     def play(self):
         say("\nThe controller's log, shortened. * marks what the demo does.\n")
@@ -41,7 +42,8 @@ class Demo:
         try:
             self._narrate_until("its guests to be found", scenes.is_about_to_send)
             self._power_off(DESTINATION, f"{DESTINATION} loses power too, and Nova still thinks it is up")
-            self._narrate_until("the incident to end", ends_the_first_incident)
+            with scenes.ever_allocated_to(self.lab, DESTINATION) as self._misdirected:
+                self._narrate_until("the incident to end", ends_the_first_incident)
             self.lab.wait_until_recovered(self.guests, [SOURCE, DESTINATION], seconds=30)
         except GaveUp as error:
             say(f"The demo {error}")
@@ -66,7 +68,7 @@ class Demo:
     def sum_up(self):
         """Returns the lab's faults. Nothing here is taken from hacontroller."""
         faults = self.lab.faults()
-        misdirected = self.lab.api.allocated_to(self.lab.host(DESTINATION).name)
+        misdirected = self._misdirected
         calls = self.lab.calls_per_guest()
         say("\nFrom the hypervisors, Nova's access log and Placement:\n")
         rows = {

@@ -1,5 +1,9 @@
 """Steps that several stories share."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
 from tests.lab.rig.api import SECOND_PROJECT
 from tests.support.waiting import wait_for
 
@@ -12,6 +16,24 @@ def watched_guests(deployment, count, controllers=("ha1",)):
         guests += deployment.lab.boot("compute1", count // 2, project=SECOND_PROJECT, name="db")
     deployment.wait_until_watching()
     return guests
+
+
+@contextmanager
+def ever_allocated_to(lab, host):
+    """Yields a set that gathers the guests which Placement shows there. We free that room as they land."""
+    seen, done = set(), threading.Event()
+
+    def watch():
+        while not done.wait(1):
+            seen.update(lab.api.allocated_to(lab.host(host).name))
+
+    with ThreadPoolExecutor(1) as pool:
+        watching = pool.submit(watch)
+        try:
+            yield seen
+        finally:
+            done.set()
+        watching.result()
 
 
 def hold_rebuilds_on(lab, host):

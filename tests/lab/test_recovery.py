@@ -16,10 +16,10 @@ def test_guests_sent_to_a_host_that_has_just_died_are_sent_again_once_it_is_fenc
     lab.host("compute1").power_off()
     deployment.controllers["ha1"].wait_for_line("the guests to be found", scenes.is_about_to_send)
     lab.host("compute2").power_off()
-    scenes.wait_for_recovery(deployment, guests, away_from=["compute1", "compute2"])
+    with scenes.ever_allocated_to(lab, "compute2") as misdirected:
+        scenes.wait_for_recovery(deployment, guests, away_from=["compute1", "compute2"])
 
     stopwatch.note_recovery()
-    misdirected = lab.api.allocated_to(lab.host("compute2").name)
     assert misdirected
     assert lab.events("spawn-begin", "compute2") == []
     assert lab.calls_per_guest() == {guest: 2 if guest in misdirected else 1 for guest in guests}
