@@ -9,6 +9,7 @@ import inspect
 import os
 import pkgutil
 import sys
+from contextlib import ExitStack, suppress
 from functools import partial
 from multiprocessing import Pool
 from unittest import mock
@@ -20,6 +21,7 @@ from hacontroller.daemon.journal import Journal
 from hacontroller.daemon.permit import Permit
 from hacontroller.sim.search import run_seed
 
+BATCH = 10
 commit = Journal.commit
 
 
@@ -40,7 +42,8 @@ def decision_guards():
                 yield name, (module, name, nothing)
 
 
-REMOVALS = dict(decision_guards()) | {
+DECISION_GUARDS = dict(decision_guards())
+REMOVALS = DECISION_GUARDS | {
     "disk_check": (last_look, "landing_for", lambda *_: Landing.AS_IT_WAS),
     "last_check_of_records": (Permit, "check_records", nothing),
     "last_check_of_deadline": (Permit, "check_deadline", nothing),
@@ -50,17 +53,30 @@ REMOVALS = dict(decision_guards()) | {
 }
 
 
-def hunt(name, seeds):
-    """Only a broken promise counts, and only in a run that is clean with the guard in place."""
-    for seed in range(seeds):
-        with mock.patch.object(*REMOVALS[name]):
-            try:
-                broken = run_seed(seed).broken
-            except Exception:
-                continue
-        if broken and not run_seed(seed).broken:
-            return name, f"caught by seed {seed}: {broken}"
-    return name, None
+def guards_that_act_in(seed, names):
+    """Removing a guard that never objected cannot change the run. None if the run breaks a promise anyway."""
+    acted = {name for name in names if name not in DECISION_GUARDS}
+
+    def spy(name, guard, *arguments):
+        if wait := guard(*arguments):
+            acted.add(name)
+        return wait
+
+    with ExitStack() as stack:
+        for name in set(names) & DECISION_GUARDS.keys():
+            module = DECISION_GUARDS[name][0]
+            stack.enter_context(mock.patch.object(module, name, partial(spy, name, getattr(module, name))))
+        return None if run_seed(seed).broken else acted
+
+
+def hunt(names, seed):
+    """Only a broken promise counts, and not a crash."""
+    caught = {}
+    for name in guards_that_act_in(seed, names) or ():
+        with mock.patch.object(*REMOVALS[name]), suppress(Exception):
+            if broken := run_seed(seed).broken:
+                caught[name] = f"caught by seed {seed}: {broken}"
+    return caught
 
 
 def main():
@@ -71,13 +87,20 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.guards) - set(REMOVALS):
         parser.error(f"no such guard: {', '.join(sorted(unknown))}")
-    names, missed = options.guards or list(REMOVALS), 0
+    names = options.guards or list(REMOVALS)
+    left = list(names)
     with Pool(options.jobs) as pool:
-        for name, caught in pool.imap_unordered(partial(hunt, seeds=options.seeds), names):
-            missed += not caught
-            print(f"{name:<30} {caught or 'NOT CAUGHT'}", flush=True)
-    print(f"{len(names) - missed} of {len(names)} removals were caught")
-    return bool(missed)
+        for first in range(0, options.seeds, BATCH):
+            for caught in pool.imap(partial(hunt, tuple(left)), range(first, first + BATCH)):
+                for name in [name for name in left if name in caught]:
+                    left.remove(name)
+                    print(f"{name:<36} {caught[name]}", flush=True)
+            if not left:
+                break
+    for name in left:
+        print(f"{name:<36} NOT CAUGHT")
+    print(f"{len(names) - len(left)} of {len(names)} removals were caught")
+    return bool(left)
 
 
 if __name__ == "__main__":

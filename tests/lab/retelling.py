@@ -60,7 +60,7 @@ class Retelling:
         if line.subject in self._guest_names:
             # A destination is news only if it is a host in trouble.
             return line.new_state != "rebuilding" or line.cause.split()[0] in self._others_told
-        return line.change != "suspect"
+        return line.change not in ("suspect", "")
 
     def _belongs(self, line, group):
         alike = (line.change, line.cause) == (group.first.change, group.first.cause)

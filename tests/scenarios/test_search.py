@@ -29,5 +29,4 @@ def test_a_seed_replays_exactly_in_another_process():
 
 
 def test_the_search_can_fail():
-    _, caught = mutation.hunt("destination_may_run_it", seeds=200)
-    assert "is broken" in caught
+    assert any(mutation.hunt(["destination_may_run_it"], seed) for seed in range(200))
