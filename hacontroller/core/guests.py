@@ -27,6 +27,7 @@ _CARRIED = (
     "name",
     "wants_running",
     "known_requests",
+    "attempt",
     "abandoned",
     "priority",
     "restart_group",

@@ -137,6 +137,11 @@ def _needs_a_person(sim: Simulation, guest: GuestRow) -> bool:
         or (
             lost
             and (guest.task_state or "").startswith("rebuild")
-            and (not sim.can_recall or latest is None or latest.stage is not Stage.SCHEDULED)
+            and (
+                not sim.can_recall
+                or len(guest.allocated_on) > 2
+                or latest is None
+                or latest.stage is not Stage.SCHEDULED
+            )
         )
     )

@@ -171,7 +171,8 @@ def test_a_host_whose_record_is_lost_on_its_way_back_asks_for_the_restart_that_w
     assert host(sim)["alert"]
 
 
-def test_a_guest_that_a_stale_request_rescues_from_waiting_still_ends_stopped():
+@pytest.mark.parametrize("source_relapses", [False, True])
+def test_a_guest_that_a_stale_request_rescues_from_waiting_still_ends_stopped(source_relapses):
     sim = cloud(guests=0, controllers=0, warm_up=0, readmit_mode=Readmit.MANUAL)
     sim.can_recall = False
     sim.start_controller()
@@ -182,6 +183,11 @@ def test_a_guest_that_a_stale_request_rescues_from_waiting_still_ends_stopped():
     sim.machines["compute1"].power_off()
     sim.referee.ambushes["sent"] = [sim.machines["compute2"].power_off]
     wait(sim, lambda: evacuation(sim)["state"] == "waiting")
+    if source_relapses:
+        sim.machines["compute1"].power_on()
+        wait(sim, lambda: evacuation(sim)["state"] == "staying")
+        sim.machines["compute1"].power_off()
+        wait(sim, lambda: evacuation(sim)["state"] == "waiting")
     sim.machines["compute2"].power_on()
     wait(sim, lambda: evacuation(sim)["state"] == "done", seconds=400)
     assert (sim.nova.guests["guest-1"].host, runs_on(sim)) == ("compute2", [])
