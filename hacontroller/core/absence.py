@@ -13,7 +13,7 @@ from hacontroller.core.world import Steps, Wait, World
 
 _OFF_SECONDS = 20  # BMCs refuse to power on a host that has only just gone off
 _QUEUE_FRESH_SECONDS = 30
-_STAYS_OFF = "it stays off: "
+_POWER_ON_AGAIN_SECONDS = 300
 
 
 def fenced(world: World, host: Host) -> Steps:
@@ -36,7 +36,7 @@ def fenced(world: World, host: Host) -> Steps:
         yield from _alive(world, host)
     elif incident and _is_past_its_work(world, host, incident):
         yield from _let_back(world, host, incident)
-    elif host.alert and not host.reason.startswith(_STAYS_OFF):
+    elif host.alert and not host.reason.startswith(comeback.STAYS_OFF):
         yield world.move(host, HostState.FENCED, "it is off again")
 
 
@@ -61,7 +61,7 @@ def _alive(world: World, host: Host) -> Steps:
                 "its agent beats while its fence device says off, so nothing moves; check the devices file"
             )
             yield from world.explain(host, Wait(reason, alert=True))
-    elif harm and marked:
+    elif harm and (marked or (service and service.forced_down)):
         yield from _fence_again(world, host, harm)
     else:
         yield comeback.begin(world, host, Leg.BOOT, "it was powered on, and not by us")
@@ -97,6 +97,9 @@ def _is_past_its_work(world: World, host: Host, incident: Incident) -> bool:
         if may_be_bound_here or (evacuation.source == host.name and evacuation.state is GuestState.PENDING):
             return False
     own = {e.state for e in world.records.evacuations_of(incident.id) if e.is_open}
+    given_back = host.since > (host.fenced_at or 0)  # after a power-on that failed
+    if incident.is_open and given_back and world.now - host.since < _POWER_ON_AGAIN_SECONDS:
+        return False
     return not incident.is_open or bool(own and GuestState.HELD not in own)
 
 
@@ -112,7 +115,7 @@ def _let_back(world: World, host: Host, incident: Incident) -> Steps:
         )
     elif wait := wait or _reason_to_leave_off(world, host, incident):
         overdue = world.now - host.since > world.policy.rebuild_timeout
-        yield from world.explain(host, Wait(f"{_STAYS_OFF}{wait.reason}", wait.alert or overdue))
+        yield from world.explain(host, Wait(f"{comeback.STAYS_OFF}{wait.reason}", wait.alert or overdue))
     elif world.view.can_recall and not world.view.calls.outcome(
         Peek, host.name, world.now - _QUEUE_FRESH_SECONDS
     ):

@@ -30,6 +30,7 @@ from hacontroller.core.records import (
 from hacontroller.core.states import GuestState, HostState, IncidentState
 from hacontroller.core.world import Step, Steps, Wait, World
 
+STAYS_OFF = "it stays off: "
 _MOST_RESTARTS = 10
 _POWER_ON_SECONDS = 60
 _RESTART_OFF_SECONDS = 2 * LEASE_SECONDS  # so that the key of its last boot is gone
@@ -140,12 +141,10 @@ def _power_on(world: World, host: Host, back: Comeback, service: Service) -> Ste
         yield Step(
             (_next(world, host, back, Leg.BOOT, "it has power; waiting for its agent and nova-compute"),)
         )
-    elif _stays_off(world, host, back):
+    elif _stays_off(world, host, back) and _has_guests_to_start(world, host):
         # Its guests must not wait for it while there is room elsewhere.
-        reason = "its fence device does not power it on"
-        yield world.move(
-            host, HostState.FENCED, reason, alert=True, keep_off=reason, comeback=None, order=None
-        )
+        reason = f"{STAYS_OFF}its fence device does not power it on"
+        yield world.move(host, HostState.FENCED, reason, alert=True, comeback=None)
     elif wait := (
         orders.paused(world)
         or returning.someone_may_be_working_on_it(host)
@@ -168,6 +167,11 @@ def _stays_off(world: World, host: Host, back: Comeback) -> bool:
     calls = world.view.calls
     tried = calls.answer(PowerOn, host.name, world.seen_since(back.at) + _POWER_ON_SECONDS)
     return bool(tried and tried.value.power is Power.OFF and not calls.is_running(PowerOn, host.name))
+
+
+def _has_guests_to_start(world: World, host: Host) -> bool:
+    evacuations = world.records.open_evacuations.values()
+    return any(e.source == host.name and e.state is GuestState.STAYING for e in evacuations)
 
 
 def _boot(world: World, host: Host, back: Comeback, service: Service) -> Steps:
@@ -254,10 +258,7 @@ def _tidy(world: World, host: Host, back: Comeback, service: Service) -> Steps:
     work = [Step((staying,)) for guest in listing.value if (staying := tidying.to_start(world, host, guest))]
     leaks = list(tidying.free_leaks(world, host, service, since, {guest.id for guest in listing.value}))
     yield from (*work, *leaks)
-    unfinished = any(
-        e.source == host.name and e.state is GuestState.STAYING
-        for e in world.records.open_evacuations.values()
-    )
+    unfinished = _has_guests_to_start(world, host)
     if not (work or leaks or unfinished or world.records.queued_on(host.name)):
         seconds = world.policy.settle_seconds
         reason = (

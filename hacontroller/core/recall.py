@@ -5,7 +5,7 @@ from dataclasses import replace
 from hacontroller.core import retries
 from hacontroller.core.calls import Answer, Peek, ReadHistory, Recall
 from hacontroller.core.facts import Message, Queue
-from hacontroller.core.guards import orders
+from hacontroller.core.guards import orders, sending
 from hacontroller.core.records import PAUSE_KEY, Evacuation, Host
 from hacontroller.core.states import IN_FLIGHT, GuestState, HostState
 from hacontroller.core.world import Step, Steps, World
@@ -65,6 +65,7 @@ def _clean(world: World, host: Host) -> Steps:
 
 
 def _note_cleared(world: World, host: Host, cleared: dict[str, Evacuation]) -> None:
+    is_off = not sending.destination_may_run_it(world, [host.name])
     queue = queue_of(world, host) if host.state is HostState.FENCED else None
     for evacuation, request in world.records.queued_on(host.name):
         # A message that the dead host's connection holds comes back only when the broker drops it.
@@ -73,7 +74,9 @@ def _note_cleared(world: World, host: Host, cleared: dict[str, Evacuation]) -> N
             and not queue.value.consumers
             and all(m.guest != evacuation.guest for m in queue.value.messages)
         )
-        if gone or (host.order and host.order.queue_purged):
+        # A host that is up may have read a rebuild before the purge, so mending must see what came of it.
+        purged = host.order and host.order.queue_purged and (is_off or not request.request)
+        if gone or purged:
             cleared[evacuation.key] = unqueued(world, cleared.get(evacuation.key, evacuation), request.host)
 
 

@@ -139,6 +139,7 @@ def _needs_a_person(sim: Simulation, guest: GuestRow) -> bool:
             and (guest.task_state or "").startswith("rebuild")
             and (
                 not sim.can_recall
+                or sim.nova.report_interval > sim.policy.report_interval
                 or len(guest.allocated_on) > 2
                 or latest is None
                 or latest.stage is not Stage.SCHEDULED

@@ -99,5 +99,6 @@ def test_a_waiting_guest_takes_room_that_appears_while_its_host_will_not_power_o
     wait(sim, lambda: evacuation(sim)["state"] == "staying")
     sim.machines["compute2"].room = 1
     recover(sim, seconds=120)
-    assert host(sim)["alert"]
-    assert "does not power it on" in host(sim)["reason"]
+    assert any("does not power it on" in event["reason"] for event in host(sim)["history"])
+    sim.machines["compute1"].bmc = machines.Bmc.WORKS
+    wait(sim, lambda: host(sim)["state"] == "up", seconds=400)

@@ -51,7 +51,8 @@ def test_a_confirmed_host_that_boots_without_its_agent_keeps_its_waiting_guest()
     assert calls(sim) == [0]
 
 
-def test_two_dead_destinations_that_boot_together_are_both_powered_off_again():
+@pytest.mark.parametrize("relabelled", [False, True])
+def test_two_dead_destinations_that_boot_together_are_both_powered_off_again(relabelled):
     sim = cloud(guests=1, hosts=16)
     without_transport_url(sim)
     second, third = sim.machines["compute2"], sim.machines["compute3"]
@@ -61,6 +62,10 @@ def test_two_dead_destinations_that_boot_together_are_both_powered_off_again():
     wait(sim, lambda: evacuation(sim).get("destination") == "compute2")
     sim.referee.ambushes["sent"] = [third.power_off]
     recover(sim)
+    if relabelled:  # which the fault search found
+        for name in ("compute2", "compute3"):
+            sim.nova.set_service(name, down=True, reason="being replaced")
+        sim.run(40)
     second.power_on()
     third.power_on()
     sim.run(60)
