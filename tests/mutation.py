@@ -4,12 +4,13 @@
 """
 
 import argparse
+import gc
 import importlib
 import inspect
 import os
 import pkgutil
 import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from multiprocessing import Pool
 from unittest import mock
@@ -70,12 +71,17 @@ def guards_that_act_in(seed, names):
 
 
 def hunt(names, seed):
-    """Only a broken promise counts, and not a crash."""
+    """Only a broken promise counts. A crash is shown, since it may have cut the harm short."""
     caught = {}
     for name in guards_that_act_in(seed, names) or ():
-        with mock.patch.object(*REMOVALS[name]), suppress(Exception):
-            if broken := run_seed(seed).broken:
-                caught[name] = f"caught by seed {seed}: {broken}"
+        try:
+            with mock.patch.object(*REMOVALS[name]):
+                broken = run_seed(seed).broken
+        except Exception as error:
+            print(f"{name:<36} crashes in seed {seed}, which does not count: {error!r}", file=sys.stderr)
+            continue
+        if broken:
+            caught[name] = f"caught by seed {seed}: {broken}"
     return caught
 
 
@@ -89,7 +95,7 @@ def main():
         parser.error(f"no such guard: {', '.join(sorted(unknown))}")
     names = options.guards or list(REMOVALS)
     left = list(names)
-    with Pool(options.jobs) as pool:
+    with Pool(options.jobs, gc.set_threshold, [200_000]) as pool:  # a run makes much garbage, and few cycles
         for first in range(0, options.seeds, BATCH):
             for caught in pool.imap(partial(hunt, tuple(left)), range(first, first + BATCH)):
                 for name in [name for name in left if name in caught]:

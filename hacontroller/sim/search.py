@@ -1,13 +1,16 @@
 """The fault search: a seed draws a cloud and a schedule of faults, and the referee watches."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from hacontroller.core.facts import Aggregate, Migration, ServerGroup
 from hacontroller.core.policy import Policy, Readmit, Storage
 from hacontroller.sim.faults import hosts
 from hacontroller.sim.faults.catalogue import FAULTS, FAULTS_OF_MEMORY
+from hacontroller.sim.faults.plots import script
+from hacontroller.sim.faults.plots.catalogue import PLOTS
+from hacontroller.sim.faults.plots.script import Plot
 from hacontroller.sim.faults.saboteur import Fault, Saboteur
 from hacontroller.sim.machines import Bmc, Trouble
 from hacontroller.sim.nova_state import GuestRow
@@ -15,6 +18,7 @@ from hacontroller.sim.referee import BrokenPromise
 from hacontroller.sim.settling import settle, settle_guests
 from hacontroller.sim.simulation import Simulation
 
+_SEEDS_PER_PLOT = 5
 _METADATA: tuple[dict[str, str], ...] = ({}, {"HA_Enabled": "False"}, {"instanceha:restart_priority": "5"})
 _MOMENTS = (
     "suspect",
@@ -43,17 +47,23 @@ class Run:
 
 
 def run_seed(seed: int) -> Run:
-    sim = _draw_cloud(seed)
+    plot = plot_of(seed)
+    sim = _draw_plain_cloud(seed) if plot else _draw_cloud(seed)
     try:
-        _play(sim)
+        _play_plot(sim, plot) if plot else _play_at_random(sim)
     except BrokenPromise as broken:
         return Run(seed, sim, str(broken))
     return Run(seed, sim, None)
 
 
-def _draw_cloud(seed: int) -> Simulation:
-    dice = random.Random(f"cloud {seed}")
-    policy = Policy(
+def plot_of(seed: int) -> Plot | None:
+    """The plots take turns, so that a short search plays every one."""
+    turn, rest = divmod(seed, _SEEDS_PER_PLOT)
+    return PLOTS[turn % len(PLOTS)] if rest == _SEEDS_PER_PLOT - 1 else None
+
+
+def _draw_policy(dice: random.Random) -> Policy:
+    return Policy(
         ephemeral_storage=dice.choices(list(Storage), weights=(8, 1, 1))[0],
         max_in_flight=dice.choice((1, 2, 32)),
         max_attempts=dice.choice((1, 2, 5, 5)),
@@ -66,6 +76,29 @@ def _draw_cloud(seed: int) -> Simulation:
         return_timeout=dice.choice((100, 400)),
         quarantine_seconds=dice.choice((0, 86400)),
     )
+
+
+def _draw_plain_cloud(seed: int) -> Simulation:
+    """One in which nothing stands in a plot's way."""
+    dice = random.Random(f"cloud {seed}")
+    policy = replace(
+        _draw_policy(dice),
+        ephemeral_storage=Storage.SHARED,
+        max_attempts=5,
+        storm_min_hosts=4,
+        readmit_mode=Readmit.AUTO,
+    )
+    sim = Simulation(dice.randint(5, 6), policy, seed, tick_seconds=1)
+    sim.can_recall = dice.random() < 0.6
+    resuming = dice.random() < 0.3
+    for machine in sim.machines.values():
+        machine.resumes_guests, machine.spawn_seconds = resuming, dice.choice((1, 2, 5, 12))
+    return sim
+
+
+def _draw_cloud(seed: int) -> Simulation:
+    dice = random.Random(f"cloud {seed}")
+    policy = _draw_policy(dice)
     sim = Simulation(dice.randint(3, 6), policy, seed, tick_seconds=1)
     sim.can_recall = dice.random() < 0.6
     sim.nova.connections_linger = dice.choice((0, 0, 45))
@@ -86,16 +119,38 @@ def _draw_cloud(seed: int) -> Simulation:
     return sim
 
 
-def _play(sim: Simulation) -> None:
+def _play_plot(sim: Simulation, plot: Plot) -> None:
+    saboteur = Saboteur(sim)
+    sim.say(f"the plot: {plot.__name__.replace('_', ' ')}")
+    sim.boot(saboteur.victim.name, sim.dice.randint(2, 4))
+    script.play(saboteur, plot(saboteur))
+    _start_controllers(saboteur)
+    _run_out_the_faults(saboteur)
+    settle(sim)
+
+
+def _play_at_random(sim: Simulation) -> None:
     saboteur = Saboteur(sim)
     _boot_guests(sim, saboteur)
-    for number in range(sim.dice.choice((1, 1, 2, 3))):
-        saboteur.start_controller(f"ha{number + 1}")
+    _start_controllers(saboteur)
     misconfigured = _misconfigure(sim, saboteur)
     sim.run(150 if misconfigured else sim.dice.uniform(4, 25))
     # What was learnt of a wrong set-up, or of a queue that cannot be read, is lost with etcd's data.
     may_forget = not misconfigured and (sim.can_recall or sim.policy.readmit_mode is Readmit.MANUAL)
     _schedule_faults(saboteur, FAULTS + FAULTS_OF_MEMORY if may_forget else FAULTS)
+    _run_out_the_faults(saboteur)
+    if sim.dice.random() < (0.15 if sim.can_recall else 0.6) and not sim.referee.records_were_lost:
+        _power_on_by_hand(sim)
+    settle(sim)
+
+
+def _start_controllers(saboteur: Saboteur) -> None:
+    for number in range(saboteur.dice.choice((1, 1, 2, 3))):
+        saboteur.start_controller(f"ha{number + 1}")
+
+
+def _run_out_the_faults(saboteur: Saboteur) -> None:
+    sim = saboteur.sim
     while sim.timeline.now <= saboteur.last_fault_ends:
         sim.run(saboteur.last_fault_ends - sim.timeline.now + 0.1)
     for process in sim.controllers.values():
@@ -103,9 +158,6 @@ def _play(sim: Simulation) -> None:
     sim.referee.ambushes.clear()
     sim.say("the faults are over")
     sim.tick_seconds = 2  # nothing races the controllers any more
-    if sim.dice.random() < (0.15 if sim.can_recall else 0.6) and not sim.referee.records_were_lost:
-        _power_on_by_hand(sim)
-    settle(sim)
 
 
 def _power_on_by_hand(sim: Simulation) -> None:

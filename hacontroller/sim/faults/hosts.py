@@ -76,25 +76,29 @@ def host_is_powered_on(saboteur: Saboteur) -> None:
     """Only one whose queue is harmless. The rest wait for the epilogue, when we are fit to stop them."""
     for machine in saboteur.sim.machines.values():
         if not machine.powered and not saboteur.sim.nova.computes[machine.name].queue:
-            saboteur.sim.say(f"{machine.name} is powered on by hand")
-            machine.power_on()
+            host_is_powered_on_regardless(saboteur, machine)
             return
 
 
-def host_reboots(saboteur: Saboteur) -> None:
-    machine = saboteur.machine()
+def host_is_powered_on_regardless(saboteur: Saboteur, machine: Machine) -> None:
+    saboteur.sim.say(f"{machine.name} is powered on by hand")
+    machine.power_on()
+
+
+def host_reboots(saboteur: Saboteur, machine: Machine | None = None) -> None:
+    machine = machine or saboteur.machine()
     if not saboteur.sim.nova.computes[machine.name].queue:
         saboteur.sim.say(f"{machine.name} reboots")
         machine.reboot()
 
 
-def host_panics(saboteur: Saboteur) -> None:
-    machine = saboteur.machine()
+def host_panics(saboteur: Saboteur, machine: Machine | None = None, least: float = 10) -> None:
+    machine = machine or saboteur.machine()
     if not machine.is_dead:
         saboteur.sim.say(f"{machine.name} panics, and writes a crash dump")
         machine.running.clear()
         machine.suffer(Trouble.DUMPING)
-        machine.later(saboteur.dice.uniform(10, 60), machine.reboot)
+        machine.later(saboteur.dice.uniform(least, 60), machine.reboot)
 
 
 def host_is_shut_down(saboteur: Saboteur) -> None:

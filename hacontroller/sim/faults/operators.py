@@ -83,7 +83,7 @@ def operator_orders_a_host(saboteur: Saboteur, verb: HostVerb, machine: Machine 
             machine.is_being_worked_on &= verb is not host_verbs.readmit
 
 
-def operator_orders(saboteur: Saboteur, verb: str) -> None:
+def operator_orders(saboteur: Saboteur, verb: str, undo_after: float = 0) -> None:
     sim = saboteur.sim
     with suppress(Unavailable, UserError):
         incidents = sorted(sim.records.incidents)
@@ -95,4 +95,5 @@ def operator_orders(saboteur: Saboteur, verb: str) -> None:
             if verb == "release_brake":
                 sim.referee.power_rules.released_at = sim.timeline.now
             if undo := {"pause": "resume", "cancel": "retry"}.get(verb):
-                saboteur.later(saboteur.dice.uniform(1, 40), partial(operator_orders, saboteur, undo))
+                seconds = undo_after or saboteur.dice.uniform(1, 40)
+                saboteur.later(seconds, partial(operator_orders, saboteur, undo))

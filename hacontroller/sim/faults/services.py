@@ -7,6 +7,7 @@ from functools import partial
 from hacontroller.errors import Refused
 from hacontroller.sim.api import Weather
 from hacontroller.sim.faults.saboteur import Saboteur
+from hacontroller.sim.nova_state import GuestRow
 from hacontroller.sim.simulation import Simulation
 
 
@@ -24,18 +25,18 @@ def owners_lose_patience(saboteur: Saboteur) -> None:
         saboteur.ambush(state, owner_deletes)
 
 
-def owner_deletes(saboteur: Saboteur) -> None:
+def owner_deletes(saboteur: Saboteur, guest: GuestRow | None = None) -> None:
     sim = saboteur.sim
-    guest = saboteur.dice.choice(list(sim.nova.guests.values()))
+    guest = guest or saboteur.dice.choice(list(sim.nova.guests.values()))
     if guest.id not in sim.referee.deleted_at and guest.task_state != "migrating":
         sim.say(f"the owner of {guest.name} deletes it")
         sim.nova.delete(guest)
         sim.referee.deleted_at[guest.id] = sim.timeline.now
 
 
-def owner_presses_the_button(saboteur: Saboteur) -> None:
+def owner_presses_the_button(saboteur: Saboteur, guest: GuestRow | None = None) -> None:
     sim = saboteur.sim
-    guest = saboteur.dice.choice(list(sim.nova.guests.values()))
+    guest = guest or saboteur.dice.choice(list(sim.nova.guests.values()))
     untouched = not guest.requests and not sim.nova.services[guest.host].forced_down
     if untouched and sim.machines[guest.host].is_dead:
         running = guest.vm_state == "stopped"
@@ -67,10 +68,10 @@ def etcd_forgets_a_slow_call(saboteur: Saboteur) -> None:
     saboteur.ambush("sent", etcd_loses_data, within=1)
 
 
-def record_is_damaged(saboteur: Saboteur) -> None:
+def record_is_damaged(saboteur: Saboteur, key: str = "") -> None:
     etcd = saboteur.sim.etcd
     if etcd.data.entries and not etcd.outages:
-        key = saboteur.dice.choice(sorted(etcd.data.entries))
+        key = key or saboteur.dice.choice(sorted(etcd.data.entries))
         saboteur.sim.say(f"record {key} is damaged")
         etcd.write({key: saboteur.dice.choice((b"\xff{", b'{"format":2}'))})
         saboteur.sim.referee.records_were_lost = True

@@ -1,0 +1,1 @@
+"""Stories of several faults in a set order, which chance would seldom bring about."""

@@ -1,0 +1,90 @@
+"""Plots about a fenced host's way back."""
+
+from hacontroller.core import host_verbs
+from hacontroller.sim.faults import hosts, operators, services
+from hacontroller.sim.faults.plots.script import (
+    WARM_UP,
+    Script,
+    any_is,
+    configure,
+    faulty_bmc,
+    guests_of,
+    host_is,
+    next_destination,
+    suffering,
+)
+from hacontroller.sim.faults.saboteur import Saboteur
+from hacontroller.sim.machines import BOOT_SECONDS, Bmc, Trouble
+
+
+def admin_claims_a_fenced_host_during_a_pause(saboteur: Saboteur) -> Script:
+    sim = saboteur.sim
+    configure(sim, max_in_flight=32)
+    for machine in sim.machines.values():
+        machine.spawn_seconds = 2
+    yield WARM_UP
+    hosts.host_goes_off(saboteur, saboteur.victim)
+    yield any_is(sim, "incidents", "done")
+    operators.operator_orders(saboteur, "pause", undo_after=saboteur.dice.uniform(20, 40))
+    operators.admin_takes_charge_of_a_service(saboteur)
+    yield 60
+
+
+def host_is_booted_with_an_owners_start_in_its_queue(saboteur: Saboteur) -> Script:
+    sim, victim = saboteur.sim, saboteur.victim
+    sim.can_recall = False
+    (guest,) = sim.boot(victim.name, 1, "stopped")
+    yield WARM_UP
+    hosts.host_goes_off(saboteur, victim)
+    services.owner_presses_the_button(saboteur, guest)
+    yield any_is(sim, "incidents", "done")
+    yield saboteur.dice.uniform(0, 30)
+    hosts.host_is_powered_on_regardless(saboteur, victim)
+    yield BOOT_SECONDS + 5
+
+
+def two_stale_requests_are_replayed_under_a_pause(saboteur: Saboteur) -> Script:
+    sim, victim = saboteur.sim, saboteur.victim
+    configure(sim, max_in_flight=32)
+    sim.can_recall = False
+    for guest in guests_of(sim, victim)[1:]:
+        services.owner_deletes(saboteur, guest)
+    for machine in sim.machines.values():
+        machine.spawn_seconds = 2
+    yield WARM_UP
+    hosts.host_goes_off(saboteur, victim)
+    destinations = []
+    for _ in range(2):
+        destinations.append((yield from next_destination(sim)))
+        hosts.host_goes_off(saboteur, destinations[-1])
+    yield lambda: not guests_of(sim, victim)
+    yield 15
+    sim.referee.was_overruled = sim.operator.pause()
+    for machine in destinations:
+        hosts.host_is_powered_on_regardless(saboteur, machine)
+    yield BOOT_SECONDS + 30
+
+
+def host_with_the_only_room_will_not_power_on(saboteur: Saboteur) -> Script:
+    sim, victim = saboteur.sim, saboteur.victim
+    configure(sim, return_timeout=400)
+    for machine in sim.machines.values():
+        machine.room = len(guests_of(sim, machine))
+    yield WARM_UP
+    with faulty_bmc(sim, victim, Bmc.IGNORES_POWER):
+        hosts.host_goes_off(saboteur, victim)
+        yield host_is(sim, victim, "returning")
+        yield host_is(sim, victim, "fenced")
+    for machine in sim.machines.values():
+        machine.room += saboteur.dice.randint(0, 2)
+
+
+def operator_forgets_a_host_that_does_not_boot(saboteur: Saboteur) -> Script:
+    sim, victim = saboteur.sim, saboteur.victim
+    configure(sim, return_timeout=100)
+    yield WARM_UP
+    with suffering(sim, victim, Trouble.WILL_NOT_BOOT):
+        hosts.host_goes_off(saboteur, victim)
+        yield host_is(sim, victim, "returning")
+        yield host_is(sim, victim, "quarantined")
+        operators.operator_orders_a_host(saboteur, host_verbs.forget, victim)

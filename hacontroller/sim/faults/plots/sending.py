@@ -1,0 +1,142 @@
+"""Plots in which sending a guest, or sending it again, would harm it."""
+
+from contextlib import suppress
+
+from hacontroller.core.facts import Aggregate, Landing
+from hacontroller.core.policy import Storage
+from hacontroller.errors import Refused
+from hacontroller.sim.api import Weather
+from hacontroller.sim.faults import hosts, services
+from hacontroller.sim.faults.plots.script import (
+    WARM_UP,
+    Script,
+    any_is,
+    bad_weather,
+    configure,
+    faulty_bmc,
+    guests_of,
+    host_is,
+    is_marked_down,
+    next_destination,
+    suffering,
+)
+from hacontroller.sim.faults.saboteur import Saboteur
+from hacontroller.sim.machines import Bmc, Trouble
+
+
+def successor_cannot_read_which_disks_to_keep(saboteur: Saboteur) -> Script:
+    sim, victim = saboteur.sim, saboteur.victim
+    configure(sim, ephemeral_storage=Storage.REBUILD)
+    override = {"hacontroller:ephemeral_storage": Storage.LOCAL.value}
+    sim.nova.aggregates = (Aggregate("precious", frozenset({victim.name}), override),)
+    for machine in sim.machines.values():
+        machine.suffer(Trouble.OWN_STORAGE)
+    yield WARM_UP
+    with bad_weather(sim, Weather.HIDES_AGGREGATES):
+        saboteur.controller().crash()
+        hosts.host_goes_off(saboteur, victim)
+        yield is_marked_down(sim, victim)
+        yield saboteur.dice.uniform(30, 50)
+
+
+def destination_has_lost_its_shared_mount(saboteur: Saboteur) -> Script:
+    sim = saboteur.sim
+    yield WARM_UP
+    hosts.host_goes_off(saboteur, saboteur.victim)
+    destination = yield from next_destination(sim)
+    with suffering(sim, destination, Trouble.OWN_STORAGE):
+        yield saboteur.dice.uniform(5, 30)
+
+
+def calls_land_long_after_they_failed(saboteur: Saboteur) -> Script:
+    yield WARM_UP
+    with bad_weather(saboteur.sim, Weather.DELAYS_CALLS):
+        hosts.host_goes_off(saboteur, saboteur.victim)
+        yield lambda: saboteur.sim.referee.calls
+        yield saboteur.dice.uniform(0, 20)
+
+
+def etcd_forgets_calls_that_are_on_their_way(saboteur: Saboteur) -> Script:
+    sim, victim = saboteur.sim, saboteur.victim
+    configure(sim, max_in_flight=32)
+    yield WARM_UP
+    with bad_weather(sim, Weather.DELAYS_CALLS):
+        hosts.host_goes_off(saboteur, victim)
+        yield is_marked_down(sim, victim)
+        backed_up_at = sim.timeline.now - 0.1
+        yield lambda: sim.referee.calls
+        sim.say("etcd is set back to just before the calls")
+        sim.etcd.go_down()
+    yield 4
+    services.restore_etcd(sim, age=sim.timeline.now - backed_up_at)
+    yield 30
+
+
+def dead_connection_holds_a_request(saboteur: Saboteur) -> Script:
+    """The queue looks empty, and the request comes back when nova-compute does."""
+    sim = saboteur.sim
+    configure(sim, rebuild_timeout=30)
+    sim.can_recall, sim.nova.connections_linger = True, 120
+    yield WARM_UP
+    hosts.host_goes_off(saboteur, saboteur.victim)
+    destination = yield from next_destination(sim)
+    with suffering(sim, destination, Trouble.NOVA_DEAD):
+        yield saboteur.dice.uniform(100, 160)
+
+
+def destination_starts_a_guest_and_reports_a_failure(saboteur: Saboteur) -> Script:
+    sim = saboteur.sim
+    yield WARM_UP
+    hosts.host_goes_off(saboteur, saboteur.victim)
+    destination = yield from next_destination(sim)
+    with suffering(sim, destination, Trouble.LOSES_TOUCH):
+        yield lambda: any(map(sim.referee.is_in_doubt, sim.nova.guests.values()))
+    yield saboteur.dice.uniform(15, 30)
+    if saboteur.dice.random() < 0.7:
+        for guest in filter(sim.referee.is_in_doubt, sim.nova.guests.values()):
+            services.owner_deletes(saboteur, guest)
+        yield 35
+
+
+def successor_inherits_a_host_whose_bmc_is_slow(saboteur: Saboteur) -> Script:
+    sim, victim = saboteur.sim, saboteur.victim
+    configure(sim, max_in_flight=1)
+    yield WARM_UP
+    saboteur.start_controller("standby")
+    hosts.host_goes_off(saboteur, victim)
+    yield is_marked_down(sim, victim)
+    with faulty_bmc(sim, victim, saboteur.dice.choice((Bmc.SLOW, Bmc.UNREACHABLE))):
+        saboteur.controller().crash()
+        yield 30
+
+
+def admin_evacuates_guests_that_wait_their_turn(saboteur: Saboteur) -> Script:
+    sim, victim = saboteur.sim, saboteur.victim
+    configure(sim, max_in_flight=1)
+    for machine in sim.machines.values():
+        machine.spawn_seconds = 20
+    yield WARM_UP
+    hosts.host_goes_off(saboteur, victim)
+    yield from next_destination(sim)
+    yield saboteur.dice.uniform(8, 14)
+    for guest in guests_of(sim, victim):
+        if not sim.referee.calls[guest.id]:
+            with suppress(Refused):
+                sim.nova.evacuate(guest.id, Landing.DISK_CHECKED)
+                sim.say(f"an admin evacuates {guest.name}")
+    yield 30
+
+
+def record_is_damaged_while_guests_wait_for_room(saboteur: Saboteur) -> Script:
+    sim, victim = saboteur.sim, saboteur.victim
+    for machine in sim.machines.values():
+        machine.room = len(guests_of(sim, machine))
+    yield WARM_UP
+    hosts.host_goes_off(saboteur, victim)
+    yield any_is(sim, "evacuations", "waiting")
+    yield host_is(sim, victim, "fenced")
+    incident = sim.referee.stored[f"hosts/{victim.name}"]["incident"]
+    services.record_is_damaged(
+        saboteur, saboteur.dice.choice((f"hosts/{victim.name}", f"incidents/{incident}"))
+    )
+    yield saboteur.dice.uniform(1, 10)
