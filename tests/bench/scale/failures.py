@@ -1,0 +1,118 @@
+"""How fast a controller answers the loss of a host, of a rack, and of its leader."""
+
+import time
+from contextlib import contextmanager, nullcontext
+from itertools import pairwise
+
+from tests.bench.figures import Figure
+from tests.bench.scale.outage import Outage
+
+RACK_HOSTS, RACK_GUESTS_A_HOST = 40, 50
+_HOSTS_USED_UP_BY_A_TAKEOVER = 2  # their guests land between one kill and the next
+
+
+def one_host_off(deployment, runs):
+    title = f"One of {deployment.size:,} goes off"
+    for _ in range(runs):
+        outage = Outage(deployment, deployment.take_hosts(1))
+        outage.finish()
+        fenced, marked = outage.became("fenced"), outage.first_call("set_service")
+        ends = {
+            "detect": outage.became("suspect"),
+            "fence": fenced,
+            "mark down": marked,
+            "list": max(marked, outage.became("pending")),  # the two calls are made side by side
+            "send": outage.first_call("evacuate"),
+        }
+        yield Figure(f"{title}: to the first call", ends["send"], "s", 10)
+        for phase, (start, end) in zip(ends, pairwise([0, *ends.values()]), strict=True):
+            yield Figure(f"{title}:   {phase}", end - start, "s")
+        yield Figure(f"{title}: until all its guests run", outage.wait_until_running(), "s")
+
+
+def rack_off(deployment, runs, hosts=RACK_HOSTS, guests_a_host=RACK_GUESTS_A_HOST):
+    title = f"A rack of {hosts} with {hosts * guests_a_host:,} guests"
+    for _ in range(runs):
+        before = deployment.leader().usage()
+        outage = Outage(deployment, deployment.take_hosts(hosts), guests_a_host)
+        outage.finish()
+        after = deployment.leader().usage()
+        fenced = [outage.became("fenced", host) for host in outage.hosts]
+        calls, guests = [call.name for call in outage.calls()], len(outage.guests)
+        yield Figure(f"{title}: to the last host fenced", max(fenced), "s")
+        yield Figure(f"{title}: first to last fenced", max(fenced) - min(fenced), "s")
+        yield Figure(f"{title}: to the first call", outage.first_call("evacuate"), "s")
+        yield Figure(f"{title}: until all run", outage.wait_until_running(), "s")
+        yield Figure(f"{title}: evacuate calls", calls.count("evacuate") / guests, "a guest", 1)
+        yield Figure(f"{title}: all calls", len(calls) / guests, "a guest")
+        percent = 100 * (after.cpu_seconds - before.cpu_seconds) / (after.at - before.at)
+        yield Figure(f"{title}: the daemon's CPU", percent, "% of core")
+        yield Figure(f"{title}: resident memory after", after.resident_mib, "MiB")
+
+
+def one_host_in_trouble(deployment, runs):
+    """Two hosts go off together, with and without a fault for the first. The second is timed."""
+    for _ in range(runs):
+        usual_call, usual_end = _bystander(deployment, lambda *_: nullcontext())
+        yield Figure("Two hosts go off: to one's first call", usual_call, "s")
+        yield Figure("Two hosts go off: until its guests run", usual_end, "s")
+        for title, fault in (
+            ("The other's BMC hangs", _bmc_hangs),
+            ("Nova is slow for the other", _slow_nova),
+        ):
+            call, end = _bystander(deployment, fault)
+            yield Figure(f"{title}: first call later by", call - usual_call, "s")
+            yield Figure(f"{title}: guests run later by", end - usual_end, "s")
+
+
+def _bystander(deployment, fault):
+    troubled, bystander = deployment.take_hosts(2)
+    with fault(deployment, troubled):
+        outage = Outage(deployment, [troubled, bystander])
+        running = outage.wait_until_running(bystander)
+    outage.finish()
+    return outage.first_call("evacuate", bystander), running
+
+
+def _bmc_hangs(deployment, host):
+    deployment.cloud.make_emptiest(host)  # so that going ahead blindly would send the guests to it
+    return deployment.bmcs.hanging(host)
+
+
+@contextmanager
+def _slow_nova(deployment, host):
+    deployment.cloud.be_slow_for(host)
+    yield
+    deployment.cloud.be_slow_for(None)
+
+
+def leader_killed(deployment, runs, hosts=RACK_HOSTS, guests_a_host=RACK_GUESTS_A_HOST):
+    """One rack serves every run: each new leader is killed in turn, once it has begun to send."""
+    standbys = [deployment.start_daemon() for _ in range(runs)]
+    deployment.wait("the standbys", lambda: all(daemon.said_at("standing by") for daemon in standbys))
+    victims = deployment.take_hosts(hosts + runs * _HOSTS_USED_UP_BY_A_TAKEOVER)
+    outage = Outage(deployment, victims, guests_a_host)
+    deployment.wait("every guest to have a record", lambda: _found(outage) == len(outage.guests))
+    _next_evacuate_call(deployment, outage.began_at)
+    for _ in range(runs):
+        deployment.kill(deployment.leader())
+        killed_at, left_open = time.time(), outage.open_evacuations()
+        leading_at = deployment.wait("a new leader", deployment.leader).said_at("leading")
+        called_at = _next_evacuate_call(deployment, leading_at)
+        yield Figure("The leader is killed: evacuations open", left_open, "guests")
+        yield Figure("The leader is killed: to a standby leading", leading_at - killed_at, "s", 10)
+        yield Figure("The leader is killed: to its first evacuate call", called_at - killed_at, "s")
+    outage.finish()
+
+
+def _found(outage):
+    return sum(line.change == "-> pending" for line in outage.lines())
+
+
+def _next_evacuate_call(deployment, since):
+    def made_at():
+        return next(
+            (call.at for call in deployment.cloud.calls_since(since) if call.name == "evacuate"), None
+        )
+
+    return deployment.wait("an evacuate call", made_at)

@@ -1,0 +1,81 @@
+"""The agents of every host in one process: a real lease and a real member key for each."""
+
+import http.client
+import secrets
+import threading
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from urllib.parse import urlsplit
+
+from tooz import utils
+
+from hacontroller.adapters.etcd_client import EtcdClient
+from hacontroller.adapters.etcd_keys import encode
+from hacontroller.core.policy import LEASE_SECONDS
+
+# Half as often as an agent, to leave the cores to the controller, which cannot see a renewal anyway.
+_RENEW_SECONDS = 2
+_SLICES = 20  # agents do not beat in step
+_KEYS_A_TRANSACTION = 100
+_PATIENCE_SECONDS = 30
+
+
+class Herd:
+    def __init__(self, settings):
+        self._client = EtcdClient(settings)
+        self._address = urlsplit(settings.endpoints[0]).netloc
+        self._slices = [{} for _ in range(_SLICES)]  # host -> lease
+        self._lock = threading.Lock()
+        self._trouble = None
+        threading.Thread(target=self._keep_renewing, daemon=True).start()
+
+    def join(self, hosts):
+        with ThreadPoolExecutor(8) as pool:
+            for start in range(0, len(hosts), _KEYS_A_TRANSACTION):
+                batch = hosts[start : start + _KEYS_A_TRANSACTION]
+                leases = dict(zip(batch, pool.map(self._grant, batch), strict=True))
+                puts = [{"request_put": self._member(host, lease)} for host, lease in leases.items()]
+                self._client.ask("kv/txn", {"success": puts}, _PATIENCE_SECONDS)
+                with self._lock:
+                    min(self._slices, key=len).update(leases)
+
+    def fall_silent(self, hosts):
+        """Just after a beat, which is the worst case. Returns the time of that beat."""
+        with self._lock:
+            self._renew([each.pop(host) for each in self._slices for host in hosts if host in each])
+            return time.time()
+
+    def trouble(self):
+        return self._trouble
+
+    def _grant(self, _host):
+        return self._client.ask("lease/grant", {"TTL": LEASE_SECONDS}, _PATIENCE_SECONDS)["ID"]
+
+    def _member(self, host, lease):
+        value = utils.dumps({"boot_id": str(uuid.uuid4()), "agent": secrets.token_hex(8)})
+        key = self._client.layout.members + host.encode()
+        return {"key": encode(key), "value": encode(value), "lease": lease}
+
+    def _keep_renewing(self):
+        try:
+            while True:
+                began = time.monotonic()
+                for number, leases in enumerate(self._slices, 1):
+                    with self._lock:
+                        self._renew(list(leases.values()))
+                    time.sleep(max(0, began + _RENEW_SECONDS * number / _SLICES - time.monotonic()))
+        except Exception as error:
+            self._trouble = f"the leases were not kept up, perhaps because the machine is busy: {error!r}"
+
+    def _renew(self, leases):
+        if not leases:
+            return
+        stream = "".join(f'{{"ID":{lease}}}' for lease in leases)
+        with closing(http.client.HTTPConnection(self._address, timeout=_PATIENCE_SECONDS)) as connection:
+            # On a connection that is kept, Go drops the rest of a request once it begins the reply.
+            connection.request("POST", "/v3/lease/keepalive", stream, {"Connection": "close"})
+            renewed = connection.getresponse().read().count(b'"TTL"')
+        if renewed != len(leases):
+            raise RuntimeError(f"etcd renewed {renewed} of {len(leases)}")
