@@ -1,12 +1,10 @@
 """The agents of every host in one process: a real lease and a real member key for each."""
 
-import http.client
 import secrets
 import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from urllib.parse import urlsplit
 
 from tooz import utils
@@ -14,10 +12,11 @@ from tooz import utils
 from hacontroller.adapters.etcd_client import EtcdClient
 from hacontroller.adapters.etcd_keys import encode
 from hacontroller.core.policy import LEASE_SECONDS
+from tests.bench.scale import keepalives
 
 # Half as often as an agent, to leave the cores to the controller, which cannot see a renewal anyway.
 _RENEW_SECONDS = 2
-_SLICES = 20  # agents do not beat in step
+_SLICES = 10  # agents do not beat in step
 _KEYS_A_TRANSACTION = 100
 _PATIENCE_SECONDS = 30
 
@@ -25,7 +24,8 @@ _PATIENCE_SECONDS = 30
 class Herd:
     def __init__(self, settings):
         self._client = EtcdClient(settings)
-        self._address = urlsplit(settings.endpoints[0]).netloc
+        url = urlsplit(settings.endpoints[0])
+        self._address = url.hostname, url.port
         self._slices = [{} for _ in range(_SLICES)]  # host -> lease
         self._lock = threading.Lock()
         self._trouble = None
@@ -51,7 +51,7 @@ class Herd:
         return self._trouble
 
     def _grant(self, _host):
-        return self._client.ask("lease/grant", {"TTL": LEASE_SECONDS}, _PATIENCE_SECONDS)["ID"]
+        return int(self._client.ask("lease/grant", {"TTL": LEASE_SECONDS}, _PATIENCE_SECONDS)["ID"])
 
     def _member(self, host, lease):
         value = utils.dumps({"boot_id": str(uuid.uuid4()), "agent": secrets.token_hex(8)})
@@ -70,12 +70,6 @@ class Herd:
             self._trouble = f"the leases were not kept up, perhaps because the machine is busy: {error!r}"
 
     def _renew(self, leases):
-        if not leases:
-            return
-        stream = "".join(f'{{"ID":{lease}}}' for lease in leases)
-        with closing(http.client.HTTPConnection(self._address, timeout=_PATIENCE_SECONDS)) as connection:
-            # On a connection that is kept, Go drops the rest of a request once it begins the reply.
-            connection.request("POST", "/v3/lease/keepalive", stream, {"Connection": "close"})
-            renewed = connection.getresponse().read().count(b'"TTL"')
+        renewed = keepalives.renew(self._address, leases, _PATIENCE_SECONDS) if leases else 0
         if renewed != len(leases):
             raise RuntimeError(f"etcd renewed {renewed} of {len(leases)}")
