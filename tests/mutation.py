@@ -34,6 +34,12 @@ def commit_without_a_term(journal, writes, term, *rest):
     commit(journal, writes, None, *rest)
 
 
+def commit_without_revisions(journal, *arguments, **keywords):
+    """The last check before a call still compares them, so that it cannot be caught in this one's place."""
+    with mock.patch.object(journal, "revisions_of", lambda _: {}):
+        commit(journal, *arguments, **keywords)
+
+
 def decision_guards():
     """Found rather than listed, so that a new guard cannot be left out."""
     for found in pkgutil.iter_modules(guards.__path__):
@@ -50,7 +56,7 @@ REMOVALS = DECISION_GUARDS | {
     "last_check_of_deadline": (Permit, "check_deadline", nothing),
     "restart_after_a_gap": (Controller, "had_gap", nothing),
     "term_on_every_write": (Journal, "commit", commit_without_a_term),
-    "revision_on_every_write": (Journal, "revisions_of", lambda *_: {}),
+    "revision_on_every_write": (Journal, "commit", commit_without_revisions),
 }
 
 

@@ -192,6 +192,8 @@ class Referee:
             self.require(self._sim.leader is writer, 4, f"{writer.name} wrote {key} without leading")
         if after is None:
             return
+        if writer and before and before.get("in_maintenance"):
+            self.require(after["in_maintenance"], 2, f"{writer.name} took {key} out of maintenance")
         self.stored[key] = after
         kind = key.partition("/")[0]
         for spring in self.ambushes.pop(after["state"], ()):

@@ -4,16 +4,15 @@ import random
 from dataclasses import dataclass, replace
 from functools import partial
 
-from hacontroller.core.facts import Aggregate, Migration, ServerGroup
+from hacontroller.core.facts import Aggregate, ServerGroup
 from hacontroller.core.policy import Policy, Readmit, Storage
-from hacontroller.sim.faults import hosts
+from hacontroller.sim.faults import hosts, services
 from hacontroller.sim.faults.catalogue import FAULTS, FAULTS_OF_MEMORY
 from hacontroller.sim.faults.plots import script
-from hacontroller.sim.faults.plots.catalogue import PLOTS
+from hacontroller.sim.faults.plots.catalogue import PLAYED_ALONE, PLOTS
 from hacontroller.sim.faults.plots.script import Plot
 from hacontroller.sim.faults.saboteur import Fault, Saboteur
 from hacontroller.sim.machines import Bmc, Trouble
-from hacontroller.sim.nova_state import GuestRow
 from hacontroller.sim.referee import BrokenPromise
 from hacontroller.sim.settling import settle, settle_guests
 from hacontroller.sim.simulation import Simulation
@@ -125,6 +124,9 @@ def _play_plot(sim: Simulation, plot: Plot) -> None:
     sim.boot(saboteur.victim.name, sim.dice.randint(2, 4))
     script.play(saboteur, plot(saboteur))
     _start_controllers(saboteur)
+    if plot not in PLAYED_ALONE and sim.dice.random() < 0.5:
+        sim.run(script.WARM_UP)
+        _scatter(saboteur, sim.dice.sample(FAULTS, 2), count=sim.dice.randint(1, 4), span=60)
     _run_out_the_faults(saboteur)
     settle(sim)
 
@@ -190,7 +192,7 @@ def _boot_guests(sim: Simulation, saboteur: Saboteur) -> None:
         state = dice.choices(("active", "stopped", "error", "paused"), weights=(20, 6, 1, 1))[0]
         (guest,) = sim.boot(host, 1, state, volume=dice.random() < 0.2)
         if state == "active" and host == saboteur.victim.name and dice.random() < 0.05:
-            _begin_live_migration(sim, guest, dice.choice(others))
+            services.live_migration_is_under_way(sim, guest, dice.choice(others))
         guest.metadata = dice.choices(_METADATA, weights=(16, 2, 2))[0]
         if dice.random() < 0.04:
             guest.refusal = (400, "Operation 'evacuate' not supported for vTPM-enabled instance")
@@ -200,20 +202,6 @@ def _boot_guests(sim: Simulation, saboteur: Saboteur) -> None:
     if dice.random() < 0.3:
         policy = dice.choices(("anti-affinity", "affinity"), weights=(9, 1))[0]
         sim.nova.groups = (ServerGroup("group", policy, frozenset(apart.values())),)
-
-
-def _begin_live_migration(sim: Simulation, guest: GuestRow, destination: str) -> None:
-    """The guest has crossed over, and Nova has not heard yet. An operator sorts it out, or never does."""
-
-    def sort_out() -> None:
-        sim.machines[destination].running.discard(guest.id)
-        if guest.task_state == "migrating" and sim.machines[guest.host].is_dead:
-            guest.task_state = None
-
-    guest.task_state, guest.migration = "migrating", Migration("running", destination)
-    sim.machines[guest.host].running.discard(guest.id)
-    sim.machines[destination].running.add(guest.id)
-    sim.timeline.after(sim.dice.uniform(40, 200), sort_out)
 
 
 def _misconfigure(sim: Simulation, saboteur: Saboteur) -> bool:
@@ -242,11 +230,15 @@ def _schedule_faults(saboteur: Saboteur, faults: list[Fault]) -> None:
     saboteur.later(opens_at, dice.choices(openings, weights=(5, 3, 1, 2))[0])
     kinds = dice.sample(faults, dice.randint(1, 6))
     span = opens_at + dice.choice((12, 30, 60))
-    for _ in range(dice.randint(1, 10)):
+    _scatter(saboteur, kinds, count=dice.randint(1, 10), span=span)
+    time_for_ambushes = max(span, opens_at + dice.choice((45, 45, 90)))
+    saboteur.later(time_for_ambushes, lambda: None)
+
+
+def _scatter(saboteur: Saboteur, kinds: list[Fault], count: int, span: float) -> None:
+    dice = saboteur.dice
+    for _ in range(count):
         if dice.random() < 0.5:
             saboteur.later(dice.uniform(0, span), partial(dice.choice(kinds), saboteur))
         else:
             saboteur.ambush(dice.choice(_MOMENTS), dice.choice(kinds))
-    saboteur.later(
-        max(span, opens_at + dice.choice((45, 45, 90))), lambda: None
-    )  # time for the ambushes to spring

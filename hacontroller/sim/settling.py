@@ -54,7 +54,11 @@ def complaints_of_hosts(sim: Simulation) -> list[str]:
         return found
     for host in records.hosts.values():
         machine, service = sim.machines[host.name], nova.services[host.name]
-        in_service = host.state is HostState.UP and not machine.is_dead and not service.forced_down
+        # With both our record and our mark gone, nothing shows that the forcing down was not the admin's.
+        admins = sim.referee.records_were_lost and bool(service.disabled_reason)
+        in_service = (
+            host.state is HostState.UP and not machine.is_dead and (admins or not service.forced_down)
+        )
         if machine.bmc is not Bmc.ANOTHER_MACHINES and (
             not in_service or "hacontroller" in service.disabled_reason
         ):

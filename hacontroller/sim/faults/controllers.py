@@ -35,7 +35,7 @@ def controller_is_cut_off(saboteur: Saboteur) -> None:
     saboteur.for_a_while(f"{process.name} is cut off from etcd", begin, end)
 
 
-def controller_is_starved(saboteur: Saboteur) -> None:
+def controller_is_starved(saboteur: Saboteur, seconds: float = 2.5) -> None:
     process = saboteur.controller()
-    begin, end = (partial(setattr, process, "start_delay", delay) for delay in (2.5, 0))
+    begin, end = (partial(setattr, process, "start_delay", delay) for delay in (seconds, 0))
     saboteur.for_a_while(f"the threads of {process.name} are starved", begin, end, least=10)

@@ -4,6 +4,7 @@ import math
 from contextlib import suppress
 from functools import partial
 
+from hacontroller.core.facts import Migration
 from hacontroller.errors import Refused
 from hacontroller.sim.api import Weather
 from hacontroller.sim.faults.saboteur import Saboteur
@@ -44,6 +45,20 @@ def owner_presses_the_button(saboteur: Saboteur, guest: GuestRow | None = None) 
             sim.nova.set_running(guest.id, running)
             sim.say(f"the owner of {guest.name} presses {'start' if running else 'stop'}")
             sim.referee.should_run[guest.id] = running
+
+
+def live_migration_is_under_way(sim: Simulation, guest: GuestRow, destination: str) -> None:
+    """The guest has crossed over, and Nova has not heard yet. An operator sorts it out, or never does."""
+
+    def sort_out() -> None:
+        sim.machines[destination].running.discard(guest.id)
+        if guest.task_state == "migrating" and sim.machines[guest.host].is_dead:
+            guest.task_state = None
+
+    guest.task_state, guest.migration = "migrating", Migration("running", destination)
+    sim.machines[guest.host].running.discard(guest.id)
+    sim.machines[destination].running.add(guest.id)
+    sim.timeline.after(sim.dice.uniform(40, 200), sort_out)
 
 
 def etcd_goes_down(saboteur: Saboteur, what: str, leases_restart: bool) -> None:

@@ -1,15 +1,19 @@
 """Plots about a fenced host's way back."""
 
 from hacontroller.core import host_verbs
+from hacontroller.core.policy import Readmit
 from hacontroller.sim.faults import hosts, operators, services
 from hacontroller.sim.faults.plots.script import (
     WARM_UP,
     Script,
+    another_host,
     any_is,
     configure,
     faulty_bmc,
     guests_of,
     host_is,
+    is_marked_down,
+    leave_no_room,
     next_destination,
     suffering,
 )
@@ -68,8 +72,7 @@ def two_stale_requests_are_replayed_under_a_pause(saboteur: Saboteur) -> Script:
 def host_with_the_only_room_will_not_power_on(saboteur: Saboteur) -> Script:
     sim, victim = saboteur.sim, saboteur.victim
     configure(sim, return_timeout=400)
-    for machine in sim.machines.values():
-        machine.room = len(guests_of(sim, machine))
+    leave_no_room(sim)
     yield WARM_UP
     with faulty_bmc(sim, victim, Bmc.IGNORES_POWER):
         hosts.host_goes_off(saboteur, victim)
@@ -88,3 +91,33 @@ def operator_forgets_a_host_that_does_not_boot(saboteur: Saboteur) -> Script:
         yield host_is(sim, victim, "returning")
         yield host_is(sim, victim, "quarantined")
         operators.operator_orders_a_host(saboteur, host_verbs.forget, victim)
+
+
+def room_appears_while_an_old_destination_boots(saboteur: Saboteur) -> Script:
+    sim, victim, destination = saboteur.sim, saboteur.victim, another_host(saboteur)
+    configure(sim, readmit_mode=Readmit.MANUAL)
+    sim.can_recall = False
+    leave_no_room(sim)
+    destination.room += 1
+    yield WARM_UP
+    hosts.host_goes_off(saboteur, victim)
+    yield from next_destination(sim)
+    hosts.host_goes_off(saboteur, destination)
+    yield is_marked_down(sim, destination)
+    yield 30
+    with suffering(sim, destination, Trouble.WILL_NOT_BOOT):
+        hosts.host_is_powered_on_regardless(saboteur, destination)
+        yield 15
+        for machine in sim.machines.values():
+            machine.room += 4
+        yield 20
+
+
+def host_comes_back_without_nova_compute(saboteur: Saboteur) -> Script:
+    sim, victim = saboteur.sim, saboteur.victim
+    configure(sim, return_timeout=100)
+    yield WARM_UP
+    hosts.host_goes_off(saboteur, victim)
+    yield lambda: victim.powered
+    with suffering(sim, victim, Trouble.NOVA_DEAD):
+        yield host_is(sim, victim, "quarantined")

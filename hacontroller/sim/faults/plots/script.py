@@ -54,6 +54,17 @@ def guests_of(sim: Simulation, machine: Machine) -> list[GuestRow]:
     ]
 
 
+def leave_no_room(sim: Simulation) -> None:
+    for machine in sim.machines.values():
+        machine.room = len(guests_of(sim, machine))
+
+
+def another_host(saboteur: Saboteur) -> Machine:
+    return saboteur.dice.choice(
+        [each for each in saboteur.sim.machines.values() if each is not saboteur.victim]
+    )
+
+
 def host_is(sim: Simulation, machine: Machine, state: str) -> Condition:
     return lambda: sim.referee.stored.get(f"hosts/{machine.name}", {}).get("state") == state
 

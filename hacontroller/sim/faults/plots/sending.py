@@ -1,8 +1,8 @@
 """Plots in which sending a guest, or sending it again, would harm it."""
 
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
-from hacontroller.core.facts import Aggregate, Landing
+from hacontroller.core.facts import Aggregate, Landing, ServerGroup
 from hacontroller.core.policy import Storage
 from hacontroller.errors import Refused
 from hacontroller.sim.api import Weather
@@ -10,6 +10,7 @@ from hacontroller.sim.faults import hosts, services
 from hacontroller.sim.faults.plots.script import (
     WARM_UP,
     Script,
+    another_host,
     any_is,
     bad_weather,
     configure,
@@ -17,6 +18,7 @@ from hacontroller.sim.faults.plots.script import (
     guests_of,
     host_is,
     is_marked_down,
+    leave_no_room,
     next_destination,
     suffering,
 )
@@ -129,8 +131,7 @@ def admin_evacuates_guests_that_wait_their_turn(saboteur: Saboteur) -> Script:
 
 def record_is_damaged_while_guests_wait_for_room(saboteur: Saboteur) -> Script:
     sim, victim = saboteur.sim, saboteur.victim
-    for machine in sim.machines.values():
-        machine.room = len(guests_of(sim, machine))
+    leave_no_room(sim)
     yield WARM_UP
     hosts.host_goes_off(saboteur, victim)
     yield any_is(sim, "evacuations", "waiting")
@@ -140,3 +141,52 @@ def record_is_damaged_while_guests_wait_for_room(saboteur: Saboteur) -> Script:
         saboteur, saboteur.dice.choice((f"hosts/{victim.name}", f"incidents/{incident}"))
     )
     yield saboteur.dice.uniform(1, 10)
+
+
+def owner_deletes_a_guest_on_a_hung_host(saboteur: Saboteur) -> Script:
+    sim, victim = saboteur.sim, saboteur.victim
+    yield WARM_UP
+    with faulty_bmc(sim, victim, Bmc.SLOW):
+        hosts.host_hangs(saboteur, victim)
+        services.owner_deletes(saboteur, guests_of(sim, victim)[0])
+        yield is_marked_down(sim, victim)
+
+
+def conductors_stall_for_longer_than_a_rebuild_may_take(saboteur: Saboteur) -> Script:
+    configure(saboteur.sim, rebuild_timeout=30)
+    yield WARM_UP
+    saboteur.gate_shuts("the conductors stall", saboteur.sim.nova.conductor, least=60)
+    hosts.host_goes_off(saboteur, saboteur.victim)
+
+
+def guests_race_for_the_last_place(saboteur: Saboteur) -> Script:
+    sim, victim = saboteur.sim, saboteur.victim
+    configure(sim, max_in_flight=32)
+    leave_no_room(sim)
+    another_host(saboteur).room += 1
+    yield WARM_UP
+    hosts.host_goes_off(saboteur, victim)
+    yield is_marked_down(sim, victim)
+
+
+def two_hosts_of_an_anti_affinity_group_die_together(saboteur: Saboteur) -> Script:
+    sim, victim, other = saboteur.sim, saboteur.victim, another_host(saboteur)
+    configure(sim, max_in_flight=32)
+    members = (guests_of(sim, victim)[0], *sim.boot(other.name))
+    sim.nova.groups = (ServerGroup("group", "anti-affinity", frozenset(guest.id for guest in members)),)
+    yield WARM_UP
+    hosts.host_goes_off(saboteur, victim)
+    hosts.host_goes_off(saboteur, other)
+    yield is_marked_down(sim, victim)
+
+
+def storage_fails_on_every_destination(saboteur: Saboteur) -> Script:
+    for machine in saboteur.sim.machines.values():
+        machine.spawn_seconds = saboteur.dice.choice((8, 45))
+    configure(saboteur.sim, rebuild_timeout=30)
+    yield WARM_UP
+    hosts.host_goes_off(saboteur, saboteur.victim)
+    with ExitStack() as faults:
+        for machine in saboteur.sim.machines.values():
+            faults.enter_context(suffering(saboteur.sim, machine, Trouble.FAILS_SPAWN))
+        yield any_is(saboteur.sim, "evacuations", "waiting")

@@ -89,10 +89,46 @@ def watchdog_reboots_a_host_that_will_not_power_off(saboteur: Saboteur) -> Scrip
     yield 40
 
 
-def operator_forgets_a_host_whose_agent_was_stopped(saboteur: Saboteur) -> Script:
+def host_with_another_machines_bmc_hangs(saboteur: Saboteur) -> Script:
+    saboteur.victim.bmc = Bmc.ANOTHER_MACHINES
+    yield WARM_UP
+    yield 60  # in which the device is found out
+    with suffering(saboteur.sim, saboteur.victim, Trouble.HUNG):
+        yield saboteur.dice.uniform(30, 70)
+
+
+def host_goes_off_while_nova_is_down(saboteur: Saboteur) -> Script:
+    yield WARM_UP
+    with bad_weather(saboteur.sim, Weather.DOWN):
+        hosts.host_goes_off(saboteur, saboteur.victim)
+        yield saboteur.dice.uniform(10, 40)
+
+
+def agent_dies_during_a_long_stall_of_rabbitmq(saboteur: Saboteur) -> Script:
+    yield WARM_UP
+    saboteur.gate_shuts("RabbitMQ stalls", saboteur.sim.nova.broker, least=60)
+    yield saboteur.dice.uniform(20, 40)
+    with suffering(saboteur.sim, saboteur.victim, Trouble.AGENT_DEAD):
+        yield saboteur.dice.uniform(30, 90)
+
+
+def agent_dies_where_hosts_report_less_often_than_we_were_told(saboteur: Saboteur) -> Script:
+    sim, victim = saboteur.sim, saboteur.victim
+    sim.nova.report_interval = 25
+    yield WARM_UP
+    yield 125  # in which that is noticed
+    yield lambda: sim.timeline.now - sim.nova.services[victim.name].reported_at < 1
+    with suffering(sim, victim, Trouble.AGENT_DEAD):
+        yield saboteur.dice.uniform(30, 90)
+
+
+def network_returns_during_a_power_off_that_fails(saboteur: Saboteur) -> Script:
     sim, victim = saboteur.sim, saboteur.victim
     yield WARM_UP
-    with suffering(sim, victim, Trouble.AGENT_STOPPED):
-        yield host_is(sim, victim, "departed")
-        operators.operator_orders_a_host(saboteur, host_verbs.forget, victim)
-        yield saboteur.dice.uniform(1, 30)
+    with faulty_bmc(sim, victim, Bmc.IGNORES_POWER):
+        with suffering(sim, victim, Trouble.CUT_OFF):
+            yield host_is(sim, victim, "fencing")
+            yield saboteur.dice.uniform(1, 30)
+            if saboteur.dice.random() < 0.5:
+                operators.operator_orders_a_host(saboteur, host_verbs.maintenance, victim)
+        yield 10
