@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: test lint test-lab demo soak mutate
+.PHONY: test lint test-lab demo soak mutate bench
 
 test: lint
 	$(BIN)/pytest -m "not slow"
@@ -24,6 +24,9 @@ soak: $(INSTALLED)
 
 mutate: $(INSTALLED)
 	$(BIN)/python -m tests.mutation
+
+bench: $(INSTALLED)
+	$(BIN)/python -m tests.bench
 
 $(INSTALLED): pyproject.toml | $(BIN)/uv
 	@echo "Installing hacontroller and its test tools into .venv"

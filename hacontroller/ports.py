@@ -11,6 +11,7 @@ from hacontroller.core.facts import (
     Guest,
     Image,
     Landing,
+    Migration,
     PowerReading,
     Probing,
     Queue,
@@ -94,6 +95,15 @@ class Cloud(Protocol):
 
     def trace(self, guest_id: str, known_requests: Collection[str]) -> Trace:
         """Leaves out the known requests, which saves a call for each."""
+
+    def guest(self, guest_id: str) -> Guest | None:
+        """None once it is deleted."""
+
+    def latest_evacuations_from(self, host: str) -> Mapping[str, Migration]:
+        """Each guest's newest record, unless an older one is open and could be mistaken for it."""
+
+    def set_barred(self, service: Service, barred: bool, last_check: LastCheck) -> None:
+        """Make the scheduler pass a host by, or stop that, without touching its service."""
 
     def mark_down(self, service: Service, reason: str, last_check: LastCheck) -> None:
         """Force the service down and disable it, in one call."""

@@ -80,7 +80,7 @@ class NovaCloud:
         try:
             history = _unless_deleted(guest_id, lambda: self._history(guest_id, known_requests))
             shares = self._placement.shares(guest_id)
-            guest = _unless_deleted(guest_id, lambda: self._guest(guest_id))
+            guest = self.guest(guest_id)
             migration = self._migration(guest_id) if guest and _is_being_moved(guest) else None
         except Refused as refusal:
             if refusal.status != 404:
@@ -91,6 +91,17 @@ class NovaCloud:
         needs: Resources = next(iter(shares.values()), {})  # an evacuation claims the same on each host
         requests, stopped_by_a_user = history or ((), False)
         return Trace(requests, frozenset(shares), guest, needs, migration, stopped_by_a_user)
+
+    def guest(self, guest_id: str) -> Guest | None:
+        return _unless_deleted(guest_id, lambda: self._guest(guest_id))
+
+    def latest_evacuations_from(self, host: str) -> Mapping[str, Migration]:
+        newest: dict[str, replies.MigrationRecord] = {}
+        muddled = set()
+        for record in self._evacuations_from(host):  # newest first
+            if newest.setdefault(record.guest, record) is not record and record.is_open:
+                muddled.add(record.guest)
+        return {guest: self._as_fact(record) for guest, record in newest.items() if guest not in muddled}
 
     def server_groups(self) -> tuple[ServerGroup, ...]:
         return rows_by_offset(self._session, calls.server_groups(), "server_groups", replies.server_group)
@@ -124,6 +135,9 @@ class NovaCloud:
 
     def set_service(self, service: Service, settings: ServiceSettings, last_check: LastCheck) -> None:
         self._session.write(calls.set_service(service.id, settings), last_check)
+
+    def set_barred(self, service: Service, barred: bool, last_check: LastCheck) -> None:
+        self._placement.set_barred(service, barred, last_check)
 
     def evacuate(
         self, guest_id: str, landing: Landing, last_check: LastCheck, host: str | None = None
@@ -201,19 +215,18 @@ class NovaCloud:
         """Only the newest counts, and Nova lists it first. Older ones can be left open for good."""
         records = next(pages(self._session, calls.migrations_of(guest_id), MIGRATIONS, replies.migration))
         newest = next((record for record in records if not record.is_evacuation), None)
-        if newest is None or not newest.is_open:
-            return None
-        return Migration(newest.status, newest.destination and self._spelt(newest.destination))
+        return self._as_fact(newest) if newest and newest.is_open else None
+
+    def _as_fact(self, record: replies.MigrationRecord) -> Migration:
+        return Migration(record.status, record.destination and self._spelt(record.destination))
 
     def _open_evacuations(self, service: Service) -> tuple[str, ...]:
-        listed = pages(self._session, calls.evacuations_from(service.host), MIGRATIONS, replies.migration)
+        return tuple(record.guest for record in self._evacuations_from(service.host) if record.is_open)
+
+    def _evacuations_from(self, host: str) -> list[replies.MigrationRecord]:
+        listed = pages(self._session, calls.evacuations_from(host), MIGRATIONS, replies.migration)
         names = self._directory.names()
-        return tuple(
-            record.guest
-            for page in listed
-            for record in page
-            if record.is_evacuation and record.is_open and names.same_host(record.source, service.host)
-        )
+        return [r for page in listed for r in page if r.is_evacuation and names.same_host(r.source, host)]
 
 
 def _is_being_moved(guest: Guest) -> bool:

@@ -1,7 +1,7 @@
 """Every call that we make to Nova, Placement and Glance, each with its microversion."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import quote
 
@@ -98,6 +98,15 @@ def allocations_on(provider: str) -> Call:
 
 def provider_tree(provider: str) -> Call:
     return Call(Api.PLACEMENT, PLACEMENT_VERSION, "/resource_providers", {"in_tree": provider})
+
+
+def traits(provider: str) -> Call:
+    return Call(Api.PLACEMENT, PLACEMENT_VERSION, _path("resource_providers", provider, "traits"))
+
+
+def set_traits(provider: str, names: Collection[str], generation: int) -> Call:
+    body = {"traits": sorted(names), "resource_provider_generation": generation}
+    return replace(traits(provider), method="PUT", body=body)
 
 
 def candidates() -> Call:

@@ -12,6 +12,7 @@ from hacontroller.errors import NotSent, Unavailable
 from hacontroller.ports import LastCheck
 
 COMPUTE_RESOURCES = frozenset({"VCPU", "PCPU", "MEMORY_MB"})
+BARRED = "COMPUTE_STATUS_DISABLED"  # the scheduler asks only for providers without this trait
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,15 @@ class Placement:
             raise NotSent(str(error)) from None
         self._session.write(calls.set_allocations(guest_id, shares, consumer), last_check)
 
+    def set_barred(self, service: Service, barred: bool, last_check: LastCheck) -> None:
+        provider = self._directory.provider_of(service)
+        if provider is None:
+            raise NotSent(f"Nova lists no hypervisor for {service.host}")
+        held, generation = self._session.read(calls.traits(provider), lambda reply: _traits(reply.body))
+        wanted = held | {BARRED} if barred else held - {BARRED}
+        if wanted != held:
+            self._session.write(calls.set_traits(provider, wanted, generation), last_check)
+
     def _holding(self, guest_id: str) -> _Holding:
         return self._session.read(calls.allocations(guest_id), lambda reply: _holding(reply.body))
 
@@ -92,6 +102,11 @@ def _holding(body: Row) -> _Holding:
         return _Holding({}, None)
     owner = expect(str, body["project_id"]), expect(str, body["user_id"])
     return _Holding(shares, calls.Consumer(*owner, expect(int, body["consumer_generation"])))
+
+
+def _traits(body: Row) -> tuple[frozenset[str], int]:
+    names = frozenset(expect(str, name) for name in expect(list, body["traits"]))
+    return names, expect(int, body["resource_provider_generation"])
 
 
 def _amounts(resources: Row) -> Resources:

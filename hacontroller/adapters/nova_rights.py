@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from uuid import uuid4
 
 from hacontroller.adapters import nova_calls as calls
@@ -40,6 +41,9 @@ def examine(session: OpenStackSession, census: Callable[[], Census]) -> Findings
     nobody = str(uuid4())
     yield _try_write(session, "update services", calls.update_nothing(nobody), 404, nobody)
     yield _try_write(session, "update allocations", calls.allocate_nothing(), 400, "consumer_uuid")
+    barring = _try_write(session, "update traits", calls.set_traits(nobody, (), 0), 404, nobody)
+    # Without this right a recovery is only slower.
+    yield replace(barring, level=Level.WARNING) if barring.level is Level.FAULT else barring
     yield _evacuation(session, census)
 
 

@@ -11,6 +11,7 @@ from hacontroller.core.facts import (
     Image,
     Landing,
     Message,
+    Migration,
     Power,
     PowerReading,
     Probing,
@@ -60,6 +61,21 @@ class ListGuests(Call[tuple[Guest, ...]]):
 @dataclass(frozen=True)
 class ReadTrace(Call[Trace]):
     known_requests: tuple[str, ...]
+
+
+class ReadProgress(Call[Mapping[str, Migration]]):
+    """Of every rebuild from one host."""
+
+
+class ReadGuest(Call[Guest | None]):
+    pass
+
+
+@dataclass(frozen=True)
+class Bar(Call[None]):
+    service: Service
+    barred: bool
+    longest_back_off = 30
 
 
 @dataclass(frozen=True)
@@ -242,6 +258,9 @@ class CallLog:
     def trouble(self, kind: type[Call[Any]], subject: str) -> str | None:
         """Why the latest such call failed, if it did."""
         return self._causes.get((kind, subject))
+
+    def fell_short(self, kind: type[Call[Any]], subject: str) -> bool:
+        return (kind, subject) in self._setbacks
 
     def is_running(self, kind: type[Call[Any]], subject: str) -> bool:
         return (kind, subject) in self.running

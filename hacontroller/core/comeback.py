@@ -67,6 +67,7 @@ def become_up(world: World, host: Host, reason: str) -> Step:
         "wrong_levels",
         "probes_proven",
         "in_maintenance",
+        "barred",
     )
     if host.in_maintenance:
         reason += ", and still in maintenance"

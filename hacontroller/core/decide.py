@@ -3,6 +3,8 @@
 from collections.abc import Callable
 
 from hacontroller.core import (
+    barring,
+    devices,
     dispatch,
     guests,
     hosts,
@@ -25,12 +27,14 @@ PHASES: tuple[Callable[[World], Steps], ...] = (
     tracking.track_guests,
     guests.follow_incidents,
     incidents.run_incidents,
+    barring.bar_doubtful_hosts,
     steering.steer,
     dispatch.wake_waiting_guests,
     dispatch.send_guests,
     recall.recall_requests,
     mending.mend_guests,
     staying.start_guests_in_place,
+    devices.check_in_turn,
     hosts.note_aggregates,
     upkeep.post_notices,
     upkeep.prune,

@@ -1,38 +1,62 @@
 """The periodic check that each fence device answers, and that it is its host's own."""
 
-import zlib
+import math
 
 from hacontroller.core.calls import Probe, Survey
 from hacontroller.core.facts import Power
 from hacontroller.core.guards import power
 from hacontroller.core.policy import REPORT_SLACK_SECONDS
 from hacontroller.core.records import Host
+from hacontroller.core.states import HostState
 from hacontroller.core.world import Step, Steps, Wait, World
 
 NO_DEVICE = Wait("it has no fence device, so it cannot be fenced; add it to the devices file", alert=True)
+_LEAST_SECONDS_APART = 1  # each check starts a process, so a large cloud takes longer over a round
+_TURN_SECONDS = 5  # a host whose turn is missed for this long waits for its next
+_OFF_STANDS_SECONDS = 120
 
 
-def survey(world: World, host: Host) -> Steps:
-    """A new device is checked at once. After that each host has its own moment in the period."""
+def check_in_turn(world: World) -> Steps:
+    """Turns follow each other evenly, and by the clock, so a new leader carries on with the same round."""
+    view = world.view
+    if not view.in_turn:
+        return
+    apart = _round_seconds(world) / len(view.in_turn)
+    first = math.ceil(max(world.now - _TURN_SECONDS, view.since) / apart)
+    turns = range(first, math.floor(world.now / apart) + 1)[-len(view.in_turn) :]
+    for turn in turns:
+        host = world.records.hosts.get(view.in_turn[turn % len(view.in_turn)])
+        device = host and view.device_of(host.name)
+        if host and device and host.state is HostState.UP and host.name in view.beating:
+            yield from _ask(world, Survey(host.name, device), since=turn * apart)
+            if not host.probes_proven:
+                yield from world.ask(Probe(host.name, device), math.inf, since=turn * apart)
+
+
+def prove(world: World, host: Host) -> Steps:
+    """A new device is checked at once, and one that gave no good answer is asked again with back-off."""
     device = world.view.device_of(host.name)
     if device is None:
         return
-    period = world.policy.device_check_seconds
-    moment = world.now - (world.now + zlib.crc32(host.name.encode())) % period
+    since = world.view.beating_since[host.name]
     if not host.probes_proven:
-        yield from world.ask(Probe(host.name, device), period, since=world.view.beating_since[host.name])
+        yield from world.ask(Probe(host.name, device), math.inf, since)
     if world.view.levels_of(host.name) != host.proven_levels:
-        yield from _ask(world, Survey(host.name, device), since=world.view.beating_since[host.name])
-    elif moment >= world.view.since:
-        yield from _ask(world, Survey(host.name, device), since=moment)
+        yield from _ask(world, Survey(host.name, device), since)
+    elif world.view.calls.fell_short(Survey, host.name):
+        yield from _ask(world, Survey(host.name, device), since=0)
+
+
+def _round_seconds(world: World) -> float:
+    return max(world.policy.device_check_seconds, len(world.view.in_turn) * _LEAST_SECONDS_APART)
 
 
 def _ask(world: World, call: Survey, since: float) -> Steps:
     """A reading of "off" is left to stand until Nova can show whether the host outlived it."""
     answer = world.view.calls.answer(Survey, call.subject, since)
     if not answer or all(reading.power is not Power.OFF for reading in answer.value):
-        yield from world.ask(call, world.policy.device_check_seconds, since)
-    elif world.now - answer.answered_at > 120:
+        yield from world.ask(call, math.inf, since)
+    elif world.now - answer.answered_at > _OFF_STANDS_SECONDS:
         yield Step(call=call)
 
 

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from hacontroller.core import incidents, signs
-from hacontroller.core.calls import CLOUD, ListGuests, ReadGroups, ReadRoom, ReadTrace
+from hacontroller.core import incidents, priorities, selection, signs
+from hacontroller.core.calls import CLOUD, ReadGroups, ReadRoom, ReadTrace
 from hacontroller.core.last_look import Sender
 from hacontroller.core.records import Evacuation, Host
 from hacontroller.core.room import Room
@@ -42,30 +42,39 @@ def send_guests(world: World) -> Steps:
     if not unsent:
         return
     yield from world.ask(ReadGroups(CLOUD), every=60)
+    yield from priorities.list_failing_hosts(world)
     sources = {incident: _source_if_clear(world, incident) for incident in {e.incident for e in unsent}}
     moving = [evacuation for evacuation in evacuations if _takes_a_slot(world, evacuation)]
     sender = Sender(world, moving)
     clear = [(evacuation, source) for evacuation in unsent if (source := sources[evacuation.incident])]
-    queue = [(evacuation, source) for evacuation, source in clear if not _is_stuck(world, evacuation)]
+    queue = []
     for evacuation, source in clear:
         if _is_stuck(world, evacuation):
             yield from sender.look_and_send(evacuation, source, may_send=False)
-    if queue and not _a_list_is_awaited(world):
-        yield from world.ask(ReadRoom(CLOUD), every=1)
-        yield from _take_turns(world, sender, queue, moving)
+        else:
+            queue.append((evacuation, source))
+    if queue and len(moving) < world.policy.max_in_flight:
+        yield from world.ask(ReadRoom(CLOUD), every=2)
+        if not priorities.a_list_is_awaited(world):
+            yield from _take_turns(world, sender, queue, moving)
 
 
 def _take_turns(
     world: World, sender: Sender, queue: list[tuple[Evacuation, Host]], moving: list[Evacuation]
 ) -> Steps:
     """A guest goes only when none of a higher priority is ready or still on its way, from any host."""
-    priorities = priorities_of(world)
-    highest = max(priorities[evacuation.key] for evacuation in (*moving, *(pair[0] for pair in queue)))
+    expected = priorities.expected_guests(world)
+    ranks = priorities.priorities_of(world, expected)
+    ready = (ranks[evacuation.key] for evacuation in (*moving, *(pair[0] for pair in queue)))
+    # A guest with no priority of its own holds nobody back before its host is even fenced.
+    highest = max([*ready, *filter(None, map(selection.priority_of, expected))])
     slots = world.policy.max_in_flight - len(moving)
     looks: Counter[str] = Counter()
     for evacuation, source in sorted(queue, key=lambda pair: not pair[0].restart_group):
-        its_turn = priorities[evacuation.key] == highest and world.now >= evacuation.not_before
-        if not its_turn or slots <= 0 or looks[source.name] >= _LOOKS_AT_ONCE:
+        if slots <= 0:
+            return
+        its_turn = ranks[evacuation.key] == highest and world.now >= evacuation.not_before
+        if not its_turn or looks[source.name] >= _LOOKS_AT_ONCE:
             continue
         if wait := sender.wait_for_group(evacuation):
             yield from world.explain(evacuation, wait)
@@ -76,32 +85,9 @@ def _take_turns(
             looks[source.name] += not any(step.writes for step in steps)
 
 
-def priorities_of(world: World) -> dict[str, int]:
-    """A restart group takes the priority of its highest member, even once that one has landed."""
-    evacuations = world.records.open_evacuations.values()
-    groups: dict[str, int] = {}
-    for incident in {evacuation.incident for evacuation in evacuations}:
-        for member in world.records.evacuations_of(incident):
-            if member.restart_group:
-                groups[member.restart_group] = max(
-                    member.priority, groups.get(member.restart_group, member.priority)
-                )
-    return {e.key: groups.get(e.restart_group, e.priority) for e in evacuations}
-
-
 def _is_stuck(world: World, evacuation: Evacuation) -> bool:
     """It keeps being looked at, and holds nobody up."""
     return evacuation.state is GuestState.HELD or bool(world.view.calls.trouble(ReadTrace, evacuation.guest))
-
-
-def _a_list_is_awaited(world: World) -> bool:
-    """A host that was fenced a moment ago may have guests of a higher priority."""
-    return any(
-        host.state is HostState.FENCED
-        and 0 <= world.now - host.since < 2
-        and not world.view.calls.outcome(ListGuests, host.name, host.since)
-        for host in world.records.troubled_hosts.values()
-    )
 
 
 def _takes_a_slot(world: World, evacuation: Evacuation) -> bool:

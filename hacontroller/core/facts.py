@@ -108,7 +108,7 @@ Resources = Mapping[str, int]  # by Placement's resource class
 
 @dataclass(frozen=True)
 class Migration:
-    """A live migration, cold migration or resize that is not over."""
+    """Nova's record of one move: an evacuation, a migration or a resize."""
 
     status: str
     destination: str | None

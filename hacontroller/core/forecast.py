@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from hacontroller.core import devices, dispatch, guests, selection, signs, storm
+from hacontroller.core import devices, guests, selection, signs, storm
 from hacontroller.core.facts import Guest, Image, Resources
 from hacontroller.core.guards import orders, power
 from hacontroller.core.last_look import Sender
@@ -13,6 +13,7 @@ from hacontroller.core.ledger import Ledger
 from hacontroller.core.outlook import Outlook
 from hacontroller.core.packing import Packing
 from hacontroller.core.policy import Storage
+from hacontroller.core.priorities import priorities_of
 from hacontroller.core.records import Evacuation, Host, Incident
 from hacontroller.core.states import GuestState, HostState
 
@@ -124,7 +125,7 @@ class Forecaster:
         records = Ledger()
         for evacuation in evacuations:
             records.put(evacuation)
-        priorities = dispatch.priorities_of(replace(self.world, records=records))
+        priorities = priorities_of(replace(self.world, records=records))
         ranks = sorted({priorities[key] for key in going}, reverse=True)
         turns = [(ranks.index(priorities[e.key]) + 1, e) for e in evacuations if e.key in going]
         return sorted(turns, key=lambda pair: (pair[0], not pair[1].restart_group))

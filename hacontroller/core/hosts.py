@@ -1,6 +1,6 @@
 """A host's states, one function for each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from hacontroller.core import absence, comeback, devices, signs, steering, verdict
 from hacontroller.core.calls import CLOUD, ListGuests, ReadAggregates, ReadCensus
@@ -16,17 +16,26 @@ _NEVER_SEEN = "no agent has been seen on it, so it is never fenced"
 
 def watch_hosts(world: World) -> Steps:
     yield from world.ask(ReadCensus(CLOUD), _census_interval(world), _census_needed_since(world))
-    yield from world.ask(ReadAggregates(CLOUD), every=60, since=_census_needed_since(world))
-    for name in world.view.reports.services:
+    yield from world.ask(ReadAggregates(CLOUD), every=120, since=_census_needed_since(world))
+    for name in world.view.reports.services if world.view.has_news_of_all else ():
         if name not in world.records.hosts and host_key(name) not in world.records.unreadable:
             yield world.move(Host(name=name), HostState.UNWATCHED, _NEVER_SEEN)
-    for host in world.records.hosts.values():
+    for host in _worth_a_look(world):
         yield from _STEP[host.state](world, host)
+
+
+def _worth_a_look(world: World) -> Iterable[Host]:
+    """Nothing becomes of a healthy host without news of it, which keeps a tick short in a large cloud."""
+    view, records = world.view, world.records
+    if view.has_news_of_all:
+        return records.hosts.values()
+    names = {*view.news, *view.missing_since, *records.troubled_hosts}
+    return [records.hosts[name] for name in sorted(names) if name in records.hosts]
 
 
 def note_aggregates(world: World) -> Steps:
     answer = world.view.calls.answer(ReadAggregates, CLOUD)
-    if answer is None or world.now - answer.answered_at > 5:
+    if answer is None or not world.view.has_news_of_all or world.now - answer.answered_at > 10:
         return
     names: dict[str, list[str]] = {}
     for aggregate in answer.value:
@@ -74,12 +83,7 @@ def _unwatched(world: World, host: Host) -> Steps:
 def _up(world: World, host: Host) -> Steps:
     view = world.view
     if host.name in view.beating:
-        if (
-            view.has_news_of(host.name)
-            or view.beating[host.name] != host.boot_id
-            or world.now - host.since < 2
-        ):
-            yield from _check_live_host(world, host)
+        yield from _check_live_host(world, host)
     elif host.name in view.said_goodbye:
         yield world.move(host, HostState.DEPARTED, "its agent said goodbye")
     elif world.now - view.etcd_since >= LEASE_SECONDS:  # after trouble in etcd, let the agents rejoin
@@ -87,7 +91,7 @@ def _up(world: World, host: Host) -> Steps:
 
 
 def _check_live_host(world: World, host: Host) -> Steps:
-    yield from devices.survey(world, host)
+    yield from devices.prove(world, host)
     lost = verdict.lost_witness(world, host)
     if world.view.beating[host.name] not in ("", host.boot_id):
         yield _greet(world, host, _BEATING)

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Collection
 
-from hacontroller.core import guests, signs, steering
-from hacontroller.core.calls import ListGuests, MarkDown
-from hacontroller.core.facts import Power, ServiceSettings
+from hacontroller.core import guests, progress, signs, steering
+from hacontroller.core.calls import Evacuate, ListGuests, MarkDown
+from hacontroller.core.facts import Guest, Power, ServiceSettings
 from hacontroller.core.guards import orders, power, sending
 from hacontroller.core.policy import FRESH_SECONDS
 from hacontroller.core.records import (
@@ -150,20 +150,26 @@ def _mark_down(world: World, incident: Incident, host: Host) -> Steps:
 
 
 def _find_guests(world: World, incident: Incident, host: Host) -> Steps:
-    """This list also shows, in one call, which rebuilds have ended."""
+    """This list also shows, in one call, which of the rebuilds that are traced one by one have ended."""
     since = world.seen_since(host.since)
     if service := world.view.reports.services.get(host.name):
         yield from world.ask(ListGuests(host.name, service), _listing_interval(world, incident), since)
     listing = world.view.calls.answer(ListGuests, host.name, since)
-    tracked = {evacuation.guest for evacuation in world.records.open_evacuations.values()}
-    for guest in listing.value if listing else ():
-        if guest.id not in tracked and not world.records.has(evacuation_key(incident.id, guest.id)):
-            yield Step((guests.new_evacuation(world, incident, guest),))
+    for guest in _unrecorded(world, incident, listing.value if listing else ()):
+        yield Step((guests.new_evacuation(world, incident, guest),))
+
+
+def _unrecorded(world: World, incident: Incident, listed: tuple[Guest, ...]) -> list[Guest]:
+    new = [guest for guest in listed if not world.records.has(evacuation_key(incident.id, guest.id))]
+    tracked = {evacuation.guest for evacuation in world.records.open_evacuations.values()} if new else ()
+    return [guest for guest in new if guest.id not in tracked]
 
 
 def _listing_interval(world: World, incident: Incident) -> float:
-    states = {e.state for e in world.records.evacuations_of(incident.id) if e.is_open}
-    return 1 if not states or states & set(IN_FLIGHT[:2]) else 30
+    unfinished = [e for e in world.records.evacuations_of(incident.id) if e.is_open]
+    answered = (e for e in unfinished if not world.view.calls.is_running(Evacuate, e.guest))
+    traced = any(e.state in IN_FLIGHT[:2] and not progress.is_plain(world, e) for e in answered)
+    return 1 if traced or not unfinished else 30
 
 
 def _every_guest_has_a_record(world: World, incident: Incident, host: Host) -> bool:

@@ -1,6 +1,7 @@
 """A last look at a guest whose turn has come, then the intent, then the call."""
 
 from dataclasses import replace
+from functools import cached_property
 
 from hacontroller.core import guests, selection, signs
 from hacontroller.core.calls import (
@@ -32,11 +33,14 @@ class Sender:
 
     def __init__(self, world: World, moving: list[Evacuation]) -> None:
         self._world = world
-        self._room = Room(world)
         self._unplaced = [evacuation for evacuation in moving if evacuation.state is GuestState.SENT]
         self._moving = {e.guest for e in world.records.open_evacuations.values() if e.state in IN_FLIGHT[:2]}
         groups = world.view.calls.answer(ReadGroups, CLOUD, world.now - 180)
         self._groups = groups.value if groups else None
+
+    @cached_property
+    def _room(self) -> Room:
+        return Room(self._world)
 
     def wait_for_group(self, evacuation: Evacuation) -> Wait | None:
         if self._groups is not None:
@@ -125,7 +129,7 @@ class Sender:
             room.is_known or world.view.calls.trouble(ReadRoom, CLOUD)
         ):
             return
-        if room.is_known and not room.places(needs) and not evacuation.send_to:
+        if room.is_known and not room.has_place(needs) and not evacuation.send_to:
             reason = "no usable host has room for it; it goes on by itself when one has"
             waiting = {"waits_for_room": True, "places_seen": 0, "not_before": 0}
             yield world.move(evacuation, GuestState.WAITING, reason, alert=True, needs=recorded, **waiting)

@@ -27,11 +27,14 @@ class Ledger:
         self.open: dict[str, Record] = {}
         self.hosts: dict[str, Host] = {}
         self.troubled_hosts: dict[str, Host] = {}  # watched and not up, which is few even in a large cloud
+        self.once_fenced_hosts: dict[str, Host] = {}
+        self.barred_hosts: dict[str, Host] = {}
         self.incidents: dict[str, Incident] = {}
         self.open_evacuations: dict[str, Evacuation] = {}  # by key
         self.unreadable: dict[str, str] = {}  # key -> why; left as they are, and never written over
         self.with_abandoned: dict[str, Evacuation] = {}  # by key
         self._evacuations: dict[str, dict[str, Evacuation]] = {}
+        self._rewritten_hosts: set[str] = set()
 
     @property
     def brake(self) -> Brake:
@@ -77,6 +80,11 @@ class Ledger:
     def incident_of(self, host: Host) -> Incident | None:
         return self.incidents.get(host.incident) if host.incident else None
 
+    def take_rewritten_hosts(self) -> set[str]:
+        """Those whose records have changed since this was last called."""
+        rewritten, self._rewritten_hosts = self._rewritten_hosts, set()
+        return rewritten
+
     def put(self, record: Record) -> None:
         key = record.key
         self.unreadable.pop(key, None)
@@ -86,6 +94,9 @@ class Ledger:
             self.hosts[record.name] = record
             troubled = record.state not in (HostState.UP, HostState.UNWATCHED)
             _index(self.troubled_hosts, record.name, record, troubled)
+            self._rewritten_hosts.add(record.name)
+            _index(self.once_fenced_hosts, record.name, record, record.fenced_at is not None)
+            _index(self.barred_hosts, record.name, record, record.barred)
         elif isinstance(record, Incident):
             self.incidents[record.id] = record
         elif isinstance(record, Evacuation):
@@ -102,6 +113,8 @@ class Ledger:
         if isinstance(record, Host):
             del self.hosts[record.name]
             self.troubled_hosts.pop(record.name, None)
+            self.once_fenced_hosts.pop(record.name, None)
+            self.barred_hosts.pop(record.name, None)
         elif isinstance(record, Incident):
             del self.incidents[record.id]
         elif isinstance(record, Evacuation):

@@ -128,6 +128,7 @@ class Host(Record):
     quarantine: str = ""  # why it is to be quarantined once its guests are safe
     comeback: Comeback | None = None
     forgotten: bool = False
+    barred: bool = False  # we may have told Placement to keep the scheduler off it
 
     @property
     def key(self) -> str:

@@ -27,6 +27,9 @@ class Reports:
         self._quiet_from = NEVER
         self._slow_until = NEVER
         self.late: set[str] = set()  # live hosts whose report is overdue
+        self.unpunctual: list[str] = []  # any host whose report is
+        self.disabled: list[str] = []
+        self.others_heard_after = NEVER  # some live host has reported since
         self._caught_late_at: dict[str, float] = {}
         self._heard_after: dict[str, float] = {}
         self._punctual_since: dict[str, float] = {}
@@ -68,13 +71,16 @@ class Reports:
         services = {service.host: service for service in answer.value.services}
         reported = {name for name, now in services.items() if _has_reported(self.services.get(name), now)}
         self._heard_after.update(dict.fromkeys(reported, self.asked_at))
+        others_report = any(name in live_hosts for name in reported)
+        if others_report:
+            self.others_heard_after = self.asked_at
         self.services = services
+        self.disabled = [name for name, service in services.items() if service.disabled]
         self.asked_at, self.answered_at = answer.asked_at, answer.answered_at
         # The rows may have been read as soon as we asked, however late the reply was dated.
         self._nova_time = answer.value.taken_at - (answer.answered_at - answer.asked_at)
         if answer.asked_at - max(self.failed_at, self._began) >= QUIET_SECONDS:
             self._quiet_from = answer.asked_at - QUIET_SECONDS
-        others_report = any(name in live_hosts for name in reported)
         self._down_since = {
             name: self._down_since.get(name, answer.answered_at)
             for name, service in services.items()
@@ -87,6 +93,7 @@ class Reports:
             for name in services
             if self.age(name) <= self._limit
         }
+        self.unpunctual = [name for name in services if name not in self._punctual_since]
         witnesses = [s for name, s in services.items() if name in live_hosts and not s.forced_down]
         self._note_late_reports(witnesses, reported)
         self._weigh(witnesses, answer.value.conductors_up)

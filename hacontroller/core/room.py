@@ -1,7 +1,8 @@
 """What Placement says is free, and the claims that it may not know of yet."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 
 from hacontroller.core import signs
 from hacontroller.core.calls import CLOUD, ReadRoom
@@ -25,8 +26,8 @@ class Room:
         self.is_known = answer is not None and world.now - answer.answered_at <= fresh_for
         self.asked_at = answer.asked_at if answer else 0
         self.everywhere: Mapping[str, Resources] = answer.value if answer and self.is_known else {}
-        self._usable = [free for name, free in self.everywhere.items() if signs.is_usable(world, name)]
-        self._pickable = [free for name, free in self.everywhere.items() if _may_be_picked(world, name)]
+        self._world = world
+        self._places: dict[frozenset[tuple[str, int]], int] = {}
         self.has_racing_claims = False
         self._unseen: list[Resources] = []
         old_claims = 0
@@ -48,7 +49,23 @@ class Room:
         self._unseen.append(needs)
 
     def places(self, needs: Resources) -> int:
-        return sum(times_it_fits(needs, free) for free in self._usable)
+        size = frozenset(needs.items())
+        if size not in self._places:
+            self._places[size] = sum(self._places_by_host(needs))
+        return self._places[size]
+
+    def has_place(self, needs: Resources) -> bool:
+        return any(self._places_by_host(needs))
+
+    def _places_by_host(self, needs: Resources) -> Iterator[int]:
+        usable = (free for name, free in self.everywhere.items() if signs.is_usable(self._world, name))
+        return (times_it_fits(needs, free) for free in usable)
+
+    @cached_property
+    def _pickable(self) -> list[Resources]:
+        """Hosts with the same room count once, since a large cloud has many alike."""
+        pickable = (free for name, free in self.everywhere.items() if _may_be_picked(self._world, name))
+        return list({tuple(free.items()): free for free in pickable}.values())
 
     def holds_any_race(self, needs: Resources) -> bool:
         """Whether each host could take every unseen claim that fits it. Any of them may be picked."""

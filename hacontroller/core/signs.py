@@ -1,6 +1,6 @@
 """Plain questions about a host, answered from the view."""
 
-from hacontroller.core.calls import CLOUD, MarkDown, Probe, ReadAggregates
+from hacontroller.core.calls import CLOUD, Answer, Bar, MarkDown, Probe, ReadAggregates
 from hacontroller.core.facts import Aggregate, Power, Probing, Service
 from hacontroller.core.policy import CENSUS_FRESH_SECONDS, LEASE_SECONDS, NOVA_DOWN_SECONDS
 from hacontroller.core.records import Host, Verb, Witness
@@ -42,6 +42,14 @@ def is_down_in_nova(world: World, name: str) -> bool:
     """Whether the scheduler now passes it by."""
     service = service_of(world, name)
     return is_marked_down(world, name) or (service is not None and not service.up)
+
+
+def is_barred(world: World, name: str) -> bool:
+    """Whether Placement has taken our word that the scheduler must pass it by."""
+    if name not in world.records.barred_hosts or world.view.calls.is_running(Bar, name):
+        return False
+    last = world.view.calls.outcome(Bar, name, world.view.since)
+    return isinstance(last, Answer) and isinstance(last.call, Bar) and last.call.barred
 
 
 def silence(world: World, name: str) -> float:
@@ -128,6 +136,7 @@ def hosts_awaiting_verdict(world: World) -> list[str]:
         and (host := world.records.hosts.get(name))
         and (host.state is HostState.FENCED or may_be_dead(world, host))
         and not is_down_in_nova(world, name)
+        and not is_barred(world, name)
     ]
 
 
@@ -138,9 +147,8 @@ def hosts_without_nova_compute(world: World) -> list[str]:
         return []
     return [
         name
-        for name in reports.services
-        if reports.punctual_since(name) is None
-        and reports.age(name) < 1.5 * NOVA_DOWN_SECONDS  # however long Nova is set to wait
+        for name in reports.unpunctual
+        if reports.age(name) < 1.5 * NOVA_DOWN_SECONDS  # however long Nova is set to wait
         and is_usable(world, name)
         and not (name in troubled and troubled[name].state in SILENT)
     ]
@@ -149,7 +157,9 @@ def hosts_without_nova_compute(world: World) -> list[str]:
 def is_usable(world: World, name: str) -> bool:
     """Whether the scheduler may pick it."""
     service = world.view.reports.services.get(name)
-    return service is not None and service.up and not service.disabled and not is_marked_down(world, name)
+    if service is None or not service.up or service.disabled or is_barred(world, name):
+        return False
+    return name not in world.records.troubled_hosts or not is_marked_down(world, name)
 
 
 def is_named_a_spare(world: World, service: Service) -> bool:

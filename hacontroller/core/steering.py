@@ -47,8 +47,9 @@ def steer(world: World) -> Steps:
     if orders.paused(world):
         return
     blamed = _blamed(world)
-    for name, service in world.view.reports.services.items():
-        if service.forced_down or not (name in blamed or service.disabled) or not _is_up(world, name):
+    for name in dict.fromkeys([*world.view.reports.disabled, *blamed]):
+        service = world.view.reports.services.get(name)
+        if service is None or service.forced_down or not _is_up(world, name):
             continue
         if is_shunned(service) and name not in blamed:
             yield from _set(world, service, ENABLED)

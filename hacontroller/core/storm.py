@@ -15,7 +15,8 @@ def work_the_brake(world: World) -> Steps:
     if BRAKE_KEY in world.records.unreadable:
         return
     brake = world.records.brake
-    failed = tuple(sorted(host.name for host in world.records.hosts.values() if _counts(world, host)))
+    candidates = world.records.troubled_hosts | world.records.once_fenced_hosts
+    failed = tuple(sorted(name for name, host in candidates.items() if _counts(world, host)))
     if excess := _excess(world, failed):
         covered = brake.state is BrakeState.RELEASED and set(failed) <= set(brake.hosts)
         unchanged = brake.state is BrakeState.ENGAGED and failed == brake.hosts and brake.calm_since is None

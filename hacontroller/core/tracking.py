@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from hacontroller.core import guests, landing, retries, signs
+from hacontroller.core import guests, landing, progress, retries, signs
 from hacontroller.core.calls import Answer, Evacuate, Failure, ListGuests, Peek, ReadTrace
 from hacontroller.core.facts import Guest, Request, Stage, Trace
 from hacontroller.core.guards import sending
@@ -20,9 +20,16 @@ def track_guests(world: World) -> Steps:
         return
     fenced = (host for host in world.records.troubled_hosts.values() if host.state is HostState.FENCED)
     last_fencing = max((world.seen_since(host.since) for host in fenced), default=0)
-    listings = {source: _listing(world, source) for source in {e.source for e in in_flight}}
+    plain = {e.key for e in in_flight if progress.is_plain(world, e)}
+    listings = {
+        source: _listing(world, source) for source in {e.source for e in in_flight if e.key not in plain}
+    }
+    for source in dict.fromkeys(e.source for e in in_flight if e.key in plain):
+        yield from progress.poll(world, source)
     for evacuation in in_flight:
-        if evacuation.attempt:
+        if evacuation.attempt and evacuation.key in plain:
+            yield from progress.follow(world, evacuation, evacuation.attempt)
+        elif evacuation.attempt:
             look_since = max(last_fencing, _changed_at(world, evacuation, *listings[evacuation.source]))
             yield from _track(world, evacuation, evacuation.attempt, look_since)
 
@@ -63,7 +70,7 @@ def _track(world: World, evacuation: Evacuation, attempt: Attempt, look_since: f
     every = 2 if landed and evacuation.state is not GuestState.STALLED else _POLL_SECONDS[evacuation.state]
     read = ReadTrace(evacuation.guest, evacuation.known_requests)
     yield from world.ask(
-        read, every, max(look_since, world.view.since, guests.last_nudged_at(world, evacuation.guest))
+        read, every, max(look_since, made_by, guests.last_nudged_at(world, evacuation.guest))
     )
     if trace:
         yield from _judge(world, evacuation, attempt, trace, None if isinstance(call, Answer) else made_by)

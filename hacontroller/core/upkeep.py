@@ -50,6 +50,8 @@ def _mismatches(kind: str, matching: Matching) -> list[str]:
 
 def prune(world: World) -> Steps:
     """Closed guests go first, and also where their incident's own record was lost."""
+    if not world.view.has_news_of_all:
+        return
     records = world.records
     expiry = world.now - world.policy.keep_days * _DAY
     current = {host.incident for host in records.troubled_hosts.values()}

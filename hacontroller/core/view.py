@@ -9,6 +9,7 @@ from hacontroller.core.calls import (
     Outcome,
     PowerOff,
     PowerOn,
+    ReadAggregates,
     ReadCensus,
     ReadPower,
     Recall,
@@ -37,7 +38,9 @@ class View:
         self.recalled: dict[str, float] = {}  # request id -> when
         self.can_recall = can_recall
         self._levels = levels
-        self._news: set[str | None] = set()  # the subjects of this tick's answers; None is every host
+        self.news: set[str] = set()  # whatever has a new answer, record or heartbeat in this tick
+        self.has_news_of_all = True
+        self.in_turn: list[str] = []  # the hosts that have a device, in the order of their checks
         self._swept_at = now
         self._hosts: set[str] = set()
         self._roster: Roster | None = None
@@ -50,19 +53,16 @@ class View:
         self.missing_since.clear()
         self._roster = None
 
-    def begin_tick(self, now: float) -> None:
-        self._news.clear()
-        if now - self._swept_at >= _SWEEP_SECONDS:
-            self._news.add(None)
+    def begin_tick(self, now: float, rewritten_hosts: Collection[str]) -> None:
+        self.news = set(rewritten_hosts)
+        self.has_news_of_all = now - self._swept_at >= _SWEEP_SECONDS or not self.news <= self._hosts
+        if self.has_news_of_all:
             self._swept_at = now
-
-    def has_news_of(self, host: str) -> bool:
-        """A healthy host is worth a look only then, which keeps a tick short in a large cloud."""
-        return None in self._news or host in self._news
 
     def take(self, outcome: Outcome) -> None:
         self.calls.finish(outcome)
-        self._news.add(outcome.call.subject if not isinstance(outcome.call, ReadCensus) else None)
+        self.news.add(outcome.call.subject)
+        self.has_news_of_all |= isinstance(outcome.call, ReadCensus | ReadAggregates)
         if isinstance(outcome.call, ReadCensus):
             if isinstance(outcome, Failure):
                 self.reports.fail(outcome.answered_at)
@@ -79,14 +79,19 @@ class View:
         self.recalled = {request: at for request, at in self.recalled.items() if at >= before}
 
     def take_roster(self, roster: Roster, recorded_hosts: Collection[str], now: float) -> None:
+        if roster is self._roster and not self.has_news_of_all:
+            return
         hosts = {*recorded_hosts, *self.reports.services}
         if hosts != self._hosts:
             self.devices = match_names(self._levels, hosts)
+            self.in_turn = sorted(self.devices.spelling_of)
         elif roster is self._roster:
             return
         self._hosts, self._roster = hosts, roster
         self.agents = match_names(roster.beating, hosts)
-        self.beating = {host: roster.beating[name] for host, name in self.agents.spelling_of.items()}
+        beating = {host: roster.beating[name] for host, name in self.agents.spelling_of.items()}
+        self.news.update(host for host, boot_id in beating.items() if self.beating.get(host) != boot_id)
+        self.beating = beating
         self.said_goodbye = set(match_names(roster.said_goodbye, hosts).spelling_of)
         missing = sorted(hosts - self.beating.keys())
         self.beating_since = {host: self.beating_since.get(host, now) for host in self.beating}

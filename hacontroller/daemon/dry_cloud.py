@@ -11,6 +11,7 @@ from hacontroller.core.facts import (
     Guest,
     Image,
     Landing,
+    Migration,
     Request,
     Resources,
     ServerGroup,
@@ -38,6 +39,7 @@ class DryCloud:
         self._real, self._say = real, say
         self._settings: dict[str, ServiceSettings] = {}
         self._guests: dict[str, _Pretence] = {}
+        self._barred: set[str] = set()
         self._placing = threading.Lock()
 
     def forget_guests_of(self, short_names: Collection[str]) -> None:
@@ -61,6 +63,13 @@ class DryCloud:
     def trace(self, guest_id: str, known_requests: Collection[str]) -> Trace:
         pretence = self._guests.get(guest_id)
         return pretence.trace if pretence else self._real.trace(guest_id, known_requests)
+
+    def guest(self, guest_id: str) -> Guest | None:
+        return self.trace(guest_id, ()).guest
+
+    def latest_evacuations_from(self, host: str) -> Mapping[str, Migration]:
+        """Nova has no record of what is pretended, so each guest is traced."""
+        return {}
 
     def server_groups(self) -> tuple[ServerGroup, ...]:
         return self._real.server_groups()
@@ -92,12 +101,18 @@ class DryCloud:
         self._say(service.host, f"{'disable' if settings.disabled else 'enable'} its service")
         self._settings[service.host] = settings
 
+    def set_barred(self, service: Service, barred: bool, last_check: LastCheck) -> None:
+        last_check()
+        self._say(service.host, "bar it in Placement" if barred else "lift its bar in Placement")
+        (self._barred.add if barred else self._barred.discard)(service.host)
+
     def evacuate(
         self, guest_id: str, landing: Landing, last_check: LastCheck, host: str | None = None
     ) -> str:
         last_check()
         trace, room = self.trace(guest_id, ()), self._real.room()
-        usable = [service.host for service in self.census().services if service.up and not service.disabled]
+        services = self.census().services
+        usable = [s.host for s in services if s.up and not s.disabled and s.host not in self._barred]
         with self._placing:
             destination = host or Packing(self._less_what_moved(room), usable).place(trace.needs)
             if trace.guest is None or destination is None:

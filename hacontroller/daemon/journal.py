@@ -50,8 +50,8 @@ class Journal:
         term: int | None,
         deletes: Collection[str] = (),
         relies_on: Collection[str] = (),
-    ) -> None:
-        """All or nothing, and only if every key named is as we last read it."""
+    ) -> int:
+        """All or nothing, and only if every key named is as we last read it. Returns etcd's revision."""
         stored: dict[str, bytes | None] = {record.key: codec.encode(record) for record in writes}
         stored.update(dict.fromkeys(deletes))
         if len(stored) != len(writes) + len(deletes):
@@ -63,6 +63,9 @@ class Journal:
         for key in deletes:
             self.records.remove(key)
             del self._revisions[key]
+        if self._read_at == revision - 1:
+            self._read_at = revision
+        return revision
 
     def change(self, decide: Callable[[Ledger], list[Record]]) -> list[Record]:
         """Carry out an operator's verb. A conflict means read again and decide again."""

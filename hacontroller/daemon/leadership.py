@@ -81,7 +81,7 @@ class Leadership:
             self._roster = self._ports.heartbeats.read()
             self.journal.refresh()
             self._read_at = revision
-        self.view.begin_tick(self.now())
+        self.view.begin_tick(self.now(), self.journal.records.take_rewritten_hosts())
         while self._outcomes:
             outcome = self._outcomes.popleft()
             self._permits.pop(outcome.call.key, None)
@@ -101,7 +101,9 @@ class Leadership:
             return False
         before = [self.journal.records.by_key.get(record.key) for record in writes]
         relies_on = {key for step in batch for key in step.relies_on}
-        self.journal.commit(writes, self.term, deletes, relies_on)
+        revision = self.journal.commit(writes, self.term, deletes, relies_on)
+        if self._read_at == revision - 1:  # nobody else has written, so there is nothing new to read
+            self._read_at = revision
         for old, new in zip(before, writes, strict=True):
             self._narrator.tell_change(old, new)
         return True

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from hacontroller.core.calls import (
     Answer,
+    Bar,
     Delete,
     HardReboot,
     MarkDown,
@@ -44,6 +45,9 @@ class Narrator:
             return
         if isinstance(call, MarkDown):
             self.tell(call.subject, "fenced", "forced down and disabled in Nova")
+        elif isinstance(call, Bar):
+            barred = "barred in Placement, so that no guest is sent there while it is in doubt"
+            self.tell(call.subject, "", barred if call.barred else "no longer barred in Placement")
         elif isinstance(call, SetService):
             said = (
                 f"disabled in Nova: {call.settings.disabled_reason}"

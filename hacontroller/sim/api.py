@@ -12,6 +12,7 @@ from hacontroller.core.facts import (
     Image,
     Landing,
     Message,
+    Migration,
     Queue,
     Resources,
     ServerGroup,
@@ -40,6 +41,7 @@ class Weather(Enum):
     LOSES_REPLIES = "takes writes, and loses the replies"
     DELAYS_CALLS = "answers writes with 504, and takes them later"
     HIDES_AGGREGATES = "fails to list aggregates"
+    REFUSES_BARS = "does not let us bar a host in Placement"
 
 
 class SimCloud:
@@ -69,6 +71,17 @@ class SimCloud:
 
     def trace(self, guest_id: str, known_requests: Collection[str]) -> Trace:
         return self._read(lambda: self._nova.trace(guest_id, known_requests))
+
+    def guest(self, guest_id: str) -> Guest | None:
+        return self._read(lambda: self._nova.trace(guest_id, ()).guest)
+
+    def latest_evacuations_from(self, host: str) -> Mapping[str, Migration]:
+        return self._read(lambda: self._nova.latest_evacuations_from(host))
+
+    def set_barred(self, service: Service, barred: bool, last_check: LastCheck) -> None:
+        if Weather.REFUSES_BARS in self._sim.weather:
+            raise Refused(403, "Policy doesn't allow placement:resource_providers:traits:update")
+        self._change(lambda: setattr(self._nova.services[service.host], "barred", barred), last_check)
 
     def mark_down(self, service: Service, reason: str, last_check: LastCheck) -> None:
         self._prepare(last_check)

@@ -6,7 +6,7 @@ import random
 from collections.abc import Collection, Mapping
 from functools import partial
 
-from hacontroller.core.facts import Aggregate, Census, Guest, Landing, ServerGroup, Service, Trace
+from hacontroller.core.facts import Aggregate, Census, Guest, Landing, Migration, ServerGroup, Service, Trace
 from hacontroller.core.policy import NOVA_DOWN_SECONDS
 from hacontroller.errors import Refused, Unavailable
 from hacontroller.sim.machines import Machine
@@ -119,6 +119,12 @@ class SimNova:
     def open_evacuations_from(self, host: str) -> tuple[str, ...]:
         return tuple(row.guest.id for row in self.migrations if row.source == host and row.is_open)
 
+    def latest_evacuations_from(self, host: str) -> dict[str, Migration]:
+        rows = [row for row in self.migrations if row.source == host and not row.guest.is_deleted]
+        newest = {row.guest: row for row in rows}
+        muddled = {row.guest for row in rows if row.is_open and row is not newest[row.guest]}
+        return {g.id: Migration(row.status, row.destination) for g, row in newest.items() if g not in muddled}
+
     def is_running(self, guest_id: str) -> bool:
         guest = self.find(guest_id)
         machine = self._machines[guest.host]
@@ -134,7 +140,10 @@ class SimNova:
             and any(m.source == host and m.status == "done" for m in self.migrations)
         ):
             raise Refused(400, f"Unable to disable forced_down: {host} has done evacuation migration records")
+        was_disabled = row.disabled
         row.forced_down, row.disabled = down, down if disabled is None else disabled
+        if was_disabled and not row.disabled:  # its nova-compute then takes the trait off
+            row.barred = False
         row.disabled_reason, row.updated_at = reason, self._timeline.now
 
     def evacuate(self, guest_id: str, landing: Landing, host: str | None = None) -> str:

@@ -72,7 +72,7 @@ class SimScheduler:
             for name, service in nova.services.items()
             if name not in taken
             and nova.is_up(name)
-            and not service.disabled
+            and not (service.disabled or service.barred)
             and free_before[name] > 0
             and request.named_host in (None, name)
         ]

@@ -14,6 +14,7 @@ class ServiceRow:
     forced_down: bool = False
     disabled: bool = False
     disabled_reason: str = ""
+    barred: bool = False  # by a trait in Placement
 
 
 @dataclass(eq=False)
@@ -60,6 +61,7 @@ class MigrationRow:
     guest: GuestRow
     source: str
     status: str = "accepted"
+    destination: str | None = None
 
     @property
     def is_open(self) -> bool:
@@ -84,6 +86,8 @@ class RequestRow:
     def close_migration(self, status: str) -> None:
         if self.migration:
             self.migration.status = status
+            if status == "pre-migrating" and self.machine:
+                self.migration.destination = self.machine.name
 
     @property
     def may_start_the_guest(self) -> bool:

@@ -6,7 +6,7 @@ Each test takes guests of its own, so they run in any order on one cloud.
 
 import pytest
 
-from hacontroller.core.facts import Landing, Request, Stage
+from hacontroller.core.facts import Landing, Migration, Request, Stage
 from hacontroller.errors import NotSent, Refused
 from tests.contract.scene import ENDED, go_ahead
 
@@ -99,6 +99,23 @@ class CloudContract:
         scene.stall_conductors(False)
         scene.until(guest, lambda trace: trace.requests[0].stage is Stage.FINISHED)
 
+    def test_the_list_of_a_hosts_evacuations_shows_each_step_of_a_plain_one(self, scene):
+        guest, destination = scene.stranded(), scene.others[0]
+        scene.send_and_hold(guest, destination)
+        assert scene.progress(guest) == Migration("pre-migrating", destination)
+        scene.hold_spawns(destination, False)
+        scene.until(guest, lambda trace: scene.progress(guest).status == "done")
+        landed = scene.cloud.guest(guest)
+        assert (landed.host, landed.vm_state, landed.task_state) == (destination, "active", None)
+
+    def test_the_scheduler_passes_a_barred_host_by_and_its_service_is_untouched(self, scene):
+        host = scene.others[0]
+        scene.cloud.set_barred(scene.service(host), True, go_ahead)
+        assert not scene.service(host).disabled
+        assert scene.send(scene.stranded(), host).destination in scene.others[1:]
+        scene.cloud.set_barred(scene.service(host), False, go_ahead)
+        assert scene.send(scene.stranded(), host).destination == host
+
     # A second host fails
 
     def test_only_placement_names_a_destination_that_was_dead_already(self, scene):
@@ -107,6 +124,7 @@ class CloudContract:
         scene.let_pass(LONG_ENOUGH)
         assert scene.trace(guest).requests == (Request(request.id, Stage.SCHEDULED),)
         assert scene.trace(guest).allocated_on == {scene.source, dead}
+        assert scene.progress(guest) == Migration("accepted", None)
         assert scene.state(guest) == (scene.source, "active", "rebuilding")
 
     def test_a_destination_that_dies_mid_rebuild_leaves_its_request_open_for_good(self, scene):
@@ -133,6 +151,7 @@ class CloudContract:
         assert rescuer in set(scene.others) - {dead}
         assert scene.trace(guest).requests == (first, Request(second.id, Stage.FINISHED, rescuer))
         assert scene.trace(guest).allocated_on == {scene.source, dead, rescuer}
+        assert scene.progress(guest) is None
         assert (scene.state(guest), scene.runs_on(guest)) == ((rescuer, "active", None), {rescuer})
 
     def test_a_stale_request_that_a_booting_host_replays_breaks_the_rescued_guest(self, scene):
@@ -176,6 +195,7 @@ class CloudContract:
         scene.fail_spawns(bad)
         request = scene.send(guest, bad)
         assert request == Request(request.id, Stage.FAILED, bad, "RuntimeError")
+        assert scene.progress(guest).status == "failed"
         assert scene.state(guest) == (scene.source, "error", None)
         assert scene.trace(guest).allocated_on == {scene.source}
         scene.send(guest, good)
@@ -188,6 +208,7 @@ class CloudContract:
         assert request == Request(
             request.id, Stage.UNSCHEDULED, None, "NoValidHost: No valid host was found."
         )
+        assert scene.progress(guest).status == "error"
         assert scene.state(guest) == (scene.source, "error", None)
         assert scene.trace(guest).allocated_on == {scene.source}
 
@@ -236,6 +257,7 @@ class CloudContract:
         scene.delete(guest)
         scene.hold_spawns(destination, False)
         scene.until(guest, lambda trace: trace.requests[0].stage in ENDED)
+        assert scene.progress(guest) is None
         assert scene.trace(guest).requests == (Request(request.id, Stage.FINISHED, destination),)
         assert (scene.trace(guest).guest, scene.trace(guest).allocated_on) == (None, set())
         assert scene.runs_on(guest) == {destination}

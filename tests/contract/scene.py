@@ -7,7 +7,7 @@ from hacontroller.core.facts import Landing, Stage
 ENDED = (Stage.FINISHED, Stage.FAILED, Stage.UNSCHEDULED)
 # Spare guests, by what had become of each when its host was marked down.
 STRANDED = {
-    "running": 15,
+    "running": 18,
     "stopped": 3,
     "paused": 1,
     "being deleted": 2,
@@ -117,6 +117,9 @@ class Scene(ABC):
 
     def trace(self, guest):
         return self.cloud.trace(guest, ())
+
+    def progress(self, guest):
+        return self.cloud.latest_evacuations_from(self.source).get(guest)
 
     def state(self, guest):
         seen = self.trace(guest).guest

@@ -35,6 +35,7 @@ HOSTS = [f"compute{number}" for number in range(1, 6)]
 NOBODY = uuid.UUID(int=7)
 UPDATE_SERVICE = f"PUT /v2.1/os-services/{NOBODY}"
 UPDATE_ALLOCATIONS = "PUT /placement/allocations/not-a-uuid"
+UPDATE_TRAITS = f"PUT /placement/resource_providers/{NOBODY}/traits"
 REJECTS_PASSWORD = 'echo "ERROR: Unable to log in with $password" >&2; exit 1'
 
 
@@ -57,6 +58,7 @@ def openstack(tmp_path, monkeypatch):
             ACT: lambda seen: fault(404, f"Compute host {seen.body['evacuate']['host']} not found."),
             UPDATE_SERVICE: fault(404, f"Service {NOBODY} could not be found."),
             UPDATE_ALLOCATIONS: fault(400, "Malformed consumer_uuid: not-a-uuid"),
+            UPDATE_TRAITS: fault(404, f"No resource provider with uuid {NOBODY} found"),
         }
         yield server
 
@@ -107,7 +109,8 @@ def test_check_passes_a_sound_set_up_and_asks_for_nothing_that_could_take_effect
     assert sorted(rack.calls()) == [f"status {host}" for host in HOSTS]
     writes = {c.route: c.body for c in openstack.calls if not c.route.startswith("GET") and c.route != LOGIN}
     nowhere = {"evacuate": {"host": f"check-{NOBODY.hex}.invalid"}}
-    assert writes == {UPDATE_SERVICE: {}, UPDATE_ALLOCATIONS: {}, ACT: nowhere}
+    no_traits = {"traits": [], "resource_provider_generation": 0}
+    assert writes == {UPDATE_SERVICE: {}, UPDATE_ALLOCATIONS: {}, UPDATE_TRAITS: no_traits, ACT: nowhere}
 
 
 def test_check_names_five_faults_at_once_each_with_its_remedy(terminal, openstack, rack, beating):

@@ -6,7 +6,7 @@ import pytest
 
 from hacontroller.core.policy import Readmit
 from hacontroller.sim.api import Weather
-from hacontroller.sim.machines import Bmc, Trouble
+from hacontroller.sim.machines import Trouble
 from hacontroller.sim.nova_scheduler import Mishap
 from tests.scenarios.scenes import (
     alert,
@@ -78,24 +78,6 @@ def test_a_destination_that_fails_after_the_rebuild_gets_its_own_incident_and_th
     host_becomes(sim, "fenced", "compute2")
     wait(sim, lambda: incident(sim, "compute2")["state"] == "done")
     assert [runs_on(sim, guest) for guest in sim.nova.guests] == [["compute3"], []]
-
-
-def test_no_guest_is_sent_while_another_host_awaits_its_verdict():
-    sim = quick_cloud(guests=4)
-    hang(sim, "compute2")
-    go_off(sim)
-    recover(sim)
-    assert calls(sim) == [1] * 4
-    assert "verdict on compute2" in told(incident(sim))
-
-
-def test_the_wait_for_a_verdict_that_never_comes_is_bounded():
-    sim = quick_cloud()
-    sim.machines["compute5"].bmc = Bmc.IGNORES_POWER
-    hang(sim, "compute5")
-    go_off(sim)
-    recover(sim, seconds=120)
-    assert host(sim, "compute5")["state"] == "fencing"
 
 
 def test_no_more_than_max_in_flight_move_at_once():

@@ -116,7 +116,7 @@ def reports_are_slow(world: World, host: Host) -> Wait | None:
         return None
     down_since, flowing_since = reports.down_since(host.name), reports.flowing_since
     if down_since and flowing_since:
-        held_for = reports.asked_at - max(down_since, flowing_since)
+        held_for = reports.others_heard_after - max(down_since, flowing_since)
         if held_for >= NOVA_DOWN_SECONDS / 2:  # Nova allows no longer an interval than this
             return None
     return Wait("live hosts have been reporting late, so waiting until Nova itself calls it down")

@@ -48,6 +48,11 @@ class Records:
     def events(self):
         return [Event(**line) for line in read_lines(self.event_log)]
 
+    def calls_by(self, client):
+        """Every request to Nova or Placement, as lines of their access logs."""
+        logs = (self.access_log, self.access_log.with_stem("placement"))
+        return [line for log in logs for line in read_lines(log) if line["client"] == client]
+
     def evacuate_calls(self):
         """Refused calls count too. Each appears once Nova has answered it."""
         calls = filter(None, map(evacuate_call, read_lines(self.access_log)))

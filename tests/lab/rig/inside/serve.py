@@ -19,6 +19,7 @@ class AccessLog:
     def __call__(self, environ, start_response):
         line = {"at": time.time(), "method": environ["REQUEST_METHOD"], "path": environ["PATH_INFO"]}
         line |= {"query": environ.get("QUERY_STRING"), "body": action_body(environ)}
+        line["client"] = environ.get("HTTP_USER_AGENT")
 
         def log_and_start_response(status, headers, *rest):
             self.write(line, status, {name.lower(): value for name, value in headers})

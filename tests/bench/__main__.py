@@ -1,0 +1,35 @@
+"""Runs the benchmarks: `python -m tests.bench [--runs N] [CASE...]`. Keep the machine otherwise idle."""
+
+import argparse
+import os
+from functools import partial
+
+from tests.bench import on_nova
+from tests.bench.figures import table
+from tests.lab.rig.tenancy import borrowed_lab
+from tests.support.processes import treat_termination_as_interrupt
+
+
+def report(name, case, runs):
+    figures = list(case(runs))
+    print(f"{name} (load {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores)\n{table(figures)}\n", flush=True)
+
+
+def main():
+    every = [*on_nova.CASES]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(every))
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(every):
+        parser.error(f"no such case: {', '.join(sorted(unknown))}")
+    chosen = options.cases or every
+    treat_termination_as_interrupt()
+    if on_the_lab := [name for name in chosen if name in on_nova.CASES]:
+        with borrowed_lab() as lab:
+            for name in on_the_lab:
+                report(name, partial(on_nova.CASES[name], lab), options.runs)
+
+
+if __name__ == "__main__":
+    main()

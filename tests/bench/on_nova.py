@@ -1,0 +1,158 @@
+"""The benchmarks on real Nova, at default settings. A wrong outcome raises, and a time never does."""
+
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import psutil
+
+from tests.bench import phases
+from tests.bench.figures import Figure
+from tests.lab import scenes
+from tests.lab.deployment import Deployment
+from tests.support.waiting import wait_for
+
+GUESTS = 40
+BARE_THREADS = 8
+IDLE_SECONDS = 120
+MIB = 2**20
+
+
+def forty_guests(lab, runs):
+    """The sides take turns to go first, since the lab's speed drifts."""
+    for run in range(runs):
+        if run % 2:
+            bare = _bare_calls(lab)
+        ours = yield from _our_recovery(lab)
+        if not run % 2:
+            bare = _bare_calls(lab)
+        yield Figure(f"Bare calls from {BARE_THREADS} threads, timed alike", bare, "s")
+        yield Figure("Our rebuild time over theirs", ours / bare, "x", 1.15)
+
+
+def silent_host(lab, runs):
+    for _ in range(runs):
+        with _deployed(lab) as deployment:
+            guests = scenes.watched_guests(deployment, 4)
+            failed_at = time.time()
+            lab.host("compute1").crash()
+            _finish(deployment, guests, ["compute1"])
+            yield from _first_call("Host goes silent, to the first call", deployment, failed_at, 20)
+
+
+def dead_destination(lab, runs):
+    for _ in range(runs):
+        with _deployed(lab) as deployment:
+            guests, controller = scenes.watched_guests(deployment, 12), deployment.controllers["ha1"]
+            scenes.hold_rebuilds_on(lab, "compute2")
+            lab.host("compute1").power_off()
+            scenes.wait_for_rebuilds_on(lab, "compute2", len(guests))
+            lab.host("compute2").power_off()
+            _finish(deployment, guests, ["compute1", "compute2"], calls_each=2)
+            name = lab.host("compute2").name
+            off_at = next(x.at for x in controller.lines() if (x.subject, x.new_state) == (name, "fenced"))
+            again_at = lab.evacuate_calls()[len(guests)].at
+            yield Figure("Destination confirmed off, to the new call", again_at - off_at, "s", 2)
+
+
+def idle(lab, runs):
+    with _deployed(lab) as deployment:
+        scenes.watched_guests(deployment, 4)
+        time.sleep(15)  # for the first check of each device
+        controller = _process(lab, "controller-ha1")
+        agent = _process(lab, "compute1@agent")
+        for _ in range(runs):
+            began, worked = time.time(), _cpu_seconds(agent)
+            time.sleep(IDLE_SECONDS)
+            share = 100 * (_cpu_seconds(agent) - worked) / (time.time() - began)
+            calls = _our_calls(lab, began, began + IDLE_SECONDS)
+            yield Figure("Calls to Nova while idle", len(calls) * 60 / IDLE_SECONDS, "a minute", 3)
+            yield Figure("Controller's resident memory, idle", controller.memory_info().rss / MIB, "MiB", 100)
+            yield Figure("Agent's resident memory", agent.memory_info().rss / MIB, "MiB", 45)
+            yield Figure("Agent's CPU", share, "% of core", 0.5)
+
+
+CASES = {case.__name__: case for case in (forty_guests, silent_host, dead_destination, idle)}
+
+
+def _our_recovery(lab):
+    with _deployed(lab) as deployment:
+        guests = scenes.watched_guests(deployment, GUESTS)
+        failed_at = time.time()
+        lab.host("compute1").power_off()
+        done_at = _finish(deployment, guests, ["compute1"])
+        yield from _first_call("Host goes off, to the first call", deployment, failed_at, 8)
+        seconds = _rebuild_seconds(lab)
+        yield Figure(f"  rebuild of {GUESTS} guests, to the last one running", seconds, "s")
+        calls = _our_calls(lab, failed_at, done_at)
+        yield Figure("Calls to Nova and Placement", len(calls) / GUESTS, "a guest", 6)
+        resident = _process(lab, "controller-ha1").memory_info().rss / MIB
+        yield Figure("Controller's resident memory, after the recovery", resident, "MiB", 100)
+        return seconds
+
+
+def _bare_calls(lab):
+    """The same requests as ours, with nothing looked at before or after."""
+
+    def evacuate(guest):
+        body = {"evacuate": {"onSharedStorage": True}}
+        lab.api.compute("POST", f"/servers/{guest}/action", body, version="2.13")
+
+    lab.reset()
+    guests = lab.boot("compute1", GUESTS)
+    lab.host("compute1").power_off()
+    time.sleep(5)  # the rest that a lease gives Nova on our side
+    lab.set_service("compute1", forced_down=True, status="disabled")
+    with ThreadPoolExecutor(BARE_THREADS) as pool:
+        list(pool.map(evacuate, guests))
+    _wait_for_landings(lab, guests, ["compute1"])
+    return _rebuild_seconds(lab)
+
+
+@contextmanager
+def _deployed(lab):
+    lab.reset()
+    with Deployment(lab) as deployment:
+        yield deployment
+
+
+def _wait_for_landings(lab, guests, dead):
+    wait_for("every guest to start again", lambda: scenes.has_landed(lab, guests, dead), 240, every=1)
+
+
+def _finish(deployment, guests, dead, calls_each=1):
+    """Returns when the first host's incident was closed. Until then it takes no processor from Nova."""
+
+    def is_closed(line):
+        return line.subject.endswith("-compute1") and line.new_state == "done"
+
+    lab = deployment.lab
+    _wait_for_landings(lab, guests, dead)
+    closed = deployment.controllers["ha1"].wait_for_line("the incident to close", is_closed)
+    assert lab.calls_per_guest() == Counter(dict.fromkeys(guests, calls_each))
+    assert lab.faults() == []
+    return closed.at
+
+
+def _first_call(name, deployment, failed_at, target):
+    lab, lines = deployment.lab, deployment.controllers["ha1"].lines()
+    called_at = lab.evacuate_calls()[0].at
+    yield Figure(name, called_at - failed_at, "s", target)
+    yield from phases.up_to_the_first_call(lines, lab.host("compute1").name, failed_at, called_at)
+
+
+def _rebuild_seconds(lab):
+    return lab.events("guest-start")[-1].at - lab.evacuate_calls()[0].at
+
+
+def _our_calls(lab, start, end):
+    return [line for line in lab.records.calls_by("hacontroller") if start <= line["at"] < end]
+
+
+def _process(lab, name):
+    return psutil.Process(lab.processes.pid(name))
+
+
+def _cpu_seconds(process):
+    return sum(process.cpu_times()[:2])

@@ -1,0 +1,91 @@
+"""A host that may be dead delays no other host's guests, and gets none of them."""
+
+from hacontroller.sim.api import Weather
+from hacontroller.sim.machines import Bmc, Trouble
+from tests.scenarios.scenes import (
+    come_back,
+    destinations,
+    go_off,
+    hang,
+    host_becomes,
+    incident,
+    quick_cloud,
+    suffer,
+    told,
+)
+from tests.scenarios.stage import calls, host, recover, wait
+
+
+def barred(sim):
+    return [name for name, service in sim.nova.services.items() if service.barred]
+
+
+def with_a_host_that_cannot_be_fenced(guests=4):
+    sim = quick_cloud(guests)
+    sim.machines["compute2"].bmc = Bmc.UNREACHABLE
+    go_off(sim, "compute1", "compute2")
+    return sim
+
+
+def test_guests_go_round_a_host_whose_bmc_hangs_before_nova_calls_it_down():
+    sim = with_a_host_that_cannot_be_fenced()
+    recover(sim)
+    assert sim.nova.is_up("compute2")
+    assert (calls(sim), barred(sim)) == ([1] * 4, ["compute2"])
+
+
+def test_where_placement_refuses_the_bar_guests_wait_for_the_verdict():
+    sim = quick_cloud(guests=4)
+    sim.weather.add(Weather.REFUSES_BARS)
+    hang(sim, "compute2")
+    go_off(sim)
+    recover(sim)
+    assert calls(sim) == [1] * 4
+    assert "verdict on compute2" in told(incident(sim))
+
+
+def test_the_wait_for_a_verdict_that_never_comes_is_bounded():
+    sim = with_a_host_that_cannot_be_fenced()
+    sim.weather.add(Weather.REFUSES_BARS)
+    recover(sim, seconds=120)
+    assert (host(sim, "compute2")["state"], calls(sim)) == ("fencing", [1] * 4)
+
+
+def test_the_bar_is_lifted_when_the_host_shows_life_even_by_another_leader():
+    sim = quick_cloud(controllers=2)
+    sim.machines["compute2"].bmc = Bmc.UNREACHABLE
+    suffer(sim, Trouble.CUT_OFF, "compute2")
+    go_off(sim)
+    wait(sim, lambda: barred(sim))
+    sim.leader.crash()
+    sim.machines["compute2"].recover_from(Trouble.CUT_OFF)
+    host_becomes(sim, "up", "compute2")
+    wait(sim, lambda: not barred(sim) and not host(sim, "compute2")["barred"])
+
+
+def test_a_barred_host_that_is_fenced_comes_back_without_its_bar():
+    sim = with_a_host_that_cannot_be_fenced()
+    recover(sim)
+    sim.machines["compute2"].bmc = Bmc.WORKS
+    come_back(sim, "compute1", "compute2")
+    assert (barred(sim), host(sim, "compute2")["barred"]) == ([], False)
+
+
+def test_a_live_host_whose_nova_compute_is_dead_is_barred_until_that_reports_again():
+    sim = quick_cloud()
+    suffer(sim, Trouble.NOVA_DEAD, "compute2")
+    sim.run(15)
+    go_off(sim)
+    recover(sim)
+    assert sim.nova.is_up("compute2")
+    assert "compute2" not in destinations(sim)
+    sim.machines["compute2"].recover_from(Trouble.NOVA_DEAD)
+    wait(sim, lambda: not barred(sim))
+
+
+def test_the_last_usable_host_is_not_barred():
+    sim = quick_cloud(hosts=2)
+    suffer(sim, Trouble.AGENT_DEAD, "compute2")
+    go_off(sim)
+    assert not sim.run_until(lambda: barred(sim), seconds=30)
+    recover(sim)

@@ -1,0 +1,52 @@
+"""What the controller asks of Nova and of the fence devices, counted on the virtual clock."""
+
+from collections import Counter
+from itertools import pairwise
+
+from hacontroller.sim.api import SimCloud
+from tests.scenarios.scenes import go_off, quick_cloud, told
+from tests.scenarios.stage import evacuation, recover
+
+
+def count_calls(monkeypatch, *methods):
+    counts = Counter()
+
+    def counting(name, method):
+        def counted(*arguments):
+            counts[name] += 1
+            return method(*arguments)
+
+        return counted
+
+    for name in methods:
+        monkeypatch.setattr(SimCloud, name, counting(name, getattr(SimCloud, name)))
+    return counts
+
+
+def test_a_plain_rebuild_is_followed_without_a_trace_of_its_own(monkeypatch):
+    sim = quick_cloud(guests=8)
+    for machine in sim.machines.values():
+        machine.spawn_seconds = 45
+    counts = count_calls(monkeypatch, "trace", "guest")
+    go_off(sim)
+    recover(sim)
+    assert counts == {"trace": 8, "guest": 8}
+    assert "has begun the rebuild" in told(evacuation(sim))
+
+
+def test_an_idle_controller_asks_nova_less_than_three_times_a_minute(monkeypatch):
+    sim = quick_cloud()
+    sim.run(60)
+    counts = count_calls(monkeypatch, *(name for name in vars(SimCloud) if not name.startswith("_")))
+    sim.run(600)
+    assert 0 < counts.total() < 30
+
+
+def test_devices_are_checked_one_after_the_other_at_an_even_pace_of_at_most_one_a_second():
+    sim = quick_cloud(guests=0, hosts=40, device_check_seconds=10)
+    sim.run(20)
+    sim.leader.device_calls.clear()
+    sim.run(80)
+    checks = sim.leader.device_calls
+    assert Counter(host for host, _, _ in checks) == dict.fromkeys(sim.machines, 2)
+    assert min(later[1] - earlier[1] for earlier, later in pairwise(checks)) > 0.9
