@@ -5,7 +5,7 @@ from hacontroller.core.calls import AskHypervisor, ReadHistory, ResetState, SetR
 from hacontroller.core.facts import Guest, Stage, Trace
 from hacontroller.core.policy import FRESH_SECONDS
 from hacontroller.core.records import Abandoned, Evacuation, Host, Leg
-from hacontroller.core.states import GuestState, HostState
+from hacontroller.core.states import TO_SEND, GuestState, HostState
 from hacontroller.core.world import Step, Steps, World
 
 _DRAIN_SECONDS = 10  # for a nova-compute that reports to have read its queue
@@ -47,8 +47,11 @@ def _watch(world: World, host: Host, evacuation: Evacuation, request: Abandoned)
     stage = next((each.stage for each in trace.requests if each.id == request.request), None)
     guest = trace.guest
     if guest and evacuation.state is GuestState.DONE and (harm := _harm(host, evacuation, guest, stage)):
-        if all(other.guest != guest.id for other in world.records.open_evacuations.values()):
+        others = [other for other in world.records.open_evacuations.values() if other.guest == guest.id]
+        if not others:
             yield world.move(evacuation, GuestState.MENDING, harm, alert=True)
+        elif all(other.state in TO_SEND for other in others):  # its next rebuild undoes the harm
+            yield Step((recall.unqueued(world, evacuation, host.name),))
     elif stage is Stage.FINISHED and evacuation.state is GuestState.WAITING:
         yield world.move(
             evacuation, GuestState.PENDING, f"{host.name} has acted on its old request", not_before=0

@@ -150,7 +150,9 @@ def destination_may_still_read_it(world: World, name: str, request: str, queue: 
 
 def abandoned_request_may_wake(world: World, evacuation: Evacuation) -> Wait | None:
     """A host that boots reads its queue, and would rebuild the guest alongside whatever we do."""
-    for request in evacuation.abandoned:
+    records = (record for record in world.records.with_abandoned.values() if record.guest == evacuation.guest)
+    # Those of its earlier incidents count too.
+    for request in (request for record in records for request in record.abandoned if request.request):
         elsewhere = request.queued and request.host != evacuation.source
         if elsewhere and world.records.is_current(request) and destination_may_run_it(world, [request.host]):
             return Wait(f"{request.host} holds an old request for it, and may be running")
