@@ -39,10 +39,9 @@ def prove(world: World, host: Host) -> Steps:
     if device is None:
         return
     since = world.view.beating_since[host.name]
-    if not host.probes_proven:
-        yield from world.ask(Probe(host.name, device), math.inf, since)
     if world.view.levels_of(host.name) != host.proven_levels:
         yield from _ask(world, Survey(host.name, device), since)
+        yield from world.ask(Probe(host.name, device), math.inf, since)
     elif world.view.calls.fell_short(Survey, host.name):
         yield from _ask(world, Survey(host.name, device), since=0)
 

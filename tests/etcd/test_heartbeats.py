@@ -63,3 +63,21 @@ def test_a_group_that_vanished_is_not_an_empty_group(client):
         heartbeats.read()
     member.beat()
     assert heartbeats.read().beating == {"compute1": "boot-1"}
+
+
+def test_a_reader_sees_each_change_even_one_that_leaves_the_count_as_it_was(client):
+    heartbeats, value = EtcdHeartbeats(client), utils.dumps({"boot_id": "boot-1"})
+
+    def leave(name):
+        client.write("kv/deleterange", {"key": encode(client.layout.members + name)})
+
+    for name in (b"compute1", b"compute2"):
+        put_member(client, name, value)
+    assert heartbeats.read().beating.keys() == {"compute1", "compute2"}
+    leave(b"compute1")
+    put_member(client, b"compute3", value)
+    assert heartbeats.read().beating.keys() == {"compute2", "compute3"}
+    leave(b"compute2")
+    assert heartbeats.read().beating == {"compute3": "boot-1"}
+    put_member(client, b"compute3", utils.dumps({"boot_id": "boot-2"}))
+    assert heartbeats.read().beating == {"compute3": "boot-2"}

@@ -1,5 +1,7 @@
 """Hosts fail and their guests come back, at default settings."""
 
+import time
+
 import pytest
 
 from tests.lab import scenes
@@ -126,4 +128,24 @@ def test_stopped_guest_whose_spawn_fails_is_sent_again_and_still_ends_stopped(la
 
     assert (landed[running].status, landed[stopped].status) == ("ACTIVE", "SHUTOFF")
     assert lab.calls_per_guest() == dict.fromkeys(guests, 2)
+    assert lab.faults() == []
+
+
+@pytest.mark.slow
+def test_guests_go_round_a_dead_host_whose_bmc_is_dead_too_while_nova_still_thinks_it_up(
+    lab, deployment, stopwatch
+):
+    guests = scenes.watched_guests(deployment, 4)
+    lab.prefer("compute2")
+
+    stopwatch.start()
+    lab.cut_feed("compute2")
+    time.sleep(1)  # so that its lease ends first
+    lab.host("compute1").power_off()
+    lab.wait_until_recovered(guests, away_from=["compute1", "compute2"])
+
+    stopwatch.note_recovery()
+    assert "compute2" not in scenes.forced_down(lab)
+    assert "barred in Placement" in deployment.controllers["ha1"].log()
+    assert lab.calls_per_guest() == dict.fromkeys(guests, 1)
     assert lab.faults() == []

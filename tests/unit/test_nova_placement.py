@@ -122,3 +122,19 @@ def test_a_read_that_fails_before_the_write_means_that_nothing_was_sent(nova):
     with pytest.raises(NotSent):
         nova.cloud().set_allocation(lo.GUEST, "compute1", TINY, lo.wanted)
     assert nova.seen(lo.ALLOCATE) == []
+
+
+@pytest.mark.parametrize(
+    ("held", "barred", "wanted"),
+    [
+        (["HW_NUMA_ROOT"], True, [["COMPUTE_STATUS_DISABLED", "HW_NUMA_ROOT"]]),
+        (["COMPUTE_STATUS_DISABLED", "HW_NUMA_ROOT"], False, [["HW_NUMA_ROOT"]]),
+        (["COMPUTE_STATUS_DISABLED"], True, []),
+    ],
+)
+def test_a_bar_changes_one_trait_and_only_of_the_generation_that_was_read(nova, held, barred, wanted):
+    path = "/placement/resource_providers/provider-compute1/traits"
+    nova.routes |= {f"GET {path}": {"traits": held, "resource_provider_generation": 7}, f"PUT {path}": {}}
+    nova.cloud().set_barred(lo.COMPUTE1, barred, lo.wanted)
+    sent = [call.body for call in nova.seen(f"PUT {path}")]
+    assert sent == [{"traits": traits, "resource_provider_generation": 7} for traits in wanted]
