@@ -19,7 +19,7 @@ from tests.etcd.cluster import Cluster
 from tests.support.processes import Processes
 from tests.support.waiting import GaveUp, wait_for
 
-_PATIENCE_SECONDS = 1200
+_PATIENCE_SECONDS = 900
 
 
 @contextmanager
@@ -41,7 +41,7 @@ class Deployment:
         self.herd.join(hosts)
         self.bmcs = Bmcs(folder / "bmcs", hosts)
         self.daemons, self._killed, self._numbers = [], [], itertools.count(1)
-        self.quiet_since = self.start_up_seconds = None
+        self.quiet_since = self.start_up_seconds = self.start_up_terms = None
         self._processes = Processes(folder, folder)
         stack.callback(self._processes.kill, "*")
         self._clouds_file = folder / "clouds.yaml"
@@ -56,22 +56,33 @@ class Deployment:
         self.start_daemon()
         self.wait("every device to be proven", all_proven, every=1)
         self.quiet_since = time.time()
-        self.start_up_seconds = self.quiet_since - began
+        self.start_up_seconds, self.start_up_terms = self.quiet_since - began, self.terms_since(began)
 
-    def start_daemon(self):
+    def start_daemon(self, **recovery):
         settings = {
             "etcd": {"endpoints": self._etcd.nodes[0].url},
             "openstack": {"cloud": "bench"},
             "fencing": {"devices_file": self.bmcs.devices_file},
-            "recovery": {"ephemeral_storage": "shared"},
+            "recovery": {"ephemeral_storage": "shared", **recovery},
             "readmit": {"mode": "manual"},  # or one run's hosts would come back in the middle of the next
         }
         daemon = Daemon(f"ha{next(self._numbers)}", self._processes, settings, self._clouds_file)
         self.daemons.append(daemon)
         return daemon
 
+    def replace_daemons(self, **recovery):
+        for daemon in list(self.daemons):
+            self.kill(daemon)
+        self.start_daemon(**recovery)
+        self.wait("the new controller to lead", self.leader)
+
     def leader(self):
-        return next((daemon for daemon in self.daemons if daemon.said_at("leading")), None)
+        have_led = [daemon for daemon in self.daemons if daemon.said_at("leading")]
+        return max(have_led, key=lambda daemon: daemon.said_at("leading"), default=None)
+
+    def terms_since(self, moment):
+        """A leader that is too busy to renew its lease begins a new term, and forgets what it has seen."""
+        return sum(line.cause.startswith("leading") for line in self.lines_since(moment))
 
     def kill(self, daemon):
         daemon.kill()

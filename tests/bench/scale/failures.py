@@ -48,6 +48,7 @@ def rack_off(deployment, runs, hosts=RACK_HOSTS, guests_a_host=RACK_GUESTS_A_HOS
         percent = 100 * (after.cpu_seconds - before.cpu_seconds) / (after.at - before.at)
         yield Figure(f"{title}: the daemon's CPU", percent, "% of core")
         yield Figure(f"{title}: resident memory after", after.resident_mib, "MiB")
+        yield Figure(f"{title}: leases lost", deployment.terms_since(outage.began_at), "times", 0)
 
 
 def one_host_in_trouble(deployment, runs):
@@ -97,16 +98,27 @@ def leader_killed(deployment, runs, hosts=RACK_HOSTS, guests_a_host=RACK_GUESTS_
     for _ in range(runs):
         deployment.kill(deployment.leader())
         killed_at, left_open = time.time(), outage.open_evacuations()
-        leading_at = deployment.wait("a new leader", deployment.leader).said_at("leading")
+        leading_at = _next_term(deployment, killed_at)
         called_at = _next_evacuate_call(deployment, leading_at)
         yield Figure("The leader is killed: evacuations open", left_open, "guests")
         yield Figure("The leader is killed: to a standby leading", leading_at - killed_at, "s", 10)
         yield Figure("The leader is killed: to its first evacuate call", called_at - killed_at, "s")
+    deployment.replace_daemons(max_in_flight=256)  # the rest is checked but not timed, so it may hurry
     outage.finish()
+    deployment.replace_daemons()
 
 
 def _found(outage):
     return sum(line.change == "-> pending" for line in outage.lines())
+
+
+def _next_term(deployment, since):
+    def begun_at():
+        return next(
+            (line.at for line in deployment.lines_since(since) if line.cause.startswith("leading")), None
+        )
+
+    return deployment.wait("a new leader", begun_at)
 
 
 def _next_evacuate_call(deployment, since):

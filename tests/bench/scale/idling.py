@@ -55,4 +55,5 @@ def device_checks(deployment, runs, seconds=WINDOW_SECONDS):
         yield Figure(f"{title}: mean", sum(counts) / seconds, "a second")
         yield Figure(f"{title}: most in any second", max(counts), "calls")
     yield Figure(f"{title}: most in a second, when all are new", max(by_second.values()), "calls")
-    yield Figure(f"{title}: first start, until all are proven", deployment.start_up_seconds, "s")
+    yield Figure("First start: until every device is proven", deployment.start_up_seconds, "s")
+    yield Figure("First start: the leader lost its lease", deployment.start_up_terms - 1, "times", 0)
