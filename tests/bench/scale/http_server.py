@@ -24,7 +24,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         url = urlsplit(self.path)
-        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        length = int(self.headers.get("Content-Length", 0))
+        sent = self.rfile.read(length)
+        if len(sent) < length:
+            raise ConnectionError("its sender was killed between the headers and the body")
         given = json.loads(sent) if sent else dict(parse_qsl(url.query))
         answer = self.server.answer(f"{self.command} {url.path}", given)
         data = b"" if answer.body is None else json.dumps(answer.body).encode()
