@@ -31,13 +31,13 @@ def nothing(*arguments, **keywords):
 
 
 def commit_without_a_term(journal, writes, term, *rest):
-    commit(journal, writes, None, *rest)
+    return commit(journal, writes, None, *rest)
 
 
 def commit_without_revisions(journal, *arguments, **keywords):
     """The last check before a call still compares them, so that it cannot be caught in this one's place."""
     with mock.patch.object(journal, "revisions_of", lambda _: {}):
-        commit(journal, *arguments, **keywords)
+        return commit(journal, *arguments, **keywords)
 
 
 def decision_guards():

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from hacontroller.core.facts import ServiceSettings, Stage
 from hacontroller.core.policy import Storage
 from hacontroller.sim.api import Weather
-from hacontroller.sim.machines import Machine
+from hacontroller.sim.machines import Machine, Trouble
 from hacontroller.sim.nova_state import GuestRow, RequestRow
 from hacontroller.sim.power_rules import PowerRules, complaint_of_power_on
 
@@ -159,11 +159,18 @@ class Referee:
             self.require(not moving or excused, 3, f"{guest.name} was sent while another of its group moved")
 
     def evacuation_arrives(self, guest: GuestRow) -> None:
-        live = [request.id for request in guest.requests if request.may_start_the_guest]
+        live = [r.id for r in guest.requests if r.may_start_the_guest and not self._was_just_woken(r.machine)]
         accepted = not guest.is_deleted and not self._sim.nova.is_up(guest.host)
         runs = any(guest.id in machine.running for machine in self._sim.machines.values())
         self.require(not (runs and accepted), 1, f"{guest.name} was sent while it was running")
         self.require(not (live and accepted), 4, f"{guest.name} was sent again while {live} was under way")
+
+    def _was_just_woken(self, machine: Machine | None) -> bool:
+        """Nothing shows yet that someone has pressed its power button."""
+        if machine is None or Trouble.BOOTING not in machine.troubles:
+            return False
+        recorded = self.stored.get(f"hosts/{machine.name}", {}).get("state") == "fenced"
+        return recorded and self._sim.timeline.now - machine.powered_at < _NOTICE_SECONDS
 
     def _was_ordered_off(self, host: str) -> bool:
         order = self.stored.get(f"hosts/{host}", {}).get("order") or {}
