@@ -8,7 +8,7 @@ from hacontroller.core.facts import Power
 from hacontroller.core.guards import orders, power, returning, sending
 from hacontroller.core.policy import LEASE_SECONDS, QUIET_SECONDS, SEND_DEADLINE_SECONDS, Readmit
 from hacontroller.core.records import Host, Incident, Leg, Verb, incident_key
-from hacontroller.core.states import IN_FLIGHT, GuestState, HostState
+from hacontroller.core.states import GuestState, HostState
 from hacontroller.core.world import Steps, Wait, World
 
 _OFF_SECONDS = 20  # BMCs refuse to power on a host that has only just gone off
@@ -92,10 +92,10 @@ def _is_past_its_work(world: World, host: Host, incident: Incident) -> bool:
     """Guests that only wait for room do not hold it off: it may be the only room there is."""
     if world.now - (host.fenced_at or 0) < _OFF_SECONDS:
         return False
-    for evacuation in world.records.open_evacuations.values():
-        may_be_bound_here = evacuation.state in IN_FLIGHT and evacuation.destination == host.name
-        if may_be_bound_here or (evacuation.source == host.name and evacuation.state is GuestState.PENDING):
-            return False
+    if world.records.has_pending_guests(host.name) or any(
+        evacuation.destination == host.name for evacuation in world.records.in_flight.values()
+    ):
+        return False
     own = {e.state for e in world.records.evacuations_of(incident.id) if e.is_open}
     given_back = host.since > (host.fenced_at or 0)  # after a power-on that failed
     if incident.is_open and given_back and world.now - host.since < _POWER_ON_AGAIN_SECONDS:

@@ -11,6 +11,7 @@ from hacontroller.core.records import PAUSE_KEY, Host
 from hacontroller.core.states import TO_SEND, HostState
 from hacontroller.core.world import Step, Steps, World
 
+_MARKING_SECONDS = 1
 _MOST_HOSTS = 50  # beyond that the trouble is likelier ours than theirs, and guests wait instead
 
 
@@ -30,10 +31,15 @@ def _worth_barring(world: World) -> list[str]:
         return []
     hosts = world.records.hosts
     names = dict.fromkeys([*signs.hosts_awaiting_verdict(world), *signs.hosts_without_nova_compute(world)])
-    doubtful = [name for name in names if name in hosts and hosts[name].state is not HostState.FENCED]
+    doubtful = [name for name in names if name in hosts and not _is_being_marked_down(world, hosts[name])]
     others = (name for name in world.view.reports.services if name not in names)
     is_any_left = bool(doubtful) and any(signs.is_usable(world, name) for name in others)
     return doubtful if is_any_left and len(doubtful) <= _MOST_HOSTS else []
+
+
+def _is_being_marked_down(world: World, host: Host) -> bool:
+    """That keeps the scheduler off it too, and usually at once."""
+    return host.state is HostState.FENCED and world.now - host.since < _MARKING_SECONDS
 
 
 def _bar(world: World, host: Host) -> Steps:

@@ -1,5 +1,6 @@
 """All the records, indexed the ways that decisions look for them."""
 
+from collections import defaultdict
 from collections.abc import Collection
 
 from hacontroller.core.records import (
@@ -16,7 +17,7 @@ from hacontroller.core.records import (
     R,
     Record,
 )
-from hacontroller.core.states import IN_FLIGHT, HostState
+from hacontroller.core.states import IN_FLIGHT, GuestState, HostState
 
 _NO_BRAKE, _NO_PAUSE, _NO_NOTICES = Brake(), Pause(), Notices()
 
@@ -31,9 +32,11 @@ class Ledger:
         self.barred_hosts: dict[str, Host] = {}
         self.incidents: dict[str, Incident] = {}
         self.open_evacuations: dict[str, Evacuation] = {}  # by key
+        self.in_flight: dict[str, Evacuation] = {}  # by key
         self.unreadable: dict[str, str] = {}  # key -> why; left as they are, and never written over
         self.with_abandoned: dict[str, Evacuation] = {}  # by key
         self._evacuations: dict[str, dict[str, Evacuation]] = {}
+        self._pending: defaultdict[str, dict[str, Evacuation]] = defaultdict(dict)  # by source, then by key
         self._rewritten_hosts: set[str] = set()
 
     @property
@@ -56,6 +59,9 @@ class Ledger:
 
     def evacuations_of(self, incident_id: str) -> Collection[Evacuation]:
         return self._evacuations.get(incident_id, {}).values()
+
+    def has_pending_guests(self, host: str) -> bool:
+        return bool(self._pending.get(host))
 
     def incident_ids(self) -> set[str]:
         return self.incidents.keys() | self._evacuations.keys()
@@ -102,12 +108,15 @@ class Ledger:
         elif isinstance(record, Evacuation):
             self._evacuations.setdefault(record.incident, {})[record.guest] = record
             _index(self.open_evacuations, key, record, record.is_open)
+            _index(self.in_flight, key, record, record.state in IN_FLIGHT)
+            _index(self._pending[record.source], key, record, record.state is GuestState.PENDING)
             _index(self.with_abandoned, key, record, bool(record.abandoned))
 
     def remove(self, key: str) -> None:
         self.unreadable.pop(key, None)
         self.open.pop(key, None)
         self.open_evacuations.pop(key, None)
+        self.in_flight.pop(key, None)
         self.with_abandoned.pop(key, None)
         record = self.by_key.pop(key, None)
         if isinstance(record, Host):
@@ -118,6 +127,7 @@ class Ledger:
         elif isinstance(record, Incident):
             del self.incidents[record.id]
         elif isinstance(record, Evacuation):
+            self._pending[record.source].pop(key, None)
             del self._evacuations[record.incident][record.guest]
             if not self._evacuations[record.incident]:
                 del self._evacuations[record.incident]

@@ -2,12 +2,17 @@
 
 import argparse
 import os
+from contextlib import closing
 from functools import partial
 
 from tests.bench import on_nova
 from tests.bench.figures import table
+from tests.bench.scale import cases as at_scale
+from tests.lab.rig.lifecycle import Shape
 from tests.lab.rig.tenancy import borrowed_lab
 from tests.support.processes import treat_termination_as_interrupt
+
+NOVAS_DEFAULT_PAGE = 1000
 
 
 def report(name, case, runs):
@@ -16,7 +21,7 @@ def report(name, case, runs):
 
 
 def main():
-    every = [*on_nova.CASES]
+    every = [*on_nova.CASES, *at_scale.CASES]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(every))
     parser.add_argument("--runs", type=int, default=3)
@@ -26,9 +31,12 @@ def main():
     chosen = options.cases or every
     treat_termination_as_interrupt()
     if on_the_lab := [name for name in chosen if name in on_nova.CASES]:
-        with borrowed_lab() as lab:
+        with borrowed_lab(Shape(page=NOVAS_DEFAULT_PAGE)) as lab:
             for name in on_the_lab:
                 report(name, partial(on_nova.CASES[name], lab), options.runs)
+    with closing(at_scale):
+        for name in filter(chosen.__contains__, at_scale.CASES):
+            report(name, at_scale.CASES[name], options.runs)
 
 
 if __name__ == "__main__":

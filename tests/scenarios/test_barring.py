@@ -1,6 +1,7 @@
 """A host that may be dead delays no other host's guests, and gets none of them."""
 
-from hacontroller.sim.api import Weather
+from hacontroller.errors import Unavailable
+from hacontroller.sim.api import SimCloud, Weather
 from hacontroller.sim.machines import Bmc, Trouble
 from tests.scenarios.scenes import (
     come_back,
@@ -31,6 +32,21 @@ def test_guests_go_round_a_host_whose_bmc_hangs_before_nova_calls_it_down():
     sim = with_a_host_that_cannot_be_fenced()
     recover(sim)
     assert sim.nova.is_up("compute2")
+    assert (calls(sim), barred(sim)) == ([1] * 4, ["compute2"])
+
+
+def test_guests_go_round_a_fenced_host_that_nova_is_slow_to_mark_down(monkeypatch):
+    def unless_compute2(cloud, service, *rest):
+        if service.host == "compute2":
+            raise Unavailable("Nova did not answer in time")
+        mark_down(cloud, service, *rest)
+
+    mark_down = SimCloud.mark_down
+    monkeypatch.setattr(SimCloud, "mark_down", unless_compute2)
+    sim = quick_cloud(guests=4)
+    go_off(sim, "compute1", "compute2")
+    recover(sim)
+    assert (host(sim, "compute2")["state"], sim.nova.is_up("compute2")) == ("fenced", True)
     assert (calls(sim), barred(sim)) == ([1] * 4, ["compute2"])
 
 

@@ -4,7 +4,6 @@ from hacontroller.core import recall, signs
 from hacontroller.core.calls import AskHypervisor, Peek
 from hacontroller.core.facts import Guest
 from hacontroller.core.records import Evacuation, Host, Verb
-from hacontroller.core.states import IN_FLIGHT
 from hacontroller.core.world import Wait, World
 
 _READMIT = "`hacontroller host readmit` brings it back"
@@ -17,8 +16,8 @@ def _involves(evacuation: Evacuation, host: Host) -> bool:
 def guests_are_in_flight(world: World, host: Host) -> Wait | None:
     """A booting nova-compute closes open evacuations, frees their room, and reads its queue."""
     stale = {evacuation.guest for evacuation, _ in world.records.queued_on(host.name)}
-    for evacuation in world.records.open_evacuations.values():
-        if evacuation.state in IN_FLIGHT and (_involves(evacuation, host) or evacuation.guest in stale):
+    for evacuation in world.records.in_flight.values():
+        if _involves(evacuation, host) or evacuation.guest in stale:
             return Wait("guests that it could harm are still moving")
     return None
 

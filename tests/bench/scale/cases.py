@@ -1,6 +1,5 @@
 """The cases at scale. All but the month share one large cloud, which the first of them starts."""
 
-import atexit
 import os
 from contextlib import ExitStack
 from functools import cache
@@ -8,7 +7,6 @@ from functools import cache
 from tests.bench.scale import failures, idling
 from tests.bench.scale.deployment import deployed
 from tests.bench.scale.month import month_of_failures
-from tests.support.processes import treat_termination_as_interrupt
 
 HOSTS = int(os.environ.get("BENCH_HOSTS", 5000))
 
@@ -17,10 +15,7 @@ _running = ExitStack()
 
 @cache
 def _large():
-    treat_termination_as_interrupt()
-    deployment = _running.enter_context(deployed(HOSTS))
-    atexit.register(close)
-    return deployment
+    return _running.enter_context(deployed(HOSTS))
 
 
 def close():
@@ -30,14 +25,7 @@ def close():
 
 
 def _on_large(case):
-    def run(runs):
-        try:
-            yield from case(_large(), runs)
-        except BaseException:
-            close()  # it may be in the middle of an outage
-            raise
-
-    return run
+    return lambda runs: case(_large(), runs)
 
 
 def _idle(large, runs):
@@ -52,9 +40,9 @@ def _month(runs):
 
 # The gentlest first, since fenced hosts stay fenced and their records stay in the journal.
 CASES = {
-    "idle": _on_large(_idle),
-    "device-checks": _on_large(idling.device_checks),
-    "one-of-many": _on_large(failures.one_host_off),
+    "idle_at_scale": _on_large(_idle),
+    "device_checks": _on_large(idling.device_checks),
+    "one_of_many": _on_large(failures.one_host_off),
     "bystander": _on_large(failures.one_host_in_trouble),
     "rack": _on_large(failures.rack_off),
     "takeover": _on_large(failures.leader_killed),

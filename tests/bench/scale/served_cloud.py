@@ -110,7 +110,7 @@ class ServedCloud:
 
     def _answer(self, method_and_path, given):
         try:
-            answer = self._serve(*routes.find(method_and_path), given)
+            answer = self._serve(*routes.find(method_and_path), given, is_nova=" /v2.1/" in method_and_path)
         except Refused as refusal:
             return fault(refusal.status, str(refusal))
         except Exception:
@@ -118,9 +118,9 @@ class ServedCloud:
             return fault(500)
         return answer if isinstance(answer, Answer) else Answer(200, answer)
 
-    def _serve(self, method, parts, given):
+    def _serve(self, method, parts, given, is_nova):
         host = self._host_of(parts[0] if parts else given.get("host") or given.get("source_compute"))
-        if host and host == self._slow_host:
+        if is_nova and host and host == self._slow_host:
             time.sleep(SLOW_SECONDS)
         with self._caught_up():
             self._calls.append(Call(time.time(), method.__name__, host))
