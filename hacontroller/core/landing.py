@@ -37,7 +37,9 @@ def landed(world: World, evacuation: Evacuation, attempt: Attempt, trace: Trace,
         reason = f"{'running' if running else guest.vm_state} on {guest.host}"
         if evacuation.reset_from == "resized":
             reason += "; the migration record of its unconfirmed resize is still open"
-        yield world.move(evacuation, GuestState.DONE, reason, destination=guest.host)
+        # The list grows with each evacuation in a guest's life, and only mending needs it from here on.
+        known = evacuation.known_requests if evacuation.abandoned else ()
+        yield world.move(evacuation, GuestState.DONE, reason, destination=guest.host, known_requests=known)
 
 
 def _may_free_room(world: World, evacuation: Evacuation, guest: Guest) -> bool:

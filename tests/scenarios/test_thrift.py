@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from hacontroller.sim.api import SimCloud
 from tests.scenarios.scenes import go_off, quick_cloud, told
-from tests.scenarios.stage import evacuation, recover
+from tests.scenarios.stage import evacuation, recover, runs_on, wait
 
 
 def count_calls(monkeypatch, *methods):
@@ -50,3 +50,13 @@ def test_devices_are_checked_one_after_the_other_at_an_even_pace_of_at_most_one_
     checks = sim.leader.device_calls
     assert Counter(host for host, _, _ in checks) == dict.fromkeys(sim.machines, 2)
     assert min(later[1] - earlier[1] for earlier, later in pairwise(checks)) > 0.9
+
+
+def test_a_finished_record_does_not_grow_with_the_guests_earlier_evacuations():
+    sim = quick_cloud()
+    go_off(sim)
+    recover(sim)
+    [second_host] = runs_on(sim)
+    go_off(sim, second_host)
+    wait(sim, lambda: evacuation(sim)["source"] == second_host and evacuation(sim)["state"] == "done")
+    assert (len(sim.nova.guests["guest-1"].requests), evacuation(sim)["known_requests"]) == (2, [])
