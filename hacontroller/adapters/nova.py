@@ -225,8 +225,15 @@ class NovaCloud:
 
     def _evacuations_from(self, host: str) -> list[replies.MigrationRecord]:
         listed = pages(self._session, calls.evacuations_from(host), MIGRATIONS, replies.migration)
+        evacuations = [record for page in listed for record in page if record.is_evacuation]
+        if not all(record.source for record in evacuations):
+            raise Refused(
+                403,
+                "Nova does not show this account the hosts of a migration. "
+                "Grant it os_compute_api:os-migrations:index:host.",
+            )
         names = self._directory.names()
-        return [r for page in listed for r in page if r.is_evacuation and names.same_host(r.source, host)]
+        return [record for record in evacuations if names.same_host(record.source, host)]
 
 
 def _is_being_moved(guest: Guest) -> bool:

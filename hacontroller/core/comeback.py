@@ -296,8 +296,11 @@ def _restore(world: World, host: Host, back: Comeback, service: Service) -> Step
     records = view.calls.answer(ListOpenEvacuations, host.name, max(healthy_since, world.now - 10))
     if records is None:
         return
-    if service.forced_down and (wait := returning.evacuations_are_open(records.value)):
-        yield Step((_next(world, host, back, Leg.BOOT, wait.reason),))
+    if wait := returning.evacuations_are_open(records.value):
+        if service.forced_down:
+            yield Step((_next(world, host, back, Leg.BOOT, wait.reason),))
+        else:  # someone has marked it up, so it is no longer ours to restart
+            yield from world.explain(host, Wait(f"{wait.reason}, so restart nova-compute there", alert=True))
         return
     if cause := view.calls.trouble(SetService, host.name):
         yield from world.explain(host, Wait(f"Nova does not take it back: {cause}", alert=True))

@@ -5,15 +5,17 @@ import math
 from hacontroller.core.calls import Probe, Survey
 from hacontroller.core.facts import Power
 from hacontroller.core.guards import power
-from hacontroller.core.policy import REPORT_SLACK_SECONDS
+from hacontroller.core.policy import LEASE_SECONDS, REPORT_SLACK_SECONDS
 from hacontroller.core.records import Host
 from hacontroller.core.states import HostState
 from hacontroller.core.world import Step, Steps, Wait, World
 
 NO_DEVICE = Wait("it has no fence device, so it cannot be fenced; add it to the devices file", alert=True)
+_NO_PROBE_ANSWERS = Wait("none of its probes answers, so a partition would look like its death", alert=True)
 _LEAST_SECONDS_APART = 1  # each check starts a process, so a large cloud takes longer over a round
 _TURN_SECONDS = 5  # a host whose turn is missed for this long waits for its next
 _OFF_STANDS_SECONDS = 120
+_PROBE_AGAIN_SECONDS = 60
 
 
 def check_in_turn(world: World) -> Steps:
@@ -29,8 +31,7 @@ def check_in_turn(world: World) -> Steps:
         device = host and view.device_of(host.name)
         if host and device and host.state is HostState.UP and host.name in view.beating:
             yield from _ask(world, Survey(host.name, device), since=turn * apart)
-            if not host.probes_proven:
-                yield from world.ask(Probe(host.name, device), math.inf, since=turn * apart)
+            yield from world.ask(Probe(host.name, device), math.inf, since=turn * apart)
 
 
 def prove(world: World, host: Host) -> Steps:
@@ -44,6 +45,8 @@ def prove(world: World, host: Host) -> Steps:
         yield from world.ask(Probe(host.name, device), math.inf, since)
     elif world.view.calls.fell_short(Survey, host.name):
         yield from _ask(world, Survey(host.name, device), since=0)
+    if host.name in world.view.unanswering_since:
+        yield from world.ask(Probe(host.name, device), _PROBE_AGAIN_SECONDS, since)
 
 
 def _round_seconds(world: World) -> float:
@@ -70,13 +73,29 @@ def findings(world: World, host: Host) -> dict[str, object]:
         off = {reading.level for reading in answer.value if reading.power is Power.OFF and outlived}
         proven, wrong = (proven | on) - off, (wrong | off) - on
     levels = view.levels_of(host.name)
-    probed = view.calls.answer(Probe, host.name, view.beating_since[host.name])
     found: dict[str, object] = {
         "proven_levels": tuple(level for level in levels if level in proven),
         "wrong_levels": tuple(level for level in levels if level in wrong),
-        "probes_proven": host.probes_proven or bool(probed and probed.value.answer),
+        "probes_proven": probes_are_proven(world, host),
     }
     return {name: value for name, value in found.items() if value != getattr(host, name)}
+
+
+def probes_are_proven(world: World, host: Host) -> bool:
+    """Whether their silence would mean anything."""
+    probed = world.view.calls.answer(Probe, host.name, world.view.since)
+    if probed and probed.value.answer:
+        return True
+    return host.probes_proven and not _outlived_its_probes(world, host.name)
+
+
+def _outlived_its_probes(world: World, name: str) -> bool:
+    view = world.view
+    since = view.unanswering_since.get(name)
+    if since is None or since < view.beating_since.get(name, view.missing_since.get(name, 0)):
+        return False
+    beats = name in view.beating and world.now - since > 3 * LEASE_SECONDS
+    return beats or view.reports.heard_after(name, since + REPORT_SLACK_SECONDS)
 
 
 def trouble(world: World, host: Host) -> Wait | None:
@@ -86,4 +105,6 @@ def trouble(world: World, host: Host) -> Wait | None:
     for reading in answer.value if answer else ():
         if reading.power is Power.UNKNOWN:
             return Wait(f"its fence device does not answer: {reading.detail}", alert=True)
+    if _outlived_its_probes(world, host.name):
+        return power.device_is_wrong(host) or _NO_PROBE_ANSWERS
     return power.device_is_wrong(host)

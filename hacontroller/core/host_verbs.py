@@ -130,6 +130,7 @@ def forget(records: Ledger, stamp: Stamp, host: Host) -> Host | None:
             f"The queue of {host.name} holds a request that would harm a guest if it ever booted. "
             "Purge it, and say so with `hacontroller host readmit --queue-purged`."
         )
-    blank = Host(name=host.name, state=host.state, history=host.history, since=host.since, forgotten=True)
+    kept = {name: getattr(host, name) for name in ("name", "state", "history", "since", "barred")}
+    blank = Host(**kept, forgotten=True)
     reason = f"forgotten by {stamp.owner}; its record goes when its service is deleted from Nova"
     return move(blank, HostState.UNWATCHED, reason, stamp)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from hacontroller.core import absence, comeback, devices, signs, steering, verdict
-from hacontroller.core.calls import CLOUD, ListGuests, ReadAggregates, ReadCensus
+from hacontroller.core.calls import CLOUD, Bar, ListGuests, ReadAggregates, ReadCensus
 from hacontroller.core.guards import power, sending
 from hacontroller.core.policy import LEASE_SECONDS, ORDER_SECONDS
 from hacontroller.core.records import Host, Leg, Verb, Witness, host_key
@@ -115,6 +115,8 @@ def _trouble_of_live_host(world: World, host: Host) -> Wait | None:
         return Wait(
             f"disabled until the guests that it failed are safe; {service.disabled_reason}", alert=True
         )
+    if host.barred and (cause := world.view.calls.trouble(Bar, host.name)):
+        return Wait(f"we may have barred it in Placement, and cannot lift that: {cause}", alert=True)
     return devices.trouble(world, host)
 
 

@@ -81,7 +81,7 @@ def _mend(world: World, evacuation: Evacuation) -> Steps:
     host = world.records.hosts.get(guest.host) if guest else None
     if guest is None:
         yield world.move(evacuation, GuestState.DONE, "its owner has deleted it")
-    elif guest.host != evacuation.destination and any(r.host == guest.host for r in evacuation.abandoned):
+    elif _is_a_second_copy(world, evacuation, trace, guest):
         yield from _stop_the_second_copy(world, evacuation, guest)
     elif host and host.state is HostState.FENCED and (incident := world.records.incident_of(host)):
         closed = world.moved(
@@ -99,6 +99,16 @@ def _mend(world: World, evacuation: Evacuation) -> Steps:
                 )
             else:
                 yield from guests.nudge(world, SetRunning(guest.id, running=False))
+
+
+def _is_a_second_copy(world: World, evacuation: Evacuation, trace: Trace, guest: Guest) -> bool:
+    """A host that is back in service may have been given the guest by an ordinary migration."""
+    finished = {request.id for request in trace.requests if request.stage is Stage.FINISHED}
+    return guest.host != evacuation.destination and any(
+        stale.request in finished or world.records.is_current(stale)
+        for stale in evacuation.abandoned
+        if stale.host == guest.host != evacuation.source
+    )
 
 
 def _stop_the_second_copy(world: World, evacuation: Evacuation, guest: Guest) -> Steps:

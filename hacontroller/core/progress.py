@@ -23,7 +23,7 @@ def is_plain(world: World, evacuation: Evacuation) -> bool:
         return False
     if calls.outcome(ReadTrace, evacuation.guest, call.answered_at) or retries.is_overdue(world, evacuation):
         return False
-    if calls.trouble(ReadProgress, evacuation.source) or _may_be_with_a_dead_host(world, evacuation, attempt):
+    if is_failing(world, evacuation) or _may_be_with_a_dead_host(world, evacuation, attempt):
         return False
     listed = calls.answer(ReadProgress, evacuation.source, call.answered_at)
     record = _record(world, evacuation)
@@ -32,6 +32,11 @@ def is_plain(world: World, evacuation: Evacuation) -> bool:
     if calls.outcome(ReadGuest, evacuation.guest, call.answered_at):
         return _landed_guest(world, evacuation, attempt) is not None
     return True
+
+
+def is_failing(world: World, evacuation: Evacuation) -> bool:
+    """Whether the list of its source could not be read the last time."""
+    return bool(world.view.calls.trouble(ReadProgress, evacuation.source))
 
 
 def follow(world: World, evacuation: Evacuation, attempt: Attempt) -> Steps:

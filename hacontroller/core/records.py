@@ -118,7 +118,7 @@ class Host(Record):
     was_evacuated: bool = False  # that fencing was by order, and no failure
     service_before: ServiceSettings | None = None  # as it was before we marked it down
     aggregates: tuple[str, ...] = ()  # for the commands, which cannot ask Nova
-    probes_proven: bool = False  # one answered while the host was alive
+    probes_proven: bool = False  # one has answered, and the host has not outlived them since
     absent_since: float | None = None  # when it was fenced, until it is back in service
     order: Order | None = None
     off_level: str = ""  # the fencing level that read off

@@ -8,6 +8,7 @@ from hacontroller.core import signs
 from hacontroller.core.calls import CLOUD, ReadRoom
 from hacontroller.core.facts import Resources
 from hacontroller.core.policy import FRESH_SECONDS
+from hacontroller.core.records import Evacuation
 from hacontroller.core.states import GuestState, HostState
 from hacontroller.core.world import World
 
@@ -34,7 +35,7 @@ class Room:
         for incident in {evacuation.incident for evacuation in world.records.open_evacuations.values()}:
             for evacuation in world.records.evacuations_of(incident):
                 placed = evacuation.state in (GuestState.REBUILDING, GuestState.DONE)
-                if evacuation.state is GuestState.SENT and world.now - evacuation.since < _CLAIM_SECONDS:
+                if _may_be_claimed_now(world, evacuation):
                     self.claim(evacuation.resources)
                 elif evacuation.state is GuestState.SENT:
                     old_claims += 1
@@ -79,6 +80,15 @@ class Room:
                 if not times_it_fits(_total(fitting), free):
                     return False
         return True
+
+
+def _may_be_claimed_now(world: World, evacuation: Evacuation) -> bool:
+    """A request that lay in a stalled RabbitMQ is taken as soon as that works again."""
+    untaken = evacuation.state is GuestState.STALLED and evacuation.destination is None
+    if evacuation.attempt is None or not (untaken or evacuation.state is GuestState.SENT):
+        return False
+    free_to_go_at = max(evacuation.attempt.at, world.view.reports.flowing_since or world.now)
+    return world.now - free_to_go_at < _CLAIM_SECONDS
 
 
 def _may_be_picked(world: World, name: str) -> bool:

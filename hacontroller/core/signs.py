@@ -39,9 +39,13 @@ def is_marked_down(world: World, name: str) -> bool:
 
 
 def is_down_in_nova(world: World, name: str) -> bool:
-    """Whether the scheduler now passes it by."""
     service = service_of(world, name)
     return is_marked_down(world, name) or (service is not None and not service.up)
+
+
+def _is_passed_by(world: World, name: str) -> bool:
+    service = service_of(world, name)
+    return is_down_in_nova(world, name) or (service is not None and service.disabled)
 
 
 def is_barred(world: World, name: str) -> bool:
@@ -135,7 +139,7 @@ def hosts_awaiting_verdict(world: World) -> list[str]:
         if world.now - since < world.policy.verdict_seconds
         and (host := world.records.hosts.get(name))
         and (host.state is HostState.FENCED or may_be_dead(world, host))
-        and not is_down_in_nova(world, name)
+        and not _is_passed_by(world, name)
         and not is_barred(world, name)
     ]
 
@@ -150,7 +154,7 @@ def hosts_without_nova_compute(world: World) -> list[str]:
         for name in reports.unpunctual
         if reports.age(name) < 1.5 * NOVA_DOWN_SECONDS  # however long Nova is set to wait
         and is_usable(world, name)
-        and not (name in troubled and troubled[name].state in SILENT)
+        and not (name in troubled and may_be_dead(world, troubled[name]))
     ]
 
 

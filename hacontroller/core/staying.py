@@ -9,7 +9,7 @@ from hacontroller.core.calls import (
     SetAllocation,
     SetRunning,
 )
-from hacontroller.core.facts import Guest, Trace
+from hacontroller.core.facts import Guest, Stage, Trace
 from hacontroller.core.guards import orders, sending
 from hacontroller.core.policy import FRESH_SECONDS
 from hacontroller.core.records import Evacuation, Leg
@@ -84,7 +84,9 @@ def _bring_to_wanted_state(
 ) -> Steps:
     calls = world.view.calls
     nudged_at = guests.last_nudged_at(world, guest.id)
-    touched = evacuation.attempt is not None or bool(evacuation.known_requests)
+    # A stale request from an earlier incident, replayed, leaves it in ERROR with nothing in this record.
+    broken = guest.vm_state == "error" and any(r.stage is Stage.FAILED for r in trace.requests[-1:])
+    touched = broken or evacuation.attempt is not None or bool(evacuation.known_requests)
     if nudged_at > ready_at and world.now - ready_at > _MOST_SECONDS:
         cause = calls.trouble(HardReboot, guest.id) or calls.trouble(SetRunning, guest.id) or guest.vm_state
         yield _end(world, evacuation, GuestState.FAILED, f"it cannot be put right on {guest.host}: {cause}")

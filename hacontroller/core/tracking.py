@@ -24,7 +24,8 @@ def track_guests(world: World) -> Steps:
     listings = {
         source: _listing(world, source) for source in {e.source for e in in_flight if e.key not in plain}
     }
-    for source in dict.fromkeys(e.source for e in in_flight if e.key in plain):
+    polled = (e.source for e in in_flight if e.key in plain or progress.is_failing(world, e))
+    for source in dict.fromkeys(polled):
         yield from progress.poll(world, source)
     for evacuation in in_flight:
         if evacuation.attempt and evacuation.key in plain:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from hacontroller.core.calls import CLOUD, ReadCensus
 from hacontroller.core.names import Matching
-from hacontroller.core.records import NOTICES_KEY, Evacuation, Record
+from hacontroller.core.records import NOTICES_KEY, Evacuation, Incident, Record
 from hacontroller.core.states import NoticeState
 from hacontroller.core.world import Step, Steps, World
 
@@ -57,13 +57,19 @@ def prune(world: World) -> Steps:
     current = {host.incident for host in records.troubled_hosts.values()}
     for incident_id in sorted(records.incident_ids() - current):
         incident = records.incidents.get(incident_id)
-        if incident and (incident.is_open or incident.since >= expiry):
+        if incident and (incident.is_open or incident.since >= expiry or _is_still_away(world, incident)):
             continue
         stale: Collection[Record] = records.evacuations_of(incident_id) or ([incident] if incident else [])
         if all(
             not record.is_open and record.since < expiry and not _is_needed(world, record) for record in stale
         ):
             yield from (Step(deletes=(record.key,)) for record in stale)
+
+
+def _is_still_away(world: World, incident: Incident) -> bool:
+    """Its records know which guests ran, before our own attempts left them in ERROR."""
+    host = world.records.hosts.get(incident.host)
+    return host is not None and host.absent_since is not None and incident.since >= host.absent_since
 
 
 def _is_needed(world: World, record: Record) -> bool:

@@ -28,6 +28,8 @@ def judge(world: World, host: Host) -> Steps:
     if (lost := lost_witness(world, host)) is not host.lost_witness:
         reason = "one of its two signals went on after the other had stopped"
         yield world.move(host, HostState.SUSPECT, reason, lost_witness=lost, incident=None, order=None)
+    elif (proven := devices.probes_are_proven(world, host)) != host.probes_proven:
+        yield Step((world.amended(host, probes_proven=proven),))
     elif host.order and host.order.verb is Verb.CONFIRM_FENCED:
         yield from _take_a_persons_word(world, host, host.order)
     elif device is None:

@@ -1,5 +1,6 @@
 """What one leader has seen, and since when. It is never stored: a new leader looks for itself."""
 
+import math
 from collections.abc import Collection, Mapping
 
 from hacontroller.core.calls import (
@@ -9,12 +10,13 @@ from hacontroller.core.calls import (
     Outcome,
     PowerOff,
     PowerOn,
+    Probe,
     ReadAggregates,
     ReadCensus,
     ReadPower,
     Recall,
 )
-from hacontroller.core.facts import Power, PowerReading, Roster
+from hacontroller.core.facts import Power, PowerReading, Probing, Roster
 from hacontroller.core.names import Matching, match_names
 from hacontroller.core.policy import Policy
 from hacontroller.core.reports import Reports
@@ -35,6 +37,7 @@ class View:
         self.said_goodbye: set[str] = set()
         self.beating_since: dict[str, float] = {}
         self.missing_since: dict[str, float] = {}
+        self.unanswering_since: dict[str, float] = {}  # its probes, in its present spell of beats or silence
         self.recalled: dict[str, float] = {}  # request id -> when
         self.can_recall = can_recall
         self._levels = levels
@@ -70,6 +73,8 @@ class View:
                 self.reports.take(outcome, self.beating)
         elif isinstance(outcome.call, ReadPower | PowerOff | PowerOn) and isinstance(outcome, Answer):
             self._take_power(outcome)
+        elif isinstance(outcome.call, Probe) and isinstance(outcome, Answer):
+            self._take_probing(outcome)
         elif isinstance(outcome.call, Recall) and isinstance(outcome, Answer):
             removed = (message for message in outcome.call.messages if message.id in outcome.value)
             self.recalled.update({message.request: outcome.answered_at for message in removed})
@@ -108,6 +113,14 @@ class View:
         """The latest "on" or "off". A device that stops answering takes nothing back."""
         answer = self._power.get(host)
         return answer if answer and answer.asked_at >= asked_since else None
+
+    def _take_probing(self, answer: Answer[Probing]) -> None:
+        host = answer.call.subject
+        spell = self.beating_since.get(host, self.missing_since.get(host, answer.asked_at))
+        if answer.value.answer or not answer.value.probes:
+            self.unanswering_since.pop(host, None)
+        elif self.unanswering_since.get(host, -math.inf) < spell:
+            self.unanswering_since[host] = answer.answered_at
 
     def _take_power(self, answer: Answer[PowerReading]) -> None:
         host, reading = answer.call.subject, answer.value

@@ -1,15 +1,18 @@
 """A host that may be dead delays no other host's guests, and gets none of them."""
 
+from hacontroller.core import host_verbs
 from hacontroller.errors import Unavailable
 from hacontroller.sim.api import SimCloud, Weather
 from hacontroller.sim.machines import Bmc, Trouble
 from tests.scenarios.scenes import (
+    alert,
     come_back,
     destinations,
     go_off,
     hang,
     host_becomes,
     incident,
+    order,
     quick_cloud,
     suffer,
     told,
@@ -105,3 +108,55 @@ def test_the_last_usable_host_is_not_barred():
     go_off(sim)
     assert not sim.run_until(lambda: barred(sim), seconds=30)
     recover(sim)
+
+
+def test_a_silent_host_that_is_disabled_needs_no_bar_and_delays_nobody():
+    sim = quick_cloud(guests=4)
+    sim.nova.set_service("compute2", down=False, disabled=True, reason="an operator's")
+    hang(sim, "compute2")
+    go_off(sim)
+    recover(sim, seconds=20)
+    host_becomes(sim, "fenced", "compute2", seconds=20)
+    assert not [line for line in sim.story() if "barred" in line]
+
+
+def test_a_host_that_dies_long_after_its_agent_is_barred():
+    sim = quick_cloud(guests=4)
+    suffer(sim, Trouble.AGENT_DEAD, "compute2")
+    sim.run(120)
+    hang(sim, "compute2")
+    sim.run(20)
+    go_off(sim)
+    recover(sim, seconds=30)
+    assert (calls(sim), barred(sim)) == ([1] * 4, ["compute2"])
+
+
+def cut_off_and_barred():
+    sim = quick_cloud()
+    sim.machines["compute2"].bmc = Bmc.UNREACHABLE
+    suffer(sim, Trouble.CUT_OFF, "compute2")
+    go_off(sim)
+    wait(sim, lambda: barred(sim))
+    sim.run(3)
+    return sim
+
+
+def reconnect(sim):
+    sim.machines["compute2"].bmc = Bmc.WORKS
+    sim.machines["compute2"].recover_from(Trouble.CUT_OFF)
+    sim.run(120)
+
+
+def test_a_bar_that_cannot_be_lifted_raises_an_alert():
+    sim = cut_off_and_barred()
+    sim.weather.add(Weather.REFUSES_BARS)
+    reconnect(sim)
+    assert "cannot lift" in alert(host(sim, "compute2"))
+
+
+def test_a_host_that_was_forgotten_while_barred_has_its_bar_lifted():
+    sim = cut_off_and_barred()
+    order(sim, host_verbs.maintenance, "compute2")
+    order(sim, host_verbs.forget, "compute2")
+    reconnect(sim)
+    assert barred(sim) == []

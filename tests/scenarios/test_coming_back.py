@@ -282,3 +282,22 @@ def test_a_host_that_a_person_confirmed_off_is_not_powered_on_when_its_bmc_is_ba
     recover(sim)
     sim.machines["compute1"].bmc = Bmc.WORKS
     assert "host readmit" in stays_off(sim)
+
+
+def test_a_host_that_someone_marks_up_is_not_enabled_while_evacuations_from_it_are_open():
+    sim = quick_cloud()
+    sim.machines["compute2"].spawn_seconds = 30
+    go_off(sim)
+    guest_becomes(sim, "rebuilding")
+    go_off(sim, "compute2")
+    recover(sim)
+    [stayer] = sim.boot("compute1", 1, volume=True)  # so that we may not restart the host
+    stayer.refusal = (409, "vTPM")
+    sim.machines["compute1"].running.clear()
+    sim.machines["compute1"].resumes_guests = True
+    wait(sim, lambda: "restart nova-compute" in host(sim)["reason"], seconds=900)
+    service = sim.nova.services["compute1"]
+    sim.nova.set_service("compute1", down=False, disabled=True, reason=service.disabled_reason)
+    sim.run(300)
+    assert service.disabled
+    assert "restart nova-compute" in alert(host(sim))

@@ -1,16 +1,24 @@
-"""Faults that the search found in what outlasts one incident, or one stall."""
+"""Faults in what outlasts one incident, or one stall. The search found most of them."""
 
+from functools import partial
+
+from hacontroller.core import host_verbs
+from hacontroller.core.policy import Readmit
 from hacontroller.sim.machines import Trouble
 from tests.scenarios.scenes import (
+    come_back,
+    dies_as_the_calls_go_out,
     double_failure,
     go_off,
     guest_becomes,
+    order,
+    others,
     quick_cloud,
     suffer,
     unwatched_cloud,
     watch,
 )
-from tests.scenarios.stage import calls, recover, runs_on, wait
+from tests.scenarios.stage import calls, evacuation, recover, runs_on, wait
 
 
 def test_a_guest_is_not_sent_in_a_later_incident_while_a_host_boots_into_its_old_request():
@@ -37,3 +45,77 @@ def test_a_moment_between_two_stalls_of_rabbitmq_does_not_show_that_a_host_could
     sim.nova.broker.set_open(False)
     sim.run(90)
     assert sim.machines["compute1"].powered
+
+
+def test_a_guest_that_was_migrated_to_a_readmitted_destination_is_not_taken_for_a_second_copy():
+    sim = unwatched_cloud(hosts=20)
+    sim.can_recall = False
+    dies_as_the_calls_go_out(watch(sim), "compute2")
+    go_off(sim)
+    guest_becomes(sim, "rebuilding")
+    dies_as_the_calls_go_out(sim, "compute3")
+    recover(sim)
+    queue = sim.nova.computes["compute2"].queue
+    for cast in queue:
+        cast.request.is_lost = True
+    queue.clear()
+    sim.run(30)
+    order(sim, partial(host_verbs.readmit, queue_purged=True), "compute2")
+    come_back(sim, "compute2")
+    guest = sim.nova.guests["guest-1"]
+    sim.machines[guest.host].running.remove(guest.id)
+    sim.machines["compute2"].running.add(guest.id)
+    guest.host, guest.allocated_on = "compute2", {"compute2"}
+    sim.machines["compute3"].power_on()
+    guest_becomes(sim, "mending")
+    guest_becomes(sim, "done")
+    assert (guest.vm_state, runs_on(sim)) == ("active", ["compute2"])
+
+
+def stays_with_an_old_request_on_compute2(**policy):
+    """A guest that its owner stops on a dead host, and that has nowhere to go once compute2 has died too."""
+    sim = unwatched_cloud(hosts=16, readmit_mode=Readmit.MANUAL, **policy)
+    sim.can_recall = False
+    for machine in list(sim.machines.values())[2:]:
+        machine.room = 0
+    dies_as_the_calls_go_out(watch(sim), "compute2")
+    go_off(sim)
+    sim.nova.set_running("guest-1", False)
+    sim.referee.should_run["guest-1"] = False
+    guest_becomes(sim, "waiting")
+    sim.nova.computes["compute1"].queue.clear()
+    order(sim, partial(host_verbs.readmit, queue_purged=True))
+    come_back(sim)
+    return sim, sim.nova.guests["guest-1"]
+
+
+def test_a_guest_that_stayed_on_its_host_is_not_taken_for_a_second_copy_there():
+    sim, guest = stays_with_an_old_request_on_compute2()
+    sim.machines["compute2"].power_on()
+    guest_becomes(sim, "mending")
+    guest_becomes(sim, "done")
+    assert (guest.host, guest.vm_state, guest.task_state) == ("compute1", "stopped", None)
+
+
+def test_a_guest_that_an_old_request_breaks_in_a_later_incident_is_put_right_in_place():
+    sim, guest = stays_with_an_old_request_on_compute2()
+    sim.machines["compute2"].room = 0
+    sim.machines["compute2"].power_on()
+    go_off(sim)
+    wait(sim, lambda: guest.vm_state == "error" and evacuation(sim)["state"] == "waiting")
+    order(sim, host_verbs.readmit)
+    come_back(sim)
+    assert (guest.host, guest.vm_state, guest.task_state) == ("compute1", "stopped", None)
+
+
+def test_records_that_know_which_guests_ran_are_not_pruned_while_their_host_is_away():
+    sim = quick_cloud(max_attempts=1, keep_days=0.001, return_timeout=200)
+    for machine in others(sim):
+        machine.suffer(Trouble.FAILS_SPAWN)
+    suffer(sim, Trouble.WILL_NOT_BOOT)
+    go_off(sim)
+    guest_becomes(sim, "failed")
+    for machine in others(sim):
+        machine.recover_from(Trouble.FAILS_SPAWN)
+    recover(sim, seconds=600)
+    assert calls(sim) == [2]

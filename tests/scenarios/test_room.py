@@ -10,10 +10,12 @@ from tests.scenarios.scenes import (
     go_off,
     guest_becomes,
     leftovers,
+    others,
+    quick_cloud,
     unwatched_cloud,
     watch,
 )
-from tests.scenarios.stage import evacuation, recover, runs_on
+from tests.scenarios.stage import calls, evacuation, recover, runs_on
 
 
 def tight_cloud(guests, room, hosts=2, **policy):
@@ -110,3 +112,16 @@ def test_a_spare_is_enabled_when_the_scheduler_refuses_all_the_room_that_there_i
     go_off(watch(sim))
     guest_becomes(sim, "done")
     assert runs_on(sim) == ["compute3"]
+
+
+def test_a_request_that_lies_in_a_long_stall_of_rabbitmq_still_counts_against_tight_room():
+    sim = quick_cloud(guests=2, rebuild_timeout=30)
+    for machine in others(sim):
+        machine.room = 1
+    sim.referee.ambushes["sent"] = [lambda: sim.nova.broker.set_open(False)]
+    go_off(sim)
+    sim.run(50)
+    assert calls(sim) == [1, 0]
+    sim.nova.broker.set_open(True)
+    recover(sim)
+    assert calls(sim) == [1, 1]

@@ -3,6 +3,7 @@
 from collections import Counter
 from itertools import pairwise
 
+from hacontroller.errors import Unavailable
 from hacontroller.sim.api import SimCloud
 from tests.scenarios.scenes import go_off, quick_cloud, told
 from tests.scenarios.stage import evacuation, recover, runs_on, wait
@@ -60,3 +61,17 @@ def test_a_finished_record_does_not_grow_with_the_guests_earlier_evacuations():
     go_off(sim, second_host)
     wait(sim, lambda: evacuation(sim)["source"] == second_host and evacuation(sim)["state"] == "done")
     assert (len(sim.nova.guests["guest-1"].requests), evacuation(sim)["known_requests"]) == (2, [])
+
+
+def test_the_list_of_rebuilds_is_used_again_after_it_has_failed_once(monkeypatch):
+    def fails_once(*arguments):
+        monkeypatch.setattr(SimCloud, "latest_evacuations_from", listing)
+        raise Unavailable("Nova answered 503")
+
+    listing = SimCloud.latest_evacuations_from
+    monkeypatch.setattr(SimCloud, "latest_evacuations_from", fails_once)
+    sim = quick_cloud(guests=24, max_in_flight=4)
+    counts = count_calls(monkeypatch, "guest")
+    go_off(sim)
+    recover(sim)
+    assert counts["guest"] >= 16

@@ -75,6 +75,12 @@ def test_open_evacuations_are_one_for_each_open_record_on_every_page(nova):
     assert nova.seen(lo.MIGRATIONS)[0].query == {"source_compute": "compute1", "migration_type": "evacuation"}
 
 
+def test_evacuations_whose_hosts_are_hidden_from_us_do_not_read_as_none(nova):
+    nova.routes[lo.MIGRATIONS] = {"migrations": [record("pre-migrating", source=None)]}
+    with pytest.raises(Refused, match="os-migrations:index:host"):
+        nova.cloud().open_evacuations_from(lo.COMPUTE1)
+
+
 def test_no_open_evacuation_is_not_believed_of_a_down_cell(nova):
     nova.routes |= {lo.MIGRATIONS: {"migrations": []}, lo.SERVICES: DOWN_CELL}
     with pytest.raises(Unavailable, match="no full record of compute1"):

@@ -51,10 +51,12 @@ def live_migration_is_under_way(sim: Simulation, guest: GuestRow, destination: s
     """The guest has crossed over, and Nova has not heard yet. An operator sorts it out, or never does."""
 
     def sort_out() -> None:
-        sim.machines[destination].running.discard(guest.id)
+        if sim.machines[destination].boots == boots:  # or that copy is long gone, and another may run there
+            sim.machines[destination].running.discard(guest.id)
         if guest.task_state == "migrating" and sim.machines[guest.host].is_dead:
             guest.task_state = None
 
+    boots = sim.machines[destination].boots
     guest.task_state, guest.migration = "migrating", Migration("running", destination)
     sim.machines[guest.host].running.discard(guest.id)
     sim.machines[destination].running.add(guest.id)

@@ -1,0 +1,41 @@
+"""A probe that has stopped answering for a live host is no witness of that host's death."""
+
+from dataclasses import replace
+
+import pytest
+
+from hacontroller.sim.fencer import SimFencer
+from hacontroller.sim.machines import Trouble
+from tests.scenarios.scenes import alert, suffer, unwatched_cloud, watch
+from tests.scenarios.stage import host, wait
+
+
+@pytest.fixture
+def sim():
+    sim = unwatched_cloud()
+    sim.machines["compute1"].has_probe = True
+    assert host(watch(sim))["probes_proven"]
+    return sim
+
+
+def block_probes(monkeypatch):
+    probe = SimFencer.probe
+    monkeypatch.setattr(SimFencer, "probe", lambda *arguments: replace(probe(*arguments), answer=None))
+
+
+def test_a_live_host_whose_probes_fall_silent_raises_an_alert_until_one_answers(sim, monkeypatch):
+    block_probes(monkeypatch)
+    wait(sim, lambda: host(sim)["alert"], seconds=sim.policy.device_check_seconds + 60)
+    assert ("none of its probes" in alert(host(sim)), host(sim)["probes_proven"]) == (True, False)
+    monkeypatch.undo()
+    wait(sim, lambda: host(sim)["probes_proven"] and not host(sim)["alert"], seconds=70)
+
+
+def test_probes_that_were_silent_while_it_reported_do_not_second_nova(sim, monkeypatch):
+    block_probes(monkeypatch)
+    suffer(sim, Trouble.AGENT_DEAD)
+    sim.run(90)
+    suffer(sim, Trouble.NOVA_DEAD)
+    sim.run(120)
+    assert sim.referee.powered_off == []
+    assert "confirm-fenced" in alert(host(sim))
