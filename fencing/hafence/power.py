@@ -50,7 +50,9 @@ class PowerControl:
         return self._without_levels(host) or _first_answer(map(self._read_level, self._hosts[host]))
 
     def survey(self, host: str) -> tuple[Reading, ...]:
-        return tuple(self._read_level(level) for level in self._hosts.get(host, ()))
+        """Of a live host, whose every device should read on."""
+        levels = self._hosts.get(host, ())
+        return tuple(_weakest(level, [self._read(device) for device in level]) for level in levels)
 
     def power_off(self, host: str, last_check: LastCheck) -> Reading:
         """Try each level in turn, until one reads back as off."""
@@ -149,6 +151,13 @@ def _combined(level: Level, readings: Sequence[Reading]) -> Reading:
     """One live feed keeps a host running, so a level is off only if all its devices are."""
     states = {reading.state for reading in readings}
     state = State.OFF if states == {State.OFF} else State.ON if State.ON in states else State.UNKNOWN
+    return Reading(state, fingerprint(level), _details(readings))
+
+
+def _weakest(level: Level, readings: Sequence[Reading]) -> Reading:
+    """One feed that is another machine's, or mute, spoils the level, whatever the other says."""
+    states = {reading.state for reading in readings}
+    state = next(state for state in (State.OFF, State.UNKNOWN, State.ON) if state in states)
     return Reading(state, fingerprint(level), _details(readings))
 
 

@@ -3,7 +3,7 @@
 import math
 
 from hacontroller.core import comeback, devices, signs, verdict
-from hacontroller.core.calls import CLOUD, ListGuests, Peek, PowerOff, Probe, ReadCensus
+from hacontroller.core.calls import CLOUD, ListGuests, Peek, PowerOff, Probe, ReadCensus, ReadPower
 from hacontroller.core.facts import Power
 from hacontroller.core.guards import orders, power, returning, sending
 from hacontroller.core.policy import LEASE_SECONDS, QUIET_SECONDS, SEND_DEADLINE_SECONDS, Readmit
@@ -159,3 +159,6 @@ def quarantined(world: World, host: Host) -> Steps:
         yield from comeback.poll_power(world, host, every=10, since=since)
         if signs.power_reads(world, host.name, Power.OFF, since):
             yield world.move(host, HostState.FENCED, "it reads off, and there is work to do")
+        elif world.view.calls.outcome(ReadPower, host.name, since) or not world.view.device_of(host.name):
+            reason = "it neither beats nor reads off, so it stays in quarantine; boot it, or power it off"
+            yield from world.explain(host, Wait(reason, alert=True))

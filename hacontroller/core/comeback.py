@@ -185,9 +185,13 @@ def _boot(world: World, host: Host, back: Comeback, service: Service) -> Steps:
         # nova-compute reports only once it has been through its migration records.
         yield from world.ask(ListOpenEvacuations(host.name, service), every=10, since=since)
         if answer := view.calls.answer(ListOpenEvacuations, host.name, since):
-            wait = _may_run_a_second_copy(world, host, back) or returning.evacuations_are_open(answer.value)
-            if service.forced_down and wait:
+            unclosed = returning.evacuations_are_open(answer.value)
+            if service.forced_down and (wait := _may_run_a_second_copy(world, host, back) or unclosed):
                 yield from _restart(world, host, back, service, wait)
+            elif unclosed and service.disabled_reason.startswith(signs.MARK):
+                # Someone has marked it up. No guest is started yet, as the restart could destroy it.
+                reason = f"{unclosed.reason}, so restart nova-compute there"
+                yield from world.explain(host, Wait(reason, alert=True))
             else:
                 yield Step((_next(world, host, back, Leg.TIDY, "nova-compute is up; seeing to its guests"),))
 
@@ -297,10 +301,7 @@ def _restore(world: World, host: Host, back: Comeback, service: Service) -> Step
     if records is None:
         return
     if wait := returning.evacuations_are_open(records.value):
-        if service.forced_down:
-            yield Step((_next(world, host, back, Leg.BOOT, wait.reason),))
-        else:  # someone has marked it up, so it is no longer ours to restart
-            yield from world.explain(host, Wait(f"{wait.reason}, so restart nova-compute there", alert=True))
+        yield Step((_next(world, host, back, Leg.BOOT, wait.reason),))
         return
     if cause := view.calls.trouble(SetService, host.name):
         yield from world.explain(host, Wait(f"Nova does not take it back: {cause}", alert=True))

@@ -46,7 +46,8 @@ def prove(world: World, host: Host) -> Steps:
     elif world.view.calls.fell_short(Survey, host.name):
         yield from _ask(world, Survey(host.name, device), since=0)
     if host.name in world.view.unanswering_since:
-        yield from world.ask(Probe(host.name, device), _PROBE_AGAIN_SECONDS, since)
+        every = 2 if host.probes_proven else _PROBE_AGAIN_SECONDS
+        yield from world.ask(Probe(host.name, device), every, since)
 
 
 def _round_seconds(world: World) -> float:
@@ -93,6 +94,8 @@ def _outlived_its_probes(world: World, name: str) -> bool:
     view = world.view
     since = view.unanswering_since.get(name)
     if since is None or since < view.beating_since.get(name, view.missing_since.get(name, 0)):
+        return False
+    if not view.calls.answer(Probe, name, since + LEASE_SECONDS):  # one round may be dropped
         return False
     beats = name in view.beating and world.now - since > 3 * LEASE_SECONDS
     return beats or view.reports.heard_after(name, since + REPORT_SLACK_SECONDS)

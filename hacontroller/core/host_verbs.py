@@ -88,11 +88,14 @@ def maintenance(records: Ledger, stamp: Stamp, host: Host) -> Host | None:
     reason = f"put in maintenance by {stamp.owner}; `hacontroller host readmit {host.name}` ends that"
     if host.state in _OUT_OF_SERVICE or host.absent_since is not None:
         return move(host, host.state, reason, stamp, in_maintenance=True, order=None)
+    if may_be_off := host.state is HostState.FENCING:
+        reason = f"our power-off may have reached it, and its guests are not moved; {reason}"
     return move(
         host,
         HostState.MAINTENANCE,
         reason,
         stamp,
+        alert=may_be_off,
         in_maintenance=True,
         order=None,
         incident=None,
@@ -106,7 +109,7 @@ def readmit(records: Ledger, stamp: Stamp, host: Host, queue_purged: bool = Fals
         return move(
             host, HostState.UP if host.boot_id else HostState.UNWATCHED, reason, stamp, in_maintenance=False
         )
-    if host.in_maintenance and host.state in SILENT:
+    if host.in_maintenance and host.state in (*SILENT, HostState.UNWATCHED):
         return move(host, host.state, reason, stamp, in_maintenance=False)
     if host.state not in _OUT_OF_SERVICE:
         raise UserError(f"{host.name} is {host.state.value}, so there is nothing to readmit.")
@@ -130,7 +133,10 @@ def forget(records: Ledger, stamp: Stamp, host: Host) -> Host | None:
             f"The queue of {host.name} holds a request that would harm a guest if it ever booted. "
             "Purge it, and say so with `hacontroller host readmit --queue-purged`."
         )
-    kept = {name: getattr(host, name) for name in ("name", "state", "history", "since", "barred")}
+    kept = {
+        name: getattr(host, name)
+        for name in ("name", "state", "history", "since", "barred", "in_maintenance")
+    }
     blank = Host(**kept, forgotten=True)
     reason = f"forgotten by {stamp.owner}; its record goes when its service is deleted from Nova"
     return move(blank, HostState.UNWATCHED, reason, stamp)

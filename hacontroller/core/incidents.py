@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from hacontroller.core import guests, progress, signs, steering
 from hacontroller.core.calls import Evacuate, ListGuests, MarkDown
-from hacontroller.core.facts import Guest, Power, ServiceSettings
+from hacontroller.core.facts import Guest, Power, Service, ServiceSettings
 from hacontroller.core.guards import orders, power, sending
 from hacontroller.core.policy import FRESH_SECONDS
 from hacontroller.core.records import (
@@ -104,7 +104,9 @@ def _verdict_is_pending(world: World, incident: Incident) -> Wait | None:
 
 def _await_fencing(world: World, incident: Incident, host: Host | None) -> Steps:
     if host is None:
-        yield world.move(incident, IncidentState.CALLED_OFF, "the host showed life before it was off")
+        yield world.move(
+            incident, IncidentState.CALLED_OFF, "the host showed life, or was put in maintenance"
+        )
     elif host.state is not HostState.FENCING:
         yield world.move(incident, IncidentState.RECOVERING, "the host is off")
 
@@ -137,16 +139,23 @@ def _mark_down(world: World, incident: Incident, host: Host) -> Steps:
     if not vouched or _reason_not_to_touch(world, incident, host):
         return
     if world.view.calls.is_due(MarkDown, host.name, world.now, every=1):
-        before = ServiceSettings(service.forced_down, service.disabled, service.disabled_reason)
-        if steering.is_shunned(service):
-            before = steering.ENABLED
-        saved = (
-            ()
-            if host.service_before or signs.bears_our_mark(service)
-            else (world.amended(host, service_before=before),)
-        )
+        before = _settings_to_restore(host, service)
+        saved = () if before == host.service_before else (world.amended(host, service_before=before),)
         call = MarkDown(host.name, service, signs.mark_of(host))
         yield Step(saved, call, (host.key, PAUSE_KEY))
+
+
+def _settings_to_restore(host: Host, service: Service) -> ServiceSettings | None:
+    """An operator may also disable it after our mark, which we then write again over their reason."""
+    saved = host.service_before
+    theirs = service.disabled and not service.disabled_reason.startswith((signs.MARK, steering.SHUNNED))
+    if saved:
+        return ServiceSettings(saved.forced_down, True, service.disabled_reason) if theirs else saved
+    if signs.bears_our_mark(service):
+        return None
+    if steering.is_shunned(service):
+        return steering.ENABLED
+    return ServiceSettings(service.forced_down, service.disabled, service.disabled_reason)
 
 
 def _find_guests(world: World, incident: Incident, host: Host) -> Steps:

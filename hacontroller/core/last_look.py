@@ -6,6 +6,7 @@ from functools import cached_property
 from hacontroller.core import guests, selection, signs
 from hacontroller.core.calls import (
     CLOUD,
+    Call,
     Delete,
     Evacuate,
     ReadGroups,
@@ -15,7 +16,7 @@ from hacontroller.core.calls import (
     ResetState,
     SetAllocation,
 )
-from hacontroller.core.facts import Guest, Landing, Request, Trace
+from hacontroller.core.facts import Guest, Landing, Request, Stage, Trace
 from hacontroller.core.guards import sending
 from hacontroller.core.policy import FRESH_SECONDS, Storage
 from hacontroller.core.records import PAUSE_KEY, Abandoned, Attempt, Evacuation, Host, Need, incident_key
@@ -107,6 +108,10 @@ class Sender:
             return [
                 world.move(evacuation, GuestState.FAILED, reason, alert=True, leave_alone=not guest.launched)
             ]
+        call = _preparation(evacuation, guest, trace)
+        if call and (cause := world.view.calls.trouble(type(call), guest.id)):
+            wait = Wait(f"it cannot be made ready for Nova to move: {cause}", alert=True)
+            return [*world.explain(evacuation, wait, GuestState.HELD), *guests.nudge(world, call)]
         return None
 
     def _why_it_can_never_move(self, guest: Guest) -> str | None:
@@ -139,15 +144,21 @@ class Sender:
                 every = max(_CLAIM_POLL_SECONDS, (world.now - other.since) / 5)
                 yield from world.ask(ReadTrace(other.guest, other.known_requests), every)
             self._unplaced = []
-        elif evacuation.send_to and (shares := trace.allocated_on - {source.name}):
-            # With a named host and the disk check, Nova refuses a guest that holds room on two.
-            yield from guests.nudge(world, SetAllocation(guest.id, min(shares), {}), every=1)
-        elif evacuation.reset_from and guest.vm_state not in _SENDABLE_STATES:
-            yield from guests.nudge(world, ResetState(guest.id, to_active=False))
+        elif call := _preparation(evacuation, guest, trace):
+            yield from guests.nudge(world, call, every=1 if isinstance(call, SetAllocation) else 10)
         else:
             room.claim(needs)
             self._moving.add(guest.id)
             yield _send(world, replace(evacuation, needs=recorded), source, guest, settled, trace)
+
+
+def _preparation(evacuation: Evacuation, guest: Guest, trace: Trace) -> Call[None] | None:
+    if evacuation.send_to and (shares := trace.allocated_on - {evacuation.source}):
+        # With a named host and the disk check, Nova refuses a guest that holds room on two.
+        return SetAllocation(guest.id, min(shares), {})
+    if evacuation.reset_from and guest.vm_state not in _SENDABLE_STATES:
+        return ResetState(guest.id, to_active=False)
+    return None
 
 
 def _under_way(evacuation: Evacuation, requests: list[Request], trace: Trace, guest: Guest) -> str | None:
@@ -181,7 +192,7 @@ def _send(
     asked = guests.asked_to_run(guest)
     attempts = evacuation.attempts + 1
     abandoned = evacuation.abandoned
-    if guest.task_state and not guest.task_state.startswith("rebuild"):  # its owner's request is in the queue
+    if _has_its_owners_task(evacuation, guest, settled):  # whose request is in the source's queue
         abandoned += (Abandoned(source.name, "", world.now, source.absent_since, queued=True),)
     intent = world.moved(
         evacuation,
@@ -197,6 +208,14 @@ def _send(
     named = evacuation.send_to if evacuation.send_to and signs.is_usable(world, evacuation.send_to) else None
     call = Evacuate(guest.id, landing_for(guest, _storage(world, guest)), named)
     return Step((intent,), call, (source.key, incident_key(evacuation.incident), PAUSE_KEY))
+
+
+def _has_its_owners_task(evacuation: Evacuation, guest: Guest, settled: list[Request]) -> bool:
+    """An owner's rebuild shows as ours does, but has no evacuate request to explain it."""
+    if not (guest.task_state or "").startswith("rebuild"):
+        return bool(guest.task_state)
+    unfinished = any(request.stage is not Stage.FINISHED for request in settled[-1:])
+    return not (evacuation.attempt or evacuation.known_requests or unfinished)
 
 
 def _storage(world: World, guest: Guest) -> Storage:

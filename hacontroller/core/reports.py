@@ -30,6 +30,7 @@ class Reports:
         self.unpunctual: list[str] = []  # any host whose report is
         self.disabled: list[str] = []
         self.others_heard_after = NEVER  # some live host has reported since
+        self._hearing_since = now
         self._caught_late_at: dict[str, float] = {}
         self._heard_after: dict[str, float] = {}
         self._punctual_since: dict[str, float] = {}
@@ -58,6 +59,11 @@ class Reports:
         """From when each of our readings has found the host's report on time."""
         return self._punctual_since.get(host)
 
+    def hearing_since(self, now: float) -> float | None:
+        """From when RabbitMQ has carried some live host's reports without a break."""
+        longest_break = NOVA_DOWN_SECONDS if self.are_slow else self._limit
+        return self._hearing_since if now - self.others_heard_after <= longest_break else None
+
     def were_quiet_after(self, moment: float) -> bool:
         """Whether the API has since answered without fail for long enough to work off any backlog."""
         return self._quiet_from >= moment
@@ -73,6 +79,7 @@ class Reports:
         self._heard_after.update(dict.fromkeys(reported, self.asked_at))
         others_report = any(name in live_hosts for name in reported)
         if others_report:
+            self._hearing_since = self.hearing_since(answer.asked_at) or answer.asked_at
             self.others_heard_after = self.asked_at
         self.services = services
         self.disabled = [name for name, service in services.items() if service.disabled]

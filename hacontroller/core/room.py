@@ -87,7 +87,7 @@ def _may_be_claimed_now(world: World, evacuation: Evacuation) -> bool:
     untaken = evacuation.state is GuestState.STALLED and evacuation.destination is None
     if evacuation.attempt is None or not (untaken or evacuation.state is GuestState.SENT):
         return False
-    free_to_go_at = max(evacuation.attempt.at, world.view.reports.flowing_since or world.now)
+    free_to_go_at = max(evacuation.attempt.at, world.view.reports.hearing_since(world.now) or world.now)
     return world.now - free_to_go_at < _CLAIM_SECONDS
 
 

@@ -92,7 +92,11 @@ def _recent(world: World, setbacks: Iterable[Setback]) -> list[Setback]:
 
 
 def _is_there_another(world: World, hosts: Container[str]) -> bool:
-    return any(name not in hosts and signs.is_usable(world, name) for name in world.view.reports.services)
+    return any(
+        signs.is_usable(world, name) or (signs.is_named_a_spare(world, service) and _is_up(world, name))
+        for name, service in world.view.reports.services.items()
+        if name not in hosts
+    )
 
 
 def _is_up(world: World, name: str) -> bool:

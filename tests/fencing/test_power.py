@@ -147,6 +147,13 @@ def test_two_feeds_are_off_only_if_both_are_and_on_if_either_is(rack, left, righ
     assert rack.fencer(TWO_FEEDS).status("c1").power is Power(expected)
 
 
+@pytest.mark.parametrize(("right", "expected"), [("on", "on"), ("off", "off"), ("silent", "unknown")])
+def test_a_survey_of_two_feeds_shows_the_one_that_is_not_on(rack, right, expected):
+    rack.add("left")
+    rack.add("right", right, on_status=UNREACHABLE if right == "silent" else "")
+    assert [each.power for each in rack.fencer(TWO_FEEDS).survey("c1")] == [Power(expected)]
+
+
 def test_a_feed_that_comes_back_while_the_other_is_cut_is_noticed(rack):
     rack.add("left")
     rack.add("right", on_off="echo on > left/power")

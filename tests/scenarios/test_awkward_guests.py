@@ -4,6 +4,8 @@ import pytest
 
 from hacontroller.core.facts import Migration, ServerGroup
 from hacontroller.core.policy import Readmit
+from hacontroller.errors import Refused
+from hacontroller.sim.api import SimCloud
 from hacontroller.sim.machines import Trouble
 from tests.scenarios.scenes import (
     alert,
@@ -16,7 +18,10 @@ from tests.scenarios.scenes import (
     leftovers,
     others,
     quick_cloud,
+    stays_off,
     told,
+    unwatched_cloud,
+    watch,
 )
 from tests.scenarios.stage import calls, evacuation, recover, runs_on, wait
 
@@ -190,3 +195,27 @@ def test_a_volume_whose_key_we_may_not_read_is_final_and_blames_no_host(error):
     sim.run(150)
     assert (evacuation(sim)["state"], calls(sim), disabled_hosts(sim)) == ("failed", [1], ["compute1"])
     assert "key" in alert(evacuation(sim))
+
+
+def test_guests_whose_state_cannot_be_reset_say_why_and_hold_up_no_others(monkeypatch):
+    def refuse(*_):
+        raise Refused(403, "Policy doesn't allow reset_state")
+
+    monkeypatch.setattr(SimCloud, "reset_state", refuse)
+    sim = unwatched_cloud(guests=0)
+    sim.boot("compute1", 4, "paused")
+    sim.boot("compute1", 4)
+    go_off(watch(sim))
+    guest_becomes(sim, "done", "guest-8")
+    assert "reset_state" in alert(guest_becomes(sim, "held"))
+    monkeypatch.undo()
+    recover(sim)
+
+
+def test_an_owners_rebuild_in_the_dead_hosts_queue_keeps_that_host_off():
+    sim = unwatched_cloud()
+    sim.can_recall = False
+    go_off(watch(sim))
+    sim.nova.guests["guest-1"].task_state = "rebuilding"
+    recover(sim)
+    assert "its queue holds a request" in stays_off(sim)

@@ -301,3 +301,40 @@ def test_a_host_that_someone_marks_up_is_not_enabled_while_evacuations_from_it_a
     sim.run(300)
     assert service.disabled
     assert "restart nova-compute" in alert(host(sim))
+
+
+def test_no_guest_is_started_on_a_host_that_someone_marks_up_before_its_nova_compute_is_restarted():
+    sim = unwatched_cloud(hosts=20)
+    for machine in list(sim.machines.values())[3:]:
+        machine.room = 0
+    dies_as_the_calls_go_out(watch(sim), "compute2")
+    go_off(sim)
+    guest_becomes(sim, "rebuilding")
+    dies_as_the_calls_go_out(sim, "compute3")
+    guest_becomes(sim, "waiting")
+    order(sim, host_verbs.maintenance, "compute2", "compute3")
+    wait(sim, lambda: (host(sim)["comeback"] or {}).get("leg") == "boot")
+    sim.operator.pause()  # so that we may not restart the host
+    wait(sim, lambda: "restart nova-compute" in host(sim)["reason"])
+    reason = sim.nova.services["compute1"].disabled_reason
+    sim.nova.set_service("compute1", down=False, disabled=True, reason=reason)
+    sim.run(10)
+    sim.operator.resume()
+    sim.run(120)
+    assert runs_on(sim) == []
+    sim.nova.computes["compute1"].start_up()
+    come_back(sim)
+    assert leftovers(sim) == []
+
+
+def test_an_operators_disable_in_the_middle_of_a_recovery_keeps_the_host_off_and_is_restored():
+    sim = quick_cloud()
+    sim.machines["compute2"].spawn_seconds = 30
+    go_off(sim)
+    guest_becomes(sim, "rebuilding")
+    sim.nova.set_service("compute1", down=True, disabled=True, reason="hands inside")
+    assert "an operator had disabled it" in stays_off(sim)
+    order(sim, host_verbs.readmit)
+    host_becomes(sim, "up", seconds=900)
+    service = sim.nova.services["compute1"]
+    assert (service.forced_down, service.disabled, service.disabled_reason) == (False, True, "hands inside")

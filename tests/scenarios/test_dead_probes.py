@@ -39,3 +39,11 @@ def test_probes_that_were_silent_while_it_reported_do_not_second_nova(sim, monke
     sim.run(120)
     assert sim.referee.powered_off == []
     assert "confirm-fenced" in alert(host(sim))
+
+
+def test_one_dropped_round_of_probes_changes_nothing(sim, monkeypatch):
+    block_probes(monkeypatch)
+    view = sim.leader.controller.leadership.view
+    wait(sim, lambda: view.unanswering_since, seconds=sim.policy.device_check_seconds + 10)
+    monkeypatch.undo()
+    assert not sim.run_until(lambda: host(sim)["alert"] or not host(sim)["probes_proven"], 90)

@@ -157,3 +157,35 @@ def test_a_forgotten_host_is_not_powered_on_and_raises_no_alert():
     sim.start_controller()
     assert stays_off(sim) == ""
     assert host(sim)["state"] == "unwatched"
+
+
+def test_a_quarantined_host_that_is_readmitted_and_cannot_be_read_keeps_an_alert():
+    sim = quick_cloud(settle_seconds=10)
+    go_off(sim)
+    recover(sim)
+    come_back(sim)
+    go_off(sim)
+    host_becomes(sim, "quarantined")
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    order(sim, host_verbs.readmit)
+    sim.run(60)
+    assert "neither beats nor reads off" in alert(host(sim))
+
+
+def test_maintenance_that_comes_after_our_power_off_has_gone_out_raises_an_alert():
+    sim = quick_cloud()
+    hang(sim)
+    wait(sim, lambda: not sim.machines["compute1"].powered)
+    order(sim, host_verbs.maintenance)
+    sim.run(60)
+    assert "power-off may have reached it" in alert(host(sim))
+
+
+def test_a_host_that_is_forgotten_while_its_agent_beats_stays_in_maintenance():
+    sim = quick_cloud(guests=0)
+    order(sim, host_verbs.maintenance)
+    order(sim, host_verbs.forget)
+    sim.run(10)
+    go_off(sim)
+    sim.run(120)
+    assert (host(sim)["state"], sim.machines["compute1"].powered) == ("maintenance", False)

@@ -2,6 +2,8 @@
 
 from hacontroller.core.facts import ServerGroup
 from hacontroller.core.policy import Readmit
+from hacontroller.sim.machines import Trouble
+from hacontroller.sim.nova_scheduler import Mishap
 from tests.scenarios.scenes import (
     add_aggregate,
     alert,
@@ -15,7 +17,7 @@ from tests.scenarios.scenes import (
     unwatched_cloud,
     watch,
 )
-from tests.scenarios.stage import calls, evacuation, recover, runs_on
+from tests.scenarios.stage import calls, evacuation, recover, runs_on, wait
 
 
 def tight_cloud(guests, room, hosts=2, **policy):
@@ -125,3 +127,27 @@ def test_a_request_that_lies_in_a_long_stall_of_rabbitmq_still_counts_against_ti
     sim.nova.broker.set_open(True)
     recover(sim)
     assert calls(sim) == [1, 1]
+
+
+def test_a_lost_request_stops_holding_up_the_rest_though_most_hosts_have_nova_compute_stopped():
+    sim = quick_cloud(guests=3, hosts=6)
+    for name in ("compute4", "compute5", "compute6"):
+        sim.nova.set_service(name, down=False, disabled=True, reason="upgrade")
+        sim.machines[name].suffer(Trouble.NOVA_DEAD)
+    sim.machines["compute3"].room = 1
+    sim.run(100)
+    sim.nova.mishaps.add(Mishap.LOSES_REQUESTS)
+    go_off(sim)
+    wait(sim, lambda: sim.nova.guests["guest-1"].requests)
+    sim.nova.mishaps.clear()
+    sim.run(90)
+    assert calls(sim) == [1, 1, 1]
+
+
+def test_a_spare_is_enabled_when_the_only_host_left_fails_every_rebuild():
+    sim = quick_cloud(hosts=3, readmit_mode=Readmit.MANUAL)
+    sim.nova.set_service("compute3", down=False, disabled=True, reason="spare")
+    sim.machines["compute2"].suffer(Trouble.FAILS_SPAWN)
+    go_off(sim)
+    recover(sim)
+    assert runs_on(sim) == ["compute3"]
