@@ -13,6 +13,10 @@ class NotSent(Unavailable):
     """The call certainly took no effect, so it is safe to make again."""
 
 
+class Overtaken(NotSent):
+    """A record that it relied on changed first. That is nobody's fault, so it is decided again at once."""
+
+
 class Refused(Exception):
     """Nova understood the call and said no. It took no effect."""
 

@@ -77,7 +77,7 @@ def read_password(written: str, place: Place) -> str:
     except BadFile as error:
         # A path that leads nowhere may be the password itself, given under the wrong key.
         cause = str(error).removeprefix(printable(str(path))).lstrip(":, ")
-        raise place.error(f"password_file: {cause}") from None
+        raise place.error(f"password_file: {cause} A relative path starts at this file's folder.") from None
     if not password or flaw_in(password):
         raise place.error(f"{path} must hold the password alone, as one line of UTF-8 text.")
     return password

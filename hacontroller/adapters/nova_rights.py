@@ -91,7 +91,8 @@ def _evacuation(session: OpenStackSession, census: Callable[[], Census]) -> Find
     try:
         guest = _guest_to_ask_about(session, census())
     except (Refused, Unavailable) as error:
-        return _unproven("evacuate", str(error), "Mend that, and check again.")
+        remedy = _GRANT if isinstance(error, Refused) else "Mend that, and check again."
+        return _unproven("evacuate", str(error), remedy)
     if guest is None:
         return _unproven("evacuate", "no guest runs on a live host", "Boot a guest, and check again.")
     nowhere = f"check-{uuid4().hex}.invalid"

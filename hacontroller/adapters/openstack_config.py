@@ -11,6 +11,7 @@ from openstack.config.cloud_region import CloudRegion
 
 from hacontroller.adapters.openstack_errors import one_line
 from hacontroller.errors import UserError
+from hafence.text import suggest
 
 
 def load_cloud(name: str) -> CloudRegion:
@@ -56,7 +57,8 @@ def _entry(name: str, clouds_file: str, secure_file: str | None) -> CloudRegion:
         load_envvars=False,  # a stray OS_REGION_NAME must not point us at other hosts
     )
     if name not in config.get_cloud_names():
-        raise UserError(f'{clouds_file} has no cloud "{name}". Add it, or correct [openstack] cloud.')
+        hint = suggest(name.lower(), config.get_cloud_names(), "Add it, or correct [openstack] cloud.")
+        raise UserError(f'{clouds_file} has no cloud "{name}". {hint}')
     region = config.get_one(name)
     _require_keystone(region)
     _require_tls_files(region)

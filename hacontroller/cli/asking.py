@@ -3,17 +3,17 @@
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from hacontroller.errors import UserError
 from hacontroller.text import plain
 
 
-def can_ask() -> bool:
-    return bool(sys.stdin and sys.stdin.isatty())
-
-
-def ask(what_follows: Iterable[str], yes: bool) -> None:
+def ask(what_follows: Sequence[str], yes: bool) -> None:
+    if not yes and not (sys.stdin and sys.stdin.isatty()):
+        *affected, warning = what_follows
+        named = f" ({'; '.join(' '.join(line.split()) for line in affected)})" if affected else ""
+        raise UserError(f"There is no terminal to ask on, so add --yes if you mean this{named}: {warning}")
     for line in what_follows:  # on standard error, so that the question shows when the output is redirected
         print(_fitted(plain(line)), file=sys.stderr)
     if not yes and _answer() not in ("y", "yes"):

@@ -49,9 +49,11 @@ def _part(part: str, look: Callable[[], Findings], subject: str = "") -> Finding
         yield from look()
     except (UserError, Unavailable, Refused) as error:
         what, _, remedy = str(error).partition(". ")
-        usual = (
-            "Check that it runs and can be reached from here." if isinstance(error, Unavailable) else _MEND
-        )
+        usual = _MEND
+        if isinstance(error, Unavailable):
+            usual = "Check that it runs and can be reached from here."
+        elif isinstance(error, Refused) and error.status == 403:
+            usual = "Give the account the rights that docs/install.md lists."
         yield Finding(Level.FAULT, part, subject or part, what, remedy or usual)
 
 

@@ -42,4 +42,3 @@ def _start_logging() -> None:
     ours = logging.getLogger("hacontroller")
     ours.addHandler(handler)
     ours.setLevel(logging.INFO)
-    logging.getLogger().addHandler(logging.NullHandler())

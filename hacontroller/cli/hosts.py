@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from functools import partial
 
-from hacontroller.cli.asking import ask, can_ask
+from hacontroller.cli.asking import ask
 from hacontroller.cli.connection import find_host
 from hacontroller.cli.orders import Session
 from hacontroller.cli.reads import warn_of_gaps
@@ -77,7 +77,4 @@ def _order(
 
 
 def _ask(hosts: Sequence[Host], warning: str, yes: bool) -> None:
-    if not yes and not can_ask():
-        names = ", ".join(host.name for host in hosts)
-        raise UserError(f"{names}: {warning} There is no terminal to ask on; add --yes if you mean it.")
     ask([*(f"{host.name}  {host.state.value}" for host in hosts), warning], yes)

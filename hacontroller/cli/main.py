@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import io
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -118,6 +119,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     module, _, function = arguments.target.partition(":")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a guest's name may not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
+    logging.getLogger().addHandler(logging.NullHandler())  # or the libraries' warnings would be printed
     try:
         code = getattr(importlib.import_module(f"hacontroller.cli.{module}"), function)(arguments)
         sys.stdout.flush()

@@ -6,7 +6,7 @@ import socket
 import time
 from argparse import Namespace
 
-from hacontroller.cli.asking import ask, can_ask
+from hacontroller.cli.asking import ask
 from hacontroller.cli.connection import find_incident, open_journal
 from hacontroller.cli.layout import NO_LEADER
 from hacontroller.core import verbs
@@ -55,8 +55,7 @@ def cancel(arguments: Namespace) -> None:
 def retry(arguments: Namespace) -> None:
     session = Session(arguments)
     incident_id = find_incident(session.journal.records, arguments.incident).id
-    if can_ask():
-        ask(_what_a_retry_does(session.journal.records, incident_id), arguments.yes)
+    ask(_what_a_retry_does(session.journal.records, incident_id), arguments.yes)
     session.operator.retry(incident_id)
     session.report(
         f"Incident {incident_id} is retried: {tally(session.journal.records.evacuations_of(incident_id))}."
@@ -83,7 +82,7 @@ def pause(arguments: Namespace) -> None:
 def resume(arguments: Namespace) -> None:
     session = Session(arguments)
     records = session.journal.records
-    if can_ask() and verbs.resume(records, _TRIAL):
+    if verbs.resume(records, _TRIAL):
         waiting = f"Unfinished guests: {tally(list(records.open_evacuations.values()))}"
         ask(
             [*_silent_hosts(records), *([waiting] if records.open_evacuations else []), _RESUME],
@@ -94,8 +93,7 @@ def resume(arguments: Namespace) -> None:
 
 def release(arguments: Namespace) -> None:
     session = Session(arguments)
-    if can_ask():
-        _ask_to_release(session.journal, arguments.yes)
+    _ask_to_release(session.journal, arguments.yes)
     if session.operator.release_brake():
         session.report(f"The storm brake is {session.journal.records.brake.reason}.")
     else:

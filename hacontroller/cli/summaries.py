@@ -51,7 +51,7 @@ def incident_detail(records: Ledger, incident: Incident, now: float) -> Summary:
     if host := records.hosts.get(incident.host):
         states = [event.state for event in host.history if event.at < incident.opened_at]
         began = max((index + 1 for index, state in enumerate(states) if state != "suspect"), default=0)
-        ended = float("inf") if host.incident == incident.id else incident.since
+        ended = _end_of_its_part(host, incident)
         events[:0] = [(event, host.name) for event in host.history[began:] if event.at <= ended]
     timeline = [
         {"at": _moment(event.at), "subject": subject, "state": event.state, "reason": event.reason}
@@ -59,6 +59,13 @@ def incident_detail(records: Ledger, incident: Incident, now: float) -> Summary:
     ]
     guests = [_guest(evacuation, now) for evacuation in evacuations]
     return _incident(records, incident, now) | {"guests": guests, "timeline": timeline}
+
+
+def _end_of_its_part(host: Host, incident: Incident) -> float:
+    """The host's return belongs to the incident, and its next failure does not."""
+    later = (event for event in host.history if event.at > incident.opened_at)
+    over = (event.at for event in later if event.state in ("up", "suspect", "maintenance", "unwatched"))
+    return float("inf") if host.incident == incident.id else next(over, incident.since)
 
 
 def _by_age(records: Ledger) -> list[Incident]:

@@ -22,6 +22,7 @@ from hacontroller.core.facts import (
     ServiceSettings,
     Trace,
 )
+from hacontroller.errors import Overtaken
 
 T = TypeVar("T")
 CLOUD = "cloud"  # the subject of a call that is about no one host or guest
@@ -224,6 +225,10 @@ class Failure:
 Outcome = Answer[Any] | Failure
 
 
+def _was_overtaken(outcome: Outcome) -> bool:
+    return isinstance(outcome, Failure) and isinstance(outcome.error, Overtaken)
+
+
 class CallLog:
     def __init__(self) -> None:
         self.running: set[CallKey] = set()
@@ -236,6 +241,8 @@ class CallLog:
         key = outcome.call.key
         self.running.discard(key)
         self._outcomes[key] = outcome
+        if _was_overtaken(outcome):
+            return
         if isinstance(outcome, Failure):
             # The first cause stands for the whole run of failures, so that reasons do not churn.
             self._causes.setdefault(key, str(outcome.error))
@@ -271,7 +278,7 @@ class CallLog:
         if key in self.running:
             return False
         last = self._outcomes.get(key)
-        if last is None or last.asked_at < since:
+        if last is None or last.asked_at < since or _was_overtaken(last):
             return True
         if setbacks := self._setbacks.get(key):
             return now - last.answered_at >= min(2.0 ** min(setbacks - 1, 16), kind.longest_back_off)

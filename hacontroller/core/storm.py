@@ -19,7 +19,8 @@ def work_the_brake(world: World) -> Steps:
     failed = tuple(sorted(name for name, host in candidates.items() if _counts(world, host)))
     if excess := _excess(world, failed):
         covered = brake.state is BrakeState.RELEASED and set(failed) <= set(brake.hosts)
-        unchanged = brake.state is BrakeState.ENGAGED and failed == brake.hosts and brake.calm_since is None
+        standing = brake.state is BrakeState.ENGAGED and brake.calm_since is None
+        unchanged = standing and failed == brake.hosts and brake.reason.startswith(excess)
         if not covered and not unchanged:
             reason = (
                 f"{excess}, so nobody is powered off; if they are really dead, "
@@ -59,7 +60,9 @@ def _excess(world: World, failed: tuple[str, ...]) -> str | None:
     watched = sum(host.state is not HostState.UNWATCHED for host in world.records.hosts.values())
     many = len(failed) > policy.storm_min_hosts and 100 * len(failed) > policy.storm_percent * watched
     if many or len(failed) > policy.storm_max_hosts:
-        return f"{len(failed)} of {watched} hosts are silent or were just fenced"
+        silent = sum(world.records.hosts[name].state in SILENT for name in failed)
+        lately = f", and {len(failed) - silent} more were fenced lately" if silent < len(failed) else ""
+        return f"{silent} of {watched} hosts are silent{lately}"
     answer = world.view.calls.answer(ReadAggregates, CLOUD)
     for aggregate in answer.value if answer else ():
         count, limit = len(aggregate.hosts.intersection(failed)), limit_of(aggregate)

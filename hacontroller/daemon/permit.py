@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from hacontroller.errors import Conflict, Deposed, NotSent, Unavailable, UserError
+from hacontroller.errors import Conflict, Deposed, NotSent, Overtaken, Unavailable, UserError
 from hacontroller.ports import Clock, Store
 
 
@@ -28,7 +28,7 @@ class Permit:
         except Deposed:
             raise NotSent("this controller no longer leads") from None
         except Conflict:
-            raise NotSent("a record that it relied on has changed") from None
+            raise Overtaken("a record that it relied on has changed") from None
         except (Unavailable, UserError) as error:
             raise NotSent(f"leadership could not be confirmed: {error}") from None
 

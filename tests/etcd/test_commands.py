@@ -81,15 +81,19 @@ def test_an_empty_journal_says_what_is_missing(settings, store, tmp_path, capsys
     assert "No host is known yet" in text
     assert terminal.says("incident", "list") == "No incidents.\n"
     assert terminal.json("incident", "list") == terminal.json("status")["hosts"] == []
-    assert "not engaged" in terminal.says("storm", "release")
-    assert "was not paused" in terminal.says("resume")
+    assert "not engaged" in terminal.says("storm", "release", "--yes")
+    assert "was not paused" in terminal.says("resume", "--yes")
     assert store.read().total == 0
 
 
 def test_status_says_why_things_wait_and_how_to_go_on(terminal):
     text = terminal.says("status")
     assert NOBODY_LEADS in text
-    assert re.search(r"^Storm brake engaged: 4 of 5 hosts .*`hacontroller storm release`$", text, re.M)
+    assert re.search(
+        r"^Storm brake engaged: 2 of 5 hosts are silent, and 2 more .*`hacontroller storm release`$",
+        text,
+        re.M,
+    )
     assert re.search(r"^compute1 +fenced \(!\) +it stays off: .*`hacontroller host readmit", text, re.M)
     assert re.search(r" guest-3 +pending +4 +Nova refused it: .*Policy", text)
 
@@ -159,7 +163,7 @@ def test_cancel_and_retry_touch_only_what_is_unfinished(terminal):
     assert NOBODY_LEADS in terminal.says("incident", "cancel", "compute2")
     assert shown() == ("cancelled", {"guest-1": ("done", 1), "guest-3": ("cancelled", 4)})
     assert "already cancelled" in terminal.says("incident", "cancel", "compute2")
-    assert "1 pending" in terminal.says("incident", "retry", "compute2")
+    assert "1 pending" in terminal.says("incident", "retry", "compute2", "--yes")
     assert shown() == ("recovering", {"guest-1": ("done", 1), "guest-3": ("pending", 0)})
 
 
@@ -180,15 +184,17 @@ def test_pause_shows_in_the_status_until_resume(terminal):
     assert terminal.says("pause").startswith("Already paused")
     assert "until `hacontroller resume`" in terminal.says("status")
     assert terminal.json("status")["paused"] is True
-    assert terminal.says("resume").startswith("Resumed")
+    assert terminal.says("resume", "--yes").startswith("Resumed")
     assert terminal.json("status")["paused"] is False
 
 
 def test_a_release_of_the_brake_names_who_did_it_and_for_which_hosts(terminal, monkeypatch):
     monkeypatch.setenv("SUDO_USER", "alice")
-    assert re.search(r"released by alice@\S+ for .*compute3, compute4", terminal.says("storm", "release"))
+    assert re.search(
+        r"released by alice@\S+ for .*compute3, compute4", terminal.says("storm", "release", "--yes")
+    )
     assert terminal.json("status")["brake"]["state"] == "released"
-    assert "not engaged" in terminal.says("storm", "release")
+    assert "not engaged" in terminal.says("storm", "release", "--yes")
 
 
 def test_corrupt_and_newer_records_are_reported_while_the_others_show(terminal, store):
@@ -217,11 +223,11 @@ def test_an_incident_that_cannot_be_read_is_not_called_unknown(terminal, store, 
 
 
 def test_an_unreadable_pause_or_brake_holds_until_its_command_replaces_it(terminal, store):
-    terminal.says("storm", "release")
+    terminal.says("storm", "release", "--yes")
     store.commit({"pause": b"", "brake": b"[]"}, {}, None)
     status = terminal.json("status")
     assert (status["paused"], status["brake"]["state"]) == (True, "engaged")
-    terminal.says("resume")
-    terminal.says("storm", "release")
+    terminal.says("resume", "--yes")
+    terminal.says("storm", "release", "--yes")
     status = terminal.json("status")
     assert (status["paused"], status["brake"]["state"], status["notices"]) == (False, "released", [])

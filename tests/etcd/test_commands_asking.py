@@ -36,6 +36,14 @@ def test_yes_answers_the_question(terminal, store, press, words):
     assert store.read().entries != before
 
 
+@pytest.mark.parametrize("words", ASKERS, ids=" ".join)
+def test_with_no_terminal_it_takes_yes(terminal, store, words):
+    terminal.says("pause")
+    before = store.read().entries
+    assert "add --yes" in terminal.refuses(*words)
+    assert store.read().entries == before
+
+
 def test_nothing_is_asked_where_nothing_would_change(terminal, press):
     press(b"n\nn\n")
     assert terminal.run("resume").err == ""

@@ -96,7 +96,7 @@ def test_a_healthy_host_is_evacuated_and_a_fenced_one_readmitted(terminal, store
 @pytest.mark.parametrize("words", ASKING)
 def test_with_no_terminal_and_no_yes_nothing_is_ordered(terminal, store, words):
     before = store.read()
-    assert re.search(f"{words[1]}: .* no terminal .* --yes", terminal.refuses("host", *words))
+    assert re.search(f"no terminal .* --yes .*{words[1]}", terminal.refuses("host", *words))
     assert store.read() == before
 
 

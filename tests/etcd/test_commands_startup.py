@@ -105,7 +105,7 @@ def test_only_run_needs_a_choice_of_ephemeral_storage(terminal):
 
 def test_run_refuses_a_cloud_that_clouds_yaml_lacks(terminal, openstack):
     terminal.configure(openstack={"cloud": "tset"})
-    assert f'{openstack.clouds_file} has no cloud "tset". Add it, or correct' in terminal.refuses("run")
+    assert f'{openstack.clouds_file} has no cloud "tset". Did you mean "test"' in terminal.refuses("run")
 
 
 def test_run_refuses_a_login_that_keystone_refuses(terminal, openstack):

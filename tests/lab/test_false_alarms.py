@@ -88,7 +88,7 @@ def test_four_of_five_hosts_go_silent_and_none_is_powered_off_until_the_brake_is
     assert_nobody_was_fenced(lab, deployment)
 
     stopwatch.start()
-    deployment.run("storm", "release")
+    deployment.run("storm", "release", "--yes")
     scenes.wait_for_recovery(deployment, guests, away_from=silent)
 
     stopwatch.note("last power-off", lab.events("power-off")[-1].at)

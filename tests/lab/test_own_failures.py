@@ -103,7 +103,7 @@ def test_incident_cancelled_with_no_controller_running_and_later_retried_makes_o
     assert counts(deployment) == {"cancelled": 3, "done": 2}
 
     stopwatch.start()
-    deployment.run("incident", "retry", "compute1")
+    deployment.run("incident", "retry", "compute1", "--yes")
     scenes.wait_for_recovery(deployment, guests)
 
     stopwatch.note_all_running()

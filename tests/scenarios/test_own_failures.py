@@ -8,6 +8,8 @@ import pytest
 
 from hacontroller.core import host_verbs
 from hacontroller.core.policy import Readmit
+from hacontroller.errors import Overtaken
+from hacontroller.sim.api import SimCloud
 from hacontroller.sim.faults.services import restore_etcd
 from tests.scenarios.scenes import (
     alert,
@@ -15,11 +17,13 @@ from tests.scenarios.scenes import (
     go_off,
     guest_becomes,
     hang,
+    host_becomes,
     incident,
     order,
     quick_cloud,
+    told,
 )
-from tests.scenarios.stage import calls, evacuation, host, recover, runs_on, wait
+from tests.scenarios.stage import calls, cloud, evacuation, host, recover, runs_on, wait
 
 DAMAGE = {"corrupt": b"\xff{", "upgrade": json.dumps({"format": 2}).encode()}
 
@@ -145,3 +149,16 @@ def test_closed_records_are_pruned_but_not_those_of_a_host_that_is_still_out():
     assert [evacuation(sim, guest)["state"] for guest in sim.nova.guests] == [None, "done"]
     assert [each.host for each in sim.records.incidents.values()] == ["compute2"]
     assert len(sim.records.hosts) == 5
+
+
+def test_a_call_whose_record_changes_under_it_is_made_again_at_once_and_blames_nobody(monkeypatch):
+    def overtaken_once(*_):
+        monkeypatch.undo()
+        raise Overtaken("a record that it relied on has changed")
+
+    sim = cloud()
+    monkeypatch.setattr(SimCloud, "mark_down", overtaken_once)
+    go_off(sim)
+    host_becomes(sim, "fenced")
+    recover(sim)
+    assert "relied on" not in told(incident(sim))
