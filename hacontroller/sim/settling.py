@@ -125,6 +125,10 @@ def _could_move(sim: Simulation, guest: GuestRow) -> bool:
     return record is not None and record["state"] in ("pending", "sent", "rebuilding")
 
 
+def _is_stalled(sim: Simulation, guest: GuestRow) -> bool:
+    return any(r.get("guest") == guest.id and r["state"] == "stalled" for r in sim.referee.stored.values())
+
+
 def _needs_a_person(sim: Simulation, guest: GuestRow) -> bool:
     """Whether a controller that is right cannot know what became of it."""
     if guest.is_deleted:
@@ -133,8 +137,11 @@ def _needs_a_person(sim: Simulation, guest: GuestRow) -> bool:
     destination: Machine | None = latest.machine if latest else None
     unfenceable = destination is not None and destination.is_dead and destination.bmc is Bmc.ANOTHER_MACHINES
     lost = latest is not None and latest.is_lost and destination is not None and not destination.is_dead
+    # Also after the guest's task is cleared, and before its host is saved.
+    rebooted_midway = lost and latest is not None and latest.stage is Stage.REBUILDING
     return (
         sim.referee.is_in_doubt(guest)
+        or (rebooted_midway and _is_stalled(sim, guest))
         or sim.referee.was_overruled
         or unfenceable
         or any(guest.id in machine.running for machine in sim.machines.values() if machine.name != guest.host)
