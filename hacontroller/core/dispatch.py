@@ -5,12 +5,12 @@ from collections import Counter
 from hacontroller.core import incidents, priorities, selection, signs
 from hacontroller.core.calls import CLOUD, ReadGroups, ReadRoom, ReadTrace
 from hacontroller.core.last_look import Sender
+from hacontroller.core.policy import LOOKS_AT_ONCE
 from hacontroller.core.records import Evacuation, Host
 from hacontroller.core.room import Room
 from hacontroller.core.states import GuestState, HostState
 from hacontroller.core.world import Step, Steps, World
 
-_LOOKS_AT_ONCE = 4  # for one host; with more they all end late, and so does the first call
 _ROOM_POLL_SECONDS = 10
 
 
@@ -74,7 +74,7 @@ def _take_turns(
         if slots <= 0:
             return
         its_turn = ranks[evacuation.key] == highest and world.now >= evacuation.not_before
-        if not its_turn or looks[source.name] >= _LOOKS_AT_ONCE:
+        if not its_turn or looks[source.name] >= LOOKS_AT_ONCE:
             continue
         if wait := sender.wait_for_group(evacuation):
             yield from world.explain(evacuation, wait)

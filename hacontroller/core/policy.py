@@ -12,6 +12,7 @@ SEND_DEADLINE_SECONDS = 5  # from a decision to the last check before its call
 QUIET_SECONDS = 20  # of a responsive API, after which a call with no trace is lost
 LONG_SECONDS = 120  # of steady work, after which a service has read all that was in its queue
 ORDER_SECONDS = 600  # after which an order to fence lapses, so that an old snapshot cannot revive it
+LOOKS_AT_ONCE = 4  # at the guests of one host; with more they all end late, and so does the first call
 FRESH_SECONDS = 3  # the oldest reading of a guest that may justify a call
 CENSUS_FRESH_SECONDS = 8  # the oldest list of services that may justify one
 
@@ -35,7 +36,7 @@ class Readmit(Enum):
 @dataclass(frozen=True)
 class Policy:
     ephemeral_storage: Storage
-    max_in_flight: int = 32
+    max_in_flight: int = 64
     max_attempts: int = 5
     rebuild_timeout: float = 600
     keep_days: float = 30

@@ -10,7 +10,8 @@ from hacontroller.core.records import Attempt, Evacuation
 from hacontroller.core.states import GuestState, HostState
 from hacontroller.core.world import Steps, World
 
-_POLL_SECONDS = 1.5
+_POLL_SECONDS, _BUSY_POLL_SECONDS = 1.5, 5
+_FEW = 8
 _UNBEGUN_SECONDS = 30  # after which we ask where the request is
 _GOING_WELL = ("accepted", "pre-migrating", "done")
 
@@ -50,8 +51,11 @@ def follow(world: World, evacuation: Evacuation, attempt: Attempt) -> Steps:
         yield world.move(evacuation, GuestState.REBUILDING, reason, destination=record.destination)
 
 
-def poll(world: World, source: str) -> Steps:
-    yield from world.ask(ReadProgress(source), _POLL_SECONDS)
+def poll(world: World, source: str, guests: int) -> Steps:
+    """With many on their way Nova is busy, and haste pays only if it frees a slot."""
+    has_slots = len(world.records.in_flight) < world.policy.max_in_flight
+    every = _BUSY_POLL_SECONDS if guests > _FEW and has_slots else _POLL_SECONDS
+    yield from world.ask(ReadProgress(source), every)
 
 
 def _record(world: World, evacuation: Evacuation) -> Migration | None:

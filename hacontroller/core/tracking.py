@@ -1,11 +1,13 @@
 """Following each request to its end. An evacuation is a one-way message, so nothing tells us."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from hacontroller.core import guests, landing, progress, retries, signs
 from hacontroller.core.calls import Answer, Evacuate, Failure, ListGuests, Peek, ReadTrace
 from hacontroller.core.facts import Guest, Request, Stage, Trace
 from hacontroller.core.guards import sending
+from hacontroller.core.policy import LOOKS_AT_ONCE
 from hacontroller.core.records import Abandoned, Attempt, Evacuation
 from hacontroller.core.states import IN_FLIGHT, GuestState, HostState
 from hacontroller.core.world import Step, Steps, Wait, World
@@ -24,15 +26,22 @@ def track_guests(world: World) -> Steps:
     listings = {
         source: _listing(world, source) for source in {e.source for e in in_flight if e.key not in plain}
     }
-    polled = (e.source for e in in_flight if e.key in plain or progress.is_failing(world, e))
-    for source in dict.fromkeys(polled):
-        yield from progress.poll(world, source)
+    polled = Counter(e.source for e in in_flight if e.key in plain or progress.is_failing(world, e))
+    for source, count in polled.items():
+        yield from progress.poll(world, source, count)
+    looks = Counter(e.source for e in in_flight if world.view.calls.is_running(ReadTrace, e.guest))
     for evacuation in in_flight:
         if evacuation.attempt and evacuation.key in plain:
             yield from progress.follow(world, evacuation, evacuation.attempt)
         elif evacuation.attempt:
-            look_since = max(last_fencing, _changed_at(world, evacuation, *listings[evacuation.source]))
-            yield from _track(world, evacuation, evacuation.attempt, look_since)
+            # A fencing is news only for a guest whose request we have not found yet.
+            fencing = 0 if evacuation.destination else last_fencing
+            look_since = max(fencing, _changed_at(world, evacuation, *listings[evacuation.source]))
+            for step in _track(world, evacuation, evacuation.attempt, look_since):
+                is_a_look = isinstance(step.call, ReadTrace)
+                looks[evacuation.source] += is_a_look
+                if not is_a_look or looks[evacuation.source] <= LOOKS_AT_ONCE:
+                    yield step
 
 
 def _listing(world: World, source: str) -> tuple[float, Mapping[str, Guest]]:
@@ -66,13 +75,12 @@ def _track(world: World, evacuation: Evacuation, attempt: Attempt, look_since: f
         yield retries.after_refusal(world, evacuation, call.error)
         return
     made_by = world.seen_since(call.answered_at if call else attempt.at)
-    trace = calls.answer(ReadTrace, evacuation.guest, made_by)
+    since = max(made_by, guests.last_nudged_at(world, evacuation.guest))
+    trace = calls.answer(ReadTrace, evacuation.guest, since)
     landed = trace and trace.value.guest and trace.value.guest.host != evacuation.source
     every = 2 if landed and evacuation.state is not GuestState.STALLED else _POLL_SECONDS[evacuation.state]
     read = ReadTrace(evacuation.guest, evacuation.known_requests)
-    yield from world.ask(
-        read, every, max(look_since, made_by, guests.last_nudged_at(world, evacuation.guest))
-    )
+    yield from world.ask(read, every, max(look_since, since))
     if trace:
         yield from _judge(world, evacuation, attempt, trace, None if isinstance(call, Answer) else made_by)
     elif cause := calls.trouble(ReadTrace, evacuation.guest):

@@ -4,6 +4,8 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 
@@ -11,6 +13,8 @@ from tests.bench import phases
 from tests.bench.figures import Figure
 from tests.lab import scenes
 from tests.lab.deployment import Deployment
+from tests.lab.pacemaker import ARRANGEMENTS, fencing_compute1
+from tests.pacemaker.cluster import run as run_command
 from tests.support.waiting import wait_for
 
 GUESTS = 40
@@ -56,6 +60,22 @@ def dead_destination(lab, runs):
             yield Figure("Destination confirmed off, to the new call", again_at - off_at, "s", 2)
 
 
+def pacemaker(lab, runs):
+    for arrangement in ARRANGEMENTS * runs:
+        with (
+            _deployed(lab) as deployment,
+            TemporaryDirectory() as folder,
+            fencing_compute1(deployment, Path(folder), arrangement),
+        ):
+            guests = scenes.watched_guests(deployment, 4)
+            ordered_at = time.time()
+            run_command("stonith_admin", "--fence", "compute1")
+            _finish(deployment, guests, ["compute1"])
+            called_at, off_at = lab.evacuate_calls()[0].at, lab.events("power-off")[0].at
+            yield Figure(f"Fence ordered, {arrangement}: to the power-off", off_at - ordered_at, "s")
+            yield Figure(f"Fence ordered, {arrangement}: to the first call", called_at - ordered_at, "s", 8)
+
+
 def idle(lab, runs):
     with _deployed(lab) as deployment:
         scenes.watched_guests(deployment, 4)
@@ -73,7 +93,7 @@ def idle(lab, runs):
             yield Figure("Agent's CPU", share, "% of core", 0.5)
 
 
-CASES = {case.__name__: case for case in (forty_guests, silent_host, dead_destination, idle)}
+CASES = {case.__name__: case for case in (forty_guests, silent_host, dead_destination, pacemaker, idle)}
 
 
 def _our_recovery(lab):
@@ -147,7 +167,9 @@ def _rebuild_seconds(lab):
 
 
 def _our_calls(lab, start, end):
-    return [line for line in lab.records.calls_by("hacontroller") if start <= line["at"] < end]
+    calls = [line for line in lab.records.calls_by("hacontroller") if start <= line["at"] < end]
+    assert calls, "the access logs show no call of ours, so they were misread"
+    return calls
 
 
 def _process(lab, name):

@@ -51,7 +51,8 @@ class Records:
     def calls_by(self, client):
         """Every request to Nova or Placement, as lines of their access logs."""
         logs = (self.access_log, self.access_log.with_stem("placement"))
-        return [line for log in logs for line in read_lines(log) if line["client"] == client]
+        lines = (line for log in logs for line in read_lines(log))
+        return [line for line in lines if (line["client"] or "").partition(" ")[0] == client]
 
     def evacuate_calls(self):
         """Refused calls count too. Each appears once Nova has answered it."""
