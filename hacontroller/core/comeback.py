@@ -177,6 +177,8 @@ def _has_guests_to_start(world: World, host: Host) -> bool:
 
 def _boot(world: World, host: Host, back: Comeback, service: Service) -> Steps:
     view, since = world.view, world.seen_since(back.at)
+    if host.absent_since is None:
+        yield from tidying.note_running_guests(world, host, service, since)
     if host.name not in view.beating:
         yield from poll_power(world, host, every=10, since=since)
         if signs.power_reads(world, host.name, Power.OFF, max(since, view.missing_since[host.name])):

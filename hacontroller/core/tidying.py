@@ -1,7 +1,7 @@
 """What a returning host still has: guests that did not move, and room held for those that did."""
 
 from hacontroller.core import guests
-from hacontroller.core.calls import ListConsumers, ReadHistory, SetAllocation
+from hacontroller.core.calls import ListConsumers, ListGuests, ReadHistory, SetAllocation
 from hacontroller.core.facts import Guest, Service
 from hacontroller.core.policy import FRESH_SECONDS
 from hacontroller.core.records import Evacuation, Host, evacuation_key
@@ -27,6 +27,15 @@ def to_start(world: World, host: Host, guest: Guest) -> Evacuation | None:
     ):
         return world.moved(record, GuestState.STAYING, f"{host.name} is back")
     return None
+
+
+def note_running_guests(world: World, host: Host, service: Service, since: float) -> Steps:
+    """After a reboot, before nova-compute finds them off and has Nova record them as stopped."""
+    yield from world.ask(ListGuests(host.name, service), every=3600, since=since)
+    listing = world.view.calls.answer(ListGuests, host.name, since)
+    for guest in listing.value if listing else ():
+        if staying := to_start(world, host, guest):
+            yield Step((staying,))
 
 
 def free_leaks(world: World, host: Host, service: Service, since: float, own: set[str]) -> Steps:

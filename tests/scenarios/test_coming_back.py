@@ -338,3 +338,15 @@ def test_an_operators_disable_in_the_middle_of_a_recovery_keeps_the_host_off_and
     host_becomes(sim, "up", seconds=900)
     service = sim.nova.services["compute1"]
     assert (service.forced_down, service.disabled, service.disabled_reason) == (False, True, "hands inside")
+
+
+def test_a_guest_that_novas_power_sync_stops_after_a_reboot_is_started_all_the_same():
+    sim = quick_cloud()
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    sim.machines["compute1"].reboot()
+    host_becomes(sim, "returning")
+    sim.run(3)
+    assert host(sim)["comeback"]["leg"] == "boot"
+    sim.nova.guests["guest-1"].vm_state = "stopped"
+    come_back(sim)
+    assert runs_on(sim) == ["compute1"]
