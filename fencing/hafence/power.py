@@ -30,6 +30,10 @@ class Reading:
     detail: str = ""
 
 
+# A level has the first of these states that any of its devices has.
+_ONE_LIVE_FEED_RUNS = (State.ON, State.UNKNOWN, State.OFF)
+_ONE_BAD_FEED_SPOILS = (State.OFF, State.UNKNOWN, State.ON)  # it is another machine's, or mute
+
 _NO_DEVICE = Reading(State.UNKNOWN, detail="the devices file has no entry for this host")
 _LEFT_TO_PACEMAKER = Reading(
     State.UNKNOWN, detail='its entry says "agent: pacemaker", so only Pacemaker or a person can switch it'
@@ -51,8 +55,7 @@ class PowerControl:
 
     def survey(self, host: str) -> tuple[Reading, ...]:
         """Of a live host, whose every device should read on."""
-        levels = self._hosts.get(host, ())
-        return tuple(_weakest(level, [self._read(device) for device in level]) for level in levels)
+        return tuple(self._read_level(level, _ONE_BAD_FEED_SPOILS) for level in self._hosts.get(host, ()))
 
     def power_off(self, host: str, last_check: LastCheck) -> Reading:
         """Try each level in turn, until one reads back as off."""
@@ -82,10 +85,10 @@ class PowerControl:
             _explained(device, self._read(device), wanted, complaint)
             for device, complaint in zip(level, complaints, strict=True)
         ]
-        return _combined(level, readings)
+        return _combined(level, readings, _ONE_LIVE_FEED_RUNS)
 
-    def _read_level(self, level: Level) -> Reading:
-        return _combined(level, [self._read(device) for device in level])
+    def _read_level(self, level: Level, precedence: Sequence[State] = _ONE_LIVE_FEED_RUNS) -> Reading:
+        return _combined(level, [self._read(device) for device in level], precedence)
 
     def _switch(self, device: Device, wanted: State, last_check: LastCheck) -> str:
         """Returns the agent's complaint, if it has one. Its word of success counts for nothing."""
@@ -147,17 +150,9 @@ def _explained(device: Device, reading: Reading, wanted: State, complaint: str) 
     return replace(reading, detail=detail)
 
 
-def _combined(level: Level, readings: Sequence[Reading]) -> Reading:
-    """One live feed keeps a host running, so a level is off only if all its devices are."""
+def _combined(level: Level, readings: Sequence[Reading], precedence: Sequence[State]) -> Reading:
     states = {reading.state for reading in readings}
-    state = State.OFF if states == {State.OFF} else State.ON if State.ON in states else State.UNKNOWN
-    return Reading(state, fingerprint(level), _details(readings))
-
-
-def _weakest(level: Level, readings: Sequence[Reading]) -> Reading:
-    """One feed that is another machine's, or mute, spoils the level, whatever the other says."""
-    states = {reading.state for reading in readings}
-    state = next(state for state in (State.OFF, State.UNKNOWN, State.ON) if state in states)
+    state = next(state for state in precedence if state in states)
     return Reading(state, fingerprint(level), _details(readings))
 
 

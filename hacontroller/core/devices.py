@@ -108,6 +108,6 @@ def trouble(world: World, host: Host) -> Wait | None:
     for reading in answer.value if answer else ():
         if reading.power is Power.UNKNOWN:
             return Wait(f"its fence device does not answer: {reading.detail}", alert=True)
-    if _outlived_its_probes(world, host.name):
-        return power.device_is_wrong(host) or _NO_PROBE_ANSWERS
-    return power.device_is_wrong(host)
+    if wrong := power.device_is_wrong(host):
+        return wrong
+    return _NO_PROBE_ANSWERS if _outlived_its_probes(world, host.name) else None
