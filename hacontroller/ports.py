@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from hacontroller.core.calls import Call, Outcome
-from hacontroller.core.facts import (
+from hacontroller.core.model.facts import (
     Aggregate,
-    Census,
     Guest,
     Image,
     Landing,
@@ -19,6 +18,7 @@ from hacontroller.core.facts import (
     Roster,
     ServerGroup,
     Service,
+    ServiceList,
     ServiceSettings,
     Trace,
 )
@@ -86,7 +86,7 @@ class Store(Protocol):
 class Cloud(Protocol):
     """Nova and Placement. Each call has a deadline, and raises Unavailable or Refused."""
 
-    def census(self) -> Census: ...
+    def service_list(self) -> ServiceList: ...
 
     def aggregates(self) -> tuple[Aggregate, ...]: ...
 
@@ -102,7 +102,7 @@ class Cloud(Protocol):
     def latest_evacuations_from(self, host: str) -> Mapping[str, Migration]:
         """Each guest's newest record, unless an older one is open and could be mistaken for it."""
 
-    def set_barred(self, service: Service, barred: bool, last_check: LastCheck) -> None:
+    def set_excluded(self, service: Service, barred: bool, last_check: LastCheck) -> None:
         """Make the scheduler pass a host by, or stop that, without touching its service."""
 
     def mark_down(self, service: Service, reason: str, last_check: LastCheck) -> None:
@@ -122,7 +122,7 @@ class Cloud(Protocol):
     def image(self, image_id: str) -> Image | None:
         """None once it is deleted."""
 
-    def room(self) -> Mapping[str, Resources]:
+    def capacity(self) -> Mapping[str, Resources]:
         """What is free on each host, disabled and dead ones too. One with no free memory may be absent."""
 
     def consumers_on(self, service: Service) -> frozenset[str]:

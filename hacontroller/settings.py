@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hacontroller.core.policy import Policy
+from hacontroller.core.model.policy import Policy
 
 
 @dataclass(frozen=True)

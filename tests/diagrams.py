@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from hacontroller.core.states import OPEN, TRANSITIONS
+from hacontroller.core.model.states import OPEN, TRANSITIONS
 
 PAGE = Path(__file__).parents[1] / "docs" / "architecture.md"
 _GENERATED = re.compile(r"(?<=<!-- begin generated -->\n).*(?=<!-- end generated -->)", re.S)

@@ -16,10 +16,10 @@ from multiprocessing import Pool
 from unittest import mock
 
 from hacontroller.core import guards, last_look
-from hacontroller.core.facts import Landing
+from hacontroller.core.model.facts import Landing
 from hacontroller.daemon.controller import Controller
-from hacontroller.daemon.journal import Journal
 from hacontroller.daemon.permit import Permit
+from hacontroller.journal.journal import Journal
 from hacontroller.sim.search import run_seed
 
 BATCH = 10

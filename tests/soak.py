@@ -7,7 +7,7 @@ import sys
 import time
 from multiprocessing import Pool
 
-from hacontroller.core import states
+from hacontroller.core.model import states
 from hacontroller.sim.search import run_seed
 
 KINDS = {

@@ -6,7 +6,7 @@ from typing import Any
 from etcd3gw.client import Etcd3Client
 from etcd3gw.lease import Lease
 
-from hacontroller.adapters.etcd_client import EtcdClient
+from hacontroller.adapters.etcd.client import EtcdClient
 
 
 class MemberGateway(Etcd3Client):

@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from queue import SimpleQueue
 
-from hacontroller.adapters.etcd_client import EtcdClient
-from hacontroller.adapters.heartbeats import is_host_name
+from hacontroller.adapters.etcd.client import EtcdClient
+from hacontroller.adapters.etcd.heartbeats import is_host_name
+from hacontroller.adapters.systemd import Notifier
 from hacontroller.agent.membership import Membership, Outcome
 from hacontroller.agent.reloading import Reloader
-from hacontroller.daemon.notify import Notifier
 from hacontroller.errors import Unavailable, UserError
 from hacontroller.settings import EtcdSettings
 

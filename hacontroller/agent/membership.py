@@ -7,11 +7,11 @@ from enum import Enum
 
 from tooz import coordination, utils
 
-from hacontroller.adapters.etcd_client import EtcdClient
-from hacontroller.adapters.etcd_keys import Pair, encode
-from hacontroller.adapters.heartbeats import boot_id_in
+from hacontroller.adapters.etcd.client import EtcdClient
+from hacontroller.adapters.etcd.heartbeats import boot_id_in
+from hacontroller.adapters.etcd.keys import Pair, encode
 from hacontroller.agent.gateway import MemberGateway
-from hacontroller.core.policy import LEASE_SECONDS
+from hacontroller.core.model.policy import LEASE_SECONDS
 from hacontroller.errors import Unavailable
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from queue import SimpleQueue
 
-from hacontroller.adapters.etcd_client import EtcdClient
+from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.errors import Unavailable, UserError
 from hacontroller.settings import EtcdSettings
 

@@ -4,20 +4,20 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from hacontroller.adapters.broker import RabbitBroker
-from hacontroller.adapters.devices_review import Review, review_devices
-from hacontroller.adapters.etcd_client import EtcdClient
-from hacontroller.adapters.etcd_store import EtcdStore
-from hacontroller.adapters.fencer import AgentFencer
-from hacontroller.adapters.heartbeats import EtcdHeartbeats
-from hacontroller.adapters.nova import NovaCloud
-from hacontroller.core import findings
-from hacontroller.core.facts import Roster, Service
-from hacontroller.core.findings import Finding, Findings, Level
-from hacontroller.core.names import match_names
-from hacontroller.core.states import BrakeState, PauseState
-from hacontroller.daemon.journal import Journal
+from hacontroller.adapters.etcd.client import EtcdClient
+from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
+from hacontroller.adapters.etcd.store import EtcdStore
+from hacontroller.adapters.fencing.fencer import AgentFencer
+from hacontroller.adapters.fencing.review import Review, review_devices
+from hacontroller.adapters.openstack.nova import NovaCloud
+from hacontroller.adapters.rabbit.broker import RabbitBroker
+from hacontroller.core.model.facts import Roster, Service
+from hacontroller.core.model.names import match_names
+from hacontroller.core.model.states import BrakeState, PauseState
 from hacontroller.errors import Conflict, Refused, Unavailable, UserError
+from hacontroller.foresight import findings
+from hacontroller.foresight.findings import Finding, Findings, Level
+from hacontroller.journal.journal import Journal
 from hacontroller.ports import Fencer, Store
 from hacontroller.settings import ControllerSettings
 
@@ -96,7 +96,7 @@ def _controllers(store: Store) -> Findings:
 def _nova(settings: ControllerSettings, seen: _Seen) -> Findings:
     cloud = NovaCloud(settings.cloud)
     yield from cloud.examine()
-    seen.services = sorted(cloud.census().services, key=lambda service: service.host)
+    seen.services = sorted(cloud.service_list().services, key=lambda service: service.host)
     if not seen.services:
         remedy = "Check the cloud and its region in clouds.yaml."
         yield Finding(Level.FAULT, "nova", "hosts", "Nova lists no compute host", remedy)

@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from hacontroller.adapters.config_file import DEFAULT_PATH
+from hacontroller.config.file import DEFAULT_PATH
 from hacontroller.errors import UserError
 
 

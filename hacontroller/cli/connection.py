@@ -2,16 +2,16 @@
 
 from argparse import Namespace
 
-from hacontroller.adapters.config_file import load_etcd
-from hacontroller.adapters.etcd_client import EtcdClient
-from hacontroller.adapters.etcd_store import EtcdStore
+from hacontroller.adapters.etcd.client import EtcdClient
+from hacontroller.adapters.etcd.store import EtcdStore
 from hacontroller.cli.config_path import config_path
-from hacontroller.core import host_verbs, verbs
-from hacontroller.core.ledger import Ledger
-from hacontroller.core.names import match_names
-from hacontroller.core.records import Host, Incident, host_key, incident_key
-from hacontroller.daemon.journal import Journal
+from hacontroller.config.file import load_etcd
+from hacontroller.core.model.index import Records
+from hacontroller.core.model.names import match_names
+from hacontroller.core.model.records import Host, Incident, host_key, incident_key
+from hacontroller.core.orders import host_verbs, verbs
 from hacontroller.errors import UserError
+from hacontroller.journal.journal import Journal
 from hacontroller.ports import Store
 
 
@@ -26,7 +26,7 @@ def open_journal(arguments: Namespace) -> tuple[Store, Journal]:
     return store, journal
 
 
-def find_incident(records: Ledger, wanted: str) -> Incident:
+def find_incident(records: Records, wanted: str) -> Incident:
     """One that is set aside must not pass for unknown, nor its host's earlier one for the latest."""
     hosts = match_names([wanted], records.hosts).spelling_of
     for incident_id in (wanted, *(records.hosts[name].incident or "" for name in hosts)):
@@ -35,7 +35,7 @@ def find_incident(records: Ledger, wanted: str) -> Incident:
     return verbs.find_incident(records, wanted)
 
 
-def find_host(records: Ledger, wanted: str) -> Host:
+def find_host(records: Records, wanted: str) -> Host:
     """One that is set aside must not pass for unknown, nor its namesake in another domain for it."""
     aside = [key.removeprefix(host_key("")) for key in records.unreadable if key.startswith(host_key(""))]
     matching = match_names([wanted], [*records.hosts, *aside])

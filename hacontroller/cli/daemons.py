@@ -5,8 +5,8 @@ import os
 import socket
 from argparse import Namespace
 
-from hacontroller.adapters.config_file import load_controller, load_etcd
 from hacontroller.cli.config_path import config_path
+from hacontroller.config.file import load_controller, load_etcd
 from hacontroller.errors import UserError
 
 

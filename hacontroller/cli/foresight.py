@@ -5,20 +5,20 @@ from argparse import Namespace
 from collections.abc import Callable, Sequence
 
 from hacontroller.adapters.clock import SystemClock
-from hacontroller.adapters.config_file import load_controller
-from hacontroller.adapters.etcd_client import EtcdClient
-from hacontroller.adapters.etcd_store import EtcdStore
-from hacontroller.adapters.fencer import AgentFencer
-from hacontroller.adapters.heartbeats import EtcdHeartbeats
-from hacontroller.adapters.nova import NovaCloud
+from hacontroller.adapters.etcd.client import EtcdClient
+from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
+from hacontroller.adapters.etcd.store import EtcdStore
+from hacontroller.adapters.fencing.fencer import AgentFencer
+from hacontroller.adapters.openstack.nova import NovaCloud
 from hacontroller.cli import checkup, looking, page
 from hacontroller.cli import foresight_layout as layout
 from hacontroller.cli import foresight_summaries as summaries
 from hacontroller.cli.config_path import config_path
 from hacontroller.cli.summaries import Summary
-from hacontroller.core.findings import Level, worst
-from hacontroller.core.forecast import Forecaster
+from hacontroller.config.file import load_controller
 from hacontroller.errors import Refused, UserError
+from hacontroller.foresight.findings import Level, worst
+from hacontroller.foresight.forecast import Forecaster
 
 FAULTY = 1
 

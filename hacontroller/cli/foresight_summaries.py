@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from hacontroller.cli.summaries import Summary
-from hacontroller.core import audit as audits
-from hacontroller.core import findings, guests
-from hacontroller.core.forecast import Fate, Forecaster, Outcome
+from hacontroller.core import guests
 from hacontroller.core.guards import orders
+from hacontroller.foresight import audit as audits
+from hacontroller.foresight import findings
+from hacontroller.foresight.forecast import Fate, Forecaster, Outcome
 
 UNKNOWNS = (
     "Room is by Placement's totals. The scheduler's filters (zones, aggregates, traits, NUMA, PCI) "

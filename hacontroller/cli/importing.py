@@ -6,8 +6,8 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from hacontroller.adapters.config_file import load_controller
-from hacontroller.adapters.config_options import OPTIONS
+from hacontroller.config.file import load_controller
+from hacontroller.config.options import OPTIONS
 from hacontroller.errors import UserError
 from hacontroller.instanceha.devices import Entry, ImportedDevices
 from hacontroller.instanceha.settings import ImportedSettings, Sections

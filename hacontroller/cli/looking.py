@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
 
-from hacontroller.core.facts import Image, Service
-from hacontroller.core.names import match_names
-from hacontroller.core.outlook import Outlook
-from hacontroller.core.policy import Policy
-from hacontroller.daemon.journal import Journal
+from hacontroller.core.model.facts import Image, Service
+from hacontroller.core.model.names import match_names
+from hacontroller.core.model.policy import Policy
 from hacontroller.errors import Refused, Unavailable, UserError
+from hacontroller.foresight.outlook import Outlook
+from hacontroller.journal.journal import Journal
 from hacontroller.ports import Clock, Cloud, Fencer, Heartbeats, Store
 
 T = TypeVar("T")
@@ -30,8 +30,8 @@ def look(
     """At the guests of the wanted hosts, or of all."""
     journal = Journal(store)
     journal.refresh()
-    census, groups = cloud.census(), cloud.server_groups()
-    services = {service.host: service for service in census.services}
+    service_list, groups = cloud.service_list(), cloud.server_groups()
+    services = {service.host: service for service in service_list.services}
     hosts = services if wanted is None else [_find(name, services) for name in wanted]
     guests = _each(lambda host: cloud.guests_on(services[host]), hosts)
     listed = [guest for on_host in guests.values() for guest in on_host]
@@ -43,13 +43,13 @@ def look(
         leader=store.leader(),
         roster=heartbeats.read(),
         levels=fencer.levels(),
-        census=census,
+        service_list=service_list,
         aggregates=cloud.aggregates(),
         groups=groups,
         guests=guests,
         traces=_each(lambda guest_id: cloud.trace(guest_id, ()), sorted(ids | rivals)),
         images=_each(partial(_image, cloud), (guest.image_id for guest in listed if guest.image_id)),
-        room=cloud.room(),
+        room=cloud.capacity(),
         now=clock.wall(),
     )
 

@@ -9,13 +9,13 @@ from argparse import Namespace
 from hacontroller.cli.asking import ask
 from hacontroller.cli.connection import find_incident, open_journal
 from hacontroller.cli.layout import NO_LEADER
-from hacontroller.core import verbs
 from hacontroller.core.incidents import tally
-from hacontroller.core.ledger import Ledger
-from hacontroller.core.records import Stamp
-from hacontroller.core.states import IN_FLIGHT, SILENT, IncidentState
-from hacontroller.daemon.journal import Journal
-from hacontroller.daemon.operator import Operator
+from hacontroller.core.model.index import Records
+from hacontroller.core.model.records import Stamp
+from hacontroller.core.model.states import IN_FLIGHT, SILENT, IncidentState
+from hacontroller.core.orders import verbs
+from hacontroller.journal.journal import Journal
+from hacontroller.journal.operator import Operator
 from hacontroller.text import plain
 
 _TRIAL = Stamp("", 0, 0)  # for a dry run of a verb, so that a refusal comes before the question
@@ -62,7 +62,7 @@ def retry(arguments: Namespace) -> None:
     )
 
 
-def _what_a_retry_does(records: Ledger, incident_id: str) -> list[str]:
+def _what_a_retry_does(records: Records, incident_id: str) -> list[str]:
     (retried,) = verbs.retry(records, _TRIAL, incident_id)
     host = records.incidents[incident_id].host
     if retried.state is IncidentState.FENCING:
@@ -112,7 +112,7 @@ def _ask_to_release(journal: Journal, yes: bool) -> None:
         journal.refresh()
 
 
-def _silent_hosts(records: Ledger) -> list[str]:
+def _silent_hosts(records: Records) -> list[str]:
     hosts = sorted(records.troubled_hosts.items())
     return [f"{name}  {host.state.value}" for name, host in hosts if host.state in SILENT]
 

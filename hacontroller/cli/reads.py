@@ -10,7 +10,7 @@ from typing import TypeVar
 from hacontroller.cli import layout, page, summaries
 from hacontroller.cli.connection import find_incident, open_journal, open_store
 from hacontroller.cli.watch import watch
-from hacontroller.core.ledger import Ledger
+from hacontroller.core.model.index import Records
 from hacontroller.text import plain
 
 S = TypeVar("S")
@@ -45,7 +45,7 @@ def show_incident(arguments: Namespace) -> None:
     warn_of_gaps(journal.records)
 
 
-def warn_of_gaps(records: Ledger) -> None:
+def warn_of_gaps(records: Records) -> None:
     """Without this, a host or guest whose record is set aside would just be missing."""
     for notice in summaries.set_aside(records):
         print(f"hacontroller: {plain(notice)}", file=sys.stderr)

@@ -4,15 +4,15 @@ from collections import Counter
 from datetime import datetime, timezone
 from typing import Any
 
-from hacontroller.core.ledger import Ledger
-from hacontroller.core.records import BRAKE_KEY, PAUSE_KEY, Evacuation, Host, Incident, Record
-from hacontroller.core.states import BrakeState, HostState, PauseState
+from hacontroller.core.model.index import Records
+from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, Evacuation, Host, Incident, Record
+from hacontroller.core.model.states import BrakeState, HostState, PauseState
 
 Summary = dict[str, Any]
 _GRACE_SECONDS = 10  # for a leader to notice a deadline
 
 
-def status(records: Ledger, leader: str | None, now: float) -> Summary:
+def status(records: Records, leader: str | None, now: float) -> Summary:
     current = {host.incident for host in records.hosts.values()}
     current |= {evacuation.incident for evacuation in records.open_evacuations.values()}
     incidents = [i for i in _by_age(records) if i.is_open or i.id in current]
@@ -32,19 +32,19 @@ def status(records: Ledger, leader: str | None, now: float) -> Summary:
     }
 
 
-def set_aside(records: Ledger) -> list[str]:
+def set_aside(records: Records) -> list[str]:
     return [f"record {key} is set aside: {why}" for key, why in sorted(records.unreadable.items())]
 
 
-def host_list(records: Ledger, now: float) -> list[Summary]:
+def host_list(records: Records, now: float) -> list[Summary]:
     return [_host(records.hosts[name], now) for name in sorted(records.hosts)]
 
 
-def incident_list(records: Ledger, now: float) -> list[Summary]:
+def incident_list(records: Records, now: float) -> list[Summary]:
     return [_incident(records, incident, now) for incident in _by_age(records)]
 
 
-def incident_detail(records: Ledger, incident: Incident, now: float) -> Summary:
+def incident_detail(records: Records, incident: Incident, now: float) -> Summary:
     evacuations = sorted(records.evacuations_of(incident.id), key=lambda e: (e.name, e.guest))
     events = [(event, "incident") for event in incident.history]
     events += [(event, evacuation.subject) for evacuation in evacuations for event in evacuation.history]
@@ -68,7 +68,7 @@ def _end_of_its_part(host: Host, incident: Incident) -> float:
     return float("inf") if host.incident == incident.id else next(over, incident.since)
 
 
-def _by_age(records: Ledger) -> list[Incident]:
+def _by_age(records: Records) -> list[Incident]:
     return sorted(records.incidents.values(), key=lambda incident: (incident.opened_at, incident.id))
 
 
@@ -82,7 +82,7 @@ def _host(host: Host, now: float) -> Summary:
     }
 
 
-def _incident(records: Ledger, incident: Incident, now: float) -> Summary:
+def _incident(records: Records, incident: Incident, now: float) -> Summary:
     counts = Counter(evacuation.state.value for evacuation in records.evacuations_of(incident.id))
     return {
         "id": incident.id,

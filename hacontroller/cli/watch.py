@@ -11,8 +11,8 @@ from itertools import count
 from hacontroller.cli import layout, summaries
 from hacontroller.cli.page import Page, Tone, Words, as_text, is_for_a_screen
 from hacontroller.cli.summaries import Summary
-from hacontroller.daemon.journal import Journal
 from hacontroller.errors import Unavailable, UserError
+from hacontroller.journal.journal import Journal
 from hacontroller.ports import Store
 from hacontroller.text import plain
 

@@ -4,11 +4,11 @@ import math
 
 from hacontroller.core import comeback, devices, signs, verdict
 from hacontroller.core.calls import CLOUD, ListGuests, Peek, PowerOff, Probe, ReadCensus, ReadPower
-from hacontroller.core.facts import Power
 from hacontroller.core.guards import orders, power, returning, sending
-from hacontroller.core.policy import LEASE_SECONDS, QUIET_SECONDS, SEND_DEADLINE_SECONDS, Readmit
-from hacontroller.core.records import Host, Incident, Leg, Verb, incident_key
-from hacontroller.core.states import GuestState, HostState
+from hacontroller.core.model.facts import Power
+from hacontroller.core.model.policy import LEASE_SECONDS, QUIET_SECONDS, SEND_DEADLINE_SECONDS, Readmit
+from hacontroller.core.model.records import Host, Incident, Leg, Verb, incident_key
+from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.world import Steps, Wait, World
 
 _OFF_SECONDS = 20  # BMCs refuse to power on a host that has only just gone off

@@ -6,9 +6,9 @@ Disabling its service would block for a minute, and look like a report. A trait 
 from hacontroller.core import signs
 from hacontroller.core.calls import Answer, Bar
 from hacontroller.core.guards import orders
-from hacontroller.core.policy import SEND_DEADLINE_SECONDS
-from hacontroller.core.records import PAUSE_KEY, Host
-from hacontroller.core.states import TO_SEND, HostState
+from hacontroller.core.model.policy import SEND_DEADLINE_SECONDS
+from hacontroller.core.model.records import PAUSE_KEY, Host
+from hacontroller.core.model.states import TO_SEND, HostState
 from hacontroller.core.world import Step, Steps, World
 
 _MARKING_SECONDS = 1

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
-from hacontroller.core.facts import (
+from hacontroller.core.model.facts import (
     Aggregate,
-    Census,
     Guest,
     Image,
     Landing,
@@ -19,6 +18,7 @@ from hacontroller.core.facts import (
     Resources,
     ServerGroup,
     Service,
+    ServiceList,
     ServiceSettings,
     Trace,
 )
@@ -46,7 +46,7 @@ class Call(Generic[T]):
 CallKey = tuple[type[Call[Any]], str]
 
 
-class ReadCensus(Call[Census]):
+class ReadCensus(Call[ServiceList]):
     longest_back_off = 2
 
 

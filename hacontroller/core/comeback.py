@@ -15,10 +15,10 @@ from hacontroller.core.calls import (
     ReadPower,
     SetService,
 )
-from hacontroller.core.facts import Power, Service, ServiceSettings
 from hacontroller.core.guards import orders, power, returning
-from hacontroller.core.policy import LEASE_SECONDS, Readmit
-from hacontroller.core.records import (
+from hacontroller.core.model.facts import Power, Service, ServiceSettings
+from hacontroller.core.model.policy import LEASE_SECONDS, Readmit
+from hacontroller.core.model.records import (
     PAUSE_KEY,
     Comeback,
     Host,
@@ -27,7 +27,7 @@ from hacontroller.core.records import (
     Witness,
     incident_key,
 )
-from hacontroller.core.states import GuestState, HostState, IncidentState
+from hacontroller.core.model.states import GuestState, HostState, IncidentState
 from hacontroller.core.world import Step, Steps, Wait, World
 
 STAYS_OFF = "it stays off: "

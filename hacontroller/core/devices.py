@@ -3,11 +3,11 @@
 import math
 
 from hacontroller.core.calls import Probe, Survey
-from hacontroller.core.facts import Power
 from hacontroller.core.guards import power
-from hacontroller.core.policy import LEASE_SECONDS, REPORT_SLACK_SECONDS
-from hacontroller.core.records import Host
-from hacontroller.core.states import HostState
+from hacontroller.core.model.facts import Power
+from hacontroller.core.model.policy import LEASE_SECONDS, REPORT_SLACK_SECONDS
+from hacontroller.core.model.records import Host
+from hacontroller.core.model.states import HostState
 from hacontroller.core.world import Step, Steps, Wait, World
 
 NO_DEVICE = Wait("it has no fence device, so it cannot be fenced; add it to the devices file", alert=True)

@@ -5,10 +5,10 @@ from collections import Counter
 from hacontroller.core import incidents, priorities, selection, signs
 from hacontroller.core.calls import CLOUD, ReadGroups, ReadRoom, ReadTrace
 from hacontroller.core.last_look import Sender
-from hacontroller.core.policy import LOOKS_AT_ONCE
-from hacontroller.core.records import Evacuation, Host
+from hacontroller.core.model.policy import LOOKS_AT_ONCE
+from hacontroller.core.model.records import Evacuation, Host
+from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.room import Room
-from hacontroller.core.states import GuestState, HostState
 from hacontroller.core.world import Step, Steps, World
 
 _ROOM_POLL_SECONDS = 10

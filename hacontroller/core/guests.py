@@ -5,9 +5,9 @@ from typing import Any
 
 from hacontroller.core import selection
 from hacontroller.core.calls import Call, Delete, Failure, HardReboot, ResetState, SetAllocation, SetRunning
-from hacontroller.core.facts import Guest
 from hacontroller.core.guards import orders, sending
-from hacontroller.core.records import (
+from hacontroller.core.model.facts import Guest
+from hacontroller.core.model.records import (
     PAUSE_KEY,
     Attempt,
     Evacuation,
@@ -18,7 +18,7 @@ from hacontroller.core.records import (
     incident_key,
     move,
 )
-from hacontroller.core.states import IN_FLIGHT, UNSENT, GuestState, HostState, IncidentState
+from hacontroller.core.model.states import IN_FLIGHT, UNSENT, GuestState, HostState, IncidentState
 from hacontroller.core.world import Step, Steps, World
 from hacontroller.errors import NotSent, Refused
 

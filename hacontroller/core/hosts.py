@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from hacontroller.core import absence, comeback, devices, signs, steering, verdict
 from hacontroller.core.calls import CLOUD, Bar, ListGuests, ReadAggregates, ReadCensus
 from hacontroller.core.guards import power, sending
-from hacontroller.core.policy import LEASE_SECONDS, ORDER_SECONDS
-from hacontroller.core.records import Host, Leg, Verb, Witness, host_key
-from hacontroller.core.states import SILENT, HostState
+from hacontroller.core.model.policy import LEASE_SECONDS, ORDER_SECONDS
+from hacontroller.core.model.records import Host, Leg, Verb, Witness, host_key
+from hacontroller.core.model.states import SILENT, HostState
 from hacontroller.core.world import Step, Steps, Wait, World
 
 _BEATING = "its agent is beating"

@@ -5,10 +5,10 @@ from collections.abc import Collection
 
 from hacontroller.core import guests, progress, signs, steering
 from hacontroller.core.calls import Evacuate, ListGuests, MarkDown
-from hacontroller.core.facts import Guest, Power, Service, ServiceSettings
 from hacontroller.core.guards import orders, power, sending
-from hacontroller.core.policy import FRESH_SECONDS
-from hacontroller.core.records import (
+from hacontroller.core.model.facts import Guest, Power, Service, ServiceSettings
+from hacontroller.core.model.policy import FRESH_SECONDS
+from hacontroller.core.model.records import (
     PAUSE_KEY,
     Evacuation,
     Host,
@@ -17,7 +17,7 @@ from hacontroller.core.records import (
     evacuation_key,
     host_key,
 )
-from hacontroller.core.states import IN_FLIGHT, TO_SEND, HostState, IncidentState
+from hacontroller.core.model.states import IN_FLIGHT, TO_SEND, HostState, IncidentState
 from hacontroller.core.world import Step, Steps, Wait, World
 
 _MOVING = Wait("moving its guests")

@@ -2,10 +2,10 @@
 
 from hacontroller.core import guests, retries, signs
 from hacontroller.core.calls import SetAllocation, SetRunning
-from hacontroller.core.facts import Guest, Trace
 from hacontroller.core.guards import orders
-from hacontroller.core.records import Attempt, Evacuation
-from hacontroller.core.states import GuestState, HostState
+from hacontroller.core.model.facts import Guest, Trace
+from hacontroller.core.model.records import Attempt, Evacuation
+from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.world import Steps, Wait, World
 
 

@@ -16,12 +16,20 @@ from hacontroller.core.calls import (
     ResetState,
     SetAllocation,
 )
-from hacontroller.core.facts import Guest, Landing, Request, Stage, Trace
 from hacontroller.core.guards import sending
-from hacontroller.core.policy import FRESH_SECONDS, Storage
-from hacontroller.core.records import PAUSE_KEY, Abandoned, Attempt, Evacuation, Host, Need, incident_key
+from hacontroller.core.model.facts import Guest, Landing, Request, Stage, Trace
+from hacontroller.core.model.policy import FRESH_SECONDS, Storage
+from hacontroller.core.model.records import (
+    PAUSE_KEY,
+    Abandoned,
+    Attempt,
+    Evacuation,
+    Host,
+    Need,
+    incident_key,
+)
+from hacontroller.core.model.states import IN_FLIGHT, GuestState
 from hacontroller.core.room import Room
-from hacontroller.core.states import IN_FLIGHT, GuestState
 from hacontroller.core.world import Step, Steps, Wait, World
 
 _HELD_POLL_SECONDS = 10

@@ -2,10 +2,10 @@
 
 from hacontroller.core import guests, recall, signs
 from hacontroller.core.calls import AskHypervisor, ReadHistory, ResetState, SetRunning
-from hacontroller.core.facts import Guest, Stage, Trace
-from hacontroller.core.policy import FRESH_SECONDS
-from hacontroller.core.records import Abandoned, Evacuation, Host, Leg
-from hacontroller.core.states import TO_SEND, GuestState, HostState
+from hacontroller.core.model.facts import Guest, Stage, Trace
+from hacontroller.core.model.policy import FRESH_SECONDS
+from hacontroller.core.model.records import Abandoned, Evacuation, Host, Leg
+from hacontroller.core.model.states import TO_SEND, GuestState, HostState
 from hacontroller.core.world import Step, Steps, World
 
 _DRAIN_SECONDS = 10  # for a nova-compute that reports to have read its queue

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Collection
 
-from hacontroller.core.facts import Power
 from hacontroller.core.guards import power
-from hacontroller.core.ledger import Ledger
-from hacontroller.core.names import short_name
-from hacontroller.core.records import BRAKE_KEY, PAUSE_KEY, Host
-from hacontroller.core.states import BrakeState, HostState, IncidentState, PauseState
+from hacontroller.core.model.facts import Power
+from hacontroller.core.model.index import Records
+from hacontroller.core.model.names import short_name
+from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, Host
+from hacontroller.core.model.states import BrakeState, HostState, IncidentState, PauseState
 
 
 def why_distrust_its_device(host: Host) -> str | None:
@@ -16,21 +16,21 @@ def why_distrust_its_device(host: Host) -> str | None:
     return wait.reason if wait else None
 
 
-def why_not_power_off(records: Ledger, host: Host) -> str | None:
+def why_not_power_off(records: Records, host: Host) -> str | None:
     """The brake holds too: a dead switch misleads Pacemaker just as it does us."""
     if records.brake.state is BrakeState.ENGAGED or BRAKE_KEY in records.unreadable:
         return "the storm brake is engaged; `hacontroller storm release` lets it go"
     return why_guests_wait(records, host) or why_distrust_its_device(host)
 
 
-def why_guests_wait(records: Ledger, host: Host) -> str | None:
+def why_guests_wait(records: Records, host: Host) -> str | None:
     incident = records.incident_of(host)
     if incident and incident.state is IncidentState.CANCELLED:
         return f"its incident is cancelled; `hacontroller incident retry {incident.id}` resumes it"
     return _operators_hold(records, host)
 
 
-def why_not_power_on(records: Ledger, host: Host) -> str | None:
+def why_not_power_on(records: Records, host: Host) -> str | None:
     """A watched host that is off may be losing its guests this instant, whatever its record says yet."""
     if hold := _operators_hold(records, host):
         return hold
@@ -41,7 +41,7 @@ def why_not_power_on(records: Ledger, host: Host) -> str | None:
     return None
 
 
-def _operators_hold(records: Ledger, host: Host) -> str | None:
+def _operators_hold(records: Records, host: Host) -> str | None:
     if host.state is HostState.MAINTENANCE or host.in_maintenance:
         return f"it is in maintenance, and left alone until `hacontroller host readmit {host.name}`"
     if records.pause.state is PauseState.PAUSED or PAUSE_KEY in records.unreadable:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from hacontroller.core import selection, signs
 from hacontroller.core.calls import ListGuests
-from hacontroller.core.facts import Guest
-from hacontroller.core.records import Host
-from hacontroller.core.states import SILENT, HostState
+from hacontroller.core.model.facts import Guest
+from hacontroller.core.model.records import Host
+from hacontroller.core.model.states import SILENT, HostState
 from hacontroller.core.world import Steps, World
 
 _LIST_SECONDS = 2  # the most that others wait for the list of a host that has just failed

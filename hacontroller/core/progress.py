@@ -5,9 +5,9 @@ The list cannot tell one request from another, so it never decides that a guest 
 
 from hacontroller.core import landing, retries, signs
 from hacontroller.core.calls import Evacuate, ReadGuest, ReadProgress, ReadTrace
-from hacontroller.core.facts import Guest, Migration, Trace
-from hacontroller.core.records import Attempt, Evacuation
-from hacontroller.core.states import GuestState, HostState
+from hacontroller.core.model.facts import Guest, Migration, Trace
+from hacontroller.core.model.records import Attempt, Evacuation
+from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.world import Steps, World
 
 _POLL_SECONDS, _BUSY_POLL_SECONDS = 1.5, 5

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from hacontroller.core import retries
 from hacontroller.core.calls import Answer, Peek, ReadHistory, Recall
-from hacontroller.core.facts import Message, Queue
 from hacontroller.core.guards import orders, sending
-from hacontroller.core.records import PAUSE_KEY, Evacuation, Host
-from hacontroller.core.states import IN_FLIGHT, GuestState, HostState
+from hacontroller.core.model.facts import Message, Queue
+from hacontroller.core.model.records import PAUSE_KEY, Evacuation, Host
+from hacontroller.core.model.states import IN_FLIGHT, GuestState, HostState
 from hacontroller.core.world import Step, Steps, World
 
 REBUILD = "rebuild_instance"

@@ -7,8 +7,8 @@ import math
 from collections.abc import Collection
 
 from hacontroller.core.calls import Answer
-from hacontroller.core.facts import Census, Service
-from hacontroller.core.policy import NOVA_DOWN_SECONDS, QUIET_SECONDS, SLOW_REPORTS_SECONDS
+from hacontroller.core.model.facts import Service, ServiceList
+from hacontroller.core.model.policy import NOVA_DOWN_SECONDS, QUIET_SECONDS, SLOW_REPORTS_SECONDS
 
 NEVER = -math.inf
 
@@ -73,7 +73,7 @@ class Reports:
         self._punctual_since.clear()
         self.flowing_since = self.conducting_since = None
 
-    def take(self, answer: Answer[Census], live_hosts: Collection[str]) -> None:
+    def take(self, answer: Answer[ServiceList], live_hosts: Collection[str]) -> None:
         services = {service.host: service for service in answer.value.services}
         reported = {name for name, now in services.items() if _has_reported(self.services.get(name), now)}
         self._heard_after.update(dict.fromkeys(reported, self.asked_at))

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from hacontroller.core import steering
-from hacontroller.core.facts import Request
-from hacontroller.core.records import Evacuation
-from hacontroller.core.states import GuestState
+from hacontroller.core.model.facts import Request
+from hacontroller.core.model.records import Evacuation
+from hacontroller.core.model.states import GuestState
 from hacontroller.core.world import Step, Steps, Wait, World
 from hacontroller.errors import Refused
 

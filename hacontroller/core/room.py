@@ -6,10 +6,10 @@ from functools import cached_property
 
 from hacontroller.core import signs
 from hacontroller.core.calls import CLOUD, ReadRoom
-from hacontroller.core.facts import Resources
-from hacontroller.core.policy import FRESH_SECONDS
-from hacontroller.core.records import Evacuation
-from hacontroller.core.states import GuestState, HostState
+from hacontroller.core.model.facts import Resources
+from hacontroller.core.model.policy import FRESH_SECONDS
+from hacontroller.core.model.records import Evacuation
+from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.world import World
 
 _CLAIM_SECONDS = 30

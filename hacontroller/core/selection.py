@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from hacontroller.core.facts import Aggregate, Guest, Image
-from hacontroller.core.policy import Policy, Scope, Storage
+from hacontroller.core.model.facts import Aggregate, Guest, Image
+from hacontroller.core.model.policy import Policy, Scope, Storage
 
 _TAGS = ("ha_enabled", "evacuable")
 _STORAGE_KEY = "hacontroller:ephemeral_storage"

@@ -1,10 +1,10 @@
 """Plain questions about a host, answered from the view."""
 
 from hacontroller.core.calls import CLOUD, Answer, Bar, MarkDown, Probe, ReadAggregates
-from hacontroller.core.facts import Aggregate, Power, Probing, Service
-from hacontroller.core.policy import CENSUS_FRESH_SECONDS, LEASE_SECONDS, NOVA_DOWN_SECONDS
-from hacontroller.core.records import Host, Verb, Witness
-from hacontroller.core.states import SILENT, HostState
+from hacontroller.core.model.facts import Aggregate, Power, Probing, Service
+from hacontroller.core.model.policy import CENSUS_FRESH_SECONDS, LEASE_SECONDS, NOVA_DOWN_SECONDS
+from hacontroller.core.model.records import Host, Verb, Witness
+from hacontroller.core.model.states import SILENT, HostState
 from hacontroller.core.world import Wait, World
 
 # How our disabled reasons begin. It is the one memory of a fenced host that outlives etcd's data.

@@ -9,11 +9,11 @@ from hacontroller.core.calls import (
     SetAllocation,
     SetRunning,
 )
-from hacontroller.core.facts import Guest, Stage, Trace
 from hacontroller.core.guards import orders, sending
-from hacontroller.core.policy import FRESH_SECONDS
-from hacontroller.core.records import Evacuation, Leg
-from hacontroller.core.states import GuestState, HostState
+from hacontroller.core.model.facts import Guest, Stage, Trace
+from hacontroller.core.model.policy import FRESH_SECONDS
+from hacontroller.core.model.records import Evacuation, Leg
+from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.world import Step, Steps, Wait, World
 
 _MOST_SECONDS = 300

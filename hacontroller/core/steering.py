@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from hacontroller.core import signs
 from hacontroller.core.calls import SetService
-from hacontroller.core.facts import Service, ServiceSettings
 from hacontroller.core.guards import orders
-from hacontroller.core.records import PAUSE_KEY, Evacuation, Setback, host_key
+from hacontroller.core.model.facts import Service, ServiceSettings
+from hacontroller.core.model.records import PAUSE_KEY, Evacuation, Setback, host_key
+from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.room import Room, times_it_fits
-from hacontroller.core.states import GuestState, HostState
 from hacontroller.core.world import Step, Steps, World
 
 SHUNNED = "hacontroller: it fails rebuilds: "

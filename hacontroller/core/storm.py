@@ -2,10 +2,10 @@
 
 from hacontroller.core import signs
 from hacontroller.core.calls import CLOUD, ReadAggregates
-from hacontroller.core.facts import Aggregate
 from hacontroller.core.guards import orders, power
-from hacontroller.core.records import BRAKE_KEY, Host, Witness
-from hacontroller.core.states import SILENT, BrakeState, HostState
+from hacontroller.core.model.facts import Aggregate
+from hacontroller.core.model.records import BRAKE_KEY, Host, Witness
+from hacontroller.core.model.states import SILENT, BrakeState, HostState
 from hacontroller.core.world import Step, Steps, World
 
 _LIMIT_KEYS = ("hacontroller:max_failures", "instanceha:max_failures")

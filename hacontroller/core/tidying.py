@@ -2,10 +2,10 @@
 
 from hacontroller.core import guests
 from hacontroller.core.calls import ListConsumers, ListGuests, ReadHistory, SetAllocation
-from hacontroller.core.facts import Guest, Service
-from hacontroller.core.policy import FRESH_SECONDS
-from hacontroller.core.records import Evacuation, Host, evacuation_key
-from hacontroller.core.states import GuestState
+from hacontroller.core.model.facts import Guest, Service
+from hacontroller.core.model.policy import FRESH_SECONDS
+from hacontroller.core.model.records import Evacuation, Host, evacuation_key
+from hacontroller.core.model.states import GuestState
 from hacontroller.core.world import Step, Steps, World
 
 

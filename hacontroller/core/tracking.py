@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 from hacontroller.core import guests, landing, progress, retries, signs
 from hacontroller.core.calls import Answer, Evacuate, Failure, ListGuests, Peek, ReadTrace
-from hacontroller.core.facts import Guest, Request, Stage, Trace
 from hacontroller.core.guards import sending
-from hacontroller.core.policy import LOOKS_AT_ONCE
-from hacontroller.core.records import Abandoned, Attempt, Evacuation
-from hacontroller.core.states import IN_FLIGHT, GuestState, HostState
+from hacontroller.core.model.facts import Guest, Request, Stage, Trace
+from hacontroller.core.model.policy import LOOKS_AT_ONCE
+from hacontroller.core.model.records import Abandoned, Attempt, Evacuation
+from hacontroller.core.model.states import IN_FLIGHT, GuestState, HostState
 from hacontroller.core.world import Step, Steps, Wait, World
 from hacontroller.errors import NotSent, Refused
 

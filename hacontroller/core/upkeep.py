@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from hacontroller.core.calls import CLOUD, ReadCensus
-from hacontroller.core.names import Matching
-from hacontroller.core.records import NOTICES_KEY, Evacuation, Incident, Record
-from hacontroller.core.states import NoticeState
+from hacontroller.core.model.names import Matching
+from hacontroller.core.model.records import NOTICES_KEY, Evacuation, Incident, Record
+from hacontroller.core.model.states import NoticeState
 from hacontroller.core.world import Step, Steps, World
 
 _DAY = 86400

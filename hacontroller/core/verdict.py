@@ -5,12 +5,21 @@ from dataclasses import replace
 
 from hacontroller.core import devices, signs
 from hacontroller.core.calls import Answer, PowerOff, Probe, ReadPower
-from hacontroller.core.facts import Power, PowerReading
 from hacontroller.core.guards import orders, pacemaker, power
-from hacontroller.core.names import short_name
-from hacontroller.core.policy import GAP_SECONDS, LEASE_SECONDS, NOVA_DOWN_SECONDS
-from hacontroller.core.records import BRAKE_KEY, PAUSE_KEY, Host, Incident, Order, Verb, Witness, incident_key
-from hacontroller.core.states import HostState, IncidentState
+from hacontroller.core.model.facts import Power, PowerReading
+from hacontroller.core.model.names import short_name
+from hacontroller.core.model.policy import GAP_SECONDS, LEASE_SECONDS, NOVA_DOWN_SECONDS
+from hacontroller.core.model.records import (
+    BRAKE_KEY,
+    PAUSE_KEY,
+    Host,
+    Incident,
+    Order,
+    Verb,
+    Witness,
+    incident_key,
+)
+from hacontroller.core.model.states import HostState, IncidentState
 from hacontroller.core.world import Step, Steps, Wait, World
 
 _OFF_FRESH_SECONDS = 10

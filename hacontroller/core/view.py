@@ -16,9 +16,9 @@ from hacontroller.core.calls import (
     ReadPower,
     Recall,
 )
-from hacontroller.core.facts import Power, PowerReading, Probing, Roster
-from hacontroller.core.names import Matching, match_names
-from hacontroller.core.policy import Policy
+from hacontroller.core.model.facts import Power, PowerReading, Probing, Roster
+from hacontroller.core.model.names import Matching, match_names
+from hacontroller.core.model.policy import Policy
 from hacontroller.core.reports import Reports
 
 _SWEEP_SECONDS = 5

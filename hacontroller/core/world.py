@@ -6,9 +6,9 @@ from enum import Enum
 from typing import Any
 
 from hacontroller.core.calls import Call
-from hacontroller.core.ledger import Ledger
-from hacontroller.core.policy import Policy
-from hacontroller.core.records import REASON_LENGTH, R, Record, Stamp, move
+from hacontroller.core.model.index import Records
+from hacontroller.core.model.policy import Policy
+from hacontroller.core.model.records import REASON_LENGTH, R, Record, Stamp, move
 from hacontroller.core.view import View
 
 
@@ -38,7 +38,7 @@ class World:
     now: float  # reads like Unix time, and runs by the monotonic clock
     owner: str
     policy: Policy
-    records: Ledger
+    records: Records
     view: View
 
     @property

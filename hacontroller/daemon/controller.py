@@ -3,7 +3,7 @@
 import logging
 import math
 
-from hacontroller.core.policy import GAP_SECONDS, Policy
+from hacontroller.core.model.policy import GAP_SECONDS, Policy
 from hacontroller.daemon.leadership import Leadership
 from hacontroller.daemon.narration import Narrator
 from hacontroller.errors import Conflict, Deposed, Unavailable, UserError

@@ -6,7 +6,7 @@ from enum import Enum
 
 from prometheus_client.core import GaugeMetricFamily
 
-from hacontroller.core.records import (
+from hacontroller.core.model.records import (
     BRAKE_KEY,
     PAUSE_KEY,
     Brake,
@@ -18,7 +18,7 @@ from hacontroller.core.records import (
     R,
     Record,
 )
-from hacontroller.core.states import BrakeState, GuestState, HostState, IncidentState, PauseState
+from hacontroller.core.model.states import BrakeState, GuestState, HostState, IncidentState, PauseState
 from hacontroller.daemon.snapshot import Snapshot
 
 Gauges = Iterator[GaugeMetricFamily]

@@ -8,15 +8,15 @@ from typing import Any
 
 from hacontroller.core.calls import Answer, Call, CallKey, Failure, Outcome
 from hacontroller.core.decide import PHASES
-from hacontroller.core.facts import Roster
-from hacontroller.core.policy import SEND_DEADLINE_SECONDS, Policy
+from hacontroller.core.model.facts import Roster
+from hacontroller.core.model.policy import SEND_DEADLINE_SECONDS, Policy
 from hacontroller.core.view import View
 from hacontroller.core.world import Step, World
-from hacontroller.daemon.errands import errands
-from hacontroller.daemon.journal import MOST_KEYS, Journal
+from hacontroller.daemon.dispatch import dispatch_table
 from hacontroller.daemon.narration import Narrator
 from hacontroller.daemon.permit import Permit
 from hacontroller.errors import Refused, Unavailable
+from hacontroller.journal.journal import MOST_KEYS, Journal
 from hacontroller.ports import Ports
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class Leadership:
         self._name, self._policy, self._ports, self._narrator = name, policy, ports, narrator
         self._epoch = ports.clock.wall() - ports.clock.monotonic()
         self.view = View(policy, ports.fencer.levels(), ports.broker is not None, self.now())
-        self._errands = errands(ports)
+        self._dispatch = dispatch_table(ports)
         self._outcomes: deque[Outcome] = deque()
         self._permits: dict[CallKey, Permit] = {}
         self._roster = Roster({}, {})
@@ -124,7 +124,7 @@ class Leadership:
     def _perform(self, call: Call[Any], permit: Permit, asked_at: float) -> Outcome:
         """Runs off the loop, and so touches nothing of the loop's."""
         try:
-            value = self._errands[type(call)](call, permit.check)
+            value = self._dispatch[type(call)](call, permit.check)
         except (Unavailable, Refused) as error:
             return Failure(call, asked_at, self.now(), error)
         except Exception as error:

@@ -8,8 +8,8 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import Metric
 
 from hacontroller.core.calls import Evacuate, Failure, Outcome, PowerOff, PowerOn
-from hacontroller.core.records import Incident, Record
-from hacontroller.core.states import OPEN, BrakeState, GuestState, HostState, IncidentState
+from hacontroller.core.model.records import Incident, Record
+from hacontroller.core.model.states import OPEN, BrakeState, GuestState, HostState, IncidentState
 from hacontroller.daemon.gauges import gauges
 from hacontroller.daemon.narration import Narrator
 from hacontroller.daemon.snapshot import Snapshot

@@ -16,7 +16,7 @@ from hacontroller.core.calls import (
     SetAllocation,
     SetService,
 )
-from hacontroller.core.records import Record
+from hacontroller.core.model.records import Record
 from hacontroller.text import plain
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from hacontroller.adapters.fencer import AgentFencer
-from hacontroller.core.policy import Policy
+from hacontroller.adapters.fencing.fencer import AgentFencer
+from hacontroller.core.model.policy import Policy
 from hacontroller.ports import Fencer
 from hacontroller.settings import ControllerSettings
 

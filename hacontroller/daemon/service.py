@@ -12,22 +12,22 @@ from functools import partial
 
 from prometheus_client import disable_created_metrics
 
-from hacontroller.adapters.broker import RabbitBroker
 from hacontroller.adapters.clock import SystemClock
-from hacontroller.adapters.etcd_client import EtcdClient
-from hacontroller.adapters.etcd_store import EtcdStore
-from hacontroller.adapters.fencer import AgentFencer
-from hacontroller.adapters.heartbeats import EtcdHeartbeats
-from hacontroller.adapters.nova import NovaCloud
-from hacontroller.core.policy import Policy
+from hacontroller.adapters.etcd.client import EtcdClient
+from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
+from hacontroller.adapters.etcd.store import EtcdStore
+from hacontroller.adapters.fencing.fencer import AgentFencer
+from hacontroller.adapters.openstack.nova import NovaCloud
+from hacontroller.adapters.rabbit.broker import RabbitBroker
+from hacontroller.adapters.systemd import Notifier
+from hacontroller.core.model.policy import Policy
 from hacontroller.daemon import http
 from hacontroller.daemon.controller import Controller
-from hacontroller.daemon.dry_run import DryRun
 from hacontroller.daemon.metrics import CountingNarrator, Metrics
-from hacontroller.daemon.notify import Notifier
 from hacontroller.daemon.reloading import Reload, read_again
 from hacontroller.daemon.snapshot import Snapshot, snapshot_of
 from hacontroller.daemon.workers import ThreadWorkers
+from hacontroller.dryrun.ports import DryRun
 from hacontroller.errors import Unavailable, UserError
 from hacontroller.ports import Cloud, Fencer, Ports
 from hacontroller.settings import ControllerSettings

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hacontroller.core.records import Record
+from hacontroller.core.model.records import Record
 from hacontroller.daemon.controller import Controller
 
 STALE_SECONDS = 15  # over twice the longest honest tick, which reads a journal of 100,000 records

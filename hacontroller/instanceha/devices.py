@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hacontroller.core.names import short_name
+from hacontroller.core.model.names import short_name
 from hacontroller.instanceha.reading import is_blank, left_out, read_section, truth_of
 from hafence import options
 from hafence.agents import Agent, load_agent

@@ -8,20 +8,21 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from hacontroller.adapters.config_file import load_controller
-from hacontroller.adapters.etcd_client import EtcdClient
-from hacontroller.adapters.etcd_store import EtcdStore
-from hacontroller.adapters.fencer import AgentFencer
+from hacontroller.adapters.etcd.client import EtcdClient
+from hacontroller.adapters.etcd.store import EtcdStore
+from hacontroller.adapters.fencing.fencer import AgentFencer
 from hacontroller.cli.connection import find_host
-from hacontroller.core import host_verbs, pacemaker
-from hacontroller.core.facts import Power, PowerReading
-from hacontroller.core.ledger import Ledger
-from hacontroller.core.names import match_names
-from hacontroller.core.policy import LEASE_SECONDS
-from hacontroller.core.records import Host
-from hacontroller.daemon.journal import Journal
-from hacontroller.daemon.operator import Operator
+from hacontroller.config.file import load_controller
+from hacontroller.core import pacemaker
+from hacontroller.core.model.facts import Power, PowerReading
+from hacontroller.core.model.index import Records
+from hacontroller.core.model.names import match_names
+from hacontroller.core.model.policy import LEASE_SECONDS
+from hacontroller.core.model.records import Host
+from hacontroller.core.orders import host_verbs
 from hacontroller.errors import UserError
+from hacontroller.journal.journal import Journal
+from hacontroller.journal.operator import Operator
 from hacontroller.text import plain
 from hafence.protocol import IS_OFF, OK
 
@@ -29,7 +30,7 @@ LAST_BEAT_SECONDS = 2 * LEASE_SECONDS + 1  # a new etcd leader gives a dead host
 _READS_AT_ONCE = 16
 _NO_LEADER = "no controller leads, so no guest moves until one starts"
 
-Objection = Callable[[Ledger, Host], str | None]
+Objection = Callable[[Records, Host], str | None]
 
 
 class _Forbidden(UserError):
@@ -159,7 +160,7 @@ class Site:
         return find_host(self._journal.records, name)
 
     def _beats(self, name: str) -> bool:
-        from hacontroller.adapters.heartbeats import EtcdHeartbeats  # tooz is slow to import
+        from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats  # tooz is slow to import
 
         beating = EtcdHeartbeats(self._client).read().beating
         return name in match_names(beating, self._journal.records.hosts).spelling_of

@@ -1,6 +1,6 @@
 """What fence_hacontroller takes."""
 
-from hacontroller.adapters.config_file import DEFAULT_PATH
+from hacontroller.config.file import DEFAULT_PATH
 from hafence.protocol import Interface, Option
 
 

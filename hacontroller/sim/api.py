@@ -5,9 +5,8 @@ from contextlib import suppress
 from enum import Enum
 from typing import TYPE_CHECKING, TypeVar
 
-from hacontroller.core.facts import (
+from hacontroller.core.model.facts import (
     Aggregate,
-    Census,
     Guest,
     Image,
     Landing,
@@ -17,6 +16,7 @@ from hacontroller.core.facts import (
     Resources,
     ServerGroup,
     Service,
+    ServiceList,
     ServiceSettings,
     Trace,
 )
@@ -52,14 +52,14 @@ class SimCloud:
         self._sim = process.sim
         self._nova = process.sim.nova
 
-    def census(self) -> Census:
+    def service_list(self) -> ServiceList:
         try:
-            census = self._read(self._nova.census)
+            service_list = self._read(self._nova.service_list)
         except Unavailable:
-            self._process.census_failed_at = self._sim.timeline.now
+            self._process.services_failed_at = self._sim.timeline.now
             raise
-        self._process.census_read_at = self._sim.timeline.now
-        return census
+        self._process.services_read_at = self._sim.timeline.now
+        return service_list
 
     def aggregates(self) -> tuple[Aggregate, ...]:
         if Weather.HIDES_AGGREGATES in self._sim.weather:
@@ -78,7 +78,7 @@ class SimCloud:
     def latest_evacuations_from(self, host: str) -> Mapping[str, Migration]:
         return self._read(lambda: self._nova.latest_evacuations_from(host))
 
-    def set_barred(self, service: Service, barred: bool, last_check: LastCheck) -> None:
+    def set_excluded(self, service: Service, barred: bool, last_check: LastCheck) -> None:
         if Weather.REFUSES_BARS in self._sim.weather:
             raise Refused(403, "Policy doesn't allow placement:resource_providers:traits:update")
         self._change(lambda: setattr(self._nova.services[service.host], "barred", barred), last_check)
@@ -108,7 +108,7 @@ class SimCloud:
     def image(self, image_id: str) -> Image | None:
         return self._read(lambda: self._sim.images.get(image_id))
 
-    def room(self) -> Mapping[str, Resources]:
+    def capacity(self) -> Mapping[str, Resources]:
         return {host: {"VCPU": free} for host, free in self._read(self._nova.free_places).items()}
 
     def consumers_on(self, service: Service) -> frozenset[str]:

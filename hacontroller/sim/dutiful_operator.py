@@ -4,10 +4,10 @@ from collections import Counter
 from contextlib import suppress
 from functools import partial
 
-from hacontroller.core import host_verbs
-from hacontroller.core.ledger import Ledger
-from hacontroller.core.records import BRAKE_KEY, PAUSE_KEY, Host
-from hacontroller.core.states import GuestState, HostState, IncidentState
+from hacontroller.core.model.index import Records
+from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, Host
+from hacontroller.core.model.states import GuestState, HostState, IncidentState
+from hacontroller.core.orders import host_verbs
 from hacontroller.errors import UserError
 from hacontroller.sim.machines import Machine
 from hacontroller.sim.simulation import Simulation
@@ -42,7 +42,7 @@ class DutifulOperator:
             with suppress(UserError):
                 self._see_to(records, host, self._sim.machines[host.name])
 
-    def _see_to(self, records: Ledger, host: Host, machine: Machine) -> None:
+    def _see_to(self, records: Records, host: Host, machine: Machine) -> None:
         sim = self._sim
         self._waited[host.name] = self._waited[host.name] + 1 if machine.is_dead else 0
         abandoned = host.state in (HostState.DEPARTED, HostState.UNWATCHED) or host.forgotten

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
-from hacontroller.core.facts import Roster
-from hacontroller.core.policy import LEASE_SECONDS
+from hacontroller.core.model.facts import Roster
+from hacontroller.core.model.policy import LEASE_SECONDS
 from hacontroller.errors import Conflict, Deposed, Unavailable
 from hacontroller.ports import Entry, Listing, Standing
 from hacontroller.sim.machines import Machine, Trouble

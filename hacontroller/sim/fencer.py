@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from hacontroller.core.facts import Power, PowerReading, Probing
+from hacontroller.core.model.facts import Power, PowerReading, Probing
 from hacontroller.ports import LastCheck
 from hacontroller.sim.machines import Bmc, Machine, Trouble
 

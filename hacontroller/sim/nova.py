@@ -6,8 +6,17 @@ import random
 from collections.abc import Collection, Mapping
 from functools import partial
 
-from hacontroller.core.facts import Aggregate, Census, Guest, Landing, Migration, ServerGroup, Service, Trace
-from hacontroller.core.policy import NOVA_DOWN_SECONDS
+from hacontroller.core.model.facts import (
+    Aggregate,
+    Guest,
+    Landing,
+    Migration,
+    ServerGroup,
+    Service,
+    ServiceList,
+    Trace,
+)
+from hacontroller.core.model.policy import NOVA_DOWN_SECONDS
 from hacontroller.errors import Refused, Unavailable
 from hacontroller.sim.machines import Machine
 from hacontroller.sim.nova_compute import Onlooker, SimCompute
@@ -83,7 +92,7 @@ class SimNova:
         row = self.services[host]
         return not row.forced_down and self._timeline.now - row.reported_at <= NOVA_DOWN_SECONDS
 
-    def census(self) -> Census:
+    def service_list(self) -> ServiceList:
         services = tuple(
             Service(
                 f"service-{row.host}",
@@ -96,7 +105,7 @@ class SimNova:
             )
             for row in self.services.values()
         )
-        return Census(services, math.floor(EPOCH + self._timeline.now), self.conductor.is_open)
+        return ServiceList(services, math.floor(EPOCH + self._timeline.now), self.conductor.is_open)
 
     def guests_on(self, host: str) -> tuple[Guest, ...]:
         return tuple(g.as_fact() for g in self.guests.values() if g.host == host and not g.is_deleted)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol
 
-from hacontroller.core.facts import Landing, Stage
+from hacontroller.core.model.facts import Landing, Stage
 from hacontroller.sim.machines import Machine, Trouble
 from hacontroller.sim.nova_state import Cast, GuestRow, RequestRow
 

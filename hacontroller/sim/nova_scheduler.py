@@ -4,7 +4,7 @@ from enum import Enum
 from functools import partial
 from typing import TYPE_CHECKING
 
-from hacontroller.core.facts import Landing, Stage
+from hacontroller.core.model.facts import Landing, Stage
 from hacontroller.sim.nova_compute import Onlooker
 from hacontroller.sim.nova_state import RequestRow
 from hacontroller.sim.timeline import Timeline

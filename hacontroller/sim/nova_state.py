@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from hacontroller.core.facts import Guest, Landing, Migration, Request, Stage
+from hacontroller.core.model.facts import Guest, Landing, Migration, Request, Stage
 from hacontroller.sim.machines import Machine
 
 

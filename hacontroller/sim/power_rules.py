@@ -91,10 +91,10 @@ class PowerRules:
             return "its agent has not been silent for long"
         if now - self._unreported_at.get(machine.name, -math.inf) > _LATE_NEWS_SECONDS:
             return "it reports to Nova"
-        if now - process.census_failed_at < self._sim.policy.report_interval and not process.start_delay:
+        if now - process.services_failed_at < self._sim.policy.report_interval and not process.start_delay:
             return (
                 "Nova has only just become readable"
-                if process.census_read_at > process.census_failed_at
+                if process.services_read_at > process.services_failed_at
                 else None
             )
         if now - self._dead_at.get(machine.name, -math.inf) <= _LATE_NEWS_SECONDS:
@@ -120,7 +120,7 @@ class PowerRules:
             change == ("hosts", "suspect", "fenced")
             and not any("fenced it" in event["reason"] for event in record["history"][-1:])
             and not record["keep_off"]
-            and process.census_read_at < self._silence_began[record["name"]]
+            and process.services_read_at < self._silence_began[record["name"]]
         ):
             return "Nova was never asked about it"
         return None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from hacontroller.core.calls import Call, Outcome
-from hacontroller.core.facts import Roster
+from hacontroller.core.model.facts import Roster
 from hacontroller.daemon.controller import Controller
 from hacontroller.daemon.narration import Narrator
 from hacontroller.errors import Unavailable
@@ -35,7 +35,7 @@ class Process:
         self.freeze_in_next: dict[str, float] = {}  # "commit" or "confirm" -> seconds
         self.commits_unanswered = 0
         self.start_delay = 0.0  # of each slow call, as under a starved thread pool
-        self.census_read_at = self.census_failed_at = -math.inf
+        self.services_read_at = self.services_failed_at = -math.inf
         self.device_calls: list[tuple[str, float, float]] = []  # host, asked at, answered at
         self.store = _ProcessStore(self)
         self._clock_error = clock_error

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from hacontroller.core.facts import ServiceSettings, Stage
-from hacontroller.core.policy import Storage
+from hacontroller.core.model.facts import ServiceSettings, Stage
+from hacontroller.core.model.policy import Storage
 from hacontroller.sim.api import Weather
 from hacontroller.sim.machines import Machine, Trouble
 from hacontroller.sim.nova_state import GuestRow, RequestRow

@@ -4,8 +4,8 @@ import random
 from dataclasses import dataclass, replace
 from functools import partial
 
-from hacontroller.core.facts import Aggregate, ServerGroup
-from hacontroller.core.policy import Policy, Readmit, Storage
+from hacontroller.core.model.facts import Aggregate, ServerGroup
+from hacontroller.core.model.policy import Policy, Readmit, Storage
 from hacontroller.sim.faults import hosts, services
 from hacontroller.sim.faults.catalogue import FAULTS, FAULTS_OF_MEMORY
 from hacontroller.sim.faults.plots import script

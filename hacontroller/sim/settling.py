@@ -1,9 +1,9 @@
 """Promise 3: once the faults stop, and an operator does as told, everything comes to a good end."""
 
-from hacontroller.core.facts import Stage
-from hacontroller.core.ledger import Ledger
-from hacontroller.core.records import Incident, Record
-from hacontroller.core.states import HostState
+from hacontroller.core.model.facts import Stage
+from hacontroller.core.model.index import Records
+from hacontroller.core.model.records import Incident, Record
+from hacontroller.core.model.states import HostState
 from hacontroller.sim.dutiful_operator import DutifulOperator
 from hacontroller.sim.machines import Bmc, Machine
 from hacontroller.sim.nova_state import GuestRow
@@ -66,7 +66,7 @@ def complaints_of_hosts(sim: Simulation) -> list[str]:
     return found
 
 
-def _is_quiet(records: Ledger, record: Record) -> bool:
+def _is_quiet(records: Records, record: Record) -> bool:
     if isinstance(record, Incident):
         host = records.hosts.get(record.host)
         if any(e.is_open for e in records.evacuations_of(record.id)) or (host and host.is_open):
@@ -74,7 +74,7 @@ def _is_quiet(records: Ledger, record: Record) -> bool:
     return not record.alert
 
 
-def _wrong(sim: Simulation, records: Ledger, guest: GuestRow) -> str | None:
+def _wrong(sim: Simulation, records: Records, guest: GuestRow) -> str | None:
     if guest.id in sim.referee.deleted_at or _is_well(sim, guest):
         return None
     host = records.hosts.get(guest.host)

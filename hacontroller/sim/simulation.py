@@ -3,11 +3,11 @@
 import random
 from collections.abc import Callable
 
-from hacontroller.core.facts import Image
-from hacontroller.core.ledger import Ledger
-from hacontroller.core.policy import Policy, Storage
-from hacontroller.daemon.journal import Journal
-from hacontroller.daemon.operator import Operator
+from hacontroller.core.model.facts import Image
+from hacontroller.core.model.index import Records
+from hacontroller.core.model.policy import Policy, Storage
+from hacontroller.journal.journal import Journal
+from hacontroller.journal.operator import Operator
 from hacontroller.sim.api import Weather
 from hacontroller.sim.etcd import SimEtcd, SimStore
 from hacontroller.sim.machines import Machine
@@ -57,7 +57,7 @@ class Simulation:
         return next((each for each in self.controllers.values() if each.store is holder), None)
 
     @property
-    def records(self) -> Ledger:
+    def records(self) -> Records:
         """As a command would read them now."""
         return self._journal().records
 

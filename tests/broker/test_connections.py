@@ -5,9 +5,9 @@ import traceback
 import amqp
 import pytest
 
-from hacontroller.adapters.broker import RabbitBroker
-from hacontroller.adapters.broker_url import Cell, Node, parse_transport_url
-from hacontroller.core.policy import Policy, Storage
+from hacontroller.adapters.rabbit.broker import RabbitBroker
+from hacontroller.adapters.rabbit.url import Cell, Node, parse_transport_url
+from hacontroller.core.model.policy import Policy, Storage
 from hacontroller.daemon import service
 from hacontroller.errors import Unavailable, UserError
 from hacontroller.settings import ControllerSettings, EtcdSettings

@@ -4,9 +4,9 @@ import sys
 import amqp
 import pytest
 
-from hacontroller.adapters import broker_queue
-from hacontroller.adapters.broker import RabbitBroker
-from hacontroller.core.facts import Message, Queue
+from hacontroller.adapters.rabbit import queue as broker_queue
+from hacontroller.adapters.rabbit.broker import RabbitBroker
+from hacontroller.core.model.facts import Message, Queue
 from hacontroller.errors import NotSent, Unavailable
 from tests.broker.rabbit import cast, instance, starts, versioned
 from tests.support.waiting import wait_for
@@ -81,7 +81,7 @@ def test_a_controller_that_dies_holding_the_messages_loses_none(rabbit, broker, 
     host = rabbit.host_with(starts(40), kind)
     broker.peek(host)
     code = (
-        "import os, sys; from hacontroller.adapters.broker import RabbitBroker; "
+        "import os, sys; from hacontroller.adapters.rabbit.broker import RabbitBroker; "
         "RabbitBroker([sys.argv[1]], 60).recall(sys.argv[2], {'m1'}, lambda: os._exit(9))"
     )
     assert subprocess.run([sys.executable, "-c", code, rabbit.url(), host]).returncode == 9

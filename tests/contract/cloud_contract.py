@@ -6,7 +6,7 @@ Each test takes guests of its own, so they run in any order on one cloud.
 
 import pytest
 
-from hacontroller.core.facts import Landing, Migration, Request, Stage
+from hacontroller.core.model.facts import Landing, Migration, Request, Stage
 from hacontroller.errors import NotSent, Refused
 from tests.contract.scene import ENDED, go_ahead
 
@@ -40,19 +40,19 @@ class CloudContract:
         assert refusal_of(scene.cloud.evacuate, guest, Landing.AS_IT_WAS) == 400
         assert (scene.trace(guest).requests, scene.state(guest)) == ((), (host, "active", None))
 
-    def test_marking_down_shows_in_the_census_and_moves_the_time_of_the_last_report(self, scene):
+    def test_marking_down_shows_in_the_service_list_and_moves_the_time_of_the_last_report(self, scene):
         host = scene.others[1]
         scene.power_off(host)
         scene.let_pass(LONG_ENOUGH)
         before = scene.service(host)
         assert (before.up, before.forced_down, before.disabled) == (True, False, False)
         scene.mark_down(host, "hacontroller: incident 1")
-        census, after = scene.cloud.census(), scene.service(host)
+        service_list, after = scene.cloud.service_list(), scene.service(host)
         assert (after.up, after.forced_down, after.disabled) == (False, True, True)
         assert after.disabled_reason == "hacontroller: incident 1"
-        assert before.reported_at < after.reported_at <= census.taken_at
-        assert {service.host for service in census.services if not service.up} == {scene.source, host}
-        assert census.conductors_up
+        assert before.reported_at < after.reported_at <= service_list.taken_at
+        assert {service.host for service in service_list.services if not service.up} == {scene.source, host}
+        assert service_list.conductors_up
 
     def test_a_last_check_that_objects_sends_nothing(self, scene):
         def objection():
@@ -110,10 +110,10 @@ class CloudContract:
 
     def test_the_scheduler_passes_a_barred_host_by_and_its_service_is_untouched(self, scene):
         host = scene.others[0]
-        scene.cloud.set_barred(scene.service(host), True, go_ahead)
+        scene.cloud.set_excluded(scene.service(host), True, go_ahead)
         assert not scene.service(host).disabled
         assert scene.send(scene.stranded(), host).destination in scene.others[1:]
-        scene.cloud.set_barred(scene.service(host), False, go_ahead)
+        scene.cloud.set_excluded(scene.service(host), False, go_ahead)
         assert scene.send(scene.stranded(), host).destination == host
 
     # A second host fails

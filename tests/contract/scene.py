@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from hacontroller.core.facts import Landing, Stage
+from hacontroller.core.model.facts import Landing, Stage
 
 ENDED = (Stage.FINISHED, Stage.FAILED, Stage.UNSCHEDULED)
 # Spare guests, by what had become of each when its host was marked down.
@@ -107,7 +107,7 @@ class Scene(ABC):
         return self._stranded[kind].pop()
 
     def service(self, host):
-        return next(service for service in self.cloud.census().services if service.host == host)
+        return next(service for service in self.cloud.service_list().services if service.host == host)
 
     def listed_on(self, host):
         return {guest.id for guest in self.cloud.guests_on(self.service(host))}

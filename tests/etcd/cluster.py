@@ -15,9 +15,9 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
-from hacontroller.adapters.etcd_client import EtcdClient
-from hacontroller.adapters.etcd_errors import QuotaFull
-from hacontroller.adapters.etcd_keys import encode
+from hacontroller.adapters.etcd.client import EtcdClient
+from hacontroller.adapters.etcd.errors import QuotaFull
+from hacontroller.adapters.etcd.keys import encode
 from hacontroller.settings import EtcdSettings
 from tests.etcd.certificates import Authority
 from tests.etcd.waiting import eventually

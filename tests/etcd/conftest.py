@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from hacontroller.adapters.etcd_client import EtcdClient
+from hacontroller.adapters.etcd.client import EtcdClient
 from tests.etcd.agents import AgentProcess
 from tests.etcd.cluster import Cluster
 

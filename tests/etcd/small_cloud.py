@@ -6,10 +6,10 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from hacontroller.adapters.etcd_store import EtcdStore
-from hacontroller.core.facts import Census, Power, PowerReading, Probing, Service
+from hacontroller.adapters.etcd.store import EtcdStore
+from hacontroller.core.model.facts import Power, PowerReading, Probing, Service, ServiceList
 from hacontroller.daemon import service
-from hacontroller.daemon.journal import Journal
+from hacontroller.journal.journal import Journal
 from hacontroller.settings import ControllerSettings
 from tests.etcd.agents import AgentProcess
 from tests.etcd.cluster import AGENT
@@ -58,9 +58,9 @@ class SmallCloud:
             running.stop()
             thread.join()
 
-    def census(self):
+    def service_list(self):
         now = time.time()
-        return Census(tuple(self._service(host, now) for host in self.hosts), math.floor(now), True)
+        return ServiceList(tuple(self._service(host, now) for host in self.hosts), math.floor(now), True)
 
     def _service(self, host, now):
         down, reported_at = host in self.marked_down, math.floor(self.hung_at.get(host, now))
@@ -75,7 +75,7 @@ class SmallCloud:
     def server_groups(self):
         return ()
 
-    def room(self):
+    def capacity(self):
         return {}
 
     def mark_down(self, service, reason, last_check):

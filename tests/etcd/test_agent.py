@@ -4,12 +4,12 @@ import time
 import pytest
 from tooz import coordination
 
-from hacontroller.adapters.etcd_client import EtcdClient
-from hacontroller.adapters.heartbeats import EtcdHeartbeats
+from hacontroller.adapters.etcd.client import EtcdClient
+from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
 from hacontroller.agent.heartbeat import BOOT_ID_FILE, run_agent
 from hacontroller.agent.membership import Membership, Outcome
-from hacontroller.core.facts import Roster
-from hacontroller.core.policy import LEASE_SECONDS
+from hacontroller.core.model.facts import Roster
+from hacontroller.core.model.policy import LEASE_SECONDS
 from hacontroller.errors import UserError
 from tests.etcd.cluster import AGENT, PASSWORDS, ROOT
 from tests.etcd.waiting import eventually, throughout

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from hacontroller.adapters import etcd_login
-from hacontroller.adapters.etcd_client import EtcdClient
-from hacontroller.adapters.etcd_endpoint import Endpoint
-from hacontroller.adapters.etcd_keys import encode, end_of
-from hacontroller.adapters.etcd_store import EtcdStore
+from hacontroller.adapters.etcd import login as etcd_login
+from hacontroller.adapters.etcd.client import EtcdClient
+from hacontroller.adapters.etcd.endpoint import Endpoint
+from hacontroller.adapters.etcd.keys import encode, end_of
+from hacontroller.adapters.etcd.store import EtcdStore
 from hacontroller.errors import NotSent, Unavailable, UserError
 from hacontroller.settings import EtcdSettings
 from tests.etcd.certificates import Authority

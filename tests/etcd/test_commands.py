@@ -10,9 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from hacontroller.adapters.etcd_store import EtcdStore
+from hacontroller.adapters.etcd.store import EtcdStore
 from hacontroller.cli import orders, reads
-from hacontroller.core.policy import Readmit
+from hacontroller.core.model.policy import Readmit
 from hacontroller.sim.machines import Trouble
 from hacontroller.sim.timeline import EPOCH
 from tests.etcd.terminal import Terminal

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from hacontroller.cli import asking
-from hacontroller.core.states import HostState
+from hacontroller.core.model.states import HostState
 from tests.etcd.test_commands import clock, store, terminal
 from tests.etcd.test_commands_hosts import press
 from tests.etcd.test_commands_screen import host, put

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from hacontroller.adapters.etcd_store import EtcdStore
+from hacontroller.adapters.etcd.store import EtcdStore
 from hacontroller.cli import asking, orders, reads
-from hacontroller.core.facts import Aggregate
-from hacontroller.core.policy import Readmit
+from hacontroller.core.model.facts import Aggregate
+from hacontroller.core.model.policy import Readmit
 from hacontroller.sim.machines import Bmc
 from hacontroller.sim.timeline import EPOCH
 from tests.etcd.terminal import Terminal

@@ -17,12 +17,12 @@ from types import SimpleNamespace
 import pytest
 from rich.cells import cell_len
 
-from hacontroller.adapters.etcd_store import EtcdStore
+from hacontroller.adapters.etcd.store import EtcdStore
 from hacontroller.cli import layout, watch
-from hacontroller.core.records import Host
-from hacontroller.core.states import GuestState, HostState, IncidentState
-from hacontroller.daemon import codec
+from hacontroller.core.model.records import Host
+from hacontroller.core.model.states import GuestState, HostState, IncidentState
 from hacontroller.errors import Unavailable, UserError
+from hacontroller.journal import codec
 from tests.etcd.test_commands import AS_TEXT, FORGERY, bad_day, clock, key_of, store, terminal
 
 __all__ = ["clock", "store", "terminal"]  # fixtures

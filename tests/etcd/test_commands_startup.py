@@ -6,8 +6,8 @@ import signal
 
 import pytest
 
-from hacontroller.adapters.etcd_store import EtcdStore
-from hacontroller.adapters.heartbeats import EtcdHeartbeats
+from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
+from hacontroller.adapters.etcd.store import EtcdStore
 from hacontroller.cli import config_path
 from tests.etcd.cluster import AGENT, PASSWORDS, Cluster
 from tests.etcd.terminal import BMC_PASSWORD, WRONG_PASSWORD, Terminal

@@ -5,11 +5,11 @@ from contextlib import ExitStack
 
 import pytest
 
-from hacontroller.adapters.etcd_errors import QuotaFull
-from hacontroller.adapters.etcd_store import EtcdStore
-from hacontroller.adapters.heartbeats import EtcdHeartbeats
-from hacontroller.core.policy import LEASE_SECONDS, Policy, Storage
-from hacontroller.core.states import BrakeState, HostState, IncidentState
+from hacontroller.adapters.etcd.errors import QuotaFull
+from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
+from hacontroller.adapters.etcd.store import EtcdStore
+from hacontroller.core.model.policy import LEASE_SECONDS, Policy, Storage
+from hacontroller.core.model.states import BrakeState, HostState, IncidentState
 from tests.etcd.cluster import Cluster
 from tests.etcd.small_cloud import SmallCloud
 from tests.etcd.waiting import eventually, throughout

@@ -1,11 +1,11 @@
 import pytest
 from tooz import utils
 
-from hacontroller.adapters.etcd_client import EtcdClient
-from hacontroller.adapters.etcd_keys import encode, end_of
-from hacontroller.adapters.heartbeats import EtcdHeartbeats
+from hacontroller.adapters.etcd.client import EtcdClient
+from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
+from hacontroller.adapters.etcd.keys import encode, end_of
 from hacontroller.agent.membership import Membership
-from hacontroller.core.facts import Roster
+from hacontroller.core.model.facts import Roster
 from hacontroller.errors import Unavailable
 from hacontroller.settings import EtcdSettings
 from tests.etcd.cluster import free_port

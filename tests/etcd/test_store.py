@@ -4,13 +4,14 @@ from contextlib import suppress
 
 import pytest
 
-from hacontroller.adapters import etcd_client, etcd_election
-from hacontroller.adapters.etcd_client import EtcdClient
-from hacontroller.adapters.etcd_errors import QuotaFull
-from hacontroller.adapters.etcd_keys import encode
-from hacontroller.adapters.etcd_store import EtcdStore
-from hacontroller.adapters.heartbeats import EtcdHeartbeats
-from hacontroller.core.policy import LEASE_SECONDS
+from hacontroller.adapters.etcd import client as etcd_client
+from hacontroller.adapters.etcd import election as etcd_election
+from hacontroller.adapters.etcd.client import EtcdClient
+from hacontroller.adapters.etcd.errors import QuotaFull
+from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
+from hacontroller.adapters.etcd.keys import encode
+from hacontroller.adapters.etcd.store import EtcdStore
+from hacontroller.core.model.policy import LEASE_SECONDS
 from hacontroller.errors import Conflict, Deposed, Unavailable
 from tests.etcd.store_contract import StoreContract
 from tests.etcd.waiting import eventually

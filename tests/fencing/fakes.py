@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from hacontroller.adapters.fencer import AgentFencer
+from hacontroller.adapters.fencing.fencer import AgentFencer
 
 METADATA = """<resource-agent><parameters>
 <parameter name="action" required="1"><content type="string" default="reboot"/></parameter>

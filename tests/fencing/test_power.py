@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hacontroller.core.facts import Power
+from hacontroller.core.model.facts import Power
 from hacontroller.errors import NotSent
 from hafence.process import run_agent
 from tests.fencing.fakes import IGNORED, UNREACHABLE, eventually, go_ahead, has_ended

@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from hacontroller.adapters.fencer import AgentFencer
-from hacontroller.core.facts import Probing
+from hacontroller.adapters.fencing.fencer import AgentFencer
+from hacontroller.core.model.facts import Probing
 from hacontroller.errors import Unavailable, UserError
 from hafence import kdump, probes
 from hafence.devices_file import load_devices

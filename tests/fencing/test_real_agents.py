@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from hacontroller.adapters.fencer import AgentFencer
-from hacontroller.core.facts import Power
+from hacontroller.adapters.fencing.fencer import AgentFencer
+from hacontroller.core.model.facts import Power
 from hacontroller.errors import UserError
 from tests.fencing.fakes import eventually, go_ahead
 

@@ -6,10 +6,10 @@ import uuid
 
 import pytest
 
-from hacontroller.adapters.etcd_client import EtcdClient
-from hacontroller.adapters.etcd_store import EtcdStore
-from hacontroller.adapters.heartbeats import EtcdHeartbeats
-from hacontroller.core.facts import Roster
+from hacontroller.adapters.etcd.client import EtcdClient
+from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
+from hacontroller.adapters.etcd.store import EtcdStore
+from hacontroller.core.model.facts import Roster
 from tests.etcd.cluster import AGENT, Cluster
 from tests.etcd.terminal import BMC_PASSWORD, Terminal
 from tests.etcd.waiting import eventually
@@ -47,7 +47,7 @@ def etcd(tmp_path_factory):
 
 @pytest.fixture
 def openstack(tmp_path, monkeypatch):
-    monkeypatch.setattr("hacontroller.adapters.nova_rights.uuid4", lambda: NOBODY)
+    monkeypatch.setattr("hacontroller.adapters.openstack.rights.uuid4", lambda: NOBODY)
     with serving(tmp_path, monkeypatch) as server:
         server.configure()
         server.set_hosts(*HOSTS)

@@ -3,8 +3,8 @@
 from copy import deepcopy
 
 from hacontroller.daemon.controller import Controller
-from hacontroller.daemon.dry_run import DryRun
 from hacontroller.daemon.narration import Narrator
+from hacontroller.dryrun.ports import DryRun
 from hacontroller.sim.machines import Bmc
 from hacontroller.sim.scenarios import WARM_UP_SECONDS
 from tests.scenarios.scenes import go_off, hang, unwatched_cloud

@@ -9,10 +9,10 @@ from hacontroller.cli import foresight_layout as layout
 from hacontroller.cli import foresight_summaries as summaries
 from hacontroller.cli.looking import look
 from hacontroller.cli.page import as_text
-from hacontroller.core.facts import Image, ServerGroup
-from hacontroller.core.forecast import Forecaster
-from hacontroller.core.policy import Storage
+from hacontroller.core.model.facts import Image, ServerGroup
+from hacontroller.core.model.policy import Storage
 from hacontroller.errors import UserError
+from hacontroller.foresight.forecast import Forecaster
 from hacontroller.sim.api import SimCloud
 from hacontroller.sim.etcd import SimStore
 from hacontroller.sim.fencer import SimFencer

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from hacontroller.adapters.config_file import load_controller
 from hacontroller.cli.main import main
-from hacontroller.core.policy import Policy, Readmit, Scope, Storage
+from hacontroller.config.file import load_controller
+from hacontroller.core.model.policy import Policy, Readmit, Scope, Storage
 from hacontroller.core.selection import _matches
 from hafence.devices_file import load_devices
 from tests.support.packages import require

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hacontroller.adapters.nova import NovaCloud
+from hacontroller.adapters.openstack.nova import NovaCloud
 from tests.contract.cloud_contract import CloudContract
 from tests.contract.lab_scene import LabScene
 from tests.lab.rig.configs import CLOUD

@@ -2,8 +2,8 @@
 
 import pytest
 
-from hacontroller.adapters.nova import NovaCloud
-from hacontroller.core.facts import Landing, ServiceSettings, Stage
+from hacontroller.adapters.openstack.nova import NovaCloud
+from hacontroller.core.model.facts import Landing, ServiceSettings, Stage
 from hacontroller.errors import Refused
 from tests.lab.rig.configs import CLOUD
 from tests.support.waiting import wait_for
@@ -26,7 +26,7 @@ def wanted():
 
 
 def service(cloud, host):
-    return next(found for found in cloud.census().services if found.host == host)
+    return next(found for found in cloud.service_list().services if found.host == host)
 
 
 def fence(lab, cloud, host):
@@ -56,7 +56,7 @@ def state(cloud, guest):
 
 def test_all_that_two_returning_hosts_break_can_be_put_right(lab, cloud):
     rescued, stayed = lab.boot(ONE, 2)
-    first_boot, room = lab.host(ONE).boot_id, cloud.room()
+    first_boot, room = lab.host(ONE).boot_id, cloud.capacity()
     lab.host(TWO).power_off()
     fence(lab, cloud, ONE)
     for guest in (rescued, stayed):
@@ -65,7 +65,7 @@ def test_all_that_two_returning_hosts_break_can_be_put_right(lab, cloud):
     evacuate(cloud, rescued, THREE, Stage.FINISHED)
     lab.wait_until_recovered([rescued], away_from=[ONE])
     assert cloud.consumers_on(service(cloud, TWO)) == {rescued, stayed}
-    assert cloud.room()[TWO]["VCPU"] == room[TWO]["VCPU"] - 2
+    assert cloud.capacity()[TWO]["VCPU"] == room[TWO]["VCPU"] - 2
 
     boot_again(lab, ONE)
     assert lab.host(ONE).boot_id != first_boot

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from hacontroller.core.records import Evacuation, Host, Incident
-from hacontroller.core.states import GuestState, HostState, IncidentState
+from hacontroller.core.model.records import Evacuation, Host, Incident
+from hacontroller.core.model.states import GuestState, HostState, IncidentState
 from hacontroller.daemon.metrics import Metrics
 from hacontroller.daemon.snapshot import Snapshot
 

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import pytest
 
-from hacontroller.adapters.config_file import load_controller
-from hacontroller.adapters.etcd_client import EtcdClient
-from hacontroller.adapters.fencer import AgentFencer
-from hacontroller.adapters.heartbeats import EtcdHeartbeats
+from hacontroller.adapters.etcd.client import EtcdClient
+from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
+from hacontroller.adapters.fencing.fencer import AgentFencer
+from hacontroller.adapters.systemd import Notifier
+from hacontroller.config.file import load_controller
 from hacontroller.daemon.controller import Controller
-from hacontroller.daemon.notify import Notifier
 from hacontroller.daemon.reloading import read_again
 from hacontroller.daemon.service import Service
 from tests.etcd.small_cloud import SmallCloud

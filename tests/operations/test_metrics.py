@@ -4,8 +4,8 @@ import socket
 
 import pytest
 
-from hacontroller.core.records import BRAKE_KEY, PAUSE_KEY, Brake, Host, Notices, Pause
-from hacontroller.core.states import BrakeState, GuestState, HostState, PauseState
+from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, Brake, Host, Notices, Pause
+from hacontroller.core.model.states import BrakeState, GuestState, HostState, PauseState
 from hacontroller.daemon.http import serving
 from hacontroller.daemon.metrics import CountingNarrator, Metrics
 from hacontroller.daemon.snapshot import STALE_SECONDS, Snapshot, snapshot_of

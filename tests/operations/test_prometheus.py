@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import pytest
 import yaml
 
-from hacontroller.core.states import GuestState, HostState, IncidentState
+from hacontroller.core.model.states import GuestState, HostState, IncidentState
 from hacontroller.daemon.http import serving
 from tests.etcd.waiting import eventually
 from tests.operations.scraping import ROOT, ask, failed_recovery, leader_with, samples

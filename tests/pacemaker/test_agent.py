@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from hacontroller.adapters.etcd_keys import encode
-from hacontroller.adapters.etcd_store import EtcdStore
-from hacontroller.core.records import Brake, Host, Order, Pause, Verb
-from hacontroller.core.states import BrakeState, HostState, PauseState
-from hacontroller.daemon.journal import Journal
+from hacontroller.adapters.etcd.keys import encode
+from hacontroller.adapters.etcd.store import EtcdStore
+from hacontroller.core.model.records import Brake, Host, Order, Pause, Verb
+from hacontroller.core.model.states import BrakeState, HostState, PauseState
+from hacontroller.journal.journal import Journal
 from hacontroller.pacemaker import actions
 from hacontroller.pacemaker.main import main
 from tests.etcd.terminal import BMC_PASSWORD, Printed, Terminal, assert_fit_to_show

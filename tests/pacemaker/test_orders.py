@@ -2,8 +2,8 @@
 
 import pytest
 
-from hacontroller.core.facts import Power, PowerReading
-from hacontroller.core.host_verbs import fenced_by_pacemaker
+from hacontroller.core.model.facts import Power, PowerReading
+from hacontroller.core.orders.host_verbs import fenced_by_pacemaker
 from hacontroller.sim.fencer import SimFencer
 from hacontroller.sim.machines import Bmc, Trouble
 from tests.scenarios.scenes import come_back, go_off, hang, host_becomes, order, quick_cloud, suffer, told

@@ -1,6 +1,6 @@
 """Beginnings and endings that several scenarios have in common."""
 
-from hacontroller.core.facts import Aggregate
+from hacontroller.core.model.facts import Aggregate
 from hacontroller.sim.machines import Trouble
 from hacontroller.sim.scenarios import WARM_UP_SECONDS
 from tests.scenarios.stage import cloud, evacuation, host, recover, runs_on, wait

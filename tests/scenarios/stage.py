@@ -1,6 +1,6 @@
 """What the scenarios share. The referee checks the five promises all through each of them."""
 
-from hacontroller.core.policy import Policy, Storage
+from hacontroller.core.model.policy import Policy, Storage
 from hacontroller.sim.scenarios import WARM_UP_SECONDS
 from hacontroller.sim.simulation import Simulation
 

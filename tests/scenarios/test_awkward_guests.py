@@ -2,8 +2,8 @@
 
 import pytest
 
-from hacontroller.core.facts import Migration, ServerGroup
-from hacontroller.core.policy import Readmit
+from hacontroller.core.model.facts import Migration, ServerGroup
+from hacontroller.core.model.policy import Readmit
 from hacontroller.errors import Refused
 from hacontroller.sim.api import SimCloud
 from hacontroller.sim.machines import Trouble

@@ -1,6 +1,6 @@
 """A host that may be dead delays no other host's guests, and gets none of them."""
 
-from hacontroller.core import host_verbs
+from hacontroller.core.orders import host_verbs
 from hacontroller.errors import Unavailable
 from hacontroller.sim.api import SimCloud, Weather
 from hacontroller.sim.machines import Bmc, Trouble

@@ -2,8 +2,8 @@
 
 import pytest
 
-from hacontroller.core.facts import Image, Landing
-from hacontroller.core.policy import Readmit, Scope, Storage
+from hacontroller.core.model.facts import Image, Landing
+from hacontroller.core.model.policy import Readmit, Scope, Storage
 from hacontroller.sim.machines import Bmc, Trouble
 from tests.scenarios.scenes import (
     add_aggregate,

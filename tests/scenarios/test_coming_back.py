@@ -4,8 +4,8 @@ from functools import partial
 
 import pytest
 
-from hacontroller.core import host_verbs
-from hacontroller.core.policy import Readmit
+from hacontroller.core.model.policy import Readmit
+from hacontroller.core.orders import host_verbs
 from hacontroller.sim.machines import Bmc, Trouble
 from tests.scenarios.scenes import (
     alert,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hacontroller.core import host_verbs
+from hacontroller.core.orders import host_verbs
 from hacontroller.sim.machines import Bmc, Trouble
 from tests.scenarios.scenes import (
     alert,

@@ -4,9 +4,9 @@ import math
 
 import pytest
 
-from hacontroller.core import host_verbs
-from hacontroller.core.facts import Aggregate
-from hacontroller.core.policy import Readmit, Storage
+from hacontroller.core.model.facts import Aggregate
+from hacontroller.core.model.policy import Readmit, Storage
+from hacontroller.core.orders import host_verbs
 from hacontroller.errors import UserError
 from hacontroller.sim.api import Weather
 from hacontroller.sim.faults.services import restore_etcd

@@ -1,7 +1,7 @@
 """Corners in which work could stop, or an operator's word be forgotten."""
 
-from hacontroller.core import host_verbs
-from hacontroller.core.policy import Storage
+from hacontroller.core.model.policy import Storage
+from hacontroller.core.orders import host_verbs
 from hacontroller.sim import machines
 from hacontroller.sim.machines import Trouble
 from hacontroller.sim.nova_scheduler import Mishap

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from hacontroller.core import host_verbs
-from hacontroller.core.policy import Readmit
+from hacontroller.core.model.policy import Readmit
+from hacontroller.core.orders import host_verbs
 from hacontroller.sim.machines import Trouble
 from tests.scenarios.scenes import (
     come_back,

@@ -1,7 +1,7 @@
 """The operator's verbs, given while a controller runs and while none does."""
 
-from hacontroller.core import host_verbs
-from hacontroller.core.policy import Readmit
+from hacontroller.core.model.policy import Readmit
+from hacontroller.core.orders import host_verbs
 from hacontroller.sim.machines import Bmc
 from tests.scenarios.scenes import (
     alert,

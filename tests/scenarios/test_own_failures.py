@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from hacontroller.core import host_verbs
-from hacontroller.core.policy import Readmit
+from hacontroller.core.model.policy import Readmit
+from hacontroller.core.orders import host_verbs
 from hacontroller.errors import Overtaken
 from hacontroller.sim.api import SimCloud
 from hacontroller.sim.faults.services import restore_etcd

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from hacontroller.core.policy import Readmit
+from hacontroller.core.model.policy import Readmit
 from hacontroller.sim.api import Weather
 from hacontroller.sim.machines import Trouble
 from hacontroller.sim.nova_scheduler import Mishap

@@ -1,7 +1,7 @@
 """Too little room: waiting for it, never overfilling a host, and calling on spares."""
 
-from hacontroller.core.facts import ServerGroup
-from hacontroller.core.policy import Readmit
+from hacontroller.core.model.facts import ServerGroup
+from hacontroller.core.model.policy import Readmit
 from hacontroller.sim.machines import Trouble
 from hacontroller.sim.nova_scheduler import Mishap
 from tests.scenarios.scenes import (

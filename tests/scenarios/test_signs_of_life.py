@@ -2,9 +2,9 @@
 
 import pytest
 
-from hacontroller.core import host_verbs
-from hacontroller.core.facts import Power, PowerReading
-from hacontroller.core.policy import Readmit, Storage
+from hacontroller.core.model.facts import Power, PowerReading
+from hacontroller.core.model.policy import Readmit, Storage
+from hacontroller.core.orders import host_verbs
 from hacontroller.sim import process
 from hacontroller.sim.api import Weather
 from hacontroller.sim.faults.services import restore_etcd

@@ -12,9 +12,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 import yaml
 
-from hacontroller.adapters.nova import NovaCloud
-from hacontroller.adapters.openstack_session import Timing
-from hacontroller.core.facts import Service
+from hacontroller.adapters.openstack.nova import NovaCloud
+from hacontroller.adapters.openstack.session import Timing
+from hacontroller.core.model.facts import Service
 
 PASSWORD = "hunter2-password"
 GUEST = "0e82f255-2573-42c7-b4cb-02c278f2dc60"

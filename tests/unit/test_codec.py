@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hacontroller.cli import summaries
-from hacontroller.core.ledger import Ledger
-from hacontroller.core.records import Host
-from hacontroller.core.states import HostState
-from hacontroller.daemon.codec import Unreadable, decode, encode
+from hacontroller.core.model.index import Records
+from hacontroller.core.model.records import Host
+from hacontroller.core.model.states import HostState
+from hacontroller.journal.codec import Unreadable, decode, encode
 from tests.fixtures import stored
 from tests.unit.seeded import seeded
 
@@ -45,7 +45,7 @@ def test_a_record_with_any_value_in_any_field_is_set_aside_or_fit_to_store_and_s
     except Unreadable:
         return
     assert decode(key, encode(record)) == record
-    records = Ledger()
+    records = Records()
     records.put(record)
     assert summaries.status(records, None, 0)["leader"] is None
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from hacontroller.adapters.config_file import load_controller, load_etcd
-from hacontroller.adapters.config_options import OPTIONS
-from hacontroller.core.policy import Policy, Readmit, Scope, Storage
+from hacontroller.config.file import load_controller, load_etcd
+from hacontroller.config.options import OPTIONS
+from hacontroller.core.model.policy import Policy, Readmit, Scope, Storage
 from hacontroller.errors import UserError
 from hacontroller.settings import EtcdSettings
 
@@ -226,7 +226,7 @@ def test_a_wrong_value_for_the_controller_does_not_stop_a_heartbeat(conf):
 
 def test_the_agent_reads_its_settings_without_the_heavy_libraries(conf):
     code = (
-        "import pathlib, sys; from hacontroller.adapters.config_file import load_etcd; "
+        "import pathlib, sys; from hacontroller.config.file import load_etcd; "
         "load_etcd(pathlib.Path(sys.argv[1])); print({'kombu', 'openstack', 'yaml'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, conf(ETCD)], text=True) == "set()\n"

@@ -4,7 +4,7 @@ import re
 from xml.etree import ElementTree
 
 from hacontroller.core.decide import PHASES
-from hacontroller.core.states import TRANSITIONS
+from hacontroller.core.model.states import TRANSITIONS
 from tests import diagrams
 from tests.lab import picture
 

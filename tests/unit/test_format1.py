@@ -3,9 +3,9 @@
 import json
 
 from hacontroller.cli import layout, page, summaries
-from hacontroller.core.facts import Landing
-from hacontroller.core.ledger import Ledger
-from hacontroller.daemon import codec
+from hacontroller.core.model.facts import Landing
+from hacontroller.core.model.index import Records
+from hacontroller.journal import codec
 from hacontroller.sim.timeline import EPOCH
 from tests.fixtures import stored
 from tests.scenarios.scenes import come_back, destinations, go_off, leftovers, unwatched_cloud
@@ -36,7 +36,7 @@ def test_the_samples_show_every_field_and_every_state():
 def test_status_shows_each_stored_host_as_it_was():
     hosts = [(key, value) for key, value in SAMPLES if key.startswith("hosts/")]
     for key, value in hosts:
-        records = Ledger()
+        records = Records()
         records.put(codec.decode(key, value))
         text = page.as_text(layout.status(summaries.status(records, None, EPOCH)))
         assert json.loads(value)["reason"] in text

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hacontroller.core.names import Matching, match_names
+from hacontroller.core.model.names import Matching, match_names
 from tests.unit.seeded import seeded
 
 NAMES = st.lists(

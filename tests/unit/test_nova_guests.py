@@ -2,7 +2,7 @@
 
 import pytest
 
-from hacontroller.core.facts import Image, Migration, ServerGroup
+from hacontroller.core.model.facts import Image, Migration, ServerGroup
 from hacontroller.errors import NotSent, Refused, Unavailable
 from tests.unit import openstack_loopback as lo
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from hacontroller.adapters.nova_hosts import RECHECK_AFTER_SECONDS, HypervisorTable
-from hacontroller.adapters.nova_replies import hypervisor
-from hacontroller.core.facts import Aggregate, Census, Guest, Service
+from hacontroller.adapters.openstack.hosts import RECHECK_AFTER_SECONDS, HypervisorTable
+from hacontroller.adapters.openstack.replies import hypervisor
+from hacontroller.core.model.facts import Aggregate, Guest, Service, ServiceList
 from hacontroller.errors import Refused, Unavailable
 from tests.unit import openstack_loopback as lo
 
@@ -18,18 +18,18 @@ def nova(tmp_path, monkeypatch):
 
 
 def hosts(cloud):
-    return [service.host for service in cloud.census().services]
+    return [service.host for service in cloud.service_list().services]
 
 
 def guest_ids(cloud):
     return [guest.id for guest in cloud.guests_on(lo.COMPUTE1)]
 
 
-def test_a_census_gives_times_by_novas_clock(nova):
+def test_a_service_list_gives_times_by_novas_clock(nova):
     fenced = {"state": "down", "status": "disabled", "disabled_reason": "fenced", "forced_down": True}
     rows = [lo.service_row("compute1", **fenced), lo.service_row("compute2", updated_at=None)]
     nova.routes[lo.SERVICES] = {"services": rows}
-    assert nova.cloud().census() == Census(
+    assert nova.cloud().service_list() == ServiceList(
         (
             Service("service-compute1", "compute1", False, True, True, "fenced", 1798192498.0),
             Service("service-compute2", "compute2", True, False, False, "", None),
@@ -38,11 +38,11 @@ def test_a_census_gives_times_by_novas_clock(nova):
     )
 
 
-def test_a_census_is_one_call_until_a_new_host_appears(nova):
+def test_a_service_list_is_one_call_until_a_new_host_appears(nova):
     cloud = nova.cloud()
-    cloud.census()
+    cloud.service_list()
     nova.calls.clear()
-    cloud.census()
+    cloud.service_list()
     assert [call.route for call in nova.calls] == [lo.SERVICES]
     nova.set_hosts("compute1", "compute2", "compute3")
     assert hosts(cloud) == ["compute1", "compute2", "compute3"]
@@ -56,17 +56,17 @@ def test_a_census_is_one_call_until_a_new_host_appears(nova):
 def test_conductors_are_up_only_if_every_one_is_seen_to_be(nova, states, others, up):
     conductors = [lo.service_row("controller", binary="nova-conductor", state=state) for state in states]
     nova.routes[lo.SERVICES] = {"services": conductors + others}
-    census = nova.cloud().census()
-    assert (census.services, census.conductors_up) == ((), up)
+    service_list = nova.cloud().service_list()
+    assert (service_list.services, service_list.conductors_up) == ((), up)
     assert nova.seen(lo.SERVICES)[0].query == {}
 
 
-def test_a_census_omits_a_down_cell(nova):
+def test_a_service_list_omits_a_down_cell(nova):
     nova.routes[lo.SERVICES] = {"services": [DOWN_CELL, lo.service_row("compute2")]}
     assert hosts(nova.cloud()) == ["compute2"]
 
 
-def test_a_census_omits_ironic_and_vmware_even_beyond_a_short_page_with_no_link(nova):
+def test_a_service_list_omits_ironic_and_vmware_even_beyond_a_short_page_with_no_link(nova):
     kinds = {"kvm": "QEMU", "metal": "ironic", "vcenter": "VMware vCenter Server"}
     nova.set_hosts(*kinds)
     rows = [lo.hypervisor_row(host, kind) for host, kind in kinds.items()]
@@ -74,12 +74,12 @@ def test_a_census_omits_ironic_and_vmware_even_beyond_a_short_page_with_no_link(
     assert hosts(nova.cloud()) == ["kvm"]
 
 
-def test_a_census_raises_until_the_hypervisors_can_be_read(nova):
+def test_a_service_list_raises_until_the_hypervisors_can_be_read(nova):
     cloud, working = nova.cloud(), nova.routes[lo.HYPERVISORS]
     nova.routes[lo.HYPERVISORS] = lo.fault(500)
     for _ in range(2):
         with pytest.raises(Unavailable):
-            cloud.census()
+            cloud.service_list()
     nova.routes[lo.HYPERVISORS] = working
     assert hosts(cloud) == ["compute1", "compute2"]
 
@@ -117,7 +117,7 @@ def test_aggregates_name_hosts_as_their_services_do(nova):
 
 def test_a_host_with_guests_is_listed_in_one_call_for_every_project(nova):
     cloud = nova.cloud()
-    cloud.census()
+    cloud.service_list()
     nova.calls.clear()
     assert cloud.guests_on(lo.COMPUTE1) == (
         Guest(
@@ -208,5 +208,5 @@ def test_an_odd_host_name_stays_one_value_of_the_query(nova):
     host = "räck 1&deleted=true#"
     nova.set_hosts(host)
     cloud = nova.cloud()
-    cloud.guests_on(cloud.census().services[0])
+    cloud.guests_on(cloud.service_list().services[0])
     assert nova.seen(lo.SERVERS)[0].query == {"all_tenants": "1", "host": host}

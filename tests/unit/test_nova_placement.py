@@ -35,7 +35,7 @@ def test_room_is_capacity_less_use_on_each_of_novas_hosts_in_one_call(nova):
         "another-clouds-host": summary(MEMORY_MB=(512, 0)),
     }
     nova.routes[CANDIDATES] = {"allocation_requests": [], "provider_summaries": summaries}
-    assert nova.cloud().room() == {
+    assert nova.cloud().capacity() == {
         "compute1": {"VCPU": -3, "MEMORY_MB": 448},
         "compute2": {"PCPU": 4, "MEMORY_MB": 512},
     }
@@ -135,6 +135,6 @@ def test_a_read_that_fails_before_the_write_means_that_nothing_was_sent(nova):
 def test_a_bar_changes_one_trait_and_only_of_the_generation_that_was_read(nova, held, barred, wanted):
     path = "/placement/resource_providers/provider-compute1/traits"
     nova.routes |= {f"GET {path}": {"traits": held, "resource_provider_generation": 7}, f"PUT {path}": {}}
-    nova.cloud().set_barred(lo.COMPUTE1, barred, lo.wanted)
+    nova.cloud().set_excluded(lo.COMPUTE1, barred, lo.wanted)
     sent = [call.body for call in nova.seen(f"PUT {path}")]
     assert sent == [{"traits": traits, "resource_provider_generation": 7} for traits in wanted]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from hacontroller.adapters import nova_events
-from hacontroller.core.facts import Request, Stage, Trace
+from hacontroller.adapters.openstack import events as nova_events
+from hacontroller.core.model.facts import Request, Stage, Trace
 from hacontroller.errors import Unavailable
 from tests.unit import openstack_loopback as lo
 
@@ -103,7 +103,7 @@ def test_an_error_is_one_line_with_the_class_where_it_can_be_told(details, trace
 def test_a_trace_reads_new_requests_then_allocations_then_the_server(nova):
     record_actions(nova, {"req-new": "evacuate", "req-stop": "stop", "req-known": "evacuate"})
     cloud = nova.cloud()
-    cloud.census()
+    cloud.service_list()
     nova.calls.clear()
     assert cloud.trace(lo.GUEST, {"req-known"}).requests == (Request("req-new", Stage.QUEUED),)
     assert [(call.route, call.headers["OpenStack-API-Version"]) for call in nova.calls] == [

@@ -2,9 +2,9 @@
 
 import pytest
 
-from hacontroller.adapters.nova import NovaCloud
-from hacontroller.adapters.openstack_session import Timing
-from hacontroller.core.facts import Landing, ServiceSettings
+from hacontroller.adapters.openstack.nova import NovaCloud
+from hacontroller.adapters.openstack.session import Timing
+from hacontroller.core.model.facts import Landing, ServiceSettings
 from hacontroller.errors import Deposed, NotSent, Refused, Unavailable
 from tests.unit import openstack_loopback as lo
 
@@ -143,7 +143,7 @@ def test_a_rejected_token_is_replaced_before_the_next_write(nova):
 
 def test_reads_share_a_connection_and_each_write_has_a_new_one(nova):
     cloud = nova.cloud()
-    cloud.census()
+    cloud.service_list()
     evacuate(cloud)
     evacuate(cloud)
     read_ports = {call.client_port for call in nova.seen(lo.SERVICES) + nova.seen(lo.HYPERVISORS)}

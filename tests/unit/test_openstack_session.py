@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hacontroller.adapters.openstack_config import load_cloud
-from hacontroller.adapters.openstack_login import Login
-from hacontroller.adapters.openstack_session import READ_TRIES
+from hacontroller.adapters.openstack.config import load_cloud
+from hacontroller.adapters.openstack.login import Login
+from hacontroller.adapters.openstack.session import READ_TRIES
 from hacontroller.errors import NotSent, Unavailable
 from tests.unit import openstack_loopback as lo
 
@@ -21,7 +21,7 @@ def nova(tmp_path, monkeypatch):
 @pytest.mark.parametrize("hiccup", [lo.DROP, lo.RESET, lo.proxy_page(503), lo.fault(429), lo.fault(401)])
 def test_a_read_outlasts_a_hiccup(nova, hiccup):
     nova.routes[lo.SERVICES] = [hiccup, nova.routes[lo.SERVICES]]
-    assert len(nova.cloud().census().services) == 2
+    assert len(nova.cloud().service_list().services) == 2
 
 
 def test_an_expired_token_is_renewed_within_the_read(nova):
@@ -43,14 +43,14 @@ def test_an_expired_token_is_renewed_within_the_read(nova):
 def test_a_read_gives_up_soon(nova, answer, tries):
     nova.routes[lo.SERVICES] = answer
     with pytest.raises(Unavailable):
-        nova.cloud().census()
+        nova.cloud().service_list()
     assert len(nova.seen(lo.SERVICES)) == tries
 
 
 def test_a_read_that_stalls_is_not_tried_again(nova):
     nova.routes[lo.SERVICES] = [lo.HANG, nova.routes[lo.SERVICES]]
     with pytest.raises(Unavailable, match="did not answer in time"):
-        nova.cloud(patience=0.2).census()
+        nova.cloud(patience=0.2).service_list()
 
 
 def test_a_short_retry_after_is_honoured(nova, monkeypatch):
@@ -78,7 +78,7 @@ def test_a_short_retry_after_is_honoured(nova, monkeypatch):
 def test_a_malformed_reply_is_an_outage_told_in_one_line(nova, answer):
     nova.routes[lo.SERVICES] = answer
     with pytest.raises(Unavailable, match=r"\ANova[^\n<]*\Z"):
-        nova.cloud().census()
+        nova.cloud().service_list()
 
 
 def test_32_threads_read_at_once_on_one_login_and_keep_their_connections(nova):

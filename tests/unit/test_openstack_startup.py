@@ -9,8 +9,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from hacontroller.adapters.nova import NovaCloud
-from hacontroller.core.facts import Landing
+from hacontroller.adapters.openstack.nova import NovaCloud
+from hacontroller.core.model.facts import Landing
 from hacontroller.errors import NotSent, Unavailable, UserError
 from tests.unit import openstack_loopback as lo
 
@@ -101,7 +101,7 @@ def test_a_missing_endpoint_is_the_users_error(nova, kind):
 
 def test_an_unversioned_compute_endpoint_works(nova):
     nova.catalog["compute"] = f"{nova.url}/"
-    assert len(nova.cloud().census().services) == 2
+    assert len(nova.cloud().service_list().services) == 2
 
 
 @pytest.mark.parametrize("route", [lo.LOGIN, lo.SERVICES, lo.NO_ALLOCATIONS])

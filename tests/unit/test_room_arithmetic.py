@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hacontroller.core.calls import CLOUD, Answer, ReadRoom
-from hacontroller.core.ledger import Ledger
-from hacontroller.core.policy import FRESH_SECONDS, Policy, Storage
+from hacontroller.core.model.index import Records
+from hacontroller.core.model.policy import FRESH_SECONDS, Policy, Storage
 from hacontroller.core.room import Room, times_it_fits
 from hacontroller.core.view import View
 from hacontroller.core.world import World
@@ -22,7 +22,7 @@ def room_of(*hosts, age=0):
     view = View(policy, {}, can_recall=False, now=0)
     free = {f"compute{number}": each for number, each in enumerate(hosts)}
     view.take(Answer(ReadRoom(CLOUD), 0, 0, free))
-    return Room(World(age, "ha1", policy, Ledger(), view))
+    return Room(World(age, "ha1", policy, Records(), view))
 
 
 def fits(claims, free):

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hacontroller.core import selection
-from hacontroller.core.facts import Aggregate, Guest, Image
-from hacontroller.core.policy import Policy, Scope, Storage
+from hacontroller.core.model.facts import Aggregate, Guest, Image
+from hacontroller.core.model.policy import Policy, Scope, Storage
 from tests.unit.seeded import seeded
 
 ALL, TAGGED = Policy(Storage.SHARED), Policy(Storage.SHARED, select_guests=Scope.TAGGED)

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from hacontroller.core.records import (
+from hacontroller.core.model.records import (
     HISTORY_LENGTH,
     REASON_LENGTH,
     Brake,
@@ -17,7 +17,7 @@ from hacontroller.core.records import (
     Stamp,
     move,
 )
-from hacontroller.core.states import IN_FLIGHT, OPEN, TRANSITIONS, GuestState, HostState
+from hacontroller.core.model.states import IN_FLIGHT, OPEN, TRANSITIONS, GuestState, HostState
 
 GUEST = Evacuation(incident="i", guest="g", name="web", source="a", wants_running=True)
 BLANKS = [Host(name="a"), Incident(id="i", host="a", opened_at=0), GUEST, Brake(), Pause(), Notices()]

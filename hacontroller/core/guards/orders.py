@@ -1,7 +1,7 @@
 """What an operator or the storm brake forbids."""
 
-from hacontroller.core.records import BRAKE_KEY, PAUSE_KEY, Host, Incident
-from hacontroller.core.states import BrakeState, IncidentState, PauseState
+from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, Host, Incident
+from hacontroller.core.model.states import BrakeState, IncidentState, PauseState
 from hacontroller.core.world import Wait, World
 
 

@@ -1,9 +1,9 @@
 """Reasons not to believe Pacemaker that a host is off."""
 
 from hacontroller.core.calls import Probe
-from hacontroller.core.facts import Power
 from hacontroller.core.guards import power
-from hacontroller.core.records import Host
+from hacontroller.core.model.facts import Power
+from hacontroller.core.model.records import Host
 from hacontroller.core.world import Wait, World
 
 _FRESH_SECONDS = 10

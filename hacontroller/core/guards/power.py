@@ -2,8 +2,8 @@
 
 from hacontroller.core import signs
 from hacontroller.core.calls import CLOUD, Probe, ReadAggregates, ReadCensus
-from hacontroller.core.policy import NOVA_DOWN_SECONDS, REPORT_SLACK_SECONDS
-from hacontroller.core.records import Host, Witness
+from hacontroller.core.model.policy import NOVA_DOWN_SECONDS, REPORT_SLACK_SECONDS
+from hacontroller.core.model.records import Host, Witness
 from hacontroller.core.world import Wait, World
 
 BY_HAND = "if it is dead, power it off by hand and run `hacontroller host confirm-fenced`"

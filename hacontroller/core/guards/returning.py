@@ -2,8 +2,8 @@
 
 from hacontroller.core import recall, signs
 from hacontroller.core.calls import AskHypervisor, Peek
-from hacontroller.core.facts import Guest
-from hacontroller.core.records import Evacuation, Host, Verb
+from hacontroller.core.model.facts import Guest
+from hacontroller.core.model.records import Evacuation, Host, Verb
 from hacontroller.core.world import Wait, World
 
 _READMIT = "`hacontroller host readmit` brings it back"

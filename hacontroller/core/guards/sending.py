@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from hacontroller.core import signs
 from hacontroller.core.calls import Answer, ReadPower
-from hacontroller.core.facts import (
+from hacontroller.core.model.facts import (
     Guest,
     Migration,
     Power,
@@ -15,10 +15,10 @@ from hacontroller.core.facts import (
     Stage,
     Trace,
 )
-from hacontroller.core.policy import LONG_SECONDS, SEND_DEADLINE_SECONDS, Storage
-from hacontroller.core.records import Evacuation, Host, Incident
+from hacontroller.core.model.policy import LONG_SECONDS, SEND_DEADLINE_SECONDS, Storage
+from hacontroller.core.model.records import Evacuation, Host, Incident
+from hacontroller.core.model.states import HostState
 from hacontroller.core.room import Room
-from hacontroller.core.states import HostState
 from hacontroller.core.world import Wait, World
 
 _UNFINISHED = (Stage.QUEUED, Stage.SCHEDULING, Stage.SCHEDULED, Stage.REBUILDING)

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from functools import partial
 
-from hacontroller.core import host_verbs
-from hacontroller.core.host_verbs import HostVerb
+from hacontroller.core.orders import host_verbs
+from hacontroller.core.orders.host_verbs import HostVerb
 from hacontroller.errors import Unavailable, UserError
 from hacontroller.sim.faults import hosts
 from hacontroller.sim.faults.saboteur import Saboteur

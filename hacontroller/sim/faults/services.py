@@ -4,7 +4,7 @@ import math
 from contextlib import suppress
 from functools import partial
 
-from hacontroller.core.facts import Migration
+from hacontroller.core.model.facts import Migration
 from hacontroller.errors import Refused
 from hacontroller.sim.api import Weather
 from hacontroller.sim.faults.saboteur import Saboteur

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import yaml
 
-from hacontroller.adapters.etcd_store import EtcdStore
-from hacontroller.daemon.journal import Journal
+from hacontroller.adapters.etcd.store import EtcdStore
+from hacontroller.journal.journal import Journal
 from tests.bench.scale.bmcs import Bmcs
 from tests.bench.scale.daemon import Daemon
 from tests.bench.scale.herd import Herd

@@ -4,7 +4,7 @@ import gc
 import sys
 from types import FunctionType, ModuleType
 
-from hacontroller.core.policy import Policy, Storage
+from hacontroller.core.model.policy import Policy, Storage
 from hacontroller.sim.machines import Trouble
 from hacontroller.sim.simulation import Simulation
 from tests.bench.figures import Figure

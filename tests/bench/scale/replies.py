@@ -3,7 +3,7 @@
 import time
 from functools import lru_cache
 
-from hacontroller.core.facts import Stage
+from hacontroller.core.model.facts import Stage
 from tests.unit.openstack_loopback import server_row, service_row
 
 SIZE = {"VCPU": 1, "MEMORY_MB": 512, "DISK_GB": 1}  # of every guest

@@ -4,7 +4,7 @@ import re
 import time
 from collections import Counter
 
-from hacontroller.core.facts import Landing
+from hacontroller.core.model.facts import Landing
 from hacontroller.errors import Refused
 from tests.bench.scale import replies
 from tests.unit.openstack_loopback import Answer, holding, hypervisor_row

@@ -1,7 +1,7 @@
 """Plots in which an operator's order comes at a rare moment."""
 
-from hacontroller.core import host_verbs
-from hacontroller.core.policy import Readmit, Storage
+from hacontroller.core.model.policy import Readmit, Storage
+from hacontroller.core.orders import host_verbs
 from hacontroller.sim.faults import controllers, hosts, operators, services
 from hacontroller.sim.faults.plots.script import (
     WARM_UP,

@@ -1,7 +1,7 @@
 """Plots about a fenced host's way back."""
 
-from hacontroller.core import host_verbs
-from hacontroller.core.policy import Readmit
+from hacontroller.core.model.policy import Readmit
+from hacontroller.core.orders import host_verbs
 from hacontroller.sim.faults import hosts, operators, services
 from hacontroller.sim.faults.plots.script import (
     WARM_UP,

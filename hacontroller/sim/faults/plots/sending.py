@@ -2,8 +2,8 @@
 
 from contextlib import ExitStack, suppress
 
-from hacontroller.core.facts import Aggregate, Landing, ServerGroup
-from hacontroller.core.policy import Storage
+from hacontroller.core.model.facts import Aggregate, Landing, ServerGroup
+from hacontroller.core.model.policy import Storage
 from hacontroller.errors import Refused
 from hacontroller.sim.api import Weather
 from hacontroller.sim.faults import hosts, services

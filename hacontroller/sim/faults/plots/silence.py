@@ -1,6 +1,6 @@
 """Plots in which a host falls silent, and cutting its power is wrong or does not work."""
 
-from hacontroller.core import host_verbs
+from hacontroller.core.orders import host_verbs
 from hacontroller.sim.api import Weather
 from hacontroller.sim.faults import hosts, operators
 from hacontroller.sim.faults.plots.script import (

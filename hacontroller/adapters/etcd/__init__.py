@@ -1,0 +1,1 @@
+"""etcd: the journal's keys, the election and the heartbeats."""

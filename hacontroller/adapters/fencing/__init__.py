@@ -1,0 +1,1 @@
+"""Fence devices and probes."""

@@ -1,0 +1,1 @@
+"""Keystone, Nova, Placement and Glance."""

@@ -1,0 +1,83 @@
+"""Reads how far an evacuate request got from the events of its instance action."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hacontroller.adapters.openstack.errors import one_line
+from hacontroller.adapters.openstack.replies import Row, expect, rows
+from hacontroller.core.model.facts import Request, Stage
+
+CONDUCTOR_EVENT = "rebuild_server"
+COMPUTE_EVENT = "compute_rebuild_instance"
+STAGES = {
+    COMPUTE_EVENT: {None: Stage.REBUILDING, "Success": Stage.FINISHED, "Error": Stage.FAILED},
+    CONDUCTOR_EVENT: {None: Stage.SCHEDULING, "Success": Stage.SCHEDULED, "Error": Stage.UNSCHEDULED},
+}
+
+# Nova keeps only the message of its own exceptions, and only the class name of any other.
+CLASSES_BY_MESSAGE = {
+    "No valid host was found": "NoValidHost",
+    "Invalid state of instance files on shared storage": "InvalidSharedStorage",
+}
+RAISE_STATEMENT = re.compile(r"^\s*raise (?:\w+\.)*([A-Z]\w+)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Action:
+    name: str
+    request_id: str
+    by_a_user: bool  # Nova's own, such as the stop of a guest that it finds shut down, have no user
+
+
+def action(row: Row) -> Action:
+    return Action(expect(str, row["action"]), expect(str, row["request_id"]), bool(row.get("user_id")))
+
+
+def stopped_by_a_user(newest_first: Sequence[Action]) -> bool:
+    last = next((each for each in newest_first if each.name in ("start", "stop", "reboot")), None)
+    return last is not None and last.name == "stop" and last.by_a_user
+
+
+def request(action: Row) -> Request:
+    """The action's own message is no guide: any failed event sets it, even one of another operation."""
+    request_id = expect(str, action["request_id"])
+    for name, stages in STAGES.items():
+        runs = [event for event in rows(action, "events") if event["event"] == name]
+        if runs:
+            ending = _ending(runs)
+            result = ending["result"] if ending else None
+            destination = runs[0].get("host") if name == COMPUTE_EVENT else None
+            error = _cause(ending) if ending and result == "Error" else ""
+            return Request(request_id, stages[result], destination, error)
+    return Request(request_id, Stage.QUEUED)
+
+
+def _ending(runs: list[Row]) -> Row | None:
+    """The event that holds the outcome, or None while a run may be going on.
+
+    A message delivered twice starts two events, and Nova writes both outcomes to the older one.
+    So a failure there does not show that the other run is over, and only a landed guest settles it.
+    """
+    if all(run["result"] for run in runs):
+        return runs[0]
+    return next((run for run in runs if (run["event"], run["result"]) == (COMPUTE_EVENT, "Success")), None)
+
+
+def _cause(event: Row) -> str:
+    details = event.get("details") or ""
+    last_frame = (event.get("traceback") or "").rpartition('  File "')[2]
+    name = _class_name(details, last_frame)
+    if not details:
+        return name or _last_line(last_frame) or "Nova gave no cause"
+    return one_line(details if name in details else f"{name}: {details}")
+
+
+def _class_name(details: str, last_frame: str) -> str:
+    known = [name for message, name in CLASSES_BY_MESSAGE.items() if details.startswith(message)]
+    return next(iter(known + RAISE_STATEMENT.findall(last_frame)), "")
+
+
+def _last_line(text: str) -> str:
+    lines = [line for line in text.splitlines() if line.strip(" ^~")]
+    return one_line(lines[-1]) if lines else ""

@@ -1,0 +1,143 @@
+"""Keeps one Keystone token, and the endpoints that came with it, for every thread."""
+
+import re
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from typing import cast
+from urllib.parse import urlsplit
+
+from keystoneauth1 import exceptions
+from keystoneauth1.access import AccessInfo
+from keystoneauth1.identity.base import BaseIdentityPlugin
+from openstack.config.cloud_region import CloudRegion
+
+from hacontroller.adapters.openstack.errors import Misconfigured, describe, transport_error
+from hacontroller.errors import NotSent
+
+RENEWAL_PAUSE_SECONDS = 30.0
+
+
+class Api(Enum):
+    """The values are the service types in Keystone's catalog."""
+
+    NOVA = "compute"
+    PLACEMENT = "placement"
+    GLANCE = "image"
+
+
+@dataclass(frozen=True)
+class Ticket:
+    token: str = field(repr=False)
+    endpoints: Mapping[Api, str]
+    renew_at: float
+    project_id: str = ""
+    service_types: frozenset[str] = frozenset()  # all that the catalog lists
+
+
+class Login:
+    def __init__(
+        self, region: CloudRegion, timeout_seconds: float, monotonic: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._region = region
+        self._auth = cast(BaseIdentityPlugin, region.get_auth())
+        self._session = region.get_session()
+        self._session.timeout = self._timeout_seconds = timeout_seconds
+        self._keystone = describe("Keystone", self._auth.auth_url or "")
+        self._monotonic = monotonic
+        self._renewing = threading.Lock()
+        self._ticket: Ticket | None = None
+
+    def ticket(self) -> Ticket:
+        """Raises NotSent if there is none to be had."""
+        held = self._ticket
+        if held is not None and self._monotonic() < held.renew_at:
+            return held
+        # While one thread renews a token, the others go on with the old one.
+        if not self._renewing.acquire(timeout=0 if held else self._timeout_seconds):
+            if held is None:
+                raise NotSent(f"{self._keystone} did not answer in time")
+            return held
+        try:
+            self._ticket = fresh = self._renewed(self._ticket)
+            return fresh
+        finally:
+            self._renewing.release()
+
+    def drop(self, rejected: Ticket) -> None:
+        held = self._ticket
+        if held is not None and held.token == rejected.token:
+            self._ticket = None
+
+    def _renewed(self, held: Ticket | None) -> Ticket:
+        if held is None:
+            return self._log_in()
+        if self._monotonic() < held.renew_at:
+            return held
+        try:
+            return self._log_in()
+        except NotSent:  # the old token serves until Nova turns it away
+            return replace(held, renew_at=self._monotonic() + RENEWAL_PAUSE_SECONDS)
+
+    def _log_in(self) -> Ticket:
+        try:
+            self._auth.invalidate()
+            access = self._auth.get_access(self._session)
+            endpoints = {api: self._endpoint(api, access) for api in (Api.NOVA, Api.PLACEMENT)}
+            with suppress(Misconfigured):  # only selection by image needs it
+                endpoints[Api.GLANCE] = self._endpoint(Api.GLANCE, access).removesuffix("/v2")
+            types = frozenset(entry.get("type", "") for entry in access.service_catalog.catalog or ())
+            renew_at = self._renewal_time(access)
+            return Ticket(access.auth_token or "", endpoints, renew_at, access.project_id or "", types)
+        except Misconfigured:
+            raise
+        except Exception as error:  # a malformed reply surfaces as whatever keystoneauth trips over
+            raise self._failure(error) from None
+
+    def _renewal_time(self, access: AccessInfo) -> float:
+        """At half its life, since Nova goes on using our token for as long as a rebuild takes."""
+        life_seconds = access.expires.timestamp() - time.time() if access.expires else 0.0
+        return self._monotonic() + max(life_seconds / 2, RENEWAL_PAUSE_SECONDS)
+
+    def _endpoint(self, api: Api, access: AccessInfo) -> str:
+        url = self._region.get_endpoint(api.value) or self._from_catalog(api, access)
+        url = url.replace("%(project_id)s", access.project_id or "").rstrip("/")
+        unversioned = api is Api.NOVA and not re.search(r"/v2(\.\d+)?(/|$)", urlsplit(url).path)
+        return f"{url}/v2.1" if unversioned else url
+
+    def _from_catalog(self, api: Api, access: AccessInfo) -> str:
+        try:
+            url = access.service_catalog.url_for(
+                service_type=api.value,
+                service_name=self._region.get_service_name(api.value),
+                interface=self._region.get_interface(api.value) or "public",
+                region_name=self._region.get_region_name(api.value),
+            )
+        except exceptions.CatalogException:
+            raise Misconfigured(
+                f'{self._keystone} lists no {api.value} endpoint for the cloud "{self._region.name}". '
+                "Check its project, region_name and interface in clouds.yaml."
+            ) from None
+        return str(url)
+
+    def _failure(self, error: Exception) -> NotSent:
+        cause = error.__context__ if isinstance(error, exceptions.DiscoveryFailure) else error
+        if isinstance(cause, exceptions.HttpError):
+            return self._rejection(cause)
+        failure = transport_error(self._keystone, error)
+        return failure if isinstance(failure, NotSent) else NotSent(str(failure))
+
+    def _rejection(self, error: exceptions.HttpError) -> NotSent:
+        """Keystone's own message is left out: it can quote the credentials that it was sent."""
+        status = error.http_status
+        if status in (400, 401, 403):
+            return Misconfigured(
+                f'{self._keystone} turned down the credentials of the cloud "{self._region.name}" '
+                f"({status}). Check its user, password, project and domains in clouds.yaml."
+            )
+        if status == 404 and error.request_id:  # a proxy's 404 has none, and may mean only an outage
+            return Misconfigured(f"{self._keystone} has no such path (404). Check auth_url in clouds.yaml.")
+        return NotSent(f"{self._keystone} answered {status}")

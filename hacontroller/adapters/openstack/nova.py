@@ -1,0 +1,247 @@
+"""The Cloud port, on Nova, Placement and Glance. docs/nova.md lists the behaviours that it relies on."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from typing import TypeVar
+
+from hacontroller.adapters.openstack import calls, events, replies, rights
+from hacontroller.adapters.openstack.config import load_cloud
+from hacontroller.adapters.openstack.directory import Directory
+from hacontroller.adapters.openstack.errors import Misconfigured
+from hacontroller.adapters.openstack.paging import ACTIONS, MIGRATIONS, SERVERS, pages, rows_by_offset
+from hacontroller.adapters.openstack.placement import Placement
+from hacontroller.adapters.openstack.session import OpenStackSession, Timing
+from hacontroller.core.model.facts import (
+    Aggregate,
+    Guest,
+    Image,
+    Landing,
+    Migration,
+    Request,
+    Resources,
+    ServerGroup,
+    Service,
+    ServiceList,
+    ServiceSettings,
+    Trace,
+)
+from hacontroller.errors import Refused, Unavailable, UserError
+from hacontroller.foresight.findings import Findings
+from hacontroller.ports import LastCheck
+
+T = TypeVar("T")
+
+DEFAULT_TIMING = Timing()
+# The state that follows is the one in Nova's database, and can even be "running".
+NOT_RUNNING = "while it is in power state"
+
+
+class NovaCloud:
+    """Safe to share between threads."""
+
+    def __init__(self, cloud: str, timing: Timing = DEFAULT_TIMING) -> None:
+        self._cloud = cloud
+        self._session = OpenStackSession(load_cloud(cloud), timing)
+        self._directory = Directory(self._session, timing.read_seconds)
+        self._placement = Placement(self._session, self._directory)
+
+    def verify(self) -> None:
+        """Raises UserError for what waiting will not mend, and Unavailable for the rest."""
+        try:
+            self.service_list()
+            self.aggregates()
+            next(pages(self._session, calls.any_server(), SERVERS, replies.guest))
+            self._placement.shares(calls.NO_GUEST)
+        except Misconfigured as error:
+            raise UserError(str(error)) from None
+        except Refused as refusal:
+            raise UserError(self._advice(refusal)) from None
+
+    def examine(self) -> Findings:
+        """Unlike `verify`, it tries the writes' rights too, and goes on past a fault."""
+        return rights.examine(self._session, self.service_list)
+
+    def service_list(self) -> ServiceList:
+        return self._directory.service_list()
+
+    def aggregates(self) -> tuple[Aggregate, ...]:
+        found = self._session.read(calls.aggregates(), lambda reply: replies.aggregates(reply.body))
+        return tuple(replace(group, hosts=frozenset(map(self._spelt, group.hosts))) for group in found)
+
+    def guests_on(self, service: Service) -> tuple[Guest, ...]:
+        # Nova leaves a down cell out of a filtered list without a word. It may be back by the time
+        # we ask for the service, so an empty list is believed only if it is still empty after that.
+        return self._checked_guests(service) or self._own(service, self._server_pages(service))
+
+    def trace(self, guest_id: str, known_requests: Collection[str]) -> Trace:
+        try:
+            history = _unless_deleted(guest_id, lambda: self._history(guest_id, known_requests))
+            shares = self._placement.shares(guest_id)
+            guest = self.guest(guest_id)
+            migration = self._migration(guest_id) if guest and _is_being_moved(guest) else None
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+            raise Unavailable(f"Guest {guest_id} cannot be traced: {refusal}") from None
+        if history is None and guest is not None:
+            raise Unavailable(f"Nova shows guest {guest_id} but not its actions")
+        needs: Resources = next(iter(shares.values()), {})  # an evacuation claims the same on each host
+        requests, stopped_by_a_user = history or ((), False)
+        return Trace(requests, frozenset(shares), guest, needs, migration, stopped_by_a_user)
+
+    def guest(self, guest_id: str) -> Guest | None:
+        return _unless_deleted(guest_id, lambda: self._guest(guest_id))
+
+    def latest_evacuations_from(self, host: str) -> Mapping[str, Migration]:
+        newest: dict[str, replies.MigrationRecord] = {}
+        muddled = set()
+        for record in self._evacuations_from(host):  # newest first
+            if newest.setdefault(record.guest, record) is not record and record.is_open:
+                muddled.add(record.guest)
+        return {guest: self._as_fact(record) for guest, record in newest.items() if guest not in muddled}
+
+    def server_groups(self) -> tuple[ServerGroup, ...]:
+        return rows_by_offset(self._session, calls.server_groups(), "server_groups", replies.server_group)
+
+    def image(self, image_id: str) -> Image | None:
+        call = calls.image(image_id)
+        return _unless_deleted(image_id, lambda: self._session.read(call, lambda r: replies.image(r.body)))
+
+    def capacity(self) -> Mapping[str, Resources]:
+        return self._placement.capacity()
+
+    def consumers_on(self, service: Service) -> frozenset[str]:
+        return self._placement.consumers_on(service)
+
+    def open_evacuations_from(self, service: Service) -> tuple[str, ...]:
+        # As with guests, an empty list may be that of a down cell.
+        found = self._open_evacuations(service)
+        self._directory.service(service.host)
+        return found or self._open_evacuations(service)
+
+    def is_running(self, guest_id: str) -> bool:
+        try:
+            return self._session.read(calls.diagnostics(guest_id), lambda r: replies.is_running(r.body))
+        except Refused as refusal:
+            if refusal.status == 409 and NOT_RUNNING in str(refusal):
+                return False
+            raise
+
+    def mark_down(self, service: Service, reason: str, last_check: LastCheck) -> None:
+        self._session.write(calls.mark_down(service.id, reason), last_check)
+
+    def set_service(self, service: Service, settings: ServiceSettings, last_check: LastCheck) -> None:
+        self._session.write(calls.set_service(service.id, settings), last_check)
+
+    def set_excluded(self, service: Service, barred: bool, last_check: LastCheck) -> None:
+        self._placement.set_excluded(service, barred, last_check)
+
+    def evacuate(
+        self, guest_id: str, landing: Landing, last_check: LastCheck, host: str | None = None
+    ) -> str:
+        headers = self._session.write(calls.evacuate(guest_id, landing, host), last_check)
+        request_id = headers.get("x-compute-request-id") or headers.get("x-openstack-request-id")
+        if not request_id:
+            raise Unavailable(f"Nova accepted the evacuation of {guest_id} but gave no request id")
+        return request_id
+
+    def set_running(self, guest_id: str, running: bool, last_check: LastCheck) -> None:
+        self._session.write(calls.set_running(guest_id, running), last_check)
+
+    def set_allocation(self, guest_id: str, host: str, resources: Resources, last_check: LastCheck) -> None:
+        self._placement.set_allocation(guest_id, host, resources, last_check)
+
+    def reset_state(self, guest_id: str, to_active: bool, last_check: LastCheck) -> None:
+        self._session.write(calls.reset_state(guest_id, to_active), last_check)
+
+    def hard_reboot(self, guest_id: str, last_check: LastCheck) -> None:
+        self._session.write(calls.hard_reboot(guest_id), last_check)
+
+    def delete(self, guest_id: str, last_check: LastCheck) -> None:
+        _unless_deleted(guest_id, lambda: self._session.write(calls.delete(guest_id), last_check))
+
+    def _advice(self, refusal: Refused) -> str:
+        if refusal.status == 406:
+            return f'The cloud "{self._cloud}" is too old: {refusal} Upgrade it to Nova 22 or later.'
+        if refusal.status == 403:
+            return (
+                f'The account of the cloud "{self._cloud}" lacks a right: {refusal} Give it the admin role.'
+            )
+        return f'The cloud "{self._cloud}" answered {refusal.status}: {refusal} Check its endpoints.'
+
+    def _spelt(self, host: str) -> str:
+        return self._directory.spelt(host)
+
+    def _checked_guests(self, service: Service) -> tuple[Guest, ...]:
+        listed = self._server_pages(service)
+        guests = self._own(service, listed)
+        # A host is in one cell, so one page that shows any of its guests shows them all.
+        if not guests or len(listed) > 1:
+            self._directory.service(service.host)
+        return guests
+
+    def _server_pages(self, service: Service) -> list[list[Guest]]:
+        return list(pages(self._session, calls.servers_on(service.host), SERVERS, replies.guest))
+
+    def _own(self, service: Service, listed: list[list[Guest]]) -> tuple[Guest, ...]:
+        """Nova silently drops the host filter for an account that may not use it."""
+        names = self._directory.names()
+        own = {g.id: g for page in listed for g in page if names.same_host(g.host, service.host)}
+        return tuple(replace(guest, host=service.host) for guest in own.values())
+
+    def _history(self, guest_id: str, known: Collection[str]) -> tuple[tuple[Request, ...], bool]:
+        # Nova lists the newest first, and breaks ties by row. Its times are too coarse to sort by.
+        listed = pages(self._session, calls.actions(guest_id), ACTIONS, events.action)
+        actions = [action for page in listed for action in page]
+        evacuations = dict.fromkeys(action.request_id for action in actions if action.name == "evacuate")
+        requests = tuple(
+            self._request(guest_id, found) for found in reversed(evacuations) if found not in known
+        )
+        return requests, events.stopped_by_a_user(actions)
+
+    def _request(self, guest_id: str, request_id: str) -> Request:
+        call = calls.action(guest_id, request_id)
+        request = self._session.read(call, lambda reply: events.request(reply.body["instanceAction"]))
+        return replace(request, destination=request.destination and self._spelt(request.destination))
+
+    def _guest(self, guest_id: str) -> Guest:
+        guest = self._session.read(calls.server(guest_id), lambda reply: replies.guest(reply.body["server"]))
+        return replace(guest, host=self._spelt(guest.host))
+
+    def _migration(self, guest_id: str) -> Migration | None:
+        """Only the newest counts, and Nova lists it first. Older ones can be left open for good."""
+        records = next(pages(self._session, calls.migrations_of(guest_id), MIGRATIONS, replies.migration))
+        newest = next((record for record in records if not record.is_evacuation), None)
+        return self._as_fact(newest) if newest and newest.is_open else None
+
+    def _as_fact(self, record: replies.MigrationRecord) -> Migration:
+        return Migration(record.status, record.destination and self._spelt(record.destination))
+
+    def _open_evacuations(self, service: Service) -> tuple[str, ...]:
+        return tuple(record.guest for record in self._evacuations_from(service.host) if record.is_open)
+
+    def _evacuations_from(self, host: str) -> list[replies.MigrationRecord]:
+        listed = pages(self._session, calls.evacuations_from(host), MIGRATIONS, replies.migration)
+        evacuations = [record for page in listed for record in page if record.is_evacuation]
+        if not all(record.source for record in evacuations):
+            raise Refused(
+                403,
+                "Nova does not show this account the hosts of a migration. "
+                "Grant it os_compute_api:os-migrations:index:host.",
+            )
+        names = self._directory.names()
+        return [record for record in evacuations if names.same_host(record.source, host)]
+
+
+def _is_being_moved(guest: Guest) -> bool:
+    return (guest.task_state or "").startswith(("migrating", "resize_"))
+
+
+def _unless_deleted(its_id: str, call: Callable[[], T]) -> T | None:
+    """Only a 404 of the service's own that names the guest or image means that it is gone."""
+    try:
+        return call()
+    except Refused as refusal:
+        if refusal.status == 404 and its_id in str(refusal):
+            return None
+        raise

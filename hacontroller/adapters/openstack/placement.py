@@ -1,0 +1,124 @@
+"""The room on each host and who holds it, by service host where Placement knows only providers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from hacontroller.adapters.openstack import calls
+from hacontroller.adapters.openstack.directory import Directory
+from hacontroller.adapters.openstack.replies import Row, expect, rows
+from hacontroller.adapters.openstack.session import OpenStackSession
+from hacontroller.core.model.facts import Resources, Service
+from hacontroller.errors import NotSent, Unavailable
+from hacontroller.ports import LastCheck
+
+COMPUTE_RESOURCES = frozenset({"VCPU", "PCPU", "MEMORY_MB"})
+BARRED = "COMPUTE_STATUS_DISABLED"  # the scheduler asks only for providers without this trait
+
+
+@dataclass(frozen=True)
+class _Holding:
+    shares: Mapping[str, Resources]  # by provider
+    consumer: calls.Consumer | None  # Placement forgets a consumer that holds nothing
+
+
+class Placement:
+    def __init__(self, session: OpenStackSession, directory: Directory) -> None:
+        self._session = session
+        self._directory = directory
+
+    def shares(self, guest_id: str) -> Mapping[str, Resources]:
+        """What the guest holds on each host."""
+        holding = self._holding(guest_id)
+        return {host: holding.shares[uuid] for uuid, host in self._hosts_in(holding).items()}
+
+    def capacity(self) -> Mapping[str, Resources]:
+        free = self._session.read(calls.candidates(), lambda reply: _free_by_provider(reply.body))
+        return {host: free[uuid] for uuid, host in self._directory.hosts_of(free).items()}
+
+    def consumers_on(self, service: Service) -> frozenset[str]:
+        provider = self._directory.provider_of(service)
+        if provider is None:
+            return frozenset()
+        call = calls.allocations_on(provider)
+        return self._session.read(call, lambda reply: frozenset(expect(dict, reply.body["allocations"])))
+
+    def set_allocation(self, guest_id: str, host: str, resources: Resources, last_check: LastCheck) -> None:
+        try:
+            holding = self._holding(guest_id)
+            shares = self._with(holding, host, resources) if resources else self._without(holding, host)
+            if shares == holding.shares:
+                return
+            consumer = holding.consumer or self._new_consumer(guest_id)
+        except NotSent:
+            raise
+        except Unavailable as error:  # only reads so far
+            raise NotSent(str(error)) from None
+        self._session.write(calls.set_allocations(guest_id, shares, consumer), last_check)
+
+    def set_excluded(self, service: Service, barred: bool, last_check: LastCheck) -> None:
+        provider = self._directory.provider_of(service)
+        if provider is None:
+            raise NotSent(f"Nova lists no hypervisor for {service.host}")
+        held, generation = self._session.read(calls.traits(provider), lambda reply: _traits(reply.body))
+        wanted = held | {BARRED} if barred else held - {BARRED}
+        if wanted != held:
+            self._session.write(calls.set_traits(provider, wanted, generation), last_check)
+
+    def _holding(self, guest_id: str) -> _Holding:
+        return self._session.read(calls.allocations(guest_id), lambda reply: _holding(reply.body))
+
+    def _hosts_in(self, holding: _Holding) -> Mapping[str, str]:
+        """Not shared storage, or a host's NICs and GPUs. A provider with no known host goes by its uuid."""
+        uuids = [uuid for uuid, share in holding.shares.items() if COMPUTE_RESOURCES & share.keys()]
+        named = self._directory.hosts_of(uuids)
+        return {uuid: named.get(uuid, uuid) for uuid in uuids}
+
+    def _with(self, holding: _Holding, host: str, resources: Resources) -> Mapping[str, Resources]:
+        provider = self._directory.provider_of(self._directory.service(host))
+        if provider is None:
+            raise NotSent(f"Nova lists no hypervisor for {host}, so no room can be held there")
+        return {**holding.shares, provider: dict(resources)}
+
+    def _without(self, holding: _Holding, host: str) -> Mapping[str, Resources]:
+        hosts = self._hosts_in(holding)
+        freed = {uuid for uuid, name in hosts.items() if name == host}
+        if holding.shares.keys() - hosts.keys():  # some may be that host's children
+            freed |= {member for root in freed for member in self._tree(root)}
+        return {uuid: share for uuid, share in holding.shares.items() if uuid not in freed}
+
+    def _tree(self, root: str) -> list[str]:
+        return self._session.read(
+            calls.provider_tree(root),
+            lambda reply: [expect(str, row["uuid"]) for row in rows(reply.body, "resource_providers")],
+        )
+
+    def _new_consumer(self, guest_id: str) -> calls.Consumer:
+        return self._session.read(calls.server(guest_id), lambda reply: _owner(reply.body["server"]))
+
+
+def _holding(body: Row) -> _Holding:
+    shares = {uuid: _amounts(held["resources"]) for uuid, held in expect(dict, body["allocations"]).items()}
+    if not shares:
+        return _Holding({}, None)
+    owner = expect(str, body["project_id"]), expect(str, body["user_id"])
+    return _Holding(shares, calls.Consumer(*owner, expect(int, body["consumer_generation"])))
+
+
+def _traits(body: Row) -> tuple[frozenset[str], int]:
+    names = frozenset(expect(str, name) for name in expect(list, body["traits"]))
+    return names, expect(int, body["resource_provider_generation"])
+
+
+def _amounts(resources: Row) -> Resources:
+    return {name: expect(int, amount) for name, amount in resources.items()}
+
+
+def _owner(server: Row) -> calls.Consumer:
+    return calls.Consumer(expect(str, server["tenant_id"]), expect(str, server["user_id"]), generation=None)
+
+
+def _free_by_provider(body: Row) -> Mapping[str, Resources]:
+    return {
+        uuid: _amounts({name: row["capacity"] - row["used"] for name, row in summary["resources"].items()})
+        for uuid, summary in body["provider_summaries"].items()
+    }

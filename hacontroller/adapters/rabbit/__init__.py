@@ -1,0 +1,1 @@
+"""The queue of each nova-compute in RabbitMQ."""

@@ -1,0 +1,89 @@
+"""The Broker port, on the RabbitMQ of each cell."""
+
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import Future, wait
+from typing import TypeVar
+
+from hacontroller.adapters.rabbit.link import Link, Unreachable
+from hacontroller.adapters.rabbit.queue import RabbitQueue
+from hacontroller.adapters.rabbit.url import parse_transport_url
+from hacontroller.core.model.facts import Queue
+from hacontroller.errors import Unavailable, UserError
+from hacontroller.ports import LastCheck
+from hacontroller.text import plain
+from hafence.background import begin
+
+T = TypeVar("T")
+
+TIMEOUT_SECONDS = 10
+_GRACE_SECONDS = 1  # for a cell to report its own timeout, which names the node
+
+
+class RabbitBroker:
+    """Safe to call from many threads. Raises UserError for a bad URL, and connects only when called."""
+
+    def __init__(self, transport_urls: Sequence[str], timeout: float = TIMEOUT_SECONDS) -> None:
+        try:
+            cells = dict.fromkeys(map(parse_transport_url, transport_urls))
+        except ValueError as error:
+            raise UserError(f'"transport_url" {error}') from None
+        self._links = [Link(cell, timeout) for cell in cells]
+        self._timeout = timeout
+
+    def verify(self) -> None:
+        """Raises UserError if a broker turns a URL down, or else Unavailable if a cell's is down."""
+        errors = [error for each in self._in_every_cell(Link.verify) if (error := each.exception())]
+        if errors:
+            wrong = [error for error in errors if not isinstance(error, Unavailable)]
+            raise wrong[0] if wrong else Unavailable("; ".join(map(str, errors)))
+
+    def peek(self, host: str) -> Queue:
+        found = self._on_queue(host, RabbitQueue.peek)
+        messages = tuple(message for queue in found for message in queue.messages)
+        return Queue(messages, sum(queue.consumers for queue in found))
+
+    def recall(self, host: str, message_ids: Collection[str], last_check: LastCheck) -> frozenset[str]:
+        """Reports nothing while the queue has a consumer, which may have been given what we missed."""
+        return frozenset().union(*self._on_queue(host, lambda queue: queue.recall(message_ids, last_check)))
+
+    def _on_queue(self, host: str, act: Callable[[RabbitQueue], T]) -> list[T]:
+        """Every cell is asked, since a host that changed cells leaves an empty queue behind."""
+        name = f"compute.{host}"
+
+        def visit(link: Link) -> list[T]:
+            with link.open() as connection:
+                queue = RabbitQueue(connection, name)
+                return [act(queue)] if queue.exists() else []
+
+        found, down = [], []
+        for outcome in self._in_every_cell(visit):
+            try:
+                found += outcome.result()
+            except Unreachable as error:
+                down.append(str(error))
+        if not found:
+            raise Unavailable("; ".join(down) or self._nowhere(name))
+        return found
+
+    def _in_every_cell(self, act: Callable[[Link], T]) -> "list[Future[T]]":
+        """All at once, so that a dead cell does not use up the time in which another may act."""
+        outcomes = [begin(act, link) for link in self._links]
+        wait(outcomes, self._timeout + _GRACE_SECONDS)
+        return [
+            each if each.done() else self._overdue(link)
+            for link, each in zip(self._links, outcomes, strict=True)
+        ]
+
+    def _overdue(self, link: Link) -> "Future[T]":
+        """Nothing cuts a name lookup short. Its connection would be cut as soon as it was made."""
+        late: Future[T] = Future()
+        cause = f"RabbitMQ at {plain(link.cell.label)} gave no answer within {self._timeout:g} s"
+        late.set_exception(Unavailable(cause))
+        return late
+
+    def _nowhere(self, name: str) -> str:
+        return plain(
+            f"there is no queue {name} at {' or '.join(link.cell.label for link in self._links)}. "
+            "Set transport_url as in that host's nova.conf. If it is right, RabbitMQ has lost the queue, "
+            "or the node that holds it is down."
+        )

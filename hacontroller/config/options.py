@@ -1,0 +1,179 @@
+"""Every option of hacontroller.conf, and what it may be set to."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum
+from typing import TypeVar
+from urllib.parse import SplitResult, urlsplit
+
+from oslo_config import types
+
+from hacontroller.adapters.rabbit.url import parse_transport_url
+from hacontroller.core.model.policy import LEASE_SECONDS, Readmit, Scope, Storage
+from hacontroller.settings import EtcdSettings
+
+Member = TypeVar("Member", bound=Enum)
+
+_DAY_SECONDS = 86400
+
+
+@dataclass(frozen=True)
+class Option:
+    section: str
+    key: str
+    # Raises ValueError with the end of a sentence that begins with the key. It never repeats the value.
+    parse: Callable[[str], object]
+    default: str | None = None
+    policy: str | None = None  # the field of Policy that it sets, and that holds its default
+    needed: str | None = None  # for a required option, what to set it to
+    secret: bool = False
+    repeatable: bool = False
+
+
+def _number(kind: Callable[[str], float | None], wanted: str) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        try:
+            value = kind(text)
+        except ValueError:
+            value = None
+        # nan passes every comparison with a bound.
+        if value is None or math.isnan(value):
+            raise ValueError(f"must be {wanted}.")
+        return value
+
+    return parse
+
+
+def _count(least: int, most: int = 10_000) -> Callable[[str], float]:
+    return _number(types.Integer(min=least, max=most), f"a whole number from {least} to {most}")
+
+
+def _amount(least: int, most: int = _DAY_SECONDS, why: str = "") -> Callable[[str], float]:
+    return _number(types.Float(min=least, max=most), f"a number from {least} to {most}, with no unit{why}")
+
+
+def _choice(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text.lower() not in choices:
+            raise ValueError(f"must be {', '.join(choices[:-1])} or {choices[-1]}.")
+        return text.lower()
+
+    return parse
+
+
+def _member(kind: type[Member]) -> Callable[[str], Member]:
+    choose = _choice(*(member.value for member in kind))
+    return lambda text: kind(choose(text))
+
+
+def _word(text: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,254}", text, re.ASCII):
+        raise ValueError("must be one word of letters, digits, dots, dashes and underscores.")
+    return text
+
+
+def _split_url(text: str) -> SplitResult | None:
+    """Split a URL that holds a host and a port, and nothing after them."""
+    try:
+        url = urlsplit(text)
+        complete = url.port and re.fullmatch(r"[\w.:%-]+", url.hostname or "")
+    except ValueError:
+        return None
+    return url if complete and url.path in ("", "/") and not url.query and not url.fragment else None
+
+
+def _endpoints(text: str) -> tuple[str, ...]:
+    if "@" in text:
+        raise ValueError(
+            'must not hold credentials. Give them as "username" and "password" or "password_file".'
+        )
+    urls = [_endpoint(each) for each in re.findall(r"""[^\s,"']+""", text) or [""]]
+    return tuple(dict.fromkeys(urls))
+
+
+def _endpoint(text: str) -> str:
+    url = _split_url(text)
+    if url is None or url.scheme not in ("http", "https"):
+        raise ValueError("must be URLs such as https://etcd1:2379, each with its port, with commas between.")
+    return f"{url.scheme}://{url.netloc.lower()}"
+
+
+def _listen(usual: int) -> Callable[[str], tuple[str, int]]:
+    def parse(text: str) -> tuple[str, int]:
+        url = None if "@" in text else _split_url(f"//{text}")
+        if url is None or not url.hostname or not url.port:
+            raise ValueError(f"must be an address and a port, such as 0.0.0.0:{usual} or [::]:{usual}.")
+        return url.hostname, url.port
+
+    return parse
+
+
+def _transport_url(text: str) -> str:
+    parse_transport_url(text)
+    return text
+
+
+def _patterns(text: str) -> tuple[str, ...]:
+    """A name may have blanks in it, so only a comma ends an item."""
+    items = (each.strip().strip("\"'") for each in text.split(","))
+    return tuple(dict.fromkeys(filter(None, items)))
+
+
+def _ids(text: str) -> tuple[str, ...]:
+    if not all(re.fullmatch(r"[\w-]+", each, re.ASCII) for each in _patterns(text)):
+        raise ValueError("must be ids, as `openstack project list` shows them, with commas between.")
+    return _patterns(text)
+
+
+_silence = _amount(2 * LEASE_SECONDS, why=". With less than two leases, one late beat looks like a death")
+_STORAGE = (
+    "shared (ephemeral disks are on shared storage), local (guests that have one stay where they are) "
+    "or rebuild (move them, and lose the disk)"
+)
+
+OPTIONS = (
+    Option("DEFAULT", "name", _word),
+    Option("etcd", "endpoints", _endpoints, needed="etcd's client URLs, such as https://etcd1:2379"),
+    Option("etcd", "prefix", _word, default=EtcdSettings.prefix),
+    Option("etcd", "username", str),
+    Option("etcd", "password", str, secret=True),
+    Option("etcd", "password_file", str),
+    Option("etcd", "ca_file", str),
+    Option("etcd", "cert_file", str),
+    Option("etcd", "key_file", str),
+    Option("openstack", "cloud", str, needed="the name of an entry in clouds.yaml"),
+    Option("detection", "silence_seconds", _silence, policy="silence_seconds"),
+    Option("detection", "report_interval", _amount(1), policy="report_interval"),
+    Option("fencing", "devices_file", str, default="fencing.yaml"),
+    Option("fencing", "timeout", _amount(1, 3600), default="60"),
+    Option("fencing", "device_check_seconds", _amount(1), policy="device_check_seconds"),
+    Option("fencing", "post_fence_seconds", _amount(0), policy="post_fence_seconds"),
+    Option("fencing", "kdump_wait_seconds", _amount(0), policy="kdump_wait_seconds"),
+    Option("fencing", "kdump_max_seconds", _amount(1), policy="kdump_max_seconds"),
+    Option("fencing", "kdump_listen", _listen(7410)),
+    Option("recovery", "ephemeral_storage", _member(Storage), policy="ephemeral_storage", needed=_STORAGE),
+    Option("recovery", "max_in_flight", _count(1), policy="max_in_flight"),
+    Option("recovery", "max_attempts", _count(1), policy="max_attempts"),
+    Option("recovery", "rebuild_timeout", _amount(1), policy="rebuild_timeout"),
+    Option("recovery", "keep_days", _amount(1, 3650), policy="keep_days"),
+    Option("recovery", "transport_url", _transport_url, secret=True, repeatable=True),
+    Option("recovery", "spare_reason", str, policy="spare_reason"),
+    Option("selection", "guests", _member(Scope), policy="select_guests"),
+    Option("selection", "hosts", _member(Scope), policy="select_hosts"),
+    Option("selection", "exclude_projects", _ids, policy="exclude_projects"),
+    Option("selection", "exclude_names", _patterns, policy="exclude_names"),
+    Option("selection", "exclude_flavors", _patterns, policy="exclude_flavors"),
+    Option("selection", "exclude_images", _patterns, policy="exclude_images"),
+    Option("storm", "max_hosts", _count(1), policy="storm_max_hosts"),
+    Option("storm", "min_hosts", _count(0), policy="storm_min_hosts"),
+    Option("storm", "percent", _amount(0, 100), policy="storm_percent"),
+    Option("storm", "window_seconds", _amount(1), policy="storm_window_seconds"),
+    Option("storm", "cooldown_seconds", _amount(0), policy="storm_cooldown_seconds"),
+    Option("readmit", "mode", _member(Readmit), policy="readmit_mode"),
+    Option("readmit", "settle_seconds", _amount(0), policy="settle_seconds"),
+    Option("readmit", "return_timeout", _amount(1), policy="return_timeout"),
+    Option("readmit", "quarantine_seconds", _amount(0, 365 * _DAY_SECONDS), policy="quarantine_seconds"),
+    Option("http", "listen", _listen(9717), default="127.0.0.1:9717"),
+)

@@ -1,0 +1,1 @@
+"""What is recorded, observed, configured and called. Nothing here decides anything."""

@@ -1,0 +1,171 @@
+"""What the outside world tells us, as plain values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+
+
+@dataclass(frozen=True)
+class Roster:
+    """The agents, by the names they gave, each with its host's boot id."""
+
+    beating: Mapping[str, str]
+    said_goodbye: Mapping[str, str]
+
+
+class Power(Enum):
+    ON = "on"
+    OFF = "off"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class PowerReading:
+    power: Power
+    level: str = ""  # the fingerprint of the fencing level that answered
+    detail: str = ""  # why, when the answer is not the one asked for
+
+
+@dataclass(frozen=True)
+class Probing:
+    """What a host's other networks show."""
+
+    probes: int  # how many are configured
+    answer: str | None = None  # which one answered
+    dump_age: float | None = None  # seconds since its crash kernel last announced a dump
+
+
+@dataclass(frozen=True)
+class ServiceSettings:
+    forced_down: bool
+    disabled: bool
+    disabled_reason: str
+
+
+@dataclass(frozen=True)
+class Service:
+    """A nova-compute service. Its `host` is the name that all our records use."""
+
+    id: str
+    host: str
+    up: bool
+    forced_down: bool
+    disabled: bool
+    disabled_reason: str
+    reported_at: float | None  # Unix time by Nova's clock
+
+
+@dataclass(frozen=True)
+class ServiceList:
+    """The services that stand for one machine each. Those of a down cell are absent."""
+
+    services: tuple[Service, ...]
+    taken_at: float  # Unix time by Nova's clock
+    conductors_up: bool = False  # Nova lists conductors, and every one is up
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    name: str
+    hosts: frozenset[str]
+    metadata: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Guest:
+    id: str
+    name: str
+    host: str  # until a rebuild ends, this is still the source
+    vm_state: str
+    task_state: str | None
+    boots_from_volume: bool = False
+    has_ephemeral_disk: bool = True  # a root or data disk that is not a volume; swap does not count
+    project_id: str = ""
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    launched: bool = True  # it has run at some time
+    was_powered: bool = True  # by Nova's last look, which for a dead host is from before it died
+    flavor_name: str = ""
+    flavor_specs: Mapping[str, str] = field(default_factory=dict)
+    image_id: str = ""  # empty if it boots from a volume
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    properties: Mapping[str, str]
+    tags: frozenset[str]
+
+
+@dataclass(frozen=True)
+class ServerGroup:
+    id: str
+    policy: str  # affinity, anti-affinity, soft-affinity or soft-anti-affinity
+    members: frozenset[str]
+
+
+Resources = Mapping[str, int]  # by Placement's resource class
+
+
+@dataclass(frozen=True)
+class Migration:
+    """Nova's record of one move: an evacuation, a migration or a resize."""
+
+    status: str
+    destination: str | None
+
+
+class Stage(Enum):
+    """How far an evacuate request got, by the events of its instance action."""
+
+    QUEUED = "queued"  # no event: no conductor has taken it
+    SCHEDULING = "scheduling"  # `rebuild_server` began
+    SCHEDULED = "scheduled"  # `rebuild_server` ended well: it is in its destination's queue
+    UNSCHEDULED = "unscheduled"  # `rebuild_server` ended in an error
+    REBUILDING = "rebuilding"  # `compute_rebuild_instance` began
+    FAILED = "failed"  # `compute_rebuild_instance` ended in an error
+    FINISHED = "finished"  # `compute_rebuild_instance` ended well
+
+
+@dataclass(frozen=True)
+class Request:
+    """One evacuate call that Nova accepted, ours or anyone's."""
+
+    id: str
+    stage: Stage
+    destination: str | None = None  # known here only once that host began
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One guest in full. The fields are read in this order, so each is as new as the one before."""
+
+    requests: tuple[Request, ...]  # oldest first
+    allocated_on: frozenset[str]  # the hosts on which Placement holds room for it
+    guest: Guest | None  # None once it is deleted
+    needs: Resources = field(default_factory=dict)  # what it holds on one host; empty if it holds nothing
+    migration: Migration | None = None  # read only while the guest's task says that it is being moved
+    stopped_by_a_user: bool = False  # the last start or stop was a stop, and not one that Nova made itself
+
+
+class Landing(Enum):
+    """The ways to ask Nova for an evacuation."""
+
+    AS_IT_WAS = "as it was"  # running or stopped as before, and running from ERROR
+    DISK_CHECKED = "disk checked"  # the same, but the destination refuses unless it sees the disk
+
+
+@dataclass(frozen=True)
+class Message:
+    """A request about one guest, waiting in a nova-compute's queue."""
+
+    id: str  # the same at each reading
+    method: str
+    guest: str
+    request: str
+
+
+@dataclass(frozen=True)
+class Queue:
+    messages: tuple[Message, ...]  # oldest first
+    consumers: int  # while there is one, it may hold messages that do not show here

@@ -1,0 +1,1 @@
+"""`run --dry-run`: the controller behind ports that change nothing."""

@@ -1,0 +1,1 @@
+"""What `check`, `audit` and `plan` work out before anything fails."""

@@ -1,0 +1,173 @@
+"""What would become of each guest if some hosts died now. The controller's own decisions give the answer."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+
+from hacontroller.core import devices, guests, selection, signs, storm
+from hacontroller.core.guards import orders, power
+from hacontroller.core.last_look import Sender
+from hacontroller.core.model.facts import Guest, Image, Resources
+from hacontroller.core.model.index import Records
+from hacontroller.core.model.policy import Storage
+from hacontroller.core.model.records import Evacuation, Host, Incident
+from hacontroller.core.model.states import GuestState, HostState
+from hacontroller.core.priorities import priorities_of
+from hacontroller.foresight.outlook import Outlook
+from hacontroller.foresight.packing import Packing
+
+
+class Outcome(Enum):
+    MOVES = "moves"
+    WAITS = "waits"  # for room
+    HELD = "held"  # until a person acts
+    SKIPPED = "skipped"
+    NEVER = "never"
+
+
+_OUTCOMES = {GuestState.SKIPPED: Outcome.SKIPPED, GuestState.FAILED: Outcome.NEVER}
+
+
+@dataclass(frozen=True)
+class Fate:
+    guest: Guest
+    outcome: Outcome
+    reason: str
+    wants_running: bool
+    turn: int | None = None  # those of one turn go together, once the turn before has landed
+    loses_disk: bool = False
+    may_swap: bool = False  # its turn has room for only some, and which ones is a race
+
+
+class Forecaster:
+    def __init__(self, outlook: Outlook) -> None:
+        self.outlook = outlook
+        self.world = world = outlook.world()
+        services = world.view.reports.services
+        self.usable = [name for name in services if signs.is_usable(world, name)]
+        self._spares = [name for name, s in services.items() if s.up and signs.is_named_a_spare(world, s)]
+        self._packing = Packing(outlook.room, self.usable)
+        self._sender = Sender(world, [])
+        self._rivals: dict[str, set[str]] = defaultdict(set)
+        for group in outlook.groups:
+            for member in group.members if group.policy == "anti-affinity" else ():
+                self._rivals[member] |= group.members - {member}
+
+    def obstacle(self, name: str) -> str | None:
+        """Why this host would not be fenced until a person acts."""
+        host = self.world.records.hosts.get(name)
+        if host is None:
+            return "its record cannot be read"
+        if host.state in (HostState.FENCED, HostState.QUARANTINED):
+            return None
+        if host.state is HostState.UNWATCHED:
+            return "no agent has been seen on it, so it is never fenced"
+        if host.state is HostState.MAINTENANCE or host.in_maintenance:
+            return "it is in maintenance, so it is never fenced"
+        wait = power.device_is_wrong(host) if self.world.view.device_of(name) else devices.NO_DEVICE
+        return wait.reason if wait else None
+
+    def brake(self, dead: Collection[str]) -> str | None:
+        """Why the storm brake would keep these hosts from being powered off."""
+        world = self.outlook.world()
+        for name in dead:
+            host = world.records.hosts.get(name)
+            if host and host.state in (HostState.UP, HostState.DEPARTED, HostState.RETURNING):
+                world.records.put(replace(host, state=HostState.SUSPECT))
+        for step in list(storm.work_the_brake(world)):
+            for record in step.writes:
+                world.records.put(record)
+        wait = orders.braked(world)
+        return (world.records.brake.reason or wait.reason) if wait else None
+
+    def fates(self, dead: Sequence[str]) -> list[Fate]:
+        """In the order in which they would go, and then those that would not."""
+        fenced = [name for name in dead if not self.obstacle(name)]
+        unfenced = [fate for name in dead if name not in fenced for fate in self.once_fenced([name])]
+        return self.once_fenced(fenced, also_dead=dead) + [self._held(fate) for fate in unfenced]
+
+    def once_fenced(self, dead: Sequence[str], also_dead: Collection[str] = ()) -> list[Fate]:
+        judged = [self._judge(name, guest) for name in dead for guest in self.outlook.guests[name]]
+        queue = {evacuation.key: fate for evacuation, fate in judged if fate.outcome is Outcome.MOVES}
+        in_turn = [
+            replace(queue[evacuation.key], turn=turn)
+            for turn, evacuation in self._turns([evacuation for evacuation, _ in judged], queue)
+        ]
+        staying = [fate for _, fate in judged if fate.outcome is not Outcome.MOVES]
+        return _mark_races(list(self._find_room(in_turn, {*dead, *also_dead}))) + staying
+
+    def storage_of(self, host: str) -> Storage:
+        return selection.storage_of(self.world.policy, signs.aggregates_of(self.world, host))
+
+    def _held(self, fate: Fate) -> Fate:
+        if fate.outcome not in (Outcome.MOVES, Outcome.WAITS):
+            return fate
+        reason = f"{fate.guest.host} is not fenced: {self.obstacle(fate.guest.host)}"
+        return Fate(fate.guest, Outcome.HELD, reason, fate.wants_running)
+
+    def _judge(self, host: str, guest: Guest) -> tuple[Evacuation, Fate]:
+        world = self.world
+        evacuation = guests.new_evacuation(world, Incident(id="plan", host=host, opened_at=world.now), guest)
+        fate = Fate(guest, Outcome.MOVES, "", evacuation.wants_running)
+        steps = self._sender.look_and_send(evacuation, Host(name=host), may_send=False)
+        if decided := next((r for step in steps for r in step.writes if isinstance(r, Evacuation)), None):
+            deleting = guest.task_state == "deleting"  # held only until the delete is repeated
+            outcome = Outcome.SKIPPED if deleting else _OUTCOMES.get(decided.state, Outcome.HELD)
+            return evacuation, replace(fate, outcome=outcome, reason=decided.reason)
+        if _has_vtpm(guest, self.outlook.images.get(guest.image_id)):
+            reason = "it has a vTPM, so Nova refuses to evacuate it"
+            return evacuation, replace(fate, outcome=Outcome.NEVER, reason=reason)
+        loses_disk = guest.has_ephemeral_disk and self.storage_of(host) is Storage.REBUILD
+        return evacuation, replace(fate, loses_disk=loses_disk)
+
+    def _turns(self, evacuations: list[Evacuation], going: Collection[str]) -> list[tuple[int, Evacuation]]:
+        records = Records()
+        for evacuation in evacuations:
+            records.put(evacuation)
+        priorities = priorities_of(replace(self.world, records=records))
+        ranks = sorted({priorities[key] for key in going}, reverse=True)
+        turns = [(ranks.index(priorities[e.key]) + 1, e) for e in evacuations if e.key in going]
+        return sorted(turns, key=lambda pair: (pair[0], not pair[1].restart_group))
+
+    def _find_room(self, fates: list[Fate], dead: Collection[str]) -> Iterator[Fate]:
+        packing = self._packing.without(dead)
+        spares = [name for name in self._spares if name not in dead]
+        placed: dict[str, str] = {}
+        for fate in fates:
+            needs, taken = self.outlook.traces[fate.guest.id].needs, self._taken(fate.guest.id, placed)
+            host, spare = packing.place(needs, taken), None
+            if host is None and (spare := _spare_for(needs, spares, packing)):
+                spares.remove(spare)
+                packing.add(spare)
+                host = packing.place(needs, taken)
+            if host:
+                placed[fate.guest.id] = host
+                yield replace(fate, reason=f"once the spare {spare} is enabled" if spare else "")
+            elif any(packing.fits(needs, name) for name in taken if name in self.usable and name not in dead):
+                reason = "each host with room has a member of its anti-affinity group"
+                yield replace(fate, outcome=Outcome.WAITS, reason=reason)
+            else:
+                yield replace(fate, outcome=Outcome.WAITS, reason="no usable host has room for it")
+
+    def _taken(self, guest_id: str, placed: dict[str, str]) -> set[str]:
+        """The hosts that its hard anti-affinity rules out."""
+        traces = (self.outlook.traces.get(rival) for rival in self._rivals.get(guest_id, ()))
+        return {placed.get(t.guest.id, t.guest.host) for t in traces if t and t.guest}
+
+
+def _spare_for(needs: Resources, spares: Sequence[str], packing: Packing) -> str | None:
+    return next((spare for spare in spares if packing.fits(needs, spare)), None)
+
+
+def _has_vtpm(guest: Guest, image: Image | Exception | None) -> bool:
+    """The controller learns this from Nova's refusal, which cannot be asked for in advance."""
+    by_image = isinstance(image, Image) and "hw_tpm_version" in image.properties
+    return by_image or "hw:tpm_version" in guest.flavor_specs
+
+
+def _mark_races(fates: list[Fate]) -> list[Fate]:
+    moving, waiting = (
+        {f.turn for f in fates if f.outcome is each} for each in (Outcome.MOVES, Outcome.WAITS)
+    )
+    return [replace(fate, may_swap=fate.turn in moving and fate.turn in waiting) for fate in fates]
