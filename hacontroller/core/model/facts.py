@@ -134,6 +134,7 @@ class Request:
     stage: Stage
     destination: str | None = None  # known here only once that host began
     error: str = ""
+    failed_before_start: bool = False  # Nova's record of the failure shows that no copy was left running
 
 
 @dataclass(frozen=True)
@@ -146,6 +147,7 @@ class Trace:
     needs: Resources = field(default_factory=dict)  # what it holds on one host; empty if it holds nothing
     migration: Migration | None = None  # read only while the guest's task says that it is being moved
     stopped_by_a_user: bool = False  # the last start or stop was a stop, and not one that Nova made itself
+    stopped_by_nova_age: float | None = None  # seconds by Nova's clock, if that stop was Nova's own
 
 
 class Landing(Enum):
