@@ -127,6 +127,14 @@ def _ids(text: str) -> tuple[str, ...]:
     return _patterns(text)
 
 
+def _ids_or_all(text: str) -> tuple[str, ...]:
+    if "*" not in text:
+        return _ids(text)
+    if _patterns(text) != ("*",):
+        raise ValueError('must be "*" alone for all projects, or ids with commas between.')
+    return ("*",)
+
+
 _silence = _amount(2 * LEASE_SECONDS, why=". With less than two leases, one late beat looks like a death")
 _STORAGE = (
     "shared (ephemeral disks are on shared storage), local (guests that have one stay where they are) "
@@ -160,6 +168,7 @@ OPTIONS = (
     Option("recovery", "keep_days", _amount(1, 3650), policy="keep_days"),
     Option("recovery", "transport_url", _transport_url, secret=True, repeatable=True),
     Option("recovery", "spare_reason", str, policy="spare_reason"),
+    Option("recovery", "priority_projects", _ids_or_all, policy="priority_projects"),
     Option("selection", "guests", _member(Scope), policy="select_guests"),
     Option("selection", "hosts", _member(Scope), policy="select_hosts"),
     Option("selection", "exclude_projects", _ids, policy="exclude_projects"),

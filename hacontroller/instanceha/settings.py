@@ -27,7 +27,10 @@ _CAUSES = {
     "MAX_HOSTS_PER_CYCLE": "there are no cycles; [storm] max_hosts stops all power-offs above 5 hosts",
     "WORKERS EVACUATION_STAGGER": "[recovery] max_in_flight alone paces the evacuations",
     "SMART_EVACUATION": "every evacuation is followed to its end",
-    "ORCHESTRATED_RESTART": "instanceha:restart_priority and instanceha:restart_group always apply",
+    "ORCHESTRATED_RESTART": (
+        "instanceha:restart_priority and instanceha:restart_group always apply, but only within a project. "
+        "To order guests across projects, set [recovery] priority_projects"
+    ),
     "FORCE_RESERVED_HOST_EVACUATION": "Nova's scheduler picks the destination",
     "FORCE_ENABLE": "a host is enabled only when that is safe for its guests",
     "K8S_API_CHECK_INTERVAL HASH_INTERVAL": "Kubernetes is not used; /healthz shows the controller's health",

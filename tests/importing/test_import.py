@@ -101,6 +101,7 @@ def test_each_host_that_is_left_out_is_named_with_the_reason_and_the_rest_load(r
         ("TRESHOLD: 5", 'no such key (did you mean "THRESHOLD"?)'),
         ("DELAY: soon", "DELAY is not carried over: it is not a whole number"),
         ("LEAVE_DISABLED: perhaps", "neither true nor false"),
+        ("ORCHESTRATED_RESTART: true", "set [recovery] priority_projects"),
         ("DISABLED: true", "run `hacontroller pause`"),
         ("EVACUABLE_TAG: ha", 'tag your flavors, images and aggregates "evacuable"'),
         ("TAGGED_IMAGES: false", "TAGGED_IMAGES is not carried over"),

@@ -65,7 +65,7 @@ def test_an_option_sets_its_own_field_of_the_policy(conf, option):
 
 def test_the_defaults_that_the_sample_shows_are_the_real_ones(conf):
     text = SAMPLE.read_text()
-    examples = "name|username|password|ca_|cert_|key_|transport_url|exclude_"
+    examples = "name|username|password|ca_|cert_|key_|transport_url|exclude_|priority_"
     uncommented = re.sub(rf"^#(?!{examples})(\w+ = )", r"\1", text, flags=re.M)
     assert uncommented != text
     assert load_controller(conf(uncommented)) == load_controller(conf(text))
@@ -146,6 +146,8 @@ def test_a_silence_that_is_unsafe_or_no_number_stops_start_up(conf, value):
         ("[recovery]\ntransport_url = rabbit://u:hunter/2@b/", 'write "/" as %2F'),
         ("[selection]\nguests = some", "must be all or tagged"),
         ("[selection]\nexclude_projects = 8a1f 9b2e", "with commas between"),
+        ("[recovery]\npriority_projects = 8a1f, *", 'must be "*" alone'),
+        ("[recovery]\npriority_projects = my project", "must be ids"),
         ("[fencing]\nkdump_listen = 7410", "such as 0.0.0.0:7410"),
         ("[fencing]\npost_fence_seconds = -1", "a number from 0"),
         ("[storm]\npercent = 101", "from 0 to 100"),
@@ -197,6 +199,12 @@ def test_each_cell_may_have_its_transport_url(conf):
 def test_a_list_is_split_at_its_commas_however_it_is_quoted(conf, names):
     policy = load_controller(conf(f"{LEAST}[selection]\nexclude_names = {names}")).policy
     assert policy.exclude_names == ("web *", "db-?")
+
+
+@pytest.mark.parametrize(("text", "projects"), [("", ()), ("8a1f, 9b2e", ("8a1f", "9b2e")), ("*", ("*",))])
+def test_priorities_count_across_projects_only_for_those_listed(conf, text, projects):
+    policy = load_controller(conf(f"{LEAST}[recovery]\npriority_projects = {text}")).policy
+    assert policy.priority_projects == projects
 
 
 def test_selection_readmission_and_crash_dumps_are_set_from_their_sections(conf):

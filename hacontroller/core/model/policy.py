@@ -41,6 +41,7 @@ class Policy:
     rebuild_timeout: float = 600
     keep_days: float = 30
     spare_reason: str = "spare"  # a host disabled with just this reason is enabled when room runs out
+    priority_projects: tuple[str, ...] = ()  # ids, or ("*",) for all: priorities that count across projects
 
     select_guests: Scope = Scope.ALL
     select_hosts: Scope = Scope.ALL
