@@ -12,11 +12,13 @@ from hafence.options import Setting, Settings
 from hafence.probes import Probe
 from hafence.probes_file import read_probes
 from hafence.text import Place, flaw_in, is_name, option_name, read_password, suggest
-from hafence.yaml_tree import Items, Node, Pairs, Scalar, read_tree
+from hafence.yaml_tree import Node, Pairs, Scalar, items_of, read_tree
+from hafence.yaml_tree import is_blank as is_blank
 
 MAX_LEVELS = 8
 MAX_DEVICES_IN_LEVEL = 8
 MAX_VALUE_LENGTH = 4096
+HOST_NAME = re.compile(r"\w[\w.-]{0,254}")
 
 _PARTS = ("defaults", "hosts", "probes")
 _EXAMPLE = "{ip: 192.0.2.11, password: secret}"
@@ -36,10 +38,6 @@ def load_devices(path: Path) -> Devices:
     hosts = {name: reader.levels(name, node) for name, node in hosts_of(parts["hosts"]).items()}
     reader.refuse_unused_defaults()
     return Devices(hosts, read_probes(parts.get("probes"), hosts))
-
-
-def is_blank(node: Node) -> bool:
-    return isinstance(node, Scalar) and node.blank
 
 
 def _is_pacemaker(agent: Setting) -> bool:
@@ -62,26 +60,21 @@ def _by_name(owner: str, mapping: Pairs) -> dict[str, tuple[Place, Node]]:
     named: dict[str, tuple[Place, Node]] = {}
     for key, value in mapping.pairs:
         name = option_name(key.text)
-        _refuse_malformed(owner, key, value)
+        # In {password: ab,cd} the end of the password has become a key, so these two never repeat one.
+        if not is_name(name):
+            raise key.place.error(
+                f'{owner} has something that is not "name: value". Put a space after the colon, '
+                "and quotes around a value with a comma in it."
+            )
+        if is_blank(value) and name not in _PARTS:
+            raise key.place.error(
+                f"{owner} has a key with no value. Fill it in or remove it, "
+                'and put quotes around a value with a comma, "#" or "&" in it.'
+            )
         if name in named:
             raise key.place.error(f'{owner} has "{name}" on line {named[name][0].line} already. Keep one.')
         named[name] = key.place, value
     return named
-
-
-def _refuse_malformed(owner: str, key: Scalar, value: Node) -> None:
-    """In {password: ab,cd} the end of the password has become a key, so neither message repeats one."""
-    name = option_name(key.text)
-    if not is_name(name):
-        raise key.place.error(
-            f'{owner} has something that is not "name: value". Put a space after the colon, '
-            "and quotes around a value with a comma in it."
-        )
-    if is_blank(value) and name not in _PARTS:
-        raise key.place.error(
-            f"{owner} has a key with no value. Fill it in or remove it, "
-            'and put quotes around a value with a comma, "#" or "&" in it.'
-        )
 
 
 def hosts_of(node: Node) -> dict[str, Node]:
@@ -91,7 +84,7 @@ def hosts_of(node: Node) -> dict[str, Node]:
         raise node.place.error('"hosts" must map names to devices. Write each as "compute1:", with no dash.')
     seen: dict[str, Scalar] = {}
     for key, _ in node.pairs:
-        if not re.fullmatch(r"\w[\w.-]{0,254}", key.text):
+        if not HOST_NAME.fullmatch(key.text):
             raise key.place.error(
                 "a host's name has letters, digits, dots and dashes. Write it as Nova does."
             )
@@ -119,7 +112,7 @@ def _setting(owner: str, name: str, place: Place, value: Node) -> Setting:
 
 
 def _one_or_many(host: str, node: Node, limit: int, what: str) -> tuple[Node, ...]:
-    items = node.items if isinstance(node, Items) else (node,)
+    items = items_of(node)
     if not items or is_blank(node):
         raise node.place.error(f"{host} has no device here. Give it one, such as {_EXAMPLE}.")
     if len(items) > limit:
@@ -144,9 +137,9 @@ class Reader:
         return tuple(self._level(host, each) for each in levels)
 
     def _is_left_to_pacemaker(self, host: str, node: Node) -> bool:
-        written = settings_of(host, node) if isinstance(node, Pairs) else None
-        if written is None:
+        if not isinstance(node, Pairs):
             return False
+        written = settings_of(host, node)
         named = written.pop("agent", self._default_agent)
         return named is not None and _is_pacemaker(named) and not written
 

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from hafence.options import is_address
 from hafence.probes import Probe
 from hafence.text import suggest
-from hafence.yaml_tree import Items, Node, Pairs, Scalar
+from hafence.yaml_tree import Node, Pairs, Scalar, is_blank, items_of
 
 MAX_PROBES = 8
 
@@ -14,7 +14,7 @@ _TCP = re.compile(r"(?P<address>[^:]+|\[.+\]):(?P<port>[0-9]{1,5})")
 
 
 def read_probes(node: Node | None, hosts: Collection[str]) -> dict[str, tuple[Probe, ...]]:
-    if node is None or (isinstance(node, Scalar) and node.blank):
+    if node is None or is_blank(node):
         return {}
     if not isinstance(node, Pairs):
         raise node.place.error('"probes" must map hosts to addresses, as in "compute1: [192.0.2.21:22]".')
@@ -32,7 +32,7 @@ def read_probes(node: Node | None, hosts: Collection[str]) -> dict[str, tuple[Pr
 
 
 def _probes(host: Scalar, node: Node) -> tuple[Probe, ...]:
-    items = node.items if isinstance(node, Items) else (node,)
+    items = items_of(node)
     if len(items) > MAX_PROBES:
         raise host.place.error(f"{host.text} has over {MAX_PROBES} probes. One for each network is enough.")
     return tuple(dict.fromkeys(_probe(host.text, each) for each in items))

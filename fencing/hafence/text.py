@@ -1,7 +1,7 @@
 """Files as people save them, and messages that point into them."""
 
-import codecs
 import difflib
+import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,18 +9,15 @@ from pathlib import Path
 
 MAX_PASSWORD_BYTES = 4096
 
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 
 
 class BadFile(Exception):
     """The message gives the place, the cause and the way out, and never holds a secret."""
+
+    def __init__(self, place: "Place", cause: str) -> None:
+        super().__init__(place.message(cause))
+        self.place, self.cause = place, cause
 
 
 @dataclass(frozen=True)
@@ -28,45 +25,38 @@ class Place:
     path: Path
     line: int | None = None
 
-    def error(self, message: str) -> BadFile:
-        line = "" if self.line is None else f", line {self.line}"
-        return BadFile(printable(f"{self.path}{line}: {message}"))
+    def message(self, words: str) -> str:
+        return printable(f"{self.path}, line {self.line}: {words}" if self.line else f"{self.path}: {words}")
+
+    def error(self, cause: str) -> BadFile:
+        return BadFile(self, cause)
 
     def resolve(self, written: str) -> Path:
         """A path in a file is relative to that file."""
         return self.path.absolute().parent / written
 
 
+def place_of(path: Path, found: re.Match[str]) -> Place:
+    return Place(path, found.string.count("\n", 0, found.start()) + 1)
+
+
 def read_text(path: Path, max_bytes: int) -> str:
-    """Decode a file, with plain newlines. Stray bytes become U+FFFD, so they do no harm in a comment."""
-    text = _decode(_read_bytes(path, max_bytes)).rstrip("\x1a")
-    text = re.sub("\r*\n\ufeff?|\r", "\n", text.lstrip("\ufeff"))
-    if control := _CONTROL.search(text):
-        place = Place(path, text.count("\n", 0, control.start()) + 1)
-        raise place.error("there is a control character here. Remove it, and save the file as UTF-8 text.")
-    return text
-
-
-def _read_bytes(path: Path, max_bytes: int) -> bytes:
+    """Read a file, with plain newlines. Stray bytes become U+FFFD, so they do no harm in a comment."""
     try:
         with path.open("rb") as file:
             data = file.read(max_bytes + 1)
     except OSError as error:
-        raise Place(path).error(
-            f"cannot read it ({error.strerror}). Check the path, and that this user may read the file."
-        ) from None
+        advice = "Check the path, and that this user may read the file."
+        raise Place(path).error(f"cannot read it ({error.strerror}). {advice}") from None
     if len(data) > max_bytes:
         raise Place(path).error(f"it is over the limit of {max_bytes // 1024:,} KiB. Is it the right file?")
-    return data
-
-
-def _decode(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding, "replace")
-    if len(data) > 1 and data[:2].count(0) == 1:
-        return data.decode("utf-16-le" if data[0] else "utf-16-be", "replace")
-    return data.decode("utf-8", "replace")
+    text = data.decode(json.detect_encoding(data), "replace")
+    # Files that were joined have a byte order mark inside, and some Windows tools end a file with Ctrl-Z.
+    text = re.sub("\r{0,9}\n\ufeff?|\r", "\n", text.lstrip("\ufeff").rstrip("\x1a"))
+    if control := _CONTROL.search(text):
+        advice = "Remove it, and save the file as UTF-8 text."
+        raise place_of(path, control).error(f"there is a control character here. {advice}")
+    return text
 
 
 def read_password(written: str, place: Place) -> str:
@@ -76,8 +66,8 @@ def read_password(written: str, place: Place) -> str:
         password = read_text(path, MAX_PASSWORD_BYTES).strip("\n")
     except BadFile as error:
         # A path that leads nowhere may be the password itself, given under the wrong key.
-        cause = str(error).removeprefix(printable(str(path))).lstrip(":, ")
-        raise place.error(f"password_file: {cause} A relative path starts at this file's folder.") from None
+        advice = "A relative path starts at this file's folder."
+        raise place.error(f"password_file: {error.cause} {advice}") from None
     if not password or flaw_in(password):
         raise place.error(f"{path} must hold the password alone, as one line of UTF-8 text.")
     return password

@@ -1,5 +1,6 @@
 """Reads YAML into a bounded tree that knows its lines, and in which every scalar is the text written."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,14 +8,14 @@ from typing import Any
 
 import yaml
 
-from hafence.text import BadFile, Place, read_text
+from hafence.text import BadFile, Place, place_of, read_text
 
 MAX_BYTES = 8 * 1024 * 1024
 MAX_DEPTH = 10
 MAX_NODES = 1_000_000  # with each alias counted at its full size
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_TAB_WIDTHS = (2, 4, 8)
+_TABS = re.compile(r"^[ \t-]*\t", re.MULTILINE)
 _QUOTE_IT = "put quotes around a value that has punctuation in it."
 
 
@@ -40,40 +41,44 @@ class Pairs:
 Node = Scalar | Items | Pairs
 
 
+def is_blank(node: Node) -> bool:
+    return isinstance(node, Scalar) and node.blank
+
+
+def items_of(node: Node) -> tuple[Node, ...]:
+    """Where a list is expected, one value may stand alone."""
+    return node.items if isinstance(node, Items) else (node,)
+
+
 def read_tree(path: Path) -> Node:
-    lines = read_text(path, MAX_BYTES).split("\n")
-    for number, line in enumerate(lines, 1):
-        if "\xa0" in line.partition("#")[0]:
-            raise Place(path, number).error("this line has a no-break space. Type a plain one in its place.")
-    tabbed = [number for number, line in enumerate(lines, 1) if "\t" in _indent(line)]
-    if not tabbed:
-        return _parse(path, "\n".join(lines))
-    return _parse_with_tabs(Place(path, tabbed[0]), lines)
+    text = read_text(path, MAX_BYTES)
+    if space := re.search("^[^#\n]*\xa0", text, re.MULTILINE):
+        raise place_of(path, space).error("this line has a no-break space. Type a plain one in its place.")
+    tab = _TABS.search(text)
+    return _parse_with_tabs(place_of(path, tab), text) if tab else _parse(path, text)
 
 
-def _indent(line: str) -> str:
-    return line[: len(line) - len(line.lstrip(" \t-"))]
-
-
-def _parse_with_tabs(first_tab: Place, lines: list[str]) -> Node:
-    """Indentation decides which feeds are cut together, so tabs pass only if they have one reading."""
-    trees, errors = [], []
-    for width in _TAB_WIDTHS:
-        spaced = (line.replace(_indent(line), _indent(line).expandtabs(width), 1) for line in lines)
+def _parse_with_tabs(tab: Place, text: str) -> Node:
+    """No one width is safe: a line can be a second level at one width, and a second feed at another."""
+    trees, errors = set(), []
+    for width in (2, 4, 8):
         try:
-            trees.append(_parse(first_tab.path, "\n".join(spaced)))
+            trees.add(_parse(tab.path, text, width))
         except BadFile as error:
             errors.append(error)
+        except RecursionError:
+            errors.append(Place(tab.path).error("its aliases are nested too deep to be read with tabs."))
     if not trees:
-        raise BadFile(f"{errors[0]} Indent with spaces: line {first_tab.line} has a tab.")
-    if any(tree != trees[0] for tree in trees[1:]):
-        raise first_tab.error("what this file means depends on the width of a tab. Indent with spaces.")
-    return trees[0]
+        raise errors[0].place.error(f"{errors[0].cause} Indent with spaces: line {tab.line} has a tab.")
+    if len(trees) > 1:
+        raise tab.error("what this file means depends on the width of a tab. Indent with spaces.")
+    return trees.pop()
 
 
-def _parse(path: Path, text: str) -> Node:
+def _parse(path: Path, text: str, tab_width: int = 8) -> Node:
+    text = _TABS.sub(lambda indent: indent[0].expandtabs(tab_width), text)
     try:
-        return _Builder(path, yaml.parse(text, _LOADER)).document()
+        _check_limits(path, yaml.parse(text, _LOADER))
     except yaml.MarkedYAMLError as error:
         # The parser's own message quotes the file.
         marks = [mark for mark in (error.problem_mark, error.context_mark) if mark]
@@ -83,71 +88,66 @@ def _parse(path: Path, text: str) -> Node:
             f"this is not valid YAML at column {marks[0].column + 1}{within}. "
             f"Check the indentation and brackets, and {_QUOTE_IT}"
         ) from None
+    documents = [node for node in _nodes(path, yaml.parse(text, _LOADER), {}) if not is_blank(node)]
+    if len(documents) > 1:
+        raise documents[1].place.error('a second YAML document begins here. Remove the "---" above it.')
+    return documents[0] if documents else Scalar(Place(path), "", blank=True)
 
 
-class _Builder:
-    """Works from the parser's events, since PyYAML's own composer has no limits."""
-
-    def __init__(self, path: Path, events: Iterator[Any]) -> None:
-        self._path = path
-        self._events = events
-        self._anchors: dict[str, tuple[Node, int]] = {}
-        self._size = 0
-
-    def document(self) -> Node:
-        nodes = (event for event in self._events if isinstance(event, yaml.NodeEvent))
-        documents = (self._node(event, depth=1) for event in nodes)
-        written = (each for each in documents if not (isinstance(each, Scalar) and each.blank))
-        first = next(written, Scalar(Place(self._path), "", blank=True))
-        if second := next(written, None):
-            raise second.place.error('a second YAML document begins here. Remove the "---" above it.')
-        return first
-
-    def _node(self, event: Any, depth: int) -> Node:
-        place = Place(self._path, event.start_mark.line + 1)
-        if isinstance(event, yaml.AliasEvent):
-            return self._alias(event.anchor or "", place)
-        size_before = self._size
-        self._count(1, place)
-        node = self._build(event, place, depth)
-        if event.anchor:
-            self._anchors[event.anchor] = node, self._size - size_before
-        return node
-
-    def _alias(self, anchor: str, place: Place) -> Node:
-        if anchor not in self._anchors:
-            raise place.error(
-                f'"*" begins an alias, and no anchor above has its name. Add one, or {_QUOTE_IT}'
+def _check_limits(path: Path, events: Iterator[Any]) -> None:
+    """PyYAML has no limits of its own. This builds nothing, so a refusal is quick."""
+    size, anchor_sizes = 0, dict[str | None, int]()
+    unclosed: list[tuple[str | None, int]] = []  # each list or mapping's anchor, and the size before it
+    for event in events:
+        if isinstance(event, yaml.NodeEvent):
+            if isinstance(event, yaml.CollectionStartEvent):
+                unclosed.append((event.anchor, size))
+            size += anchor_sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = unclosed.pop()
+            anchor_sizes[anchor] = size - before
+        if len(unclosed) > MAX_DEPTH:
+            raise _place(path, event).error(
+                f"this is nested over {MAX_DEPTH} deep. Check the brackets and indentation."
             )
-        node, size = self._anchors[anchor]
-        self._count(size, place)
-        return node
-
-    def _count(self, nodes: int, place: Place) -> None:
-        self._size += nodes
-        if self._size > MAX_NODES:
-            raise place.error(
+        if size > MAX_NODES:
+            raise _place(path, event).error(
                 f"with its aliases spelled out, the file has over {MAX_NODES:,} keys and values. "
                 'Move what the devices share to "defaults".'
             )
 
-    def _build(self, event: Any, place: Place, depth: int) -> Node:
-        if event.tag and not event.tag.startswith("tag:yaml.org,2002:str"):
-            raise place.error(f'"!" begins a YAML tag, which has no meaning here. Remove it, or {_QUOTE_IT}')
-        if isinstance(event, yaml.ScalarEvent):
-            return Scalar(place, event.value, blank=not event.value and not event.style)
-        if depth > MAX_DEPTH:
-            raise place.error(f"this is nested over {MAX_DEPTH} deep. Check the brackets and indentation.")
-        children = list(self._children(depth + 1))
-        if isinstance(event, yaml.SequenceStartEvent):
-            return Items(place, tuple(children))
-        return Pairs(place, _merged(list(zip(map(_key, children[::2]), children[1::2], strict=True))))
 
-    def _children(self, depth: int) -> Iterator[Node]:
-        for event in self._events:
-            if isinstance(event, yaml.CollectionEndEvent):
-                return
-            yield self._node(event, depth)
+def _place(path: Path, event: Any) -> Place:
+    return Place(path, event.start_mark.line + 1)
+
+
+def _nodes(path: Path, events: Iterator[Any], anchors: dict[str, Node]) -> Iterator[Node]:
+    """The nodes up to the end of the current list, mapping or file."""
+    for event in events:
+        if isinstance(event, yaml.CollectionEndEvent):
+            return
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in anchors:
+                advice = f"Add one, or {_QUOTE_IT}"
+                raise _place(path, event).error(
+                    f'"*" begins an alias, and no anchor above has its name. {advice}'
+                )
+            yield anchors[event.anchor]
+        elif isinstance(event, yaml.NodeEvent):
+            node = _node(_place(path, event), event, _nodes(path, events, anchors))
+            if event.anchor:
+                anchors[event.anchor] = node
+            yield node
+
+
+def _node(place: Place, event: Any, children: Iterator[Node]) -> Node:
+    if event.tag and not event.tag.startswith("tag:yaml.org,2002:str"):
+        raise place.error(f'"!" begins a YAML tag, which has no meaning here. Remove it, or {_QUOTE_IT}')
+    if isinstance(event, yaml.ScalarEvent):
+        return Scalar(place, event.value, blank=not event.value and not event.style)
+    if isinstance(event, yaml.SequenceStartEvent):
+        return Items(place, tuple(children))
+    return Pairs(place, _merged([(_key(key), next(children)) for key in children]))
 
 
 def _key(node: Node) -> Scalar:
@@ -161,7 +161,7 @@ def _merged(pairs: list[tuple[Scalar, Node]]) -> tuple[tuple[Scalar, Node], ...]
     merged = [(key, value) for key, value in pairs if key.text != "<<"]
     taken = {key.text for key, _ in merged}
     for sources in (value for key, value in pairs if key.text == "<<"):
-        for source in sources.items if isinstance(sources, Items) else (sources,):
+        for source in items_of(sources):
             if not isinstance(source, Pairs):
                 raise source.place.error('"<<" merges a mapping. Give it the alias of one, as in "<<: *pdu".')
             merged += [(key, value) for key, value in source.pairs if key.text not in taken]

@@ -1,18 +1,17 @@
 """InstanceHA's fencing.yaml, as entries of the devices file."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from hacontroller.core.model.names import short_name
-from hacontroller.instanceha.reading import is_blank, left_out, read_section, truth_of
+from hacontroller.instanceha.reading import left_out, read_section, truth_of
 from hafence import options
 from hafence.agents import Agent, load_agent
 from hafence.device import Device, make_device
-from hafence.devices_file import MAX_VALUE_LENGTH
+from hafence.devices_file import HOST_NAME, MAX_VALUE_LENGTH
 from hafence.text import BadFile, flaw_in, is_name, option_name
-from hafence.yaml_tree import Node, Pairs, Scalar
+from hafence.yaml_tree import Node, Pairs, Scalar, is_blank
 
 Entry = dict[str, str]
 
@@ -53,7 +52,7 @@ class ImportedDevices:
         self.total = len(pairs)
 
     def _try(self, key: Scalar, node: Node) -> _Host | None:
-        if not re.fullmatch(r"\w[\w.-]{0,254}", key.text):
+        if not HOST_NAME.fullmatch(key.text):
             self._notes.append(left_out(key, "it is not a host's name"))
             return None
         try:
@@ -92,7 +91,7 @@ class ImportedDevices:
         try:
             options.check("its entry", self._agents[name], settings)
         except BadFile as error:
-            raise _Unfit(str(error).removeprefix(str(key.place.error(""))).rstrip(".")) from None
+            raise _Unfit(error.cause.rstrip(".")) from None
         return self._agents[name]
 
     def _unshared(self, hosts: list[_Host]) -> list[_Host]:
@@ -110,7 +109,7 @@ class ImportedDevices:
         return kept
 
     def _note(self, key: Scalar, words: str) -> None:
-        self._notes.append(str(key.place.error(f"{key.text} {words}.")))
+        self._notes.append(key.place.message(f"{key.text} {words}."))
 
 
 def _clash(one: _Host, other: _Host) -> bool:

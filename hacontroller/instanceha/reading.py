@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hafence.text import is_name
-from hafence.yaml_tree import Node, Pairs, Scalar, read_tree
+from hafence.yaml_tree import Node, Pairs, Scalar, is_blank, read_tree
 
 _TRUTH = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
 
@@ -28,10 +28,6 @@ def read_section(path: Path, top: str, notes: list[str]) -> tuple[tuple[Scalar, 
     return section.pairs
 
 
-def is_blank(node: Node) -> bool:
-    return isinstance(node, Scalar) and node.blank
-
-
 def text_of(node: Node) -> str:
     return node.text.strip() if isinstance(node, Scalar) else ""
 
@@ -42,7 +38,7 @@ def truth_of(text: str) -> bool | None:
 
 def remark(key: Scalar, words: str) -> str:
     """A key that is no name may be one that ran into its secret value."""
-    return str(key.place.error(f"{key.text if is_name(key.text) else 'this key'} {words}."))
+    return key.place.message(f"{key.text if is_name(key.text) else 'this key'} {words}.")
 
 
 def left_out(key: Scalar, why: str) -> str:

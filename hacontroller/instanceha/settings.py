@@ -5,9 +5,9 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from hacontroller.instanceha.reading import is_blank, left_out, read_section, remark, text_of, truth_of
+from hacontroller.instanceha.reading import left_out, read_section, remark, text_of, truth_of
 from hafence.text import option_name, suggest
-from hafence.yaml_tree import Items, Node, Pairs, Scalar
+from hafence.yaml_tree import Items, Node, Pairs, Scalar, is_blank
 
 Sections = dict[str, dict[str, str]]
 

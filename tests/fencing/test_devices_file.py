@@ -48,10 +48,23 @@ def test_a_value_stays_the_text_that_was_written(rack, text):
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("\n", " \n\n").encode(),
         CLEAN.replace("  ", "\t").encode(),
+        CLEAN.replace("    ", "\t").encode(),
+        CLEAN.replace("\n", "\r\r\n").rstrip().encode(),
         CLEAN.replace("hosts", "Hosts").replace("password", "PASSWD").encode(),
         f"---\n# café\n{CLEAN}---\n".encode("latin-1"),
     ],
-    ids=["bom", "utf-16", "utf-16 with no bom", "crlf", "blanks", "tabs", "case", "latin-1 comment"],
+    ids=[
+        "bom",
+        "utf-16",
+        "utf-16 with no bom",
+        "crlf",
+        "blanks",
+        "tabs",
+        "wide tabs",
+        "crcrlf",
+        "case",
+        "latin-1 comment",
+    ],
 )
 def test_a_file_as_people_save_it_reads_like_the_clean_one(rack, saved):
     rack.file.write_text(CLEAN)
@@ -141,6 +154,12 @@ def test_a_file_that_is_missing_or_too_large_is_refused(rack):
     assert "cannot read it" in refusal(rack.file)
     rack.file.write_bytes(b"#" * (MAX_BYTES + 1))
     assert "over the limit of 8,192 KiB" in refusal(rack.file)
+
+
+def test_a_long_chain_of_aliases_in_a_file_with_tabs_is_refused(rack):
+    chain = [f"x-{n + 1}: &a{n + 1} [*a{n}]" for n in range(1200)]
+    rack.file.write_text("\n".join(["x-0: &a0 a", *chain, "hosts:", "\t{}"]))
+    assert "Indent with spaces: line 1203 has a tab" in refusal(rack.file)
 
 
 def test_aliases_cannot_blow_the_file_up(rack):
