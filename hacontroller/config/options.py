@@ -1,20 +1,15 @@
 """Every option of hacontroller.conf, and what it may be set to."""
 
-import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
-from typing import TypeVar
 from urllib.parse import SplitResult, urlsplit
-
-from oslo_config import types
 
 from hacontroller.adapters.rabbit.url import parse_transport_url
 from hacontroller.core.model.policy import LEASE_SECONDS, Readmit, Scope, Storage
 from hacontroller.settings import EtcdSettings
-
-Member = TypeVar("Member", bound=Enum)
 
 _DAY_SECONDS = 86400
 
@@ -22,7 +17,7 @@ _DAY_SECONDS = 86400
 @dataclass(frozen=True)
 class Option:
     section: str
-    key: str
+    key: str  # no two sections share one
     # Raises ValueError with the end of a sentence that begins with the key. It never repeats the value.
     parse: Callable[[str], object]
     default: str | None = None
@@ -32,40 +27,32 @@ class Option:
     repeatable: bool = False
 
 
-def _number(kind: Callable[[str], float | None], wanted: str) -> Callable[[str], float]:
+def _number(kind: type[float], least: int, most: int, wanted: str) -> Callable[[str], float]:
     def parse(text: str) -> float:
-        try:
-            value = kind(text)
-        except ValueError:
-            value = None
-        # nan passes every comparison with a bound.
-        if value is None or math.isnan(value):
-            raise ValueError(f"must be {wanted}.")
-        return value
+        with suppress(ValueError):
+            if least <= kind(text) <= most:
+                return kind(text)
+        raise ValueError(f"must be {wanted}.")
 
     return parse
 
 
 def _count(least: int, most: int = 10_000) -> Callable[[str], float]:
-    return _number(types.Integer(min=least, max=most), f"a whole number from {least} to {most}")
+    return _number(int, least, most, f"a whole number from {least} to {most}")
 
 
 def _amount(least: int, most: int = _DAY_SECONDS, why: str = "") -> Callable[[str], float]:
-    return _number(types.Float(min=least, max=most), f"a number from {least} to {most}, with no unit{why}")
+    return _number(float, least, most, f"a number from {least} to {most}, with no unit{why}")
 
 
-def _choice(*choices: str) -> Callable[[str], str]:
-    def parse(text: str) -> str:
-        if text.lower() not in choices:
-            raise ValueError(f"must be {', '.join(choices[:-1])} or {choices[-1]}.")
-        return text.lower()
+def _member(kind: type[Enum]) -> Callable[[str], Enum]:
+    def parse(text: str) -> Enum:
+        with suppress(ValueError):
+            return kind(text.lower())
+        *others, last = (member.value for member in kind)
+        raise ValueError(f"must be {', '.join(others)} or {last}.")
 
     return parse
-
-
-def _member(kind: type[Member]) -> Callable[[str], Member]:
-    choose = _choice(*(member.value for member in kind))
-    return lambda text: kind(choose(text))
 
 
 def _word(text: str) -> str:
@@ -86,11 +73,9 @@ def _split_url(text: str) -> SplitResult | None:
 
 def _endpoints(text: str) -> tuple[str, ...]:
     if "@" in text:
-        raise ValueError(
-            'must not hold credentials. Give them as "username" and "password" or "password_file".'
-        )
-    urls = [_endpoint(each) for each in re.findall(r"""[^\s,"']+""", text) or [""]]
-    return tuple(dict.fromkeys(urls))
+        advice = 'Give them as "username" and "password" or "password_file".'
+        raise ValueError(f"must not hold credentials. {advice}")
+    return tuple(dict.fromkeys(map(_endpoint, re.findall(r"""[^\s,"']+""", text) or [""])))
 
 
 def _endpoint(text: str) -> str:
@@ -135,7 +120,9 @@ def _ids_or_all(text: str) -> tuple[str, ...]:
     return ("*",)
 
 
-_silence = _amount(2 * LEASE_SECONDS, why=". With less than two leases, one late beat looks like a death")
+_silence = _amount(
+    2 * LEASE_SECONDS, why=". With less than two leases, one late heartbeat looks like a failure"
+)
 _STORAGE = (
     "shared (ephemeral disks are on shared storage), local (guests that have one stay where they are) "
     "or rebuild (move them, and lose the disk)"

@@ -12,7 +12,8 @@ from hafence.text import BadFile, Place, is_name, option_name, read_text, sugges
 MAX_BYTES = 64 * 1024
 
 _SECTIONS = {option.section.lower(): option.section for option in OPTIONS}
-_OPTIONS = {(option.section, option.key): option for option in OPTIONS}
+_OPTIONS = {option.key: option for option in OPTIONS}
+# oslo.config's parser would keep a comment that follows a value as a part of the value.
 _LINE = re.compile(r"""(?:(?P<quoted>[^=:]*[=:]\s*(["']).*?\2)\s*?|(?P<bare>.*?))(?P<comment>\s[#;].*)?""")
 
 
@@ -22,7 +23,7 @@ class Assignment:
     text: str = field(repr=False)
 
 
-def read_assignments(path: Path) -> dict[Option, list[Assignment]]:
+def read_assignments(path: Path) -> dict[str, list[Assignment]]:
     parser = _Parser(path)
     for number, line in _lines(read_text(path, MAX_BYTES)):
         parser.read(number, line)
@@ -42,7 +43,7 @@ def _lines(text: str) -> list[tuple[int, str]]:
 
 class _Parser(iniparser.BaseParser):
     def __init__(self, path: Path) -> None:
-        self.assignments: dict[Option, list[Assignment]] = {}
+        self.assignments: dict[str, list[Assignment]] = {}
         self._place = Place(path)
         self._section: str | None = None
         self._comment_may_be_value = False
@@ -68,7 +69,7 @@ class _Parser(iniparser.BaseParser):
 
     def assignment(self, key: str, value: list[str]) -> None:
         option = self._option(option_name(key))
-        earlier = self.assignments.setdefault(option, [])
+        earlier = self.assignments.setdefault(option.key, [])
         if earlier and not option.repeatable:
             raise self._place.error(f'"{option.key}" is set on line {earlier[0].place.line} too. Keep one.')
         if option.secret and self._comment_may_be_value:
@@ -80,10 +81,12 @@ class _Parser(iniparser.BaseParser):
     def _option(self, key: str) -> Option:
         if not is_name(key):
             raise self._malformed()
-        if option := _OPTIONS.get((self._section or "", key)):
-            return option
-        if home := next((option.section for option in OPTIONS if option.key == key), None):
-            raise self._place.error(f'"{key}" is an option of [{home}]. Move it under that heading.')
+        if option := _OPTIONS.get(key):
+            if option.section == self._section:
+                return option
+            raise self._place.error(
+                f'"{key}" is an option of [{option.section}]. Move it under that heading.'
+            )
         if self._section is None:
             raise self._place.error(f'"{key}" is in no section. Put a heading such as [etcd] above it.')
         keys = [option.key for option in OPTIONS if option.section == self._section]
@@ -92,5 +95,5 @@ class _Parser(iniparser.BaseParser):
 
     def _malformed(self) -> BadFile:
         return self._place.error(
-            'this is neither "[section]" nor "key = value". Mend it, or put "#" before it.'
+            'this is neither "[section]" nor "key = value". Fix it, or put "#" before it.'
         )

@@ -56,6 +56,10 @@ def test_every_field_of_the_policy_has_one_option_and_every_option_is_documented
     assert [each.key for each in OPTIONS if f"`{each.key}`" not in page] == []
 
 
+def test_no_two_sections_share_a_key():
+    assert len({each.key for each in OPTIONS}) == len(OPTIONS)
+
+
 @pytest.mark.parametrize("option", NUMBERS, ids=lambda each: each.key)
 def test_an_option_sets_its_own_field_of_the_policy(conf, option):
     policy = load_controller(conf(f"{LEAST}[{option.section}]\n{option.key} = 77")).policy
