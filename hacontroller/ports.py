@@ -94,7 +94,7 @@ class Cloud(Protocol):
         """Every project's guests on that host. An answer that may be partial raises instead."""
 
     def trace(self, guest_id: str, known_requests: Collection[str]) -> Trace:
-        """Leaves out the known requests, which saves a call for each."""
+        """Leaves out the known requests and every older one, which saves a call for each."""
 
     def guest(self, guest_id: str) -> Guest | None:
         """None once it is deleted."""

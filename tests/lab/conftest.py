@@ -6,8 +6,10 @@ import os
 
 import pytest
 
+from hacontroller.adapters.openstack.nova import NovaCloud
 from tests.lab.deployment import Deployment
 from tests.lab.proxy import FaultProxy
+from tests.lab.rig.configs import CLOUD
 from tests.lab.rig.errors import CannotRun, LabError
 from tests.lab.rig.tenancy import borrowed_lab
 from tests.lab.stopwatch import Stopwatch
@@ -37,6 +39,13 @@ def lab(session_lab, lab_uses):
     if next(lab_uses):
         session_lab.reset()
     return session_lab
+
+
+@pytest.fixture
+def cloud(lab, monkeypatch):
+    monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", str(lab.place.clouds_file))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    return NovaCloud(CLOUD)
 
 
 @pytest.fixture

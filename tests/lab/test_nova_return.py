@@ -2,51 +2,14 @@
 
 import pytest
 
-from hacontroller.adapters.openstack.nova import NovaCloud
 from hacontroller.core.model.facts import Landing, ServiceSettings, Stage
 from hacontroller.errors import Refused
-from tests.lab.rig.configs import CLOUD
+from tests.lab.by_hand import ONE, THREE, TWO, boot_again, evacuate, fence, service, wanted
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
 
-ONE, TWO, THREE = (f"compute{number}.lab.test" for number in (1, 2, 3))
 IN_SERVICE = ServiceSettings(forced_down=False, disabled=False, disabled_reason="")
-
-
-@pytest.fixture
-def cloud(lab, monkeypatch):
-    monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", str(lab.place.clouds_file))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    return NovaCloud(CLOUD)
-
-
-def wanted():
-    """A last check that has no objection."""
-
-
-def service(cloud, host):
-    return next(found for found in cloud.service_list().services if found.host == host)
-
-
-def fence(lab, cloud, host):
-    lab.host(host).power_off()
-    cloud.mark_down(service(cloud, host), "fenced", wanted)
-
-
-def boot_again(lab, host):
-    lab.host(host).power_off()
-    lab.host(host).power_on(report_at_once=True)
-    lab.wait_for_report(host)
-
-
-def evacuate(cloud, guest, host, until, landing=Landing.AS_IT_WAS):
-    sent = cloud.evacuate(guest, landing, wanted, host)
-    return wait_for(
-        f"the request to be {until.value}",
-        lambda: next((r for r in cloud.trace(guest, ()).requests if (r.id, r.stage) == (sent, until)), None),
-        every=0.5,
-    )
 
 
 def state(cloud, guest):

@@ -33,7 +33,7 @@ def request(*events, message=None):
 
 
 def record_actions(nova, newest_first, page_size=1000):
-    rows = [{"request_id": key, "action": action} for key, action in newest_first.items()]
+    rows = [{"request_id": key, "action": action, "user_id": "ann"} for key, action in newest_first.items()]
     nova.routes[lo.ACTIONS] = lo.paged("instanceActions", rows, page_size, "request_id", "links")
     for row in rows:
         nova.routes[f"{lo.ACTIONS}/{row['request_id']}"] = {"instanceAction": row | {"events": []}}
@@ -117,6 +117,54 @@ def test_a_trace_reads_new_requests_then_allocations_then_the_server(nova):
 def test_requests_come_oldest_first_across_pages(nova):
     record_actions(nova, dict.fromkeys(["req-b", "req-c", "req-a"], "evacuate"), page_size=2)
     assert [found.id for found in nova.cloud().trace(lo.GUEST, ()).requests] == ["req-a", "req-c", "req-b"]
+
+
+@pytest.mark.parametrize(
+    ("known", "wanted"),
+    [({"req-2"}, ["req-3"]), ({"req-1", "req-3"}, []), ({"req-elsewhere"}, ["req-1", "req-2", "req-3"])],
+)
+def test_a_known_request_hides_every_older_one(nova, known, wanted):
+    record_actions(nova, dict.fromkeys(["req-3", "req-2", "req-1"], "evacuate"), page_size=2)
+    assert [found.id for found in nova.cloud().trace(lo.GUEST, known).requests] == wanted
+    assert nova.seen(f"{lo.ACTIONS}/req-1") == [] or "req-1" in wanted
+
+
+def power_action(name, user=None, at="09:54:31"):
+    start_time = f"2026-12-25T{at}.000000"  # the loopback's Date is 09:55:01
+    return {"action": name, "request_id": f"req-{name}-{user}", "user_id": user, "start_time": start_time}
+
+
+@pytest.mark.parametrize(
+    ("newest_first", "by_a_user", "age"),
+    [
+        ([], False, None),
+        ([power_action("stop"), power_action("start", "ann")], False, 30),
+        ([power_action("lock", "ann"), power_action("stop")], False, 30),
+        ([power_action("stop", at="09:55:09")], False, 0),
+        ([power_action("stop", "ann"), power_action("stop")], True, None),
+        ([power_action("start", "ann"), power_action("stop")], False, None),
+        ([power_action("reboot", "ann"), power_action("stop")], False, None),
+    ],
+)
+def test_only_a_last_stop_that_nova_made_itself_has_an_age(nova, newest_first, by_a_user, age):
+    nova.routes[lo.ACTIONS] = {"instanceActions": newest_first}
+    trace = nova.cloud().trace(lo.GUEST, ())
+    assert (trace.stopped_by_a_user, trace.stopped_by_nova_age) == (by_a_user, age)
+    assert len(nova.seen(lo.ACTIONS)) == 1
+
+
+def test_a_stop_by_nova_whose_age_cannot_be_read_is_not_taken_for_no_stop(nova):
+    nova.routes[lo.ACTIONS] = lo.Answer(200, {"instanceActions": [power_action("stop")]}, {"Date": None})
+    with pytest.raises(Unavailable):
+        nova.cloud().trace(lo.GUEST, ())
+
+
+def test_only_a_single_failed_run_on_the_destination_can_have_failed_before_the_start():
+    early = {"details": "KeyManagerError"}
+    assert request(compute("Error", **early)).failed_before_start
+    assert not request(compute("Error", **early), compute("Error", **early)).failed_before_start
+    assert not request(compute(), compute("Error", **early)).failed_before_start
+    assert not request(conductor("Error", **early)).failed_before_start
 
 
 def test_every_host_in_a_trace_has_its_services_spelling(nova):

@@ -1,11 +1,14 @@
-"""Reads how far an evacuate request got from the events of its instance action."""
+"""Reads a guest's instance actions: how far each evacuate request got, and who stopped the guest."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from hacontroller.adapters.openstack.errors import one_line
-from hacontroller.adapters.openstack.replies import Row, expect, rows
+from hacontroller.adapters.openstack.failures import failed_before_start
+from hacontroller.adapters.openstack.replies import Row, age, expect, rows
+from hacontroller.adapters.openstack.session import Reply
 from hacontroller.core.model.facts import Request, Stage
 
 CONDUCTOR_EVENT = "rebuild_server"
@@ -28,15 +31,26 @@ class Action:
     name: str
     request_id: str
     by_a_user: bool  # Nova's own, such as the stop of a guest that it finds shut down, have no user
+    nova_stop_age: float | None  # set only for such a stop
 
 
-def action(row: Row) -> Action:
-    return Action(expect(str, row["action"]), expect(str, row["request_id"]), bool(row.get("user_id")))
+def action(row: Row, reply: Reply) -> Action:
+    name, by_a_user = expect(str, row["action"]), bool(row.get("user_id"))
+    is_novas_stop = name == "stop" and not by_a_user
+    stop_age = age(expect(str, row["start_time"]), reply.headers["Date"]) if is_novas_stop else None
+    return Action(name, expect(str, row["request_id"]), by_a_user, stop_age)
 
 
-def stopped_by_a_user(newest_first: Sequence[Action]) -> bool:
+def last_stop(newest_first: Sequence[Action]) -> Action | None:
+    """None if the guest has been started since."""
     last = next((each for each in newest_first if each.name in ("start", "stop", "reboot")), None)
-    return last is not None and last.name == "stop" and last.by_a_user
+    return last if last and last.name == "stop" else None
+
+
+def evacuations_after(known: Collection[str], newest_first: Sequence[Action]) -> list[str]:
+    """The ids of the requests that are newer than every known one, oldest first."""
+    newer = takewhile(lambda each: each.request_id not in known, newest_first)
+    return list(reversed(dict.fromkeys(each.request_id for each in newer if each.name == "evacuate")))
 
 
 def request(action: Row) -> Request:
@@ -49,7 +63,8 @@ def request(action: Row) -> Request:
             result = ending["result"] if ending else None
             destination = runs[0].get("host") if name == COMPUTE_EVENT else None
             error = _cause(ending) if ending and result == "Error" else ""
-            return Request(request_id, stages[result], destination, error)
+            early = stages[result] is Stage.FAILED and _left_nothing_running(runs)
+            return Request(request_id, stages[result], destination, error, early)
     return Request(request_id, Stage.QUEUED)
 
 
@@ -62,6 +77,12 @@ def _ending(runs: list[Row]) -> Row | None:
     if all(run["result"] for run in runs):
         return runs[0]
     return next((run for run in runs if (run["event"], run["result"]) == (COMPUTE_EVENT, "Success")), None)
+
+
+def _left_nothing_running(runs: list[Row]) -> bool:
+    """With two runs, one outcome has overwritten the other, which may have started the guest."""
+    details, traceback = (expect(str, runs[0].get(key) or "") for key in ("details", "traceback"))
+    return len(runs) == 1 and failed_before_start(details, traceback)
 
 
 def _cause(event: Row) -> str:

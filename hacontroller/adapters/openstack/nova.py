@@ -8,7 +8,14 @@ from hacontroller.adapters.openstack import calls, events, replies, rights
 from hacontroller.adapters.openstack.config import load_cloud
 from hacontroller.adapters.openstack.directory import Directory
 from hacontroller.adapters.openstack.errors import Misconfigured
-from hacontroller.adapters.openstack.paging import ACTIONS, MIGRATIONS, SERVERS, pages, rows_by_offset
+from hacontroller.adapters.openstack.paging import (
+    ACTIONS,
+    MIGRATIONS,
+    SERVERS,
+    pages,
+    pages_with_replies,
+    rows_by_offset,
+)
 from hacontroller.adapters.openstack.placement import Placement
 from hacontroller.adapters.openstack.session import OpenStackSession, Timing
 from hacontroller.core.model.facts import (
@@ -86,8 +93,9 @@ class NovaCloud:
         if history is None and guest is not None:
             raise Unavailable(f"Nova shows guest {guest_id} but not its actions")
         needs: Resources = next(iter(shares.values()), {})  # an evacuation claims the same on each host
-        requests, stopped_by_a_user = history or ((), False)
-        return Trace(requests, frozenset(shares), guest, needs, migration, stopped_by_a_user)
+        requests, stop = history or ((), None)
+        by_a_user, nova_stop_age = (stop.by_a_user, stop.nova_stop_age) if stop else (False, None)
+        return Trace(requests, frozenset(shares), guest, needs, migration, by_a_user, nova_stop_age)
 
     def guest(self, guest_id: str) -> Guest | None:
         return _unless_deleted(guest_id, lambda: self._guest(guest_id))
@@ -189,15 +197,14 @@ class NovaCloud:
         own = {g.id: g for page in listed for g in page if names.same_host(g.host, service.host)}
         return tuple(replace(guest, host=service.host) for guest in own.values())
 
-    def _history(self, guest_id: str, known: Collection[str]) -> tuple[tuple[Request, ...], bool]:
+    def _history(
+        self, guest_id: str, known: Collection[str]
+    ) -> tuple[tuple[Request, ...], events.Action | None]:
         # Nova lists the newest first, and breaks ties by row. Its times are too coarse to sort by.
-        listed = pages(self._session, calls.actions(guest_id), ACTIONS, events.action)
+        listed = pages_with_replies(self._session, calls.actions(guest_id), ACTIONS, events.action)
         actions = [action for page in listed for action in page]
-        evacuations = dict.fromkeys(action.request_id for action in actions if action.name == "evacuate")
-        requests = tuple(
-            self._request(guest_id, found) for found in reversed(evacuations) if found not in known
-        )
-        return requests, events.stopped_by_a_user(actions)
+        requests = tuple(self._request(guest_id, found) for found in events.evacuations_after(known, actions))
+        return requests, events.last_stop(actions)
 
     def _request(self, guest_id: str, request_id: str) -> Request:
         call = calls.action(guest_id, request_id)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from hacontroller.adapters.openstack.replies import Row, expect, rows
-from hacontroller.adapters.openstack.session import Call, OpenStackSession
+from hacontroller.adapters.openstack.session import Call, OpenStackSession, Reply
 from hacontroller.errors import Unavailable
 
 T = TypeVar("T")
@@ -28,10 +28,17 @@ HYPERVISORS = ListShape("hypervisors", "id", None)
 def pages(
     session: OpenStackSession, first: Call, shape: ListShape, parse: Callable[[Row], T]
 ) -> Iterator[list[T]]:
+    return pages_with_replies(session, first, shape, lambda row, _: parse(row))
+
+
+def pages_with_replies(
+    session: OpenStackSession, first: Call, shape: ListShape, parse: Callable[[Row, Reply], T]
+) -> Iterator[list[T]]:
+    """For rows that need their reply's headers."""
     call = first
     markers: set[str] = set()
     while True:
-        page, marker = session.read(call, lambda reply: _page(reply.body, shape, parse))
+        page, marker = session.read(call, lambda reply: _page(reply, shape, parse))
         yield page
         if marker is None:
             return
@@ -58,8 +65,9 @@ def rows_by_offset(
     return tuple(found.values())
 
 
-def _page(body: Row, shape: ListShape, parse: Callable[[Row], T]) -> tuple[list[T], str | None]:
+def _page(reply: Reply, shape: ListShape, parse: Callable[[Row, Reply], T]) -> tuple[list[T], str | None]:
+    body = reply.body
     found = rows(body, shape.rows_key)
     more = shape.links_key is None or any(link["rel"] == "next" for link in body.get(shape.links_key, ()))
     marker = expect(str, found[-1][shape.marker_key]) if found and more else None
-    return [parse(row) for row in found], marker
+    return [parse(row, reply) for row in found], marker

@@ -81,6 +81,11 @@ def _service(row: Row) -> Service:
     )
 
 
+def age(timestamp: str, date_header: str) -> float:
+    """The header has whole seconds, and another of Nova's machines wrote the timestamp, so it is rough."""
+    return max(_unix_time(parsedate_to_datetime(date_header)) - _timestamp(timestamp), 0.0)
+
+
 def _timestamp(text: str) -> float:
     return _unix_time(datetime.fromisoformat(text.removesuffix("Z")))
 

@@ -12,7 +12,9 @@ from tests.lab.rig.records import Records
 KNOBS = {
     "spawn_seconds": "each spawn takes this long",
     "hold_spawn": "1: spawns begin, and wait until this is 0",
-    "fail_spawn": "1: spawns fail",
+    "fail_spawn": "1: spawns fail, and start nothing",
+    "fail_after_start": "1: spawns start the guest, and then fail",
+    "fail_claim": "1: the claim of a rebuild fails",
     "own_storage": "1: the host does not share the others' storage",
     "vcpus": "room for this many guests",
     "bmc_ignores_power": "1: the BMC accepts power commands and does nothing",

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from nova import exception
 from nova.cmd import compute
-from nova.compute import power_state
+from nova.compute import claims, power_state
 from nova.servicegroup import api as servicegroup
 from nova.virt import fake
 
@@ -52,6 +52,15 @@ class Driver(fake.FakeDriverWithoutFakeNodes):
         time.sleep(knob("spawn_seconds"))
         while knob("hold_spawn"):
             time.sleep(0.1)
+        self._create_guest(context, instance, *args, **kwargs)
+        if knob("fail_after_start"):
+            raise RuntimeError("the hypervisor did not report on the guest")
+
+    # These two have the libvirt driver's names, since a traceback's names show where a spawn failed.
+    def _create_guest(self, *args, **kwargs):
+        self.launch(*args, **kwargs)
+
+    def launch(self, context, instance, *args, **kwargs):
         if knob("fail_spawn"):
             raise RuntimeError("the hypervisor refused the guest")
         super().spawn(context, instance, *args, **kwargs)
@@ -107,7 +116,14 @@ class Driver(fake.FakeDriverWithoutFakeNodes):
         record("guest-start" if running else "guest-stop", instance)
 
 
+def refuse_claims_on_demand():
+    """The lab's hosts have no NUMA nodes or PCI devices, which are all that a claim tests."""
+    test_pci = claims.MoveClaim._test_pci
+    claims.MoveClaim._test_pci = lambda claim: "Claim pci failed" if knob("fail_claim") else test_pci(claim)
+
+
 def main():
+    refuse_claims_on_demand()
     sys.modules["nova.virt.lab"] = sys.modules[__name__]  # Nova loads drivers only from nova.virt
     if os.environ["LAB_REPORT_AT_ONCE"] == "1":
         servicegroup.INITIAL_REPORTING_DELAY = 0
