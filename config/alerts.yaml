@@ -44,8 +44,25 @@ groups:
           summary: "{{ $labels.instance }} cannot use etcd."
           runbook: docs/runbook.md#hacontrolleretcdtrouble
 
+      - alert: HacontrollerEtcdFull
+        expr: max without (instance) (max_over_time(hacontroller_etcd_full[1m])) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "etcd is at its space quota, so nothing is fenced or moved."
+          runbook: docs/runbook.md#hacontrolleretcdfull
+
+      - alert: HacontrollerEtcdNearlyFull
+        expr: >-
+          max without (instance) (max_over_time(hacontroller_etcd_quota_used_ratio[1m])) >= 0.8
+          unless max without (instance) (max_over_time(hacontroller_etcd_full[1m])) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "etcd is near its space quota, and recovery stops when it is full."
+          runbook: docs/runbook.md#hacontrolleretcdnearlyfull
+
       - alert: HacontrollerNotReady
-        expr: hacontroller_ready == 0 unless hacontroller_etcd_trouble == 1
+        expr: hacontroller_ready == 0 unless hacontroller_etcd_trouble == 1 unless hacontroller_etcd_full == 1
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -89,6 +106,13 @@ groups:
         annotations:
           summary: "A record in etcd cannot be read, and its subject is not looked after."
           runbook: docs/runbook.md#hacontrollerrecordunreadable
+
+      - alert: HacontrollerDecisionErrors
+        expr: sum without (instance) (increase(hacontroller_decision_errors_total[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A bug stops the decisions about some records; see hacontroller status."
+          runbook: docs/runbook.md#hacontrollerdecisionerrors
 
       - alert: HacontrollerHostNotFenced
         expr: >-

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
+from hacontroller.adapters.etcd.space import QUOTA_UNKNOWN, Space, read_space
 from hacontroller.adapters.etcd.store import EtcdStore
 from hacontroller.adapters.fencing.fencer import AgentFencer
 from hacontroller.adapters.fencing.review import Review, review_devices
@@ -62,10 +63,20 @@ def _etcd(settings: ControllerSettings, seen: _Seen) -> Findings:
     seen.roster = EtcdHeartbeats(client).read()
     store = EtcdStore(client)
     yield from _controllers(store)
-    yield from _part("etcd", lambda: _write_right(store), "journal")
+    space = read_space(client)
+    if not (space and space.full):  # a full etcd passes this check, which only deletes
+        yield from _part("etcd", lambda: _write_right(store), "journal")
+    yield _quota(space)
     for warning in client.warnings():
         what, _, remedy = warning.partition(". ")
         yield Finding(Level.WARNING, "etcd", "security", what, remedy)
+
+
+def _quota(space: Space | None) -> Finding:
+    if space and not space.warning and space.used_percent is not None:
+        return Finding(Level.OK, "etcd", "quota", f"{space.used_percent}% of its space quota is used")
+    what, _, remedy = ((space and space.warning) or QUOTA_UNKNOWN).partition(". ")
+    return Finding(Level.FAULT if space and space.full else Level.WARNING, "etcd", "quota", what, remedy)
 
 
 def _write_right(store: Store) -> Findings:

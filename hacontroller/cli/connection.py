@@ -15,12 +15,12 @@ from hacontroller.journal.journal import Journal
 from hacontroller.ports import Store
 
 
-def open_store(arguments: Namespace) -> Store:
-    return EtcdStore(EtcdClient(load_etcd(config_path(arguments))))
+def connect(arguments: Namespace) -> EtcdClient:
+    return EtcdClient(load_etcd(config_path(arguments)))
 
 
-def open_journal(arguments: Namespace) -> tuple[Store, Journal]:
-    store = open_store(arguments)
+def open_journal(client: EtcdClient) -> tuple[Store, Journal]:
+    store = EtcdStore(client)
     journal = Journal(store)
     journal.refresh()
     return store, journal

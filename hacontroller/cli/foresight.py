@@ -10,7 +10,7 @@ from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
 from hacontroller.adapters.etcd.store import EtcdStore
 from hacontroller.adapters.fencing.fencer import AgentFencer
 from hacontroller.adapters.openstack.nova import NovaCloud
-from hacontroller.cli import checkup, looking, page
+from hacontroller.cli import checkup, looking, page, quota
 from hacontroller.cli import foresight_layout as layout
 from hacontroller.cli import foresight_summaries as summaries
 from hacontroller.cli.config_path import config_path
@@ -42,6 +42,7 @@ def _forecaster(arguments: Namespace, hosts: Sequence[str] | None) -> Forecaster
     fencer = AgentFencer.from_file(settings.devices_file, settings.fence_timeout)
     cloud, etcd = NovaCloud(settings.cloud), EtcdClient(settings.etcd)
     cloud.verify()
+    quota.warn(etcd)
     store, heartbeats = EtcdStore(etcd), EtcdHeartbeats(etcd)
     try:
         return Forecaster(

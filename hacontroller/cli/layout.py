@@ -49,6 +49,8 @@ def incident_detail(incident: Summary) -> Page:
 
 def _headlines(summary: Summary) -> Page:
     leader, brake = summary["leader"], summary["brake"]
+    if (etcd := summary.get("etcd")) and etcd["warning"]:
+        yield Words(etcd["warning"], Tone.ALERT if etcd["full"] else Tone.WARNING)
     yield Words(f"Leader: {leader}") if leader else Words(f"Leader: none; {NO_LEADER}", Tone.ALERT)
     if summary["paused"]:
         yield Words("Paused: nothing is fenced or moved until `hacontroller resume`", Tone.ALERT)

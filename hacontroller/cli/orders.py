@@ -6,8 +6,9 @@ import socket
 import time
 from argparse import Namespace
 
+from hacontroller.cli import quota
 from hacontroller.cli.asking import ask
-from hacontroller.cli.connection import find_incident, open_journal
+from hacontroller.cli.connection import connect, find_incident, open_journal
 from hacontroller.cli.layout import NO_LEADER
 from hacontroller.core.incidents import tally
 from hacontroller.core.model.index import Records
@@ -28,7 +29,9 @@ _RELEASE = (
 
 class Session:
     def __init__(self, arguments: Namespace) -> None:
-        self.store, self.journal = open_journal(arguments)
+        client = connect(arguments)
+        self.store, self.journal = open_journal(client)
+        quota.refuse_if_full(client)
 
     @property
     def operator(self) -> Operator:

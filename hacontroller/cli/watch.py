@@ -8,7 +8,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import count
 
-from hacontroller.cli import layout, summaries
+from hacontroller.adapters.etcd.client import EtcdClient
+from hacontroller.adapters.etcd.store import EtcdStore
+from hacontroller.cli import layout, quota, summaries
 from hacontroller.cli.page import Page, Tone, Words, as_text, is_for_a_screen
 from hacontroller.cli.summaries import Summary
 from hacontroller.errors import Unavailable, UserError
@@ -18,6 +20,7 @@ from hacontroller.text import plain
 
 _EVERY_SECONDS = 1
 _LOOKS_PER_FULL_READ = 60  # etcd may have been restored between two looks
+_LOOKS_PER_QUOTA_READ = 5
 
 
 @dataclass(frozen=True)
@@ -27,27 +30,31 @@ class Look:
     trouble: str | None = None
 
 
-def watch(store: Store, as_json: bool) -> None:
+def watch(client: EtcdClient, as_json: bool) -> None:
     if is_for_a_screen() and not as_json:
-        _draw(_looks(store))
+        _draw(_looks(client))
     else:
-        _print_changes(_looks(store), as_json)
+        _print_changes(_looks(client), as_json)
 
 
-def _looks(store: Store) -> Iterator[Look]:
+def _looks(client: EtcdClient) -> Iterator[Look]:
+    store = EtcdStore(client)
     journal, look = Journal(store), Look()
+    space: Summary = {}
     for number in count():
         if look.trouble or number % _LOOKS_PER_FULL_READ == 0:
             journal.forget()
-        look = _look_again(store, journal, look)
+        if look.trouble or number % _LOOKS_PER_QUOTA_READ == 0:
+            space = quota.summary(client, last=space)
+        look = _look_again(store, journal, look, space)
         yield look
         time.sleep(_EVERY_SECONDS)
 
 
-def _look_again(store: Store, journal: Journal, last: Look) -> Look:
+def _look_again(store: Store, journal: Journal, last: Look, space: Summary) -> Look:
     try:
         journal.refresh()
-        summary = summaries.status(journal.records, store.leader(), time.time())
+        summary = summaries.status(journal.records, store.leader(), time.time()) | space
     except (Unavailable, UserError) as error:
         if isinstance(error, UserError) and last.summary is None:
             raise  # a login that never worked is not worth waiting for

@@ -32,6 +32,9 @@ def gauges(snapshot: Snapshot, now: float) -> Gauges:
     yield _gauge("ready", "1 if this controller leads, or could.", fresh and snapshot.is_ready)
     yield _gauge("leader", "1 if this controller leads.", fresh and snapshot.leads)
     yield _gauge("etcd_trouble", "1 while this controller cannot use etcd.", etcd_trouble)
+    yield _gauge("etcd_full", "1 while etcd is at its space quota and refuses writes.", snapshot.etcd_is_full)
+    if snapshot.space and (percent := snapshot.space.used_percent) is not None:
+        yield _gauge("etcd_quota_used_ratio", "The share of its quota that etcd has used.", percent / 100)
     if fresh and snapshot.leads:
         yield from _of_recoveries(snapshot)
         yield from _of_switches(snapshot)

@@ -23,6 +23,7 @@ _KINDS: dict[type[Enum], str] = {
 _PHASE_BUCKETS = (1, 2.5, 5, 10, 15, 20, 30, 60, 120, 300, 600, 1800)
 _CALL_BUCKETS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 _RESULTS = ("ok", "fell_short", "failed")
+_DECISION_KINDS = ("host", "incident", "guest", "other")
 
 
 class Metrics:
@@ -34,6 +35,7 @@ class Metrics:
         self._registry = CollectorRegistry()
         self._transitions = self._counter("transitions", "Records that entered a state.", "kind", "state")
         self._calls = self._counter("calls", "Calls to Nova, fence devices and the broker.", "call", "result")
+        self._decision_errors = self._counter("decision_errors", "Exceptions in a decision.", "kind")
         self._phases = self._timer("phase", "Time in an unfinished state.", _PHASE_BUCKETS, "kind", "state")
         self._incidents = self._timer("incident", "From opening to closing.", _PHASE_BUCKETS, "state")
         self._call_times = self._timer("call", "From deciding on a call to its end.", _CALL_BUCKETS, "call")
@@ -66,8 +68,13 @@ class Metrics:
         self._calls.labels(call, _result(outcome)).inc()
         self._call_times.labels(call).observe(outcome.answered_at - outcome.asked_at)
 
+    def count_decision_error(self, kind: str) -> None:
+        self._decision_errors.labels(kind if kind in _DECISION_KINDS else "other").inc()
+
     def _start_at_zero(self) -> None:
         """Failures are rare, and `increase` cannot see a series that is born at 1."""
+        for kind in _DECISION_KINDS:
+            self._decision_errors.labels(kind)
         for states, kind in _KINDS.items():
             for state in states:
                 self._transitions.labels(kind, state.value)

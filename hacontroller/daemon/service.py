@@ -15,6 +15,7 @@ from prometheus_client import disable_created_metrics
 from hacontroller.adapters.clock import SystemClock
 from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
+from hacontroller.adapters.etcd.space import read_space
 from hacontroller.adapters.etcd.store import EtcdStore
 from hacontroller.adapters.fencing.fencer import AgentFencer
 from hacontroller.adapters.openstack.nova import NovaCloud
@@ -26,6 +27,7 @@ from hacontroller.daemon.controller import Controller
 from hacontroller.daemon.metrics import CountingNarrator, Metrics
 from hacontroller.daemon.reloading import Reload, read_again
 from hacontroller.daemon.snapshot import Snapshot, snapshot_of
+from hacontroller.daemon.space_watch import SpaceWatch
 from hacontroller.daemon.workers import ThreadWorkers
 from hacontroller.dryrun.ports import DryRun
 from hacontroller.errors import Unavailable, UserError
@@ -88,6 +90,8 @@ class Service:
         self._broker = RabbitBroker(settings.transport_urls) if settings.transport_urls else None
         self._wrong_broker: UserError | None = None
         self._etcd = EtcdClient(settings.etcd)
+        # With a client of its own, so that the loop never waits for a login that the watch began.
+        self._space = SpaceWatch(partial(read_space, EtcdClient(settings.etcd)), self._narrator)
         self._workers = ThreadWorkers(settings.policy.max_in_flight, self._wake)
         store, heartbeats = EtcdStore(self._etcd), EtcdHeartbeats(self._etcd)
         self._ports = Ports(SystemClock(), store, heartbeats, cloud, fencer, self._workers, self._broker)
@@ -98,10 +102,12 @@ class Service:
         # A dry run's metrics would pass for those of a leader that protects the cloud.
         with nullcontext() if self._dry_run else http.serving(self._listen, self._metrics):
             threading.Thread(target=self._verify_broker, daemon=True).start()
+            self._space.start(self._stopping)
             try:
                 self._wait_for({"etcd": self._verify_etcd, "openstack": verify_cloud})
                 self._loop()
             finally:
+                self.stop()
                 self._systemd.stopping()
                 self._workers.close()
                 self._resign()
@@ -132,7 +138,7 @@ class Service:
 
     def _show(self, snapshot: Snapshot) -> None:
         """The one source of /healthz and of the watchdog's food, so neither outlives the loop."""
-        self._metrics.snapshot = snapshot
+        self._metrics.snapshot = snapshot = replace(snapshot, space=self._space.latest)
         self._systemd.running(snapshot.status)
 
     def _resign(self) -> None:

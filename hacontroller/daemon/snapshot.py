@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from hacontroller.adapters.etcd.space import Space
 from hacontroller.core.model.records import Record
 from hacontroller.daemon.controller import Controller
 
@@ -16,16 +17,29 @@ class Snapshot:
     leads: bool = False
     records: tuple[Record, ...] = ()  # only a leader reads them
     unreadable: frozenset[str] = frozenset()
+    space: Space | None = None
 
     def is_fresh(self, now: float) -> bool:
         return now - self.at <= STALE_SECONDS
 
     @property
+    def etcd_is_full(self) -> bool:
+        return self.space is not None and self.space.full
+
+    @property
     def is_ready(self) -> bool:
-        return not self.waits_for and not self.etcd_trouble
+        return not (self.waits_for or self.etcd_trouble or self.etcd_is_full)
 
     @property
     def status(self) -> str:
+        if self.etcd_is_full:
+            return "etcd is at its space quota, so nothing is fenced or moved"
+        if self.space and self.space.nearly_full:
+            return f"{self._activity}; etcd has used {self.space.used_percent}% of its space quota"
+        return self._activity
+
+    @property
+    def _activity(self) -> str:
         if self.waits_for:
             return f"waiting for {' and '.join(self.waits_for)}"
         if self.etcd_trouble:

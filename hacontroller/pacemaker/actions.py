@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from hacontroller.adapters.etcd.client import EtcdClient
+from hacontroller.adapters.etcd.errors import QuotaFull
+from hacontroller.adapters.etcd.space import FULL, read_space
 from hacontroller.adapters.etcd.store import EtcdStore
 from hacontroller.adapters.fencing.fencer import AgentFencer
 from hacontroller.cli.connection import find_host
@@ -131,7 +133,12 @@ class Site:
 
     def monitor(self) -> int:
         """It can still fence with no leader, so that is no reason for Pacemaker to stop the resource."""
-        if self._store.leader() is None:
+        leader, space = self._store.leader(), read_space(self._client)
+        if space and space.full:  # `off` would fail too, as it could not write its order
+            raise QuotaFull(FULL)
+        if space and space.warning:
+            _warn(space.warning)
+        if leader is None:
             _warn(f"{_NO_LEADER}.")
         return OK
 

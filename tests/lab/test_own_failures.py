@@ -1,6 +1,7 @@
 """A controller or its journal fails in the middle of a recovery, and nothing is sent twice."""
 
 import pytest
+import requests
 
 from tests.lab import scenes
 from tests.support.waiting import holds_for, wait_for
@@ -174,3 +175,25 @@ def finish_once_rediscovered(deployment, guests, rebuilding):
 def counts(deployment):
     [incident] = deployment.incidents()
     return incident["guest_counts"]
+
+
+def set_quota_alarm(lab, action):
+    with requests.Session() as session:
+        session.trust_env = False
+        status = session.post(f"{lab.etcd_url}/v3/maintenance/status", json={}, timeout=10).json()
+        alarm = {"action": action, "memberID": status["header"]["member_id"], "alarm": "NOSPACE"}
+        session.post(f"{lab.etcd_url}/v3/maintenance/alarm", json=alarm, timeout=10).raise_for_status()
+
+
+def test_host_dies_while_etcd_is_full_and_is_recovered_once_the_alarm_is_disarmed(lab, deployment):
+    guests = scenes.watched_guests(deployment, 2)
+    set_quota_alarm(lab, "ACTIVATE")
+    lab.host("compute1").crash()
+    holds_for("nobody is powered off", lambda: not scenes.powered_off(lab), 30)
+    assert deployment.status()["etcd"]["full"]
+    assert "space quota" in deployment.run("host", "confirm-fenced", "compute1", "--yes", check=False).stderr
+
+    set_quota_alarm(lab, "DEACTIVATE")
+    scenes.wait_for_recovery(deployment, guests)
+    assert lab.calls_per_guest() == dict.fromkeys(guests, 1)
+    assert lab.faults() == []

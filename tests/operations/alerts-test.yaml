@@ -323,3 +323,49 @@ tests:
     alert_rule_test:
       - {alertname: HacontrollerNoLeader, eval_time: 9m, exp_alerts: []}
       - {alertname: HacontrollerIncidentStuck, eval_time: 9m, exp_alerts: []}
+
+  # etcd fills up. Once it is full, that is the only alert.
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_etcd_quota_used_ratio{job="hacontroller",instance="ha1"}'
+        values: 0.79x9 0.8x19 1x20
+      - series: 'hacontroller_etcd_full{job="hacontroller",instance="ha1"}'
+        values: 0x29 1x20
+      - series: 'hacontroller_ready{job="hacontroller",instance="ha1"}'
+        values: 1x29 0x20
+    alert_rule_test:
+      - {alertname: HacontrollerEtcdNearlyFull, eval_time: 9m, exp_alerts: []}
+      - alertname: HacontrollerEtcdNearlyFull
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hacontroller}
+            exp_annotations:
+              summary: etcd is near its space quota, and recovery stops when it is full.
+              runbook: docs/runbook.md#hacontrolleretcdnearlyfull
+      - {alertname: HacontrollerEtcdFull, eval_time: 14m, exp_alerts: []}
+      - alertname: HacontrollerEtcdFull
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hacontroller}
+            exp_annotations:
+              summary: etcd is at its space quota, so nothing is fenced or moved.
+              runbook: docs/runbook.md#hacontrolleretcdfull
+      - {alertname: HacontrollerEtcdNearlyFull, eval_time: 24m, exp_alerts: []}
+      - {alertname: HacontrollerNotReady, eval_time: 24m, exp_alerts: []}
+
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_decision_errors_total{kind="guest",job="hacontroller",instance="ha1"}'
+        values: 0x9 1x40
+      - series: 'hacontroller_decision_errors_total{kind="host",job="hacontroller",instance="ha1"}'
+        values: 0x50
+    alert_rule_test:
+      - {alertname: HacontrollerDecisionErrors, eval_time: 4m, exp_alerts: []}
+      - alertname: HacontrollerDecisionErrors
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hacontroller, kind: guest}
+            exp_annotations:
+              summary: A bug stops the decisions about some records; see hacontroller status.
+              runbook: docs/runbook.md#hacontrollerdecisionerrors
+      - {alertname: HacontrollerDecisionErrors, eval_time: 22m, exp_alerts: []}

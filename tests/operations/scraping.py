@@ -6,6 +6,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from hacontroller.adapters.etcd.space import Space
 from hacontroller.core.model.records import Evacuation, Host, Incident
 from hacontroller.core.model.states import GuestState, HostState, IncidentState
 from hacontroller.daemon.metrics import Metrics
@@ -33,7 +34,9 @@ def value(text, name, **labels):
 
 def leader_with(*records, unreadable=()):
     metrics = Metrics(lambda: 0)
-    metrics.snapshot = Snapshot(0, leads=True, records=records, unreadable=frozenset(unreadable))
+    metrics.snapshot = Snapshot(
+        0, leads=True, records=records, unreadable=frozenset(unreadable), space=Space(False, 1)
+    )
     return metrics
 
 

@@ -136,3 +136,14 @@ def test_the_server_only_reads_and_a_silent_client_holds_up_no_other():
         assert ask(port, "/healthz?verbose", "HEAD") == (200, "")
         assert ask(port, "/metrics", "POST")[0] == 501
         assert ask(port, "/")[0] == 404
+
+
+def test_decision_errors_start_at_zero_and_an_unknown_kind_adds_no_series(metrics):
+    def counts():
+        found = samples(scrape(metrics))
+        return {s.labels["kind"]: s.value for s in found if s.name == "hacontroller_decision_errors_total"}
+
+    assert counts() == {"host": 0, "incident": 0, "guest": 0, "other": 0}
+    metrics.count_decision_error("guest")
+    metrics.count_decision_error("brake")
+    assert counts() == {"host": 0, "incident": 0, "guest": 1, "other": 1}

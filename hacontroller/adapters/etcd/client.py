@@ -37,13 +37,13 @@ class EtcdClient:
         check_tls_files(settings)
         self.layout = Layout(settings.prefix)
         self._has_password = settings.password is not None
-        self._endpoints = [Endpoint(url, settings) for url in settings.endpoints]
+        self.endpoints = [Endpoint(url, settings) for url in settings.endpoints]
         self._preferred = 0  # only a hint, so threads may race for it
 
     @property
     def endpoint(self) -> str:
         """Where the next call goes first."""
-        return self._endpoints[self._preferred].url
+        return self.endpoints[self._preferred].url
 
     def ask(self, path: str, body: Json, timeout: float = TIMEOUT_SECONDS) -> Json:
         """Make a call that does no harm if it happens twice."""
@@ -78,7 +78,7 @@ class EtcdClient:
                 "etcd has no accounts enabled, so any host that can reach it can rewrite the journal. "
                 "Set them up as in docs/etcd.md."
             ]
-        if self._has_password and any(endpoint.scheme == "http" for endpoint in self._endpoints):
+        if self._has_password and any(endpoint.scheme == "http" for endpoint in self.endpoints):
             return ["The etcd password travels unencrypted. Use https:// in [etcd] endpoints."]
         return []
 
@@ -91,9 +91,9 @@ class EtcdClient:
 
     def _fail_over(self, attempt: Callable[[Endpoint], T], repeatable: bool) -> T:
         failures: list[tuple[Endpoint, Unavailable]] = []
-        first, count = self._preferred, len(self._endpoints)
+        first, count = self._preferred, len(self.endpoints)
         for index in ((first + step) % count for step in range(count)):
-            endpoint = self._endpoints[index]
+            endpoint = self.endpoints[index]
             try:
                 result = attempt(endpoint)
             except (NotSent, NoAnswer) as error:

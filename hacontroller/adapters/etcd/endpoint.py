@@ -34,6 +34,16 @@ class Endpoint:
     def call(self, path: str, body: Json, timeout: float) -> Json:
         return self._login.call(lambda token: self.post(path, body, timeout, token), timeout)
 
+    def metrics(self) -> str:
+        """The node's own metrics, or nothing. etcd serves them on its client port, with no login."""
+        host = f"[{self._host}]" if ":" in self._host else self._host
+        url = f"{self.scheme}://{host}:{self._port}/metrics"
+        try:
+            reply = self._session.get(url, timeout=TIMEOUT_SECONDS, allow_redirects=False)
+        except OSError:  # which includes every error of requests
+            return ""
+        return reply.content.decode(errors="replace") if reply.status_code == 200 else ""
+
     def explain(self, failure: Unavailable) -> Unavailable:
         """A more telling cause, if one can be had. It may take a moment."""
         if isinstance(failure, HungUp) and self.scheme == "https":

@@ -40,9 +40,8 @@ class LeaseGone(Unavailable):
     """The call named a lease that has run out."""
 
 
-_QUOTA_ADVICE = (
-    "etcd is at its space quota and refuses writes. Run `etcdctl compact`, `etcdctl defrag` and "
-    "`etcdctl alarm disarm`, then turn on its auto-compaction."
+QUOTA_ADVICE = (
+    "Run `etcdctl compact`, `etcdctl defrag` and `etcdctl alarm disarm`, then turn on its auto-compaction."
 )
 _STALE_LOGIN = ("user name is empty", "invalid auth token", "revision of auth store is old")
 
@@ -64,7 +63,7 @@ def sort_reply(body: str, username: str | None) -> Exception:
             "its role as in docs/etcd.md."
         )
     if "database space exceeded" in words:
-        return QuotaFull(_QUOTA_ADVICE)
+        return QuotaFull(f"etcd is at its space quota and refuses writes. {QUOTA_ADVICE}")
     if "requested lease not found" in words:
         return LeaseGone("our lease in etcd ran out")
     return NoAnswer(words)
