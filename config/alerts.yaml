@@ -178,7 +178,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "Guests of {{ $labels.host }} are down, for want of room or of a working service."
+          summary: "Guests of {{ $labels.host }} are down, and wait for capacity or for a working service."
           runbook: docs/runbook.md#hacontrollerguestswaiting
 
       - alert: HacontrollerGuestsStuck

@@ -1,4 +1,4 @@
-"""The agent's process: a beat each second until it is told to stop, and then a goodbye."""
+"""The agent's process: a beat each second until it is told to stop, and then a clean stop."""
 
 import logging
 import os
@@ -19,8 +19,8 @@ from hacontroller.errors import Unavailable, UserError
 from hacontroller.settings import EtcdSettings
 
 BEAT_SECONDS = 1.0
-STOP_SECONDS = 4.0  # enough to pass over a node that hangs, both in a beat and in the goodbye
-GOODBYE_RETRY_SECONDS = 0.25
+STOP_SECONDS = 4.0  # enough to pass over a node that hangs, both in a beat and in the clean stop
+CLEAN_STOP_RETRY_SECONDS = 0.25
 BOOT_ID_FILE = Path(os.environ.get("HACONTROLLER_BOOT_ID_FILE") or "/proc/sys/kernel/random/boot_id")
 
 log = logging.getLogger(__name__)
@@ -69,7 +69,7 @@ class Agent:
             self._systemd.running(f"{self._state}: {self._trouble}" if self._trouble else self._state)
             self._stopping.wait(started + BEAT_SECONDS - time.monotonic())
         self._systemd.stopping()
-        while not self._try_goodbye() and not self._abandoned.wait(GOODBYE_RETRY_SECONDS):
+        while not self._try_clean_stop() and not self._abandoned.wait(CLEAN_STOP_RETRY_SECONDS):
             pass
 
     def use(self, client: EtcdClient) -> None:
@@ -83,7 +83,11 @@ class Agent:
         self._abandoned.set()
         if self._state != "stopped":
             cause = self._trouble or "etcd does not answer"
-            self._become("stopped", f"with no goodbye, so it will look like a crash: {cause}", logging.ERROR)
+            self._become(
+                "stopped",
+                f"no clean stop was recorded, so this will look like a crash: {cause}",
+                logging.ERROR,
+            )
 
     def _beat(self) -> None:
         if self._next_client is not self._client:
@@ -97,17 +101,19 @@ class Agent:
         except UserError as error:
             if not self._membership.has_joined:
                 raise
-            self._wait_for(error)  # the settings worked once, so etcd's side may yet be mended
+            self._wait_for(error)  # the settings worked once, so etcd's side may yet be fixed
 
-    def _try_goodbye(self) -> bool:
+    def _try_clean_stop(self) -> bool:
         try:
-            said = self._membership.say_goodbye()
+            recorded = self._membership.record_clean_stop()
         except (Unavailable, UserError) as error:
             self._trouble = str(error)
             if self._membership.has_joined:
                 return False
-            said = False
-        self._become("stopped", "said goodbye" if said else "it held no key, so it said no goodbye")
+            recorded = False
+        self._become(
+            "stopped", "recorded a clean stop" if recorded else "it held no key, so it recorded no clean stop"
+        )
         return True
 
     def _report(self, outcome: Outcome) -> None:

@@ -29,14 +29,14 @@ class Membership:
         self._client = client
         self._group = client.layout.group
         self._key = client.layout.members + host.encode()
-        self._goodbye_key = client.layout.goodbyes + host.encode()
+        self._clean_stop_key = client.layout.clean_stops + host.encode()
         # `agent` tells two processes of one boot apart.
         self._capabilities = {"boot_id": boot_id, "agent": secrets.token_hex(8)}
         self._value = utils.dumps(self._capabilities)
         self._gateway = MemberGateway(client, self._key)
         self._tooz = _coordinator(host, self._gateway)
         self._displaced: deque[bytes] = deque(maxlen=16)
-        self._goodbye_may_stand = True
+        self._clean_stop_may_stand = True
         self.has_joined = False
         self.rival_boot_id = ""
 
@@ -54,20 +54,20 @@ class Membership:
             outcome = self._hold(self._client.get(self._key)[0])
         except (coordination.MemberAlreadyExist, coordination.MemberNotJoined, coordination.GroupNotCreated):
             raise Unavailable("the group changed while we were joining it") from None
-        if self._goodbye_may_stand and outcome is not Outcome.YIELDED:
+        if self._clean_stop_may_stand and outcome is not Outcome.YIELDED:
             # Only after joining, so that the host is never without both.
-            self._client.ask("kv/deleterange", {"key": encode(self._goodbye_key)})
-            self._goodbye_may_stand = False
+            self._client.ask("kv/deleterange", {"key": encode(self._clean_stop_key)})
+            self._clean_stop_may_stand = False
         self.has_joined = True
         return outcome
 
-    def say_goodbye(self) -> bool:
+    def record_clean_stop(self) -> bool:
         """False if the name is another agent's, whose host must not seem to have left."""
         member, _ = self._client.get(self._key)
         if not (member.value == self._value if member else self.has_joined):
             return False
-        self._client.ask("kv/put", {"key": encode(self._goodbye_key), "value": encode(self._value)})
-        # The goodbye is what counts. If this fails, the lease takes the key within seconds.
+        self._client.ask("kv/put", {"key": encode(self._clean_stop_key), "value": encode(self._value)})
+        # That key is what counts. If this fails, the lease takes the key within seconds.
         with suppress(Unavailable, coordination.MemberNotJoined):
             self._tooz.leave_group(self._group).get()
         return True
@@ -97,13 +97,13 @@ class Membership:
         return Outcome.TOOK_BACK if self.has_joined else Outcome.TOOK_OVER
 
     def _join(self) -> None:
-        self._goodbye_may_stand = True
+        self._clean_stop_may_stand = True
         with suppress(coordination.GroupAlreadyExist):
             self._tooz.create_group(self._group).get()
         self._tooz.join_group(self._group, self._capabilities).get()
 
     def _move_key_to_our_lease(self) -> None:
-        self._goodbye_may_stand = True
+        self._clean_stop_may_stand = True
         self._tooz.update_capabilities(self._group, self._capabilities).get()
 
 

@@ -23,7 +23,7 @@ from hacontroller.ports import Fencer, Store
 from hacontroller.settings import ControllerSettings
 
 _DEVICES_AT_ONCE = 32
-_MEND = "Mend that, and check again."
+_FIX = "Fix that, and check again."
 
 
 @dataclass
@@ -50,7 +50,7 @@ def _part(part: str, look: Callable[[], Findings], subject: str = "") -> Finding
         yield from look()
     except (UserError, Unavailable, Refused) as error:
         what, _, remedy = str(error).partition(". ")
-        usual = _MEND
+        usual = _FIX
         if isinstance(error, Unavailable):
             usual = "Check that it runs and can be reached from here."
         elif isinstance(error, Refused) and error.status == 403:
@@ -94,7 +94,7 @@ def _controllers(store: Store) -> Findings:
     if leader := store.leader():
         yield Finding(Level.OK, "etcd", "leader", f"{leader} leads")
     else:
-        remedy = "Run `systemctl enable --now hacontroller` once the faults are mended."
+        remedy = "Run `systemctl enable --now hacontroller` once the faults are fixed."
         yield Finding(Level.WARNING, "etcd", "leader", "no controller is running", remedy)
     if records.pause.state is PauseState.PAUSED:
         yield Finding(Level.WARNING, "etcd", "pause", "recovery is paused", "Run `hacontroller resume`.")
@@ -116,7 +116,7 @@ def _nova(settings: ControllerSettings, seen: _Seen) -> Findings:
 def _agents(seen: _Seen) -> Findings:
     if seen.services is None or seen.roster is None:
         what = "the agents are not checked, since that takes both etcd and Nova"
-        yield Finding(Level.WARNING, "agent", "all", what, "Mend those, and check again.")
+        yield Finding(Level.WARNING, "agent", "all", what, "Fix those, and check again.")
     else:
         yield from findings.of_agents(seen.services, seen.roster)
 
@@ -125,9 +125,7 @@ def _devices(settings: ControllerSettings, seen: _Seen) -> Findings:
     review = review_devices(settings.devices_file)
     for subject, flaw in review.flaws.items():
         what, _, remedy = flaw.partition(". ")
-        yield Finding(
-            Level.FAULT, "device", subject, f"{what}, so no controller would start", remedy or _MEND
-        )
+        yield Finding(Level.FAULT, "device", subject, f"{what}, so no controller would start", remedy or _FIX)
     if seen.services is not None:
         hosts = [service.host for service in seen.services]
         yield from findings.of_device_names(seen.services, match_names(review.names, hosts))

@@ -10,7 +10,7 @@ _MOST_NAMES = 12
 _LEVELS = {"ok": Tone.GOOD, "warning": Tone.WARNING, "fault": Tone.BAD}
 _OUTCOMES = {
     "moves": ("moves", Tone.GOOD),
-    "waits": ("waits for room", Tone.WARNING),
+    "waits": ("waits for capacity", Tone.WARNING),
     "held": ("held", Tone.WARNING),
     "skipped": ("skipped", Tone.QUIET),
     "never": ("can never move", Tone.BAD),
@@ -49,9 +49,9 @@ def plan(summary: Summary) -> Page:
         yield Words("The storm brake would not hold.")
     yield from _guests(summary["guests"])
     if any(guest["may_swap"] for guest in summary["guests"]):
-        yield Words("* Its turn has room for only some. Which of them wait is settled by a race.")
+        yield Words("* Its turn has capacity for only some. Which of them wait is settled by a race.")
     if "waits" in summary["guest_counts"]:
-        yield Words("A guest that waits goes on by itself once there is room, or when its host is back.")
+        yield Words("A guest that waits goes on by itself once there is capacity, or when its host is back.")
     yield from _unknowns(summary)
 
 
@@ -69,7 +69,7 @@ def audit(summary: Summary) -> Page:
     yield Words()
     yield from _other_storage(summary["other_storage"])
     yield Words()
-    yield from _room(summary["hosts"])
+    yield from _capacity(summary["hosts"])
     yield from _unknowns(summary)
 
 
@@ -82,14 +82,14 @@ def _other_storage(exposures: Sequence[Summary]) -> Page:
     yield from _table(("GUEST", "ID", "HOST", "OTHER STORAGE"), rows)
 
 
-def _room(hosts: Sequence[Summary]) -> Page:
+def _capacity(hosts: Sequence[Summary]) -> Page:
     short = [host for host in hosts if host["without_room"]]
     for host in short:
         yield Words(
-            f"No room to lose {host['name']}: {host['without_room']} of its {host['guests']} would wait."
+            f"No capacity to lose {host['name']}: {host['without_room']} of its {host['guests']} would wait."
         )
     if not short:
-        yield Words("There is room to lose any one host.")
+        yield Words("There is capacity to lose any one host.")
 
 
 def _cautions(summary: Summary) -> Page:

@@ -12,8 +12,8 @@ from hacontroller.foresight import findings
 from hacontroller.foresight.forecast import Fate, Forecaster, Outcome
 
 UNKNOWNS = (
-    "Room is by Placement's totals. The scheduler's filters (zones, aggregates, traits, NUMA, PCI) "
-    "may refuse a host that has room.",
+    "Capacity is by Placement's totals. The scheduler's filters (zones, aggregates, traits, NUMA, PCI) "
+    "may refuse a host that has capacity.",
     "Manila shares, accelerator ports and encrypted volumes show only when Nova is asked to evacuate.",
     "Storage is taken as it is declared. `hacontroller check` shows whether the fence devices answer.",
 )

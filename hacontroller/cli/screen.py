@@ -73,13 +73,13 @@ def _table(console: Console, table: Table) -> Iterator[Text]:
             yield from _row(console, row, [*widths, left])
             continue
         yield from _row(console, row[:-1], widths)
-        if row is not rows[0] and row[-1]:  # with no room beside its row, the prose goes under it
+        if row is not rows[0] and row[-1]:  # with no space beside its row, the prose goes under it
             yield from _row(console, [Text(), row[-1]], [_INDENT - _GAP, max(console.width - _INDENT, 2)])
 
 
-def _fitted(wanted: Sequence[int], room: int) -> list[int]:
+def _fitted(wanted: Sequence[int], available: int) -> list[int]:
     widths = [min(width, _WIDEST_COLUMN) for width in wanted]
-    while sum(widths) + _GAP * (len(widths) - 1) > room and max(widths) > 2:
+    while sum(widths) + _GAP * (len(widths) - 1) > available and max(widths) > 2:
         widths[widths.index(max(widths))] -= 1
     return widths
 

@@ -51,6 +51,6 @@ def snapshot_of(controller: Controller, now: float) -> Snapshot:
     """Records are immutable, so the loop copies only references. Whoever scrapes does the counting."""
     if controller.trouble or controller.leadership is None:
         return Snapshot(now, etcd_trouble=bool(controller.trouble))
-    ledger = controller.leadership.journal.records
-    records = tuple(ledger.by_key.values())
-    return Snapshot(now, leads=True, records=records, unreadable=frozenset(ledger.unreadable))
+    records = controller.leadership.journal.records
+    readable = tuple(records.by_key.values())
+    return Snapshot(now, leads=True, records=readable, unreadable=frozenset(records.unreadable))

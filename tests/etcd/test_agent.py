@@ -23,7 +23,9 @@ def member(client):
     return client.get(client.layout.members + b"compute1")[0]
 
 
-def test_an_agent_joins_says_goodbye_and_withdraws_it_on_the_manuals_account(secure_etcd, start_agent):
+def test_an_agent_joins_records_a_clean_stop_and_withdraws_it_on_the_manuals_account(
+    secure_etcd, start_agent
+):
     client, here = secure_etcd.client(), {"compute1": BOOT_ID_FILE.read_text().strip()}
     for stop_signal in (signal.SIGTERM, signal.SIGINT):
         agent = start_agent(secure_etcd.settings(AGENT))
@@ -136,7 +138,7 @@ def test_a_running_agent_outlasts_a_password_that_stops_working(start_etcd, star
 
 
 @pytest.mark.slow
-def test_a_live_agent_outlasts_its_lease_and_a_killed_one_leaves_no_goodbye(settings, client, start_agent):
+def test_a_live_agent_outlasts_its_lease_and_a_killed_one_leaves_no_clean_stop(settings, client, start_agent):
     agent = start_agent(settings)
     joined = eventually(lambda: member(client))
     throughout(LEASE_SECONDS + 2, lambda: member(client) == joined)
@@ -151,7 +153,7 @@ def test_an_agent_stops_though_etcd_hangs(start_etcd, start_agent):
     agent.logs("joined")
     etcd.pause()
     assert agent.stop() == 0
-    assert "with no goodbye" in agent.log
+    assert "no clean stop was recorded" in agent.log
 
 
 @pytest.mark.slow
@@ -183,7 +185,7 @@ def test_an_agent_is_back_after_all_of_etcd_was_paused_past_its_lease(start_etcd
 
 
 @pytest.mark.slow
-def test_a_goodbye_that_a_snapshot_brings_back_is_withdrawn(start_etcd, start_agent):
+def test_a_clean_stop_that_a_snapshot_brings_back_is_withdrawn(start_etcd, start_agent):
     etcd = start_etcd(accounts=True)
     earlier = start_agent(etcd.settings(AGENT))
     earlier.logs("joined")

@@ -157,7 +157,7 @@ def test_run_stops_cleanly_on_sigterm_while_it_still_waits(terminal):
     assert re.search(r"ha1 +stopped", printed.err.splitlines()[-1])
 
 
-def test_the_agent_beats_and_says_goodbye_without_importing_openstacksdk(terminal, etcd):
+def test_the_agent_beats_and_records_a_clean_stop_without_importing_openstacksdk(terminal, etcd):
     terminal.configure(etcd={"username": AGENT, "password": PASSWORDS[AGENT]})
     with terminal.started("agent", "--host", "compute7", python_options=["-X", "importtime"]) as agent:
         agent.logs("-> beating")

@@ -22,11 +22,11 @@ def test_the_roster_is_empty_before_any_agent_has_run(client):
     assert EtcdHeartbeats(client).read() == Roster({}, {})
 
 
-def test_the_roster_holds_members_and_goodbyes_of_our_prefix_only(plain_etcd, client):
+def test_the_roster_holds_members_and_clean_stops_of_our_prefix_only(plain_etcd, client):
     Membership(client, "compute1", "boot-1").beat()
     leaving = Membership(client, "compute10", "boot-10")
     leaving.beat()
-    leaving.say_goodbye()
+    leaving.record_clean_stop()
     Membership(plain_etcd.client(prefix=client.layout.prefix + "0"), "other", "boot-0").beat()
     assert EtcdHeartbeats(client).read() == Roster({"compute1": "boot-1"}, {"compute10": "boot-10"})
 

@@ -20,7 +20,7 @@ def watched_guests(deployment, count, controllers=("ha1",)):
 
 @contextmanager
 def ever_allocated_to(lab, host):
-    """Yields a set that gathers the guests which Placement shows there. We free that room as they land."""
+    """Yields a set that gathers the guests which Placement shows there. We free it as they land."""
     seen, done = set(), threading.Event()
 
     def watch():

@@ -98,7 +98,7 @@ def boot_mixed_guests(lab):
     lab.boot("compute1", 2, name="tied", hints=lab.server_group("affinity"))
 
 
-def test_what_plan_predicts_for_each_guest_is_what_then_happens_with_too_little_room(lab, deployment):
+def test_what_plan_predicts_for_each_guest_is_what_then_happens_with_too_little_capacity(lab, deployment):
     homecoming.configure(deployment, readmit="manual")
     lab.set("compute2", vcpus=2)
     for host in ("compute3", "compute4", "compute5"):

@@ -24,7 +24,7 @@ def test_source_and_dead_destination_both_return_and_no_rescued_guest_leaves_act
     assert homecoming.unfinished(deployment) == []
 
 
-def test_dead_destination_is_powered_on_by_hand_with_no_transport_url_and_the_harm_is_mended(lab, deployment):
+def test_dead_destination_is_powered_on_by_hand_with_no_transport_url_and_the_harm_is_fixed(lab, deployment):
     homecoming.configure(deployment, recall=False)
     homecoming.send_guests_to_a_dead_host(deployment)
     rescued, calls = lab.api.guests(), lab.calls_per_guest()

@@ -89,7 +89,7 @@ def test_rebuild_is_held_on_the_preferred_host_and_each_call_is_counted(lab):
 
 
 @pytest.mark.slow
-def test_host_without_room_is_passed_over(lab):
+def test_host_without_capacity_is_passed_over(lab):
     lab.set("compute2", vcpus=1)
     lab.boot("compute2")
     [guest] = lab.boot("compute1")

@@ -254,7 +254,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: hacontroller, host: compute1}
             exp_annotations:
-              summary: Guests of compute1 are down, for want of room or of a working service.
+              summary: Guests of compute1 are down, and wait for capacity or for a working service.
               runbook: docs/runbook.md#hacontrollerguestswaiting
 
   - interval: 30s

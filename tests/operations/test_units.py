@@ -51,7 +51,7 @@ def test_the_sysusers_file_makes_the_user_of_both_units(tmp_path):
     assert all(f"Creating user '{setting(unit, 'User')}'" in said for unit in (CONTROLLER, AGENT))
 
 
-def test_the_agent_stops_after_the_guests_and_before_the_network_with_time_for_its_goodbye():
+def test_the_agent_stops_after_the_guests_and_before_the_network_with_time_for_its_clean_stop():
     assert {"network.target", "network-online.target"} <= set(setting(AGENT, "After").split())
     assert "libvirt-guests.service" in setting(AGENT, "Before").split()
     assert int(setting(AGENT, "TimeoutStopSec")) > STOP_SECONDS

@@ -59,7 +59,7 @@ class EtcdHeartbeats:
         self._has_seen_agents = bool(pairs)
         # A member with no lease would vouch for its host for ever.
         leased = [pair for pair in pairs if pair.lease]
-        roster = Roster(_boot_ids(leased, layout.members), _boot_ids(pairs, layout.goodbyes))
+        roster = Roster(_boot_ids(leased, layout.members), _boot_ids(pairs, layout.clean_stops))
         return _Reading(roster, revision_of(pages[0]), len(pairs))
 
 

@@ -45,7 +45,7 @@ class Layout:
         return self.agents + b"beating/"
 
     @property
-    def goodbyes(self) -> bytes:
+    def clean_stops(self) -> bytes:
         return self.agents + b"goodbye/"
 
 

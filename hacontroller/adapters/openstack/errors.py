@@ -13,7 +13,7 @@ LONGEST_MESSAGE = 300
 
 
 class Misconfigured(NotSent):
-    """Waiting will not mend this. At start-up it is the user's error; later it is an outage."""
+    """Waiting will not fix this. At start-up it is the user's error; later it is an outage."""
 
 
 def one_line(text: str) -> str:

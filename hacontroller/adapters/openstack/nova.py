@@ -53,7 +53,7 @@ class NovaCloud:
         self._placement = Placement(self._session, self._directory)
 
     def verify(self) -> None:
-        """Raises UserError for what waiting will not mend, and Unavailable for the rest."""
+        """Raises UserError for what waiting will not fix, and Unavailable for the rest."""
         try:
             self.service_list()
             self.aggregates()
@@ -141,8 +141,8 @@ class NovaCloud:
     def set_service(self, service: Service, settings: ServiceSettings, last_check: LastCheck) -> None:
         self._session.write(calls.set_service(service.id, settings), last_check)
 
-    def set_excluded(self, service: Service, barred: bool, last_check: LastCheck) -> None:
-        self._placement.set_excluded(service, barred, last_check)
+    def set_excluded(self, service: Service, excluded: bool, last_check: LastCheck) -> None:
+        self._placement.set_excluded(service, excluded, last_check)
 
     def evacuate(
         self, guest_id: str, landing: Landing, last_check: LastCheck, host: str | None = None

@@ -1,4 +1,4 @@
-"""The room on each host and who holds it, by service host where Placement knows only providers."""
+"""The capacity of each host and who holds it, by service host where Placement knows only providers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from hacontroller.errors import NotSent, Unavailable
 from hacontroller.ports import LastCheck
 
 COMPUTE_RESOURCES = frozenset({"VCPU", "PCPU", "MEMORY_MB"})
-BARRED = "COMPUTE_STATUS_DISABLED"  # the scheduler asks only for providers without this trait
+EXCLUDED = "COMPUTE_STATUS_DISABLED"  # the scheduler asks only for providers without this trait
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,12 @@ class Placement:
             raise NotSent(str(error)) from None
         self._session.write(calls.set_allocations(guest_id, shares, consumer), last_check)
 
-    def set_excluded(self, service: Service, barred: bool, last_check: LastCheck) -> None:
+    def set_excluded(self, service: Service, excluded: bool, last_check: LastCheck) -> None:
         provider = self._directory.provider_of(service)
         if provider is None:
             raise NotSent(f"Nova lists no hypervisor for {service.host}")
         held, generation = self._session.read(calls.traits(provider), lambda reply: _traits(reply.body))
-        wanted = held | {BARRED} if barred else held - {BARRED}
+        wanted = held | {EXCLUDED} if excluded else held - {EXCLUDED}
         if wanted != held:
             self._session.write(calls.set_traits(provider, wanted, generation), last_check)
 
@@ -76,7 +76,7 @@ class Placement:
     def _with(self, holding: _Holding, host: str, resources: Resources) -> Mapping[str, Resources]:
         provider = self._directory.provider_of(self._directory.service(host))
         if provider is None:
-            raise NotSent(f"Nova lists no hypervisor for {host}, so no room can be held there")
+            raise NotSent(f"Nova lists no hypervisor for {host}, so no capacity can be held there")
         return {**holding.shares, provider: dict(resources)}
 
     def _without(self, holding: _Holding, host: str) -> Mapping[str, Resources]:

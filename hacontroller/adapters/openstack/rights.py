@@ -40,9 +40,9 @@ def examine(session: OpenStackSession, service_list: Callable[[], ServiceList]) 
     nobody = str(uuid4())
     yield _try_write(session, "update services", calls.update_nothing(nobody), 404, nobody)
     yield _try_write(session, "update allocations", calls.allocate_nothing(), 400, "consumer_uuid")
-    barring = _try_write(session, "update traits", calls.set_traits(nobody, (), 0), 404, nobody)
+    excluding = _try_write(session, "update traits", calls.set_traits(nobody, (), 0), 404, nobody)
     # Without this right a recovery is only slower.
-    yield replace(barring, level=Level.WARNING) if barring.level is Level.FAULT else barring
+    yield replace(excluding, level=Level.WARNING) if excluding.level is Level.FAULT else excluding
     yield _evacuation(session, service_list)
 
 
@@ -90,7 +90,7 @@ def _evacuation(session: OpenStackSession, service_list: Callable[[], ServiceLis
     try:
         guest = _guest_to_ask_about(session, service_list())
     except (Refused, Unavailable) as error:
-        remedy = _GRANT if isinstance(error, Refused) else "Mend that, and check again."
+        remedy = _GRANT if isinstance(error, Refused) else "Fix that, and check again."
         return _unproven("evacuate", str(error), remedy)
     if guest is None:
         return _unproven("evacuate", "no guest runs on a live host", "Boot a guest, and check again.")

@@ -16,7 +16,7 @@ KNOBS = {
     "fail_after_start": "1: spawns start the guest, and then fail",
     "fail_claim": "1: the claim of a rebuild fails",
     "own_storage": "1: the host does not share the others' storage",
-    "vcpus": "room for this many guests",
+    "vcpus": "capacity for this many guests",
     "bmc_ignores_power": "1: the BMC accepts power commands and does nothing",
 }
 

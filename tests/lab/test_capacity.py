@@ -1,4 +1,4 @@
-"""There is too little room for a dead host's guests, or the room is on a host that fails them."""
+"""There is too little capacity for a dead host's guests, or the capacity is on a host that fails them."""
 
 import pytest
 
@@ -10,7 +10,7 @@ pytestmark = pytest.mark.slow
 CLOSED = ("compute3", "compute4", "compute5")
 
 
-def lose_a_host_with_room_for_half(lab, deployment, count):
+def lose_a_host_with_capacity_for_half(lab, deployment, count):
     """Returns the guests, once half of them run on compute2 and the others wait."""
     lab.set("compute2", vcpus=count // 2)
     for host in CLOSED:
@@ -26,9 +26,9 @@ def open_the_other_hosts(lab):
         lab.set_service(host, status="enabled")
 
 
-def test_room_for_half_the_guests_and_later_for_the_rest_and_no_host_is_overfilled(lab, deployment):
+def test_capacity_for_half_the_guests_and_later_for_the_rest_and_no_host_is_overfilled(lab, deployment):
     homecoming.configure(deployment, readmit="manual")
-    guests = lose_a_host_with_room_for_half(lab, deployment, 6)
+    guests = lose_a_host_with_capacity_for_half(lab, deployment, 6)
     assert all(row["alert"] for row in homecoming.wait_for_guests_in(deployment, "waiting", 3))
     assert len(lab.api.allocated_to(lab.host("compute2").name)) == 3
 
@@ -42,10 +42,12 @@ def test_room_for_half_the_guests_and_later_for_the_rest_and_no_host_is_overfill
     assert homecoming.unfinished(deployment) == []
 
 
-def test_room_appears_while_the_dead_host_will_not_power_on_and_the_waiting_guests_take_it(lab, deployment):
+def test_capacity_appears_while_the_dead_host_will_not_power_on_and_the_waiting_guests_take_it(
+    lab, deployment
+):
     homecoming.configure(deployment)
     lab.set("compute1", bmc_ignores_power=1)
-    guests = lose_a_host_with_room_for_half(lab, deployment, 2)
+    guests = lose_a_host_with_capacity_for_half(lab, deployment, 2)
     deployment.wait_for_reason("compute1", "power-on keeps being tried")
 
     open_the_other_hosts(lab)
@@ -57,9 +59,9 @@ def test_room_appears_while_the_dead_host_will_not_power_on_and_the_waiting_gues
     assert homecoming.unfinished(deployment) == []
 
 
-def test_only_room_for_the_rest_is_on_the_dead_host_and_they_are_started_there(lab, deployment):
+def test_only_capacity_for_the_rest_is_on_the_dead_host_and_they_are_started_there(lab, deployment):
     homecoming.configure(deployment)
-    guests = lose_a_host_with_room_for_half(lab, deployment, 4)
+    guests = lose_a_host_with_capacity_for_half(lab, deployment, 4)
 
     homecoming.wait_until_back(deployment, "compute1")
 
