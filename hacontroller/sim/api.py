@@ -23,6 +23,7 @@ from hacontroller.core.model.facts import (
 from hacontroller.errors import NotSent, Refused, Unavailable
 from hacontroller.ports import LastCheck
 from hacontroller.sim.nova_state import Cast
+from hacontroller.sim.reads import Read
 
 if TYPE_CHECKING:
     from hacontroller.sim.process import Process
@@ -43,6 +44,8 @@ class Weather(Enum):
     HIDES_AGGREGATES = "fails to list aggregates"
     REFUSES_BARS = "does not let us bar a host in Placement"
 
+    __hash__ = object.__hash__  # quicker than Enum's own
+
 
 class SimCloud:
     """`ports.Cloud`."""
@@ -54,29 +57,33 @@ class SimCloud:
 
     def service_list(self) -> ServiceList:
         try:
-            service_list = self._read(self._nova.service_list)
+            service_list = self._read(Read.SERVICES, self._nova.service_list)
         except Unavailable:
             self._process.services_failed_at = self._sim.timeline.now
             raise
         self._process.services_read_at = self._sim.timeline.now
-        return service_list
+        replica = self._sim.reads.replica_for(Read.SERVICES)
+        return replica.service_list(service_list) if replica else service_list
 
     def aggregates(self) -> tuple[Aggregate, ...]:
         if Weather.HIDES_AGGREGATES in self._sim.weather:
             raise Unavailable("Nova answered 500")
-        return self._read(lambda: self._nova.aggregates)
+        return self._read(Read.AGGREGATES, lambda: self._nova.aggregates)
 
     def guests_on(self, service: Service) -> tuple[Guest, ...]:
-        return self._read(lambda: self._nova.guests_on(service.host))
+        source = self._sim.reads.replica_for(Read.GUESTS) or self._nova
+        return self._read(Read.GUESTS, lambda: source.guests_on(service.host), service.host)
 
     def trace(self, guest_id: str, known_requests: Collection[str]) -> Trace:
-        return self._read(lambda: self._nova.trace(guest_id, known_requests))
+        return self._trace(guest_id, known_requests)
 
     def guest(self, guest_id: str) -> Guest | None:
-        return self._read(lambda: self._nova.trace(guest_id, ()).guest)
+        return self._trace(guest_id, ()).guest
 
     def latest_evacuations_from(self, host: str) -> Mapping[str, Migration]:
-        return self._read(lambda: self._nova.latest_evacuations_from(host))
+        current = self._read(Read.MIGRATIONS, lambda: self._nova.latest_evacuations_from(host), host)
+        replica = self._sim.reads.replica_for(Read.MIGRATIONS)
+        return replica.latest_evacuations[host] if replica else current
 
     def set_excluded(self, service: Service, barred: bool, last_check: LastCheck) -> None:
         if Weather.REFUSES_BARS in self._sim.weather:
@@ -84,7 +91,7 @@ class SimCloud:
         self._change(lambda: setattr(self._nova.services[service.host], "barred", barred), last_check)
 
     def mark_down(self, service: Service, reason: str, last_check: LastCheck) -> None:
-        self._prepare(last_check)
+        self._prepare(last_check, service.host)
         self._sim.referee.marks_down(self._process, service.host)
         self._write(lambda: self._nova.set_service(service.host, down=True, reason=reason))
 
@@ -95,34 +102,41 @@ class SimCloud:
             self._sim.referee.evacuation_arrives(self._nova.guests[guest_id])
             return self._nova.evacuate(guest_id, landing, host)
 
-        self._prepare(last_check)
+        self._prepare(last_check, self._host_of(guest_id))
         self._sim.referee.evacuates(self._process, self._nova.guests[guest_id])
         return self._write(arrive)
 
     def set_running(self, guest_id: str, running: bool, last_check: LastCheck) -> None:
-        self._change(lambda: self._nova.set_running(guest_id, running), last_check)
+        self._change(lambda: self._nova.set_running(guest_id, running), last_check, self._host_of(guest_id))
 
     def server_groups(self) -> tuple[ServerGroup, ...]:
-        return self._read(lambda: self._nova.groups)
+        return self._read(Read.GROUPS, lambda: self._nova.groups)
 
     def image(self, image_id: str) -> Image | None:
-        return self._read(lambda: self._sim.images.get(image_id))
+        return self._read(Read.IMAGES, lambda: self._sim.images.get(image_id))
 
     def capacity(self) -> Mapping[str, Resources]:
-        return {host: {"VCPU": free} for host, free in self._read(self._nova.free_places).items()}
+        current = self._read(Read.PLACEMENT, self._nova.free_places)
+        replica = self._sim.reads.replica_for(Read.PLACEMENT)
+        return {host: {"VCPU": free} for host, free in (replica.free_places if replica else current).items()}
 
     def consumers_on(self, service: Service) -> frozenset[str]:
-        guests = self._read(self._nova.guests.values)
+        guests = self._read(Read.PLACEMENT, self._nova.guests.values)
+        if replica := self._sim.reads.replica_for(Read.PLACEMENT):
+            return replica.consumers_on(service.host)
         return frozenset(guest.id for guest in guests if service.host in guest.allocated_on)
 
     def open_evacuations_from(self, service: Service) -> tuple[str, ...]:
-        return self._read(lambda: self._nova.open_evacuations_from(service.host))
+        host = service.host
+        current = self._read(Read.MIGRATIONS, lambda: self._nova.open_evacuations_from(host), host)
+        replica = self._sim.reads.replica_for(Read.MIGRATIONS)
+        return replica.open_evacuations[host] if replica else current
 
     def is_running(self, guest_id: str) -> bool:
-        return self._read(lambda: self._nova.is_running(guest_id))
+        return self._read(Read.HYPERVISOR, lambda: self._nova.is_running(guest_id), self._host_of(guest_id))
 
     def set_service(self, service: Service, settings: ServiceSettings, last_check: LastCheck) -> None:
-        self._prepare(last_check)
+        self._prepare(last_check, service.host)
         self._sim.referee.sets_service(self._process, service.host, settings)
         down, disabled, reason = settings.forced_down, settings.disabled, settings.disabled_reason
         self._write(lambda: self._nova.set_service(service.host, down=down, disabled=disabled, reason=reason))
@@ -131,20 +145,37 @@ class SimCloud:
         self._change(lambda: self._nova.set_allocation(guest_id, host, bool(resources)), last_check)
 
     def reset_state(self, guest_id: str, to_active: bool, last_check: LastCheck) -> None:
-        self._change(lambda: self._nova.reset_state(guest_id, to_active), last_check)
+        self._change(lambda: self._nova.reset_state(guest_id, to_active), last_check, self._host_of(guest_id))
 
     def hard_reboot(self, guest_id: str, last_check: LastCheck) -> None:
-        self._change(lambda: self._nova.hard_reboot(guest_id), last_check)
+        self._change(lambda: self._nova.hard_reboot(guest_id), last_check, self._host_of(guest_id))
 
     def delete(self, guest_id: str, last_check: LastCheck) -> None:
-        self._change(lambda: self._nova.delete(self._nova.guests[guest_id]), last_check)
+        self._change(
+            lambda: self._nova.delete(self._nova.guests[guest_id]), last_check, self._host_of(guest_id)
+        )
 
-    def _change(self, change: Callable[[], None], last_check: LastCheck) -> None:
-        self._prepare(last_check)
+    def _host_of(self, guest_id: str) -> str:
+        return self._nova.guests[guest_id].host
+
+    def _trace(self, guest_id: str, known_requests: Collection[str]) -> Trace:
+        reads, host = self._sim.reads, self._host_of(guest_id)
+        current = self._read(Read.ACTIONS, lambda: self._nova.trace(guest_id, known_requests), host)
+        reads.traced_at[guest_id] = self._nova.now
+        replica = reads.replica_for(Read.ACTIONS)
+        return replica.trace(guest_id, current) if replica else current
+
+    def _change(self, change: Callable[[], None], last_check: LastCheck, host: str = "") -> None:
+        self._prepare(last_check, host)
         self._sim.referee.acts(self._process)
         self._write(change)
 
-    def _read(self, read: Callable[[], T]) -> T:
+    def _read(self, kind: Read, read: Callable[[], T], host: str = "") -> T:
+        """`host` is one in the cell that must answer."""
+        if lag := self._sim.reads.begin(kind):
+            self._process.spend(lag)
+        if host and not self._nova.is_in_reach(host):
+            raise Unavailable(f"Nova cannot reach the cell of {host}")
         if Weather.DOWN in self._sim.weather:
             raise Unavailable("Nova refuses connections")
         if not self._sim.api.is_open:
@@ -157,8 +188,10 @@ class SimCloud:
         slow = Weather.SLOW in self._sim.weather
         self._process.spend(self._sim.dice.uniform(1, 7) if slow else 0.1)
 
-    def _prepare(self, last_check: LastCheck) -> None:
+    def _prepare(self, last_check: LastCheck, host: str) -> None:
         last_check()
+        if host and not self._nova.is_in_reach(host):
+            raise Unavailable(f"Nova cannot reach the cell of {host}")
         if self._sim.weather & {Weather.DOWN, Weather.THROTTLES}:
             raise NotSent("Nova turned the call away")
         self._process.risk_a_crash()
@@ -193,6 +226,7 @@ class SimBroker:
         self._nova = process.sim.nova
 
     def peek(self, host: str) -> Queue:
+        self._process.spend(self._process.sim.reads.begin(Read.BROKER))
         casts, consumers = self._visible(host)
         messages = (Message(c.id, c.method, c.guest.id, c.request.id if c.request else c.id) for c in casts)
         return Queue(tuple(messages), consumers)

@@ -4,79 +4,93 @@ from collections import Counter
 from contextlib import suppress
 from functools import partial
 
-from hacontroller.core.model.index import Records
-from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, Host
-from hacontroller.core.model.states import GuestState, HostState, IncidentState
 from hacontroller.core.orders import host_verbs
 from hacontroller.errors import UserError
+from hacontroller.sim import wording
+from hacontroller.sim.etcd import agent_name
 from hacontroller.sim.machines import Machine
 from hacontroller.sim.simulation import Simulation
+from hacontroller.sim.stored import Stored, is_paused, of_kind
+
+
+def purge_queue(sim: Simulation, machine: Machine) -> None:
+    """A nova-compute that runs has read its queue already."""
+    if not machine.runs_nova:
+        for cast in sim.nova.computes[machine.name].purge_queue():
+            if cast.method in ("start_instance", "stop_instance"):
+                sim.referee.either_state.add(cast.guest.id)
 
 
 class DutifulOperator:
     def __init__(self, sim: Simulation) -> None:
-        self._sim = sim
+        self._sim, self._stored = sim, sim.referee.stored
         self._retried: Counter[str] = Counter()
         self._waited: Counter[str] = Counter()
 
     def lift_every_hold(self) -> None:
-        sim, records = self._sim, self._sim.records
-        for key in sorted(records.unreadable.keys() - {PAUSE_KEY, BRAKE_KEY}):
+        sim, stored = self._sim, self._stored
+        unreadable = sim.etcd.data.entries.keys() - stored.keys()
+        for key in sorted(unreadable - {"pause", "brake"}):
             sim.etcd.write({key: None})
-        operator = sim.operator
-        operator.resume()
-        if operator.release_brake():
+        if "pause" in unreadable or is_paused(stored):
+            sim.operator.resume()
+        is_braked = "brake" in unreadable or stored.get("brake", {}).get("state") == "engaged"
+        if is_braked and sim.operator.release_brake():
             sim.referee.power_rules.released_at = sim.timeline.now
-        for incident in records.incidents.values():
-            evacuations = records.evacuations_of(incident.id)
-            failed = [e.key for e in evacuations if e.state is GuestState.FAILED and "retry" in e.reason]
-            # A second try may begin in the wake of the faults, so there is a third.
-            if incident.state is IncidentState.CANCELLED or any(self._retried[key] < 2 for key in failed):
-                self._retried.update(failed)
-                with suppress(UserError):
-                    operator.retry(incident.id)
+        for incident in of_kind(stored, "incidents/"):
+            self._retry_if_told(incident)
+
+    def _retry_if_told(self, incident: Stored) -> None:
+        failed = [
+            f"{incident['id']}/{record['guest']}"
+            for record in of_kind(self._stored, f"evacuations/{incident['id']}/")
+            if record["state"] == "failed" and wording.asks_for_a_retry(record)
+        ]
+        # A second try may begin in the wake of the faults, so there is a third.
+        if incident["state"] == "cancelled" or any(self._retried[key] < 2 for key in failed):
+            self._retried.update(failed)
+            with suppress(UserError):
+                self._sim.operator.retry(incident["id"])
 
     def follow_every_alert(self) -> None:
-        records = self._sim.records
-        for host in records.hosts.values():
+        for host in of_kind(self._stored, "hosts/"):
             with suppress(UserError):
-                self._see_to(records, host, self._sim.machines[host.name])
+                self._see_to(host, self._sim.machines[host["name"]])
 
-    def _see_to(self, records: Records, host: Host, machine: Machine) -> None:
-        sim = self._sim
-        self._waited[host.name] = self._waited[host.name] + 1 if machine.is_dead else 0
-        abandoned = host.state in (HostState.DEPARTED, HostState.UNWATCHED) or host.forgotten
-        if host.alert and "restart nova-compute" in host.reason and sim.nova.open_evacuations_from(host.name):
-            sim.say(f"an operator restarts nova-compute on {host.name}")
-            sim.nova.computes[host.name].start_up()
+    def _see_to(self, host: Stored, machine: Machine) -> None:
+        sim, name, alert = self._sim, machine.name, host["alert"]
+        self._waited[name] = self._waited[name] + 1 if machine.is_dead else 0
+        if alert and wording.asks_to_restart_nova_compute(host) and sim.nova.open_evacuations_from(name):
+            if machine.runs_nova:
+                sim.say(f"an operator restarts nova-compute on {name}")
+                sim.nova.computes[name].start_up()
         elif (
-            host.state is HostState.MAINTENANCE
-            or "host readmit" in host.reason
-            or "Nova does not show" in host.reason
+            host["state"] == "maintenance"
+            or (host["in_maintenance"] and host["state"] != "up")
+            or wording.asks_for_readmit(host)
+            or wording.asks_for_power_on_by_hand(host)
         ):
             self._readmit(host, machine)
-        elif host.alert and "confirm-fenced" in host.reason and self._waited[host.name] > 1:
-            sim.say(f"an operator pulls the plug of {host.name}, and confirms it")
+        elif alert and wording.asks_for_confirm_fenced(host) and self._waited[name] > 1:
+            sim.say(f"an operator pulls the plug of {name}, and confirms it")
             machine.power_off()
-            sim.operator.order_hosts(host_verbs.confirm_fenced, [host.name])
-        elif self._waited[host.name] > 8 and (abandoned or "answers at" in host.reason):
-            self._purge(host)
-            self._waited[host.name] = 0
+            sim.operator.order_hosts(host_verbs.confirm_fenced, [name])
+        elif self._waited[name] > 8 and (self._is_abandoned(host) or wording.says_a_probe_answers(host)):
+            purge_queue(sim, machine)
+            self._waited[name] = 0
             machine.reboot() if machine.powered else machine.power_on()
 
-    def _readmit(self, host: Host, machine: Machine) -> None:
-        sim = self._sim
-        sim.say(f"an operator readmits {host.name}")
-        machine.is_being_worked_on = False
-        self._purge(host)
-        sim.operator.order_hosts(partial(host_verbs.readmit, queue_purged=True), [host.name])
-        if "Nova does not show" in host.reason:
-            machine.power_on()
+    def _is_abandoned(self, host: Stored) -> bool:
+        """No controller will touch its power."""
+        stopped_cleanly = agent_name(host["name"]) in self._sim.etcd.data.goodbyes
+        is_left = stopped_cleanly and host["state"] == "suspect" and host["alert"]
+        return bool(host["state"] in ("departed", "unwatched") or host["forgotten"] or is_left)
 
-    def _purge(self, host: Host) -> None:
-        compute = self._sim.nova.computes[host.name]
-        if not compute.machine.runs_nova:
-            for cast in compute.queue:
-                if cast.request:
-                    cast.request.is_lost = True
-            compute.queue = [cast for cast in compute.queue if not cast.request and not cast.guest.requests]
+    def _readmit(self, host: Stored, machine: Machine) -> None:
+        sim = self._sim
+        sim.say(f"an operator readmits {machine.name}")
+        machine.is_being_worked_on = False
+        purge_queue(sim, machine)
+        sim.operator.order_hosts(partial(host_verbs.readmit, queue_purged=True), [machine.name])
+        if wording.asks_for_power_on_by_hand(host):
+            machine.power_on()

@@ -1,7 +1,8 @@
 """etcd, with the agents that beat in it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cache
 
 from hacontroller.core.model.facts import Roster
 from hacontroller.core.model.policy import LEASE_SECONDS
@@ -9,6 +10,10 @@ from hacontroller.errors import Conflict, Deposed, Unavailable
 from hacontroller.ports import Entry, Listing, Standing
 from hacontroller.sim.machines import Machine, Trouble
 from hacontroller.sim.timeline import Timeline
+
+MOST_REQUEST_BYTES = 1536 * 1024
+MOST_OPERATIONS = 128
+_MOST_SNAPSHOTS = 2000
 
 
 @dataclass
@@ -24,7 +29,8 @@ class Data:
     term: int = 0
 
     def copy(self) -> "Data":
-        return replace(self, entries={**self.entries}, members={**self.members}, goodbyes={**self.goodbyes})
+        tables = {**self.entries}, {**self.members}, {**self.goodbyes}
+        return Data(self.revision, *tables, self.leader, self.leader_name, self.term)
 
 
 class SimEtcd:
@@ -34,6 +40,7 @@ class SimEtcd:
         self.is_full = False
         self.beat_at: dict[str, float] = {}
         self.on_write: Callable[[str, bytes | None], None] = lambda key, value: None
+        self.on_refusal: Callable[[str], None] = lambda why: None
         self.timeline = timeline
         self._machines = machines
         self._renewed_at: dict[object, float] = {}
@@ -67,7 +74,17 @@ class SimEtcd:
                 self.data.entries[key] = Entry(value, self.data.revision)
             self.on_write(key, value)
         self._snapshots.append((self.timeline.now, self.data.copy()))
+        if len(self._snapshots) > _MOST_SNAPSHOTS:
+            del self._snapshots[1 : _MOST_SNAPSHOTS // 2]
         return self.data.revision
+
+    def check_limits(self, writes: Mapping[str, bytes | None], comparisons: int) -> None:
+        size = sum(len(key) + len(value or b"") for key, value in writes.items())
+        operations = max(len(writes), comparisons)
+        if size > MOST_REQUEST_BYTES or operations > MOST_OPERATIONS:
+            why = f"etcd refuses a transaction of {size} bytes and {operations} operations"
+            self.on_refusal(why)
+            raise Unavailable(why)
 
     def renew(self, holder: object) -> None:
         self._renewed_at[holder] = self.timeline.now
@@ -107,6 +124,7 @@ class SimEtcd:
             data.revision += 1
 
 
+@cache
 def agent_name(host: str) -> str:
     """Agents and Nova seldom spell a host alike."""
     return f"{host}.cloud.example"
@@ -139,14 +157,15 @@ class SimStore:
 
     def read(self, after: int = 0) -> Listing:
         data = self._reach()
-        changed = {key: entry for key, entry in sorted(data.entries.items()) if entry.revision > after}
-        return Listing(changed, len(data.entries), data.revision)
+        changed = {key: entry for key, entry in data.entries.items() if entry.revision > after}
+        return Listing(dict(sorted(changed.items())), len(data.entries), data.revision)
 
     def roster(self) -> Roster:
         data = self._reach()
         return Roster({**data.members}, {**data.goodbyes})
 
     def commit(self, writes: Mapping[str, bytes | None], expect: Mapping[str, int], term: int | None) -> int:
+        self._etcd.check_limits(writes, len(expect) + (term is not None))
         self._compare(self._reach(writing=True), expect, term)
         return self._etcd.write(writes)
 

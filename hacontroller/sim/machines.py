@@ -1,11 +1,14 @@
 """The compute hosts as they really are, whatever anyone believes."""
 
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from enum import Enum
 
 from hacontroller.sim.timeline import Gate, Timeline
 
 BOOT_SECONDS = 25
+QUICKEST_RESET_SECONDS = 8
 
 
 class Trouble(Enum):
@@ -20,6 +23,10 @@ class Trouble(Enum):
     FAILS_SPAWN = "fails every spawn"
     LOSES_TOUCH = "starts guests, then times out telling Nova"
     OWN_STORAGE = "does not share the others' storage"
+    FAILS_LATE = "starts guests, then fails with an error that nobody knows"
+    PROBES_FAIL = "does not answer on its storage network"
+
+    __hash__ = object.__hash__  # Enum's own is written in Python, and these are looked up all the time
 
 
 class Bmc(Enum):
@@ -33,7 +40,21 @@ class Bmc(Enum):
 _SILENCING = frozenset({Trouble.HUNG, Trouble.CUT_OFF, Trouble.BOOTING, Trouble.DUMPING})
 _NO_BEAT = _SILENCING | {Trouble.AGENT_DEAD, Trouble.AGENT_STOPPED}
 _NO_NOVA = _SILENCING | {Trouble.NOVA_DEAD}
-_MENDED_BY_A_BOOT = _NO_BEAT | _NO_NOVA
+_NO_PROBE = _SILENCING - {Trouble.CUT_OFF} | {Trouble.PROBES_FAIL}
+_REPAIRED_BY_A_BOOT = _NO_BEAT | _NO_NOVA
+
+
+@dataclass
+class Flicker:
+    """One episode in which a BMC gives the opposite of the truth."""
+
+    is_armed: bool = False  # it begins with the next reading
+    began_at: float = -math.inf
+    seconds: float = 0
+    says_on: bool = False
+
+    def is_near(self, now: float) -> bool:
+        return self.is_armed or now < self.began_at + self.seconds
 
 
 class Machine:
@@ -44,6 +65,11 @@ class Machine:
         self.spawn_error = "RuntimeError"  # while it fails every spawn
         self.bmc = Bmc.WORKS
         self.has_probe = self.resumes_guests = self.is_being_worked_on = False
+        self.flicker = Flicker()
+        self.has_outlet = self.outlet_is_cut = self.outlet_is_mute = False
+        self.cell = self.zone = ""
+        self.power_sync_seconds: float | None = None  # from the start of nova-compute
+        self.is_dead = self.stopped_cleanly = False
         self.boots = 1
         self.powered = self.beats = self.runs_nova = True
         self.powered_at = 0.0
@@ -54,12 +80,8 @@ class Machine:
         self._timeline = timeline
 
     @property
-    def is_dead(self) -> bool:
-        return not self.powered or not _SILENCING.isdisjoint(self.troubles)
-
-    @property
     def answers_probe(self) -> bool:
-        return self.has_probe and self.powered and self.troubles.isdisjoint(_SILENCING - {Trouble.CUT_OFF})
+        return self.has_probe and self.powered and _NO_PROBE.isdisjoint(self.troubles)
 
     def suffer(self, trouble: Trouble) -> None:
         self.troubles.add(trouble)
@@ -77,22 +99,24 @@ class Machine:
         self.talking.drop_all()
         self._changed()
 
-    def power_on(self) -> None:
+    def power_on(self, boot_seconds: float = BOOT_SECONDS) -> None:
         if not self.powered:
+            self.outlet_is_cut = False
             self.powered, self.powered_at = True, self._timeline.now
-            self.troubles -= _MENDED_BY_A_BOOT
+            self.troubles -= _REPAIRED_BY_A_BOOT
             self.suffer(Trouble.BOOTING)
-            self.later(BOOT_SECONDS, self._finish_booting)
+            self.later(boot_seconds, self._finish_booting)
 
-    def reboot(self) -> None:
+    def reboot(self, boot_seconds: float = BOOT_SECONDS) -> None:
         if self.powered:
             self.power_off()
-            self.power_on()
+            self.power_on(boot_seconds)
 
     def _finish_booting(self) -> None:
         if Trouble.WILL_NOT_BOOT in self.troubles:
             self.later(BOOT_SECONDS, self._finish_booting)
         else:
+            self.stopped_cleanly = False
             self.recover_from(Trouble.BOOTING)
 
     def later(self, seconds: float, action: Callable[[], object], gate: Gate | None = None) -> None:
@@ -106,6 +130,7 @@ class Machine:
         self._timeline.after(seconds, unless_powered_off)
 
     def _changed(self) -> None:
+        self.is_dead = not self.powered or not _SILENCING.isdisjoint(self.troubles)
         self.beats = self.powered and _NO_BEAT.isdisjoint(self.troubles)
         self.runs_nova = self.powered and _NO_NOVA.isdisjoint(self.troubles)
         self.computing.set_open(Trouble.HUNG not in self.troubles)

@@ -22,6 +22,7 @@ from hacontroller.sim.machines import Machine
 from hacontroller.sim.nova_compute import Onlooker, SimCompute
 from hacontroller.sim.nova_scheduler import CONDUCTOR_SECONDS, Mishap, SimScheduler
 from hacontroller.sim.nova_state import Cast, GuestRow, MigrationRow, RequestRow, ServiceRow
+from hacontroller.sim.oddities import with_odd_field
 from hacontroller.sim.timeline import EPOCH, Gate, Timeline
 
 SIZE = {"VCPU": 1}  # of every guest
@@ -38,6 +39,7 @@ class SimNova:
         self.migrations: list[MigrationRow] = []
         self.freed_at: dict[str, float] = {}
         self._scheduler = SimScheduler(timeline, self, onlooker)
+        self.down_cells: set[str] = set()  # out of the API's reach
         self.mishaps: set[Mishap] = set()
         self.aggregates: tuple[Aggregate, ...] = ()
         self.services = {name: ServiceRow(name) for name in machines}
@@ -57,6 +59,7 @@ class SimNova:
     ) -> GuestRow:
         guest = GuestRow(f"guest-{len(self.guests) + 1}", name, host, vm_state, None, boots_from_volume)
         guest.allocated_on.add(host)
+        guest.stopped_by_a_user = vm_state == "stopped"
         self.guests[guest.id] = guest
         if vm_state in ("active", "paused"):
             self._machines[host].running.add(guest.id)
@@ -92,19 +95,23 @@ class SimNova:
         row = self.services[host]
         return not row.forced_down and self._timeline.now - row.reported_at <= NOVA_DOWN_SECONDS
 
-    def service_list(self) -> ServiceList:
-        services = tuple(
-            Service(
-                f"service-{row.host}",
-                row.host,
-                self.is_up(row.host),
-                row.forced_down,
-                row.disabled,
-                row.disabled_reason,
-                math.floor(EPOCH + row.updated_at),
-            )
-            for row in self.services.values()
+    def is_in_reach(self, host: str) -> bool:
+        return not self.down_cells or self._machines[host].cell not in self.down_cells
+
+    def _service(self, row: ServiceRow) -> Service:
+        service = Service(
+            f"service-{row.host}",
+            row.host,
+            self.is_up(row.host),
+            row.forced_down,
+            row.disabled,
+            row.disabled_reason,
+            math.floor(EPOCH + row.updated_at),
         )
+        return with_odd_field(service, row.odd_field) if row.odd_field else service
+
+    def service_list(self) -> ServiceList:
+        services = tuple([self._service(row) for row in self.services.values() if self.is_in_reach(row.host)])
         return ServiceList(services, math.floor(EPOCH + self._timeline.now), self.conductor.is_open)
 
     def guests_on(self, host: str) -> tuple[Guest, ...]:
@@ -112,7 +119,8 @@ class SimNova:
 
     def trace(self, guest_id: str, known_requests: Collection[str]) -> Trace:
         guest = self.guests[guest_id]
-        requests = tuple(request.as_fact() for request in guest.requests if request.id not in known_requests)
+        newer = itertools.takewhile(lambda row: row.id not in known_requests, reversed(guest.requests))
+        requests = tuple(request.as_fact() for request in newer)[::-1]
         if guest.is_deleted:  # its actions stay readable
             return Trace(requests, frozenset(), None)
         migration = guest.migration if guest.task_state == "migrating" else None
@@ -123,6 +131,7 @@ class SimNova:
             SIZE if guest.allocated_on else {},
             migration,
             guest.stopped_by_a_user,
+            None if guest.stopped_by_nova_at is None else self.now - guest.stopped_by_nova_at,
         )
 
     def open_evacuations_from(self, host: str) -> tuple[str, ...]:
@@ -180,7 +189,7 @@ class SimNova:
         guest = self.find(guest_id)
         if guest.task_state or guest.vm_state not in (("stopped",) if running else ("active", "error")):
             raise Refused(409, f"Cannot do that to instance {guest_id} while it is in {guest.vm_state}")
-        guest.stopped_by_a_user = not running
+        guest.stopped_by_a_user, guest.stopped_by_nova_at = not running, None
         guest.task_state = "powering-on" if running else "powering-off"
         self.cast(guest.host, "start_instance" if running else "stop_instance", guest)
 
@@ -191,6 +200,7 @@ class SimNova:
                 409, f"Cannot 'reboot' instance {guest_id} while it is in task_state {guest.task_state}"
             )
         guest.task_state = "rebooting_hard"
+        guest.stopped_by_a_user, guest.stopped_by_nova_at = False, None
         self.cast(guest.host, "reboot_instance", guest)
 
     def reset_state(self, guest_id: str, to_active: bool) -> None:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from hacontroller.sim.nova import SimNova
 
 _STEP_SECONDS = 0.2
+_TASKS_OF_A_CAST = ("powering-on", "powering-off", "rebooting_hard")
 
 
 class Onlooker(Protocol):
@@ -19,6 +20,8 @@ class Onlooker(Protocol):
     def disk_is_lost(self, guest: GuestRow) -> None: ...
 
     def host_is_overfilled(self, host: str, request: RequestRow) -> None: ...
+
+    def host_is_picked(self, host: str, request: RequestRow, choices: list[str]) -> None: ...
 
 
 class SimCompute:
@@ -48,6 +51,29 @@ class SimCompute:
                 if guest.host == name and guest not in newest and _resumes(guest):
                     self._start(guest)
         self._started_in_boot = self.machine.boots
+        if self.machine.power_sync_seconds is not None:
+            self.machine.later(self.machine.power_sync_seconds, lambda: self._then(self.sync_power))
+
+    def sync_power(self) -> None:
+        """An active guest that does not run is recorded as stopped, by a stop that has no user."""
+        for guest in self._nova.guests.values():
+            is_idle = not guest.task_state and not any(r.may_start_the_guest for r in guest.requests)
+            is_here = guest.host == self.machine.name and _resumes(guest)
+            if is_here and is_idle and guest.id not in self.machine.running:
+                guest.vm_state, guest.stopped_by_a_user = "stopped", False
+                guest.stopped_by_nova_at = self._nova.now
+
+    def purge_queue(self) -> list[Cast]:
+        """As an operator does, who also clears the tasks that this strands. Harmless deletes stay."""
+        purged, self.queue = self.queue, []
+        for cast in purged:
+            if cast.request:
+                cast.request.is_lost = True
+            elif cast.method == "terminate_instance":
+                self.queue.append(cast)
+            elif cast.guest.host == self.machine.name and cast.guest.task_state in _TASKS_OF_A_CAST:
+                cast.guest.task_state = None
+        return purged
 
     def _machine_changed(self, machine: Machine) -> None:
         if not machine.powered:
@@ -102,10 +128,11 @@ class SimCompute:
         if guest.is_deleted:
             self._end(request, Stage.FINISHED)
         elif guest.task_state != "rebuilding":  # a stale request breaks the guest that was rescued
-            self._fail(request, _conflict(guest, expected="rebuilding"))
+            self._fail(request, _conflict(guest, expected="rebuilding"), before_start=True)
             guest.task_state = "rebuilding"
         elif blind and request.landing is Landing.DISK_CHECKED:
-            self._fail(request, "InvalidSharedStorage: Invalid state of instance files on shared storage")
+            error = "InvalidSharedStorage: Invalid state of instance files on shared storage"
+            self._fail(request, error, before_start=True)
         else:
             if blind:
                 self._onlooker.disk_is_lost(guest)
@@ -116,12 +143,14 @@ class SimCompute:
             )
 
     def _spawn(self, request: RequestRow) -> None:
-        if Trouble.FAILS_SPAWN in self.machine.troubles:
-            self._then(lambda: self._fail(request, self.machine.spawn_error))
+        if Trouble.FAILS_SPAWN in self.machine.troubles or request.guest.fails_spawn:
+            self._then(lambda: self._fail(request, self.machine.spawn_error, before_start=True))
             return
         self._start(request.guest)
         if Trouble.LOSES_TOUCH in self.machine.troubles:
             self._then(lambda: self._fail(request, "MessagingTimeout"))
+        elif Trouble.FAILS_LATE in self.machine.troubles:
+            self._then(lambda: self._fail(request, "DBConnectionError"))
         else:
             self._then(lambda: self._save_state(request))
 
@@ -152,11 +181,11 @@ class SimCompute:
         self._onlooker.guest_starts(guest, self.machine)
         self.machine.running.add(guest.id)
 
-    def _fail(self, request: RequestRow, error: str) -> None:
+    def _fail(self, request: RequestRow, error: str, before_start: bool = False) -> None:
         self._nova.free(request.guest, self.machine.name)
         request.close_migration("failed")
         request.guest.vm_state, request.guest.task_state = "error", None
-        request.error = error
+        request.error, request.failed_before_start = error, before_start
         self._end(request, Stage.FAILED)
 
     def _end(self, request: RequestRow, stage: Stage) -> None:

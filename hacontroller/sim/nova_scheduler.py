@@ -64,16 +64,23 @@ class SimScheduler:
                 if len(guest.allocated_on) == 1 and free_before[request.named_host] > 0
                 else None
             )
-        apart = [group.members for group in nova.groups if guest.id in group.members]
+        apart = [
+            group.members for group in nova.groups if guest.id in group.members and "soft" not in group.policy
+        ]
         taken = {guest.host, *(nova.guests[member].host for members in apart for member in members)}
-        free = nova.free_places()
+        free, home = nova.free_places(), nova.computes[guest.host].machine
         fit = [
             name
             for name, service in nova.services.items()
             if name not in taken
             and nova.is_up(name)
+            and (nova.computes[name].machine.cell, nova.computes[name].machine.zone) == (home.cell, home.zone)
             and not (service.disabled or service.barred)
             and free_before[name] > 0
             and request.named_host in (None, name)
         ]
-        return max(fit, key=free.__getitem__, default=None)
+        if not fit:
+            return None
+        host = max(fit, key=free.__getitem__)
+        self._onlooker.host_is_picked(host, request, fit)
+        return host

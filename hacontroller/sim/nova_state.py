@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from hacontroller.core.model.facts import Guest, Landing, Migration, Request, Stage
 from hacontroller.sim.machines import Machine
+from hacontroller.sim.oddities import with_odd_field
 
 
 @dataclass
@@ -15,6 +16,7 @@ class ServiceRow:
     disabled: bool = False
     disabled_reason: str = ""
     barred: bool = False  # by a trait in Placement
+    odd_field: str = ""
 
 
 @dataclass(eq=False)
@@ -27,6 +29,9 @@ class GuestRow:
     boots_from_volume: bool = False
     is_deleted: bool = False
     stopped_by_a_user: bool = False
+    stopped_by_nova_at: float | None = None
+    fails_spawn: bool = False  # on every host
+    odd_field: str = ""
     metadata: dict[str, str] = field(default_factory=dict)
     flavor_specs: dict[str, str] = field(default_factory=dict)
     project_id: str = ""
@@ -39,7 +44,7 @@ class GuestRow:
 
     def as_fact(self) -> Guest:
         volume = self.boots_from_volume
-        return Guest(
+        fact = Guest(
             self.id,
             self.name,
             self.host,
@@ -54,6 +59,7 @@ class GuestRow:
             flavor_specs=self.flavor_specs,
             image_id="" if volume else "image",
         )
+        return with_odd_field(fact, self.odd_field)
 
 
 @dataclass(eq=False)
@@ -78,9 +84,11 @@ class RequestRow:
     named_host: str | None
     stage: Stage = Stage.QUEUED
     error: str = ""
+    failed_before_start: bool = False
     # The rest is the truth, which the API does not show.
     machine: Machine | None = None
     is_lost: bool = False
+    seconds_watched: int = 0  # of its rebuild, by a leader that knew the destination
     migration: MigrationRow | None = None
 
     def close_migration(self, status: str) -> None:
@@ -97,7 +105,8 @@ class RequestRow:
 
     def as_fact(self) -> Request:
         begun = self.machine and self.stage in (Stage.REBUILDING, Stage.FAILED, Stage.FINISHED)
-        return Request(self.id, self.stage, self.machine.name if self.machine and begun else None, self.error)
+        destination = self.machine.name if self.machine and begun else None
+        return Request(self.id, self.stage, destination, self.error, self.failed_before_start)
 
 
 @dataclass(eq=False)

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from hacontroller.sim import wording
 from hacontroller.sim.api import Weather
 from hacontroller.sim.machines import Machine, Trouble
+from hacontroller.sim.reads import Read
+from hacontroller.sim.stored import Stored
 
 if TYPE_CHECKING:
     from hacontroller.sim.process import Process
@@ -16,7 +19,7 @@ _COINCIDENCE_SECONDS = 45  # two signals that stop this close together look just
 
 
 class PowerRules:
-    def __init__(self, sim: "Simulation", stored: Mapping[str, Mapping[str, Any]]) -> None:
+    def __init__(self, sim: "Simulation", stored: Mapping[str, Stored]) -> None:
         self.released_at = -math.inf
         self._sim, self._stored = sim, stored
         self._dead_at: dict[str, float] = {}
@@ -32,8 +35,9 @@ class PowerRules:
 
     def second_passes(self, watched: bool) -> None:
         sim, now = self._sim, self._sim.timeline.now
+        report_limit = sim.policy.report_interval + 1
         for name, machine in sim.machines.items():
-            if not machine.answers_probe:
+            if not (machine.has_probe and machine.answers_probe):
                 self._unprobed_at[name] = now
             if Trouble.DUMPING not in machine.troubles:
                 self._undumping_at[name] = now
@@ -44,10 +48,11 @@ class PowerRules:
                 self._dead_since.pop(name, None)
             if now - (beat_at := sim.etcd.beat_at.get(name, 0)) > 1:
                 self._silent_at[name], self._silence_began[name] = now, beat_at
-            if now - sim.nova.services[name].reported_at > sim.policy.report_interval + 1:
+            if now - sim.nova.services[name].reported_at > report_limit:
                 self._unreported_at[name] = now
         self._broker_stalled_since = None if sim.nova.broker.is_open else self._broker_stalled_since or now
-        if not watched or not sim.api.is_open or sim.weather & {Weather.DOWN, Weather.SLOW}:
+        is_hidden = sim.nova.down_cells or sim.reads.troubles(Read.SERVICES)
+        if not watched or is_hidden or not sim.api.is_open or sim.weather & {Weather.DOWN, Weather.SLOW}:
             self._blind_at = now
         if self._is_storm():
             self._storm_at = now
@@ -63,6 +68,8 @@ class PowerRules:
         now = self._sim.timeline.now
         if self._is_storm() and self.released_at == -math.inf:
             return "so many hosts are silent that a switch may be to blame"
+        if self._stored.get(f"hosts/{machine.name}", {}).get("in_maintenance"):
+            return "it is in maintenance"
         state = self._stored.get(f"hosts/{machine.name}", {}).get("state")
         if state in ("fenced", "returning") and not self._sim.nova.services[machine.name].forced_down:
             return (
@@ -72,8 +79,6 @@ class PowerRules:
             )
         if state in ("fenced", "returning"):
             return "guests run on it" if state == "returning" and machine.running else None
-        if self._stored.get(f"hosts/{machine.name}", {}).get("in_maintenance"):
-            return "it is in maintenance"
         if (
             Trouble.DUMPING in machine.troubles
             and self._sim.policy.kdump_wait_seconds
@@ -102,7 +107,7 @@ class PowerRules:
         return self._complaint_of_live_host(machine)
 
     def complaint_of_change(
-        self, process: "Process", kind: str, old_state: str, record: Mapping[str, Any]
+        self, process: "Process", kind: str, old_state: str, record: Stored
     ) -> str | None:
         change = (kind, old_state, record["state"])
         if kind == "hosts" and record["state"] == "fenced":
@@ -118,7 +123,7 @@ class PowerRules:
             )
         if (
             change == ("hosts", "suspect", "fenced")
-            and not any("fenced it" in event["reason"] for event in record["history"][-1:])
+            and not wording.says_pacemaker_fenced_it(record)
             and not record["keep_off"]
             and process.services_read_at < self._silence_began[record["name"]]
         ):
@@ -130,6 +135,8 @@ class PowerRules:
         sim = self._sim
         if self._broker_stalled_since and sim.timeline.now - self._broker_stalled_since > 30:
             return "no host's reports get through"
+        if machine.has_probe and not machine.answers_probe and not machine.runs_nova:
+            return None  # its probes are silent too
         onsets = self._silence_began[machine.name], sim.nova.services[machine.name].reported_at
         seen_throughout = self._blind_at < min(onsets) - 15
         if (
@@ -149,6 +156,11 @@ class PowerRules:
         """Counts only hosts that any controller must have counted."""
         sim, now = self._sim, self._sim.timeline.now
         if sim.referee.records_were_lost or not self._dead_since:
+            return False
+        if (
+            len(self._dead_since) <= min(sim.policy.storm_min_hosts, sim.policy.storm_max_hosts)
+            and not sim.nova.aggregates
+        ):
             return False
         dead = {
             name

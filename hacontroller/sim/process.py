@@ -13,6 +13,7 @@ from hacontroller.ports import Ports
 from hacontroller.sim.api import SimBroker, SimCloud
 from hacontroller.sim.etcd import SimStore
 from hacontroller.sim.fencer import SimFencer
+from hacontroller.sim.reads import Postponed
 from hacontroller.sim.timeline import EPOCH, Gate
 
 if TYPE_CHECKING:
@@ -96,15 +97,28 @@ class Process:
         return self.store.roster()
 
     def start(self, call: Call[Any], job: Callable[[], Outcome], deliver: Callable[[Outcome], None]) -> None:
-        def work() -> None:
-            outcome = job()
+        def work(may_postpone: bool = True) -> None:
+            self.sim.reads.may_postpone = may_postpone
+            try:
+                outcome = job()
+            except Postponed as postponed:
+                self._later(postponed.seconds, lambda: work(may_postpone=False))
+                return
+            finally:
+                self.sim.reads.may_postpone = False
             spent, self._spent = self._spent, 0
             self._later(spent, lambda: deliver(outcome))
 
         self._later(0.01 + self.start_delay, work)
 
     def _tick(self) -> None:
-        hurry = self.controller.tick()
+        try:
+            hurry = self.controller.tick()
+        except Exception as error:
+            if not self.sim.referee.expects_bugs:
+                raise
+            self.sim.referee.dies_of_a_bug(self, error)
+            raise Crashed from error
         self._later(self.sim.tick_seconds / (4 if hurry else 1), self._tick)
 
     def _later(self, seconds: float, action: Callable[[], None]) -> None:

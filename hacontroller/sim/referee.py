@@ -1,30 +1,28 @@
 """Holds the controllers to the five promises, by the simulation's truth and by none of their own code."""
 
-import json
 import math
 from collections import Counter
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from hacontroller.core.model.facts import ServiceSettings, Stage
+from hacontroller.core.model.facts import Aggregate, ServiceSettings, Stage
 from hacontroller.core.model.policy import Storage
 from hacontroller.sim.api import Weather
 from hacontroller.sim.machines import Machine, Trouble
 from hacontroller.sim.nova_state import GuestRow, RequestRow
 from hacontroller.sim.power_rules import PowerRules, complaint_of_power_on
+from hacontroller.sim.reads import Read
+from hacontroller.sim.rules.base import Rules
+from hacontroller.sim.stored import UNFINISHED, Stored, is_paused, parsed
 
 if TYPE_CHECKING:
     from hacontroller.sim.process import Process
     from hacontroller.sim.simulation import Simulation
 
-UNFINISHED = {
-    "hosts": {"suspect", "fencing", "returning"},
-    "incidents": {"fencing", "recovering"},
-    "evacuations": {"pending", "held", "waiting", "staying", "mending", "sent", "rebuilding", "stalled"},
-    "brake": {"engaged"},
-}
 _NOTICE_SECONDS = 15  # in which a controller may not yet know of a change
-Stored = dict[str, Any]
+_AGGREGATE_SECONDS = 45
+_MOST_DEATHS = 3
+STORAGE_KEY = "hacontroller:ephemeral_storage"
 
 
 class BrokenPromise(BaseException):
@@ -39,6 +37,13 @@ class Referee:
         self.first_call_at = math.inf
         self.powered_off: list[str] = []
         self.should_run: dict[str, bool] = {}
+        self.either_state: set[str] = set()  # guests of which no controller can tell whether they should run
+        self.landed_late: set[str] = set()  # guests that Nova moved to a host after it was fenced
+        self.ran_twice: set[str] = set()
+        self.old_aggregates: list[tuple[float, tuple[Aggregate, ...]]] = []  # with when each was replaced
+        self.expects_bugs = False  # an odd fact is about, so a controller may raise
+        self.more_rules: list[Rules] = []
+        self.troubled_at = 0.0  # the last moment at which no leader could see and do everything
         self.deleted_at: dict[str, float] = {}
         self.ambushes: dict[str, list[Callable[[], None]]] = {}  # run when a record enters that state
         self.is_writing: Process | None = None
@@ -48,6 +53,11 @@ class Referee:
         self.power_rules = PowerRules(sim, self.stored)
         self._sim = sim
         self._ticks_led: tuple[object, float] = (None, 0)
+        self._spared_boots: set[tuple[str, int]] = set()
+        self._may_lose_its_disk: set[str] = set()
+        self._ordered_at: dict[str, float] = {}
+        self._deaths = 0
+        sim.etcd.on_refusal = lambda why: self.require(False, 4, why)
         sim.etcd.on_write = self._record_written
         sim.timeline.after(1, self._second_passes)
 
@@ -59,31 +69,51 @@ class Referee:
         self.records_were_lost, self.restored_at = True, self._sim.timeline.now
         self.stored.clear()
         for key, entry in self._sim.etcd.data.entries.items():
-            if record := _parsed(entry.value):
+            if record := parsed(entry.value):
                 self.stored[key] = record
 
     def is_in_doubt(self, guest: GuestRow) -> bool:
         """Whether Nova shows it in a way that leaves open where it runs."""
-        late = [
-            r
-            for r in guest.requests[-1:]
-            if r.stage is Stage.FAILED and ("Timeout" in r.error or "['rebuild_spawning']" in r.error)
-        ]
-        return bool(late) or (guest.migration is not None and not guest.requests)
+        late = any(r.stage is Stage.FAILED and not r.failed_before_start for r in guest.requests[-1:])
+        return late or (guest.migration is not None and not guest.requests)
 
     def guest_starts(self, guest: GuestRow, machine: Machine) -> None:
         for other in self._sim.machines.values():
-            twice = other is not machine and guest.id in other.running and not self.was_overruled
-            self.require(not twice, 1, f"{guest.name} runs on both {other.name} and {machine.name}")
+            if other is not machine and guest.id in other.running:
+                chosen = self.was_overruled or self._is_spared(machine) or self._is_spared(other)
+                self.require(chosen, 1, f"{guest.name} runs on both {other.name} and {machine.name}")
+                self.ran_twice.add(guest.id)
+
+    def _is_spared(self, machine: Machine) -> bool:
+        """It booted while an operator forbade us to cut its power, so what it runs is their choice."""
+        return (machine.name, machine.boots) in self._spared_boots
 
     def disk_is_lost(self, guest: GuestRow) -> None:
-        overrides = {
-            aggregate.metadata.get("hacontroller:ephemeral_storage")
-            for aggregate in self._sim.nova.aggregates
-            if guest.host in aggregate.hosts
-        }
-        chosen = overrides - {None} or {self._sim.policy.ephemeral_storage.value}
-        self.require(chosen == {Storage.REBUILD.value}, 5, f"{guest.name} lost its disk")
+        chosen = guest.id in self._may_lose_its_disk or self._gives_up_disks(guest, self._sim.nova.aggregates)
+        self.require(chosen, 5, f"{guest.name} lost its disk")
+
+    def _gives_up_disks(self, guest: GuestRow, aggregates: tuple[Aggregate, ...]) -> bool:
+        overrides = {a.metadata.get(STORAGE_KEY) for a in aggregates if guest.host in a.hosts}
+        return (overrides - {None} or {self._sim.policy.ephemeral_storage.value}) == {Storage.REBUILD.value}
+
+    def _note_whether_its_disk_may_go(self, guest: GuestRow) -> None:
+        """A change binds once it is 45 s old, or if it came before the host went silent."""
+        sim = self._sim
+        binding_at = max(sim.timeline.now - _AGGREGATE_SECONDS, sim.etcd.beat_at.get(guest.host, 0))
+        unknowable = [old for replaced_at, old in self.old_aggregates if replaced_at > binding_at]
+        if any(self._gives_up_disks(guest, each) for each in (sim.nova.aggregates, *unknowable)):
+            self._may_lose_its_disk.add(guest.id)
+
+    def dies_of_a_bug(self, process: "Process", error: Exception) -> None:
+        self._sim.say(f"{process.name} dies of {error!r}")
+        self._deaths += 1
+        self.require(
+            self._deaths < _MOST_DEATHS, 4, "a bug about one guest or host kills leader after leader"
+        )
+
+    def host_is_picked(self, host: str, request: RequestRow, choices: list[str]) -> None:
+        for rules in self.more_rules:
+            rules.host_is_picked(host, request, choices)
 
     def acts(self, process: "Process") -> None:
         self.require(self._sim.leader is process, 4, f"{process.name} made a call without leading")
@@ -95,6 +125,8 @@ class Referee:
         if machine.powered and not self._was_ordered_off(machine.name):
             complaint = self.power_rules.complaint(process, machine)
             self.require(not complaint, 2, f"{machine.name} was powered off, though {complaint}")
+            for rules in self.more_rules:
+                rules.powers_off(machine)
             self.powered_off.append(machine.name)
 
     def powers_on(self, process: "Process", machine: Machine) -> None:
@@ -105,6 +137,8 @@ class Referee:
 
     def sets_service(self, process: "Process", host: str, settings: ServiceSettings) -> None:
         self.acts(process)
+        for rules in self.more_rules:
+            rules.sets_service(host, settings)
         row = self._sim.nova.services[host]
         if row.forced_down and not settings.forced_down:
             left_open = self._sim.nova.open_evacuations_from(host)
@@ -128,6 +162,7 @@ class Referee:
         settled = (
             now - sim.nova.freed_at.get(host, -math.inf) > _NOTICE_SECONDS and not self.records_were_lost
         )
+        settled = settled and not sim.reads.troubles(Read.PLACEMENT)
         self.require(
             not (prompt and settled and Weather.DELAYS_CALLS not in sim.weather), 3, f"{host} was overfilled"
         )
@@ -146,13 +181,17 @@ class Referee:
         self._require_off(process, self._sim.machines[intents[0]["source"]])
         self._require_not_cancelled(intents[0]["source"])
         self._require_group_at_rest(guest)
+        self._note_whether_its_disk_may_go(guest)
+        for rules in self.more_rules:
+            rules.evacuates(guest)
         self.require(
             now - self.deleted_at.get(guest.id, now) < _NOTICE_SECONDS, 3, f"{guest.name} was revived"
         )
 
     def _require_group_at_rest(self, guest: GuestRow) -> None:
         nova, recent = self._sim.nova, self._sim.timeline.now - self._sim.policy.rebuild_timeout + 25
-        members = {member for group in nova.groups if guest.id in group.members for member in group.members}
+        hard = (group for group in nova.groups if "soft" not in group.policy)
+        members = {member for group in hard if guest.id in group.members for member in group.members}
         for other in sorted(members - {guest.id}):
             moving = any(r.may_start_the_guest and r.sent_at > recent for r in nova.guests[other].requests)
             excused = self.records_were_lost or nova.guests[other].is_deleted
@@ -193,7 +232,7 @@ class Referee:
         self.require(incident.get("state") != "cancelled", 3, f"a call was made for {host} after a cancel")
 
     def _record_written(self, key: str, value: bytes | None) -> None:
-        before, after = self.stored.pop(key, None), _parsed(value)
+        before, after = self.stored.pop(key, None), parsed(value)
         writer = self.is_writing
         if writer:
             self.require(self._sim.leader is writer, 4, f"{writer.name} wrote {key} without leading")
@@ -202,6 +241,10 @@ class Referee:
         if writer and before and before.get("in_maintenance"):
             self.require(after["in_maintenance"], 2, f"{writer.name} took {key} out of maintenance")
         self.stored[key] = after
+        if not writer:
+            self._ordered_at[key] = self._sim.timeline.now
+        for rules in self.more_rules:
+            rules.record_written(key, before, after, len(value or b""))
         kind = key.partition("/")[0]
         for spring in self.ambushes.pop(after["state"], ()):
             spring()
@@ -226,19 +269,28 @@ class Referee:
             self._ticks_led = (leader if working else None, sim.timeline.now)
         elif leader and sim.timeline.now - self._ticks_led[1] > 5:
             self._require_attention(leader)
+        is_held = is_paused(self.stored)
+        is_stormy = sim.weather or sim.nova.down_cells or sim.reads.are_troubled or not sim.api.is_open
+        if is_held or is_stormy or self.leading_since == sim.timeline.now or (leader and leader.start_delay):
+            self.troubled_at = sim.timeline.now
+        for machine in sim.machines.values():
+            if machine.is_dead and Trouble.BOOTING in machine.troubles:
+                host = self.stored.get(f"hosts/{machine.name}", {})
+                if host.get("fenced_at") and (is_held or host["in_maintenance"]):
+                    self._spared_boots.add((machine.name, machine.boots))
+        for rules in self.more_rules:
+            rules.second_passes()
+
+    @property
+    def leading_since(self) -> float:
+        """From when one leader has worked without a break."""
+        return self._ticks_led[1]
 
     def _require_attention(self, leader: "Process") -> None:
-        now = leader.wall()
+        now, just_now = leader.wall(), self._sim.timeline.now - 5
         for key, record in self.stored.items():
-            if record["deadline"]:
+            # An operator's clock may be so far behind that an order is overdue as it is written.
+            if record["deadline"] and self._ordered_at.get(key, 0) < just_now:
                 self.require(now < record["deadline"] + 5, 3, f"{key} is past its deadline, unattended")
                 adopted = record["owner"] == leader.name or record["owner"] == "an operator"
                 self.require(adopted, 3, f"{key} still belongs to {record['owner']}")
-
-
-def _parsed(value: bytes | None) -> Stored | None:
-    try:
-        record: Stored = json.loads(value or b"")
-    except ValueError:
-        return None
-    return record if record.get("format") == 1 else None

@@ -1,24 +1,32 @@
 """The fault search: a seed draws a cloud and a schedule of faults, and the referee watches."""
 
-import random
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
-from hacontroller.core.model.facts import Aggregate, ServerGroup
-from hacontroller.core.model.policy import Policy, Readmit, Storage
-from hacontroller.sim.faults import hosts, services
-from hacontroller.sim.faults.catalogue import FAULTS, FAULTS_OF_MEMORY
+from hacontroller.core.model.policy import Readmit
+from hacontroller.sim import clouds
+from hacontroller.sim.faults import devices, hosts, reboots
+from hacontroller.sim.faults.catalogue import FAULTS, FAULTS_OF_MEMORY, THEMES
 from hacontroller.sim.faults.plots import script
 from hacontroller.sim.faults.plots.catalogue import PLAYED_ALONE, PLOTS
 from hacontroller.sim.faults.plots.script import Plot
 from hacontroller.sim.faults.saboteur import Fault, Saboteur
 from hacontroller.sim.machines import Bmc, Trouble
 from hacontroller.sim.referee import BrokenPromise
+from hacontroller.sim.rules.bounds import BoundRules
+from hacontroller.sim.rules.hosts import HostRules
+from hacontroller.sim.rules.placement import PlacementRules
+from hacontroller.sim.rules.silence import SilenceRules
 from hacontroller.sim.settling import settle, settle_guests
 from hacontroller.sim.simulation import Simulation
 
 _SEEDS_PER_PLOT = 5
-_METADATA: tuple[dict[str, str], ...] = ({}, {"HA_Enabled": "False"}, {"instanceha:restart_priority": "5"})
+# Each of these costs as much as many ordinary runs, so they are rare, and come at a steady rate.
+_SEEDS_PER_RUN_OF_HOURS = 400
+_SEEDS_PER_RUN_OF_DAYS = 20_000
+_SEEDS_PER_CROWD = 2000
+_COARSE_TICK_SECONDS = 2.5  # any longer would be a gap in the leader's view
+_LONGEST_WAIT_SECONDS = 400
 _MOMENTS = (
     "suspect",
     "fencing",
@@ -47,9 +55,15 @@ class Run:
 
 def run_seed(seed: int) -> Run:
     plot = plot_of(seed)
-    sim = _draw_plain_cloud(seed) if plot else _draw_cloud(seed)
+    sim = clouds.draw_plain_cloud(seed) if plot else clouds.draw_cloud(seed)
+    silence = SilenceRules(sim)
+    for rules in (BoundRules, HostRules, PlacementRules):
+        rules(sim)
     try:
-        _play_plot(sim, plot) if plot else _play_at_random(sim)
+        if plot:
+            _play_plot(sim, plot)
+        else:
+            _play_at_random(sim, seed, silence)
     except BrokenPromise as broken:
         return Run(seed, sim, str(broken))
     return Run(seed, sim, None)
@@ -59,63 +73,6 @@ def plot_of(seed: int) -> Plot | None:
     """The plots take turns, so that a short search plays every one."""
     turn, rest = divmod(seed, _SEEDS_PER_PLOT)
     return PLOTS[turn % len(PLOTS)] if rest == _SEEDS_PER_PLOT - 1 else None
-
-
-def _draw_policy(dice: random.Random) -> Policy:
-    return Policy(
-        ephemeral_storage=dice.choices(list(Storage), weights=(8, 1, 1))[0],
-        max_in_flight=dice.choice((1, 2, 32)),
-        max_attempts=dice.choice((1, 2, 5, 5)),
-        rebuild_timeout=dice.choice((30, 60)),
-        keep_days=dice.choice((30, 0.001)),
-        storm_min_hosts=dice.choice((2, 2, 4)),
-        kdump_wait_seconds=dice.choice((0, 0, 20)),
-        readmit_mode=dice.choices(list(Readmit), weights=(5, 1))[0],
-        settle_seconds=dice.choice((0, 15)),
-        return_timeout=dice.choice((100, 400)),
-        quarantine_seconds=dice.choice((0, 86400)),
-    )
-
-
-def _draw_plain_cloud(seed: int) -> Simulation:
-    """One in which nothing stands in a plot's way."""
-    dice = random.Random(f"cloud {seed}")
-    policy = replace(
-        _draw_policy(dice),
-        ephemeral_storage=Storage.SHARED,
-        max_attempts=5,
-        storm_min_hosts=4,
-        readmit_mode=Readmit.AUTO,
-    )
-    sim = Simulation(dice.randint(5, 6), policy, seed, tick_seconds=1)
-    sim.can_recall = dice.random() < 0.6
-    resuming = dice.random() < 0.3
-    for machine in sim.machines.values():
-        machine.resumes_guests, machine.spawn_seconds = resuming, dice.choice((1, 2, 5, 12))
-    return sim
-
-
-def _draw_cloud(seed: int) -> Simulation:
-    dice = random.Random(f"cloud {seed}")
-    policy = _draw_policy(dice)
-    sim = Simulation(dice.randint(3, 6), policy, seed, tick_seconds=1)
-    sim.can_recall = dice.random() < 0.6
-    sim.nova.connections_linger = dice.choice((0, 0, 45))
-    tight, probed, resuming = (dice.random() < share for share in (0.3, 0.2, 0.3))
-    for machine in sim.machines.values():
-        machine.room = dice.choice((0, 1, 2)) if tight else 12
-        machine.has_probe, machine.resumes_guests = probed, resuming
-        if dice.random() < 0.05:
-            reason = dice.choice((policy.spare_reason, "bad memory"))
-            sim.nova.set_service(machine.name, down=False, disabled=True, reason=reason)
-            machine.is_being_worked_on = reason != policy.spare_reason
-        machine.spawn_seconds = dice.choice((1, 2, 5, 12, 45))
-        if policy.ephemeral_storage is not Storage.SHARED:
-            machine.suffer(Trouble.OWN_STORAGE)
-    if dice.random() < 0.2:
-        rack = frozenset(dice.sample(sorted(sim.machines), 3))
-        sim.nova.aggregates = (Aggregate("rack", rack, {"hacontroller:max_failures": dice.choice("01")}),)
-    return sim
 
 
 def _play_plot(sim: Simulation, plot: Plot) -> None:
@@ -131,19 +88,58 @@ def _play_plot(sim: Simulation, plot: Plot) -> None:
     settle(sim)
 
 
-def _play_at_random(sim: Simulation) -> None:
+def _play_at_random(sim: Simulation, seed: int, silence: SilenceRules) -> None:
     saboteur = Saboteur(sim)
-    _boot_guests(sim, saboteur)
+    if sim.operator_clock_error:
+        sim.say(f"operators' clocks are out by {sim.operator_clock_error:+} s")
+    is_crowded = seed % _SEEDS_PER_CROWD == _SEEDS_PER_CROWD // 2 + 1
+    clouds.boot_guests(sim, saboteur, crowd=sim.dice.randint(70, 140) if is_crowded else 0)
     _start_controllers(saboteur)
-    misconfigured = _misconfigure(sim, saboteur)
-    sim.run(150 if misconfigured else sim.dice.uniform(4, 25))
+    warm_up = _misconfigure(sim, saboteur)
+    sim.run(warm_up or sim.dice.uniform(4, 25))
     # What was learnt of a wrong set-up, or of a queue that cannot be read, is lost with etcd's data.
-    may_forget = not misconfigured and (sim.can_recall or sim.policy.readmit_mode is Readmit.MANUAL)
-    _schedule_faults(saboteur, FAULTS + FAULTS_OF_MEMORY if may_forget else FAULTS)
+    may_forget = not warm_up and (sim.can_recall or sim.policy.readmit_mode is Readmit.MANUAL)
+    hours = _hours_of(sim, seed)
+    kinds = _draw_kinds(saboteur, FAULTS + FAULTS_OF_MEMORY if may_forget else FAULTS, is_long=bool(hours))
+    has_second_act = bool(hours) or sim.dice.random() < 0.12
+    saboteur.stretch = 40 * hours if hours else 2 if has_second_act else 1
+    _schedule_faults(saboteur, kinds)
+    if has_second_act:
+        _run_to_the_second_act(saboteur, seconds=3600 * hours * 0.8 or sim.dice.uniform(70, 130))
+        _schedule_faults(saboteur, kinds)
     _run_out_the_faults(saboteur)
+    # Nobody comes to help a guest of which no alert tells.
+    sim.run_until(lambda: not silence.quiet_since, _LONGEST_WAIT_SECONDS, every=2)
     if sim.dice.random() < (0.15 if sim.can_recall else 0.6) and not sim.referee.records_were_lost:
         _power_on_by_hand(sim)
     settle(sim)
+
+
+def _hours_of(sim: Simulation, seed: int) -> float:
+    if seed % _SEEDS_PER_RUN_OF_DAYS == _SEEDS_PER_RUN_OF_DAYS // 2:
+        return sim.dice.uniform(48, 72)
+    return sim.dice.uniform(1, 5) if seed % _SEEDS_PER_RUN_OF_HOURS == _SEEDS_PER_RUN_OF_HOURS // 2 else 0
+
+
+def _draw_kinds(saboteur: Saboteur, faults: list[Fault], is_long: bool) -> list[Fault]:
+    """Each run uses a few kinds of fault, which then meet far more often than if all were in play."""
+    dice = saboteur.dice
+    if dice.random() < 0.4 and not is_long:
+        return dice.sample(faults, dice.randint(1, 6))
+    name = dice.choice(("placement", "reads", dice.choice(list(THEMES))) if is_long else list(THEMES))
+    saboteur.sim.say(f"the theme: {name}")
+    return dice.sample(THEMES[name], dice.randint(2, 5)) + dice.sample(faults, dice.choice((0, 0, 1, 2)))
+
+
+def _run_to_the_second_act(saboteur: Saboteur, seconds: float) -> None:
+    """Faults of the first may still last, and what the leader learnt in it has grown old."""
+    sim = saboteur.sim
+    sim.run(min(seconds, 150))
+    if seconds > 150:
+        sim.tick_seconds = _COARSE_TICK_SECONDS
+        sim.run(seconds - 150)
+        sim.tick_seconds = 1
+    saboteur.stretch = 1
 
 
 def _start_controllers(saboteur: Saboteur) -> None:
@@ -154,9 +150,12 @@ def _start_controllers(saboteur: Saboteur) -> None:
 def _run_out_the_faults(saboteur: Saboteur) -> None:
     sim = saboteur.sim
     while sim.timeline.now <= saboteur.last_fault_ends:
-        sim.run(saboteur.last_fault_ends - sim.timeline.now + 0.1)
+        sim.run(min(saboteur.last_fault_ends - sim.timeline.now + 0.1, 150))
+        sim.tick_seconds = 2  # by now the faults are only wearing off
     for process in sim.controllers.values():
         process.crash_at_step, process.freeze_in_next = None, {}
+    for machine in sim.machines.values():
+        machine.flicker.is_armed = False
     sim.referee.ambushes.clear()
     sim.say("the faults are over")
     sim.tick_seconds = 2  # nothing races the controllers any more
@@ -185,60 +184,47 @@ def _power_on_by_hand(sim: Simulation) -> None:
         machine.room += sim.dice.random() < 0.5
 
 
-def _boot_guests(sim: Simulation, saboteur: Saboteur) -> None:
-    dice = sim.dice
-    others = [name for name in sim.machines if name != saboteur.victim.name]
-    for host in [saboteur.victim.name] * dice.randint(1, 4) + dice.sample(others, dice.randint(0, 2)):
-        state = dice.choices(("active", "stopped", "error", "paused"), weights=(20, 6, 1, 1))[0]
-        (guest,) = sim.boot(host, 1, state, volume=dice.random() < 0.2)
-        if state == "active" and host == saboteur.victim.name and dice.random() < 0.05:
-            services.live_migration_is_under_way(sim, guest, dice.choice(others))
-        guest.metadata = dice.choices(_METADATA, weights=(16, 2, 2))[0]
-        if dice.random() < 0.04:
-            guest.refusal = (400, "Operation 'evacuate' not supported for vTPM-enabled instance")
-    for name, free in sim.nova.free_places().items():
-        sim.machines[name].room -= min(free, 0)
-    apart = {guest.host: guest.id for guest in sim.nova.guests.values()}
-    if dice.random() < 0.3:
-        policy = dice.choices(("anti-affinity", "affinity"), weights=(9, 1))[0]
-        sim.nova.groups = (ServerGroup("group", policy, frozenset(apart.values())),)
-
-
-def _misconfigure(sim: Simulation, saboteur: Saboteur) -> bool:
+def _misconfigure(sim: Simulation, saboteur: Saboteur) -> float:
+    """Returns how long a controller is given to find that out, or 0 if nothing is wrong."""
     draw = sim.dice.random()
     if draw < 0.03:
         saboteur.victim.bmc = Bmc.ANOTHER_MACHINES
     elif draw < 0.06:
         sim.nova.report_interval = 25
-    return draw < 0.06
+    elif draw < 0.09:
+        devices.wrong_bmc_answers_at_last(saboteur, sim.dice.uniform(25, 90))
+        return 25
+    return 150 if draw < 0.06 else 0
 
 
-def _schedule_faults(saboteur: Saboteur, faults: list[Fault]) -> None:
-    """Each run uses a few kinds of fault, which then meet far more often than if all were in play."""
+def _schedule_faults(saboteur: Saboteur, kinds: list[Fault]) -> None:
     dice, victim = saboteur.dice, saboteur.victim
     openings = (
         partial(hosts.host_goes_off, saboteur, victim),
         partial(hosts.host_hangs, saboteur, victim),
         partial(hosts.host_suffers, saboteur, Trouble.CUT_OFF, victim, least=15),
         partial(hosts.host_suffers, saboteur, Trouble.AGENT_DEAD, victim, least=30),
+        partial(reboots.host_resets, saboteur, victim),
+        partial(reboots.host_reboots_cleanly, saboteur, victim),
     )
-    opens_at = dice.choice((0, 5, 25))
+    opens_at = dice.choice((0, 0, 5, 5, 25, 45))
+    if opens_at:
+        _scatter(saboteur, kinds, count=dice.randint(0, 2), span=opens_at / 3, ambushes=0)
     if len(saboteur.sim.nova.groups) and dice.random() < 0.5:
         saboteur.later(opens_at, partial(hosts.host_goes_off, saboteur))
     if dice.random() < 0.2:
         dice.choice((hosts.destination_is_dead_already, hosts.destinations_fall_like_dominoes))(saboteur)
-    saboteur.later(opens_at, dice.choices(openings, weights=(5, 3, 1, 2))[0])
-    kinds = dice.sample(faults, dice.randint(1, 6))
+    saboteur.later(opens_at, dice.choices(openings, weights=(10, 6, 3, 4, 2, 1))[0])
     span = opens_at + dice.choice((12, 30, 60))
     _scatter(saboteur, kinds, count=dice.randint(1, 10), span=span)
     time_for_ambushes = max(span, opens_at + dice.choice((45, 45, 90)))
     saboteur.later(time_for_ambushes, lambda: None)
 
 
-def _scatter(saboteur: Saboteur, kinds: list[Fault], count: int, span: float) -> None:
+def _scatter(saboteur: Saboteur, kinds: list[Fault], count: int, span: float, ambushes: float = 0.5) -> None:
     dice = saboteur.dice
     for _ in range(count):
-        if dice.random() < 0.5:
+        if dice.random() >= ambushes:
             saboteur.later(dice.uniform(0, span), partial(dice.choice(kinds), saboteur))
         else:
             saboteur.ambush(dice.choice(_MOMENTS), dice.choice(kinds))

@@ -1,14 +1,14 @@
 """Promise 3: once the faults stop, and an operator does as told, everything comes to a good end."""
 
 from hacontroller.core.model.facts import Stage
-from hacontroller.core.model.index import Records
-from hacontroller.core.model.records import Incident, Record
-from hacontroller.core.model.states import HostState
+from hacontroller.sim import wording
 from hacontroller.sim.dutiful_operator import DutifulOperator
 from hacontroller.sim.machines import Bmc, Machine
 from hacontroller.sim.nova_state import GuestRow
 from hacontroller.sim.simulation import Simulation
+from hacontroller.sim.stored import Stored, is_unfinished, of_guest, of_kind
 
+_WATCHED_SECONDS = 5  # after which a leader that knows a rebuild's destination has seen that it began
 _ROUND_SECONDS = 10
 
 
@@ -35,64 +35,57 @@ def settle_guests(sim: Simulation, seconds: int) -> None:
 
 def complaints(sim: Simulation) -> list[str]:
     """What is not right yet with the guests."""
-    records = sim.records
-    return [
-        f"{guest.name} {wrong}"
-        for guest in sim.nova.guests.values()
-        if (wrong := _wrong(sim, records, guest))
-    ]
+    return [f"{guest.name} {wrong}" for guest in sim.nova.guests.values() if (wrong := _wrong(sim, guest))]
 
 
 def complaints_of_hosts(sim: Simulation) -> list[str]:
-    records, nova = sim.records, sim.nova
+    stored, nova = sim.referee.stored, sim.nova
     found = [
-        f"{key} is {r.state.value} in silence: {r.reason}"
-        for key, r in records.open.items()
-        if _is_quiet(records, r)
+        f"{key} is {record['state']} in silence: {record['reason']}"
+        for key, record in stored.items()
+        if _is_quiet(sim, key.partition("/")[0], record)
     ]
     if any(_needs_a_person(sim, guest) for guest in nova.guests.values()):
         return found
-    for host in records.hosts.values():
-        machine, service = sim.machines[host.name], nova.services[host.name]
+    for host in of_kind(stored, "hosts/"):
+        machine, service = sim.machines[host["name"]], nova.services[host["name"]]
         # With both our record and our mark gone, nothing shows that the forcing down was not the admin's.
         admins = sim.referee.records_were_lost and bool(service.disabled_reason)
-        in_service = (
-            host.state is HostState.UP and not machine.is_dead and (admins or not service.forced_down)
-        )
+        in_service = host["state"] == "up" and not machine.is_dead and (admins or not service.forced_down)
         if machine.bmc is not Bmc.ANOTHER_MACHINES and (
             not in_service or "hacontroller" in service.disabled_reason
         ):
-            found.append(f"{host.name} is {host.state.value}, and not back in service: {host.reason}")
-    return found
+            found.append(f"{machine.name} is {host['state']}, and not back in service: {host['reason']}")
+    return found + [each for rules in sim.referee.more_rules for each in rules.complaints_at_the_end()]
 
 
-def _is_quiet(records: Records, record: Record) -> bool:
-    if isinstance(record, Incident):
-        host = records.hosts.get(record.host)
-        if any(e.is_open for e in records.evacuations_of(record.id)) or (host and host.is_open):
-            return False  # they speak for it
-    return not record.alert
+def _is_quiet(sim: Simulation, kind: str, record: Stored) -> bool:
+    if record["alert"] or not is_unfinished(kind, record):
+        return False
+    if kind != "incidents":
+        return True
+    stored = sim.referee.stored  # its guests and its host speak for an incident
+    guests = of_kind(stored, f"evacuations/{record['id']}/")
+    host = stored.get(f"hosts/{record['host']}")
+    return not (is_unfinished("hosts", host) or any(is_unfinished("evacuations", each) for each in guests))
 
 
-def _wrong(sim: Simulation, records: Records, guest: GuestRow) -> str | None:
-    if guest.id in sim.referee.deleted_at or _is_well(sim, guest):
+def _wrong(sim: Simulation, guest: GuestRow) -> str | None:
+    referee = sim.referee
+    if guest.id in referee.deleted_at or _is_well(sim, guest):
         return None
-    host = records.hosts.get(guest.host)
+    host, records = referee.stored.get(f"hosts/{guest.host}", {}), of_guest(referee.stored, guest.id)
     seen = f"{guest.vm_state}/{guest.task_state} on {guest.host}"
-    if (
-        sim.referee.records_were_lost
-        and not sim.machines[guest.host].is_dead
-        and guest.id not in _running(sim)
-    ):
-        return (
-            None if host and host.state is HostState.UP else f"is {seen}"
-        )  # its host's reboot was forgotten
-    shown = any(
-        getattr(record, "guest", None) == guest.id and (record.alert or "not selected" in record.reason)
-        for record in records.by_key.values()
-    )
-    if not shown and not (host and host.alert) and not sim.referee.is_in_doubt(guest):
+    is_home = not sim.machines[guest.host].is_dead
+    if referee.records_were_lost and is_home and guest.id not in _running(sim):
+        return None if host.get("state") == "up" else f"is {seen}"  # its host's reboot was forgotten
+    if guest.id in referee.landed_late and (is_home or records):
+        return None
+    shown = host.get("alert") or any(each["alert"] or wording.is_not_selected(each) for each in records)
+    if not shown and not referee.is_in_doubt(guest):
         return f"is {seen}, and no alert says so"
+    if guest.vm_state == "stopped" and guest.stopped_by_nova_at is not None and is_home:
+        return None  # its owner may have shut it down from inside, so an alert is enough
     hopeless = _needs_a_person(sim, guest) or sim.machines[guest.host].bmc is Bmc.ANOTHER_MACHINES
     blocked = any(_needs_a_person(sim, other) for other in sim.nova.guests.values()) and not _could_move(
         sim, guest
@@ -111,22 +104,15 @@ def _is_well(sim: Simulation, guest: GuestRow) -> bool:
     if not guest.requests and (machine.boots == 1 or not sim.referee.should_run[guest.id]):
         return True  # nothing happened to it
     running = guest.id in machine.running
-    as_wanted = running == sim.referee.should_run[guest.id] or sim.referee.records_were_lost
+    is_unknown = sim.referee.records_were_lost or guest.id in sim.referee.either_state
+    as_wanted = running == sim.referee.should_run[guest.id] or is_unknown
     return as_wanted and not guest.task_state and guest.vm_state == ("active" if running else "stopped")
 
 
 def _could_move(sim: Simulation, guest: GuestRow) -> bool:
     """Otherwise it needs its own host, which a guest that is in doubt keeps off."""
-    record = max(
-        (r for r in sim.referee.stored.values() if r.get("guest") == guest.id),
-        key=lambda r: r["since"],
-        default=None,
-    )
-    return record is not None and record["state"] in ("pending", "sent", "rebuilding")
-
-
-def _is_stalled(sim: Simulation, guest: GuestRow) -> bool:
-    return any(r.get("guest") == guest.id and r["state"] == "stalled" for r in sim.referee.stored.values())
+    records = of_guest(sim.referee.stored, guest.id)
+    return any(record["state"] in ("pending", "sent", "rebuilding") for record in records)
 
 
 def _needs_a_person(sim: Simulation, guest: GuestRow) -> bool:
@@ -139,14 +125,20 @@ def _needs_a_person(sim: Simulation, guest: GuestRow) -> bool:
     lost = latest is not None and latest.is_lost and destination is not None and not destination.is_dead
     # Also after the guest's task is cleared, and before its host is saved.
     rebooted_midway = lost and latest is not None and latest.stage is Stage.REBUILDING
+    is_unseen = latest is None or latest.seconds_watched < _WATCHED_SECONDS or sim.referee.records_were_lost
     return (
         sim.referee.is_in_doubt(guest)
-        or (rebooted_midway and _is_stalled(sim, guest))
+        or (rebooted_midway and is_unseen)
+        or (
+            (guest.id in sim.referee.ran_twice or guest.id in sim.referee.landed_late)
+            and not _is_well(sim, guest)
+        )
         or sim.referee.was_overruled
         or unfenceable
         or any(guest.id in machine.running for machine in sim.machines.values() if machine.name != guest.host)
         or (
             lost
+            and not rebooted_midway
             and (guest.task_state or "").startswith("rebuild")
             and (
                 not sim.can_recall

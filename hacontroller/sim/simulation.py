@@ -14,6 +14,7 @@ from hacontroller.sim.machines import Machine
 from hacontroller.sim.nova import SimNova
 from hacontroller.sim.nova_state import GuestRow
 from hacontroller.sim.process import Process
+from hacontroller.sim.reads import Reads
 from hacontroller.sim.referee import Referee
 from hacontroller.sim.timeline import EPOCH, Gate, Timeline
 
@@ -37,6 +38,8 @@ class Simulation:
         self.images: dict[str, Image] = {}
         self.api = Gate()
         self.weather: set[Weather] = set()
+        self.reads = Reads(self.dice)
+        self.operator_clock_error = 0.0
         self.controllers: dict[str, Process] = {}
 
     def boot(
@@ -54,7 +57,10 @@ class Simulation:
     @property
     def leader(self) -> Process | None:
         holder = self.etcd.data.leader
-        return next((each for each in self.controllers.values() if each.store is holder), None)
+        for process in self.controllers.values():
+            if process.store is holder:
+                return process
+        return None
 
     @property
     def records(self) -> Records:
@@ -63,7 +69,7 @@ class Simulation:
 
     @property
     def operator(self) -> Operator:
-        return Operator(self._journal(), "an operator", EPOCH + self.timeline.now)
+        return Operator(self._journal(), "an operator", EPOCH + self.timeline.now + self.operator_clock_error)
 
     def run(self, seconds: float) -> None:
         self.timeline.run(seconds)

@@ -7,6 +7,7 @@ from unittest.mock import Mock
 from hacontroller.sim.api import SimCloud
 from hacontroller.sim.machines import BOOT_SECONDS, Machine, Trouble
 from hacontroller.sim.nova import SimNova
+from hacontroller.sim.reads import Reads
 from hacontroller.sim.timeline import Gate, Timeline
 from tests.contract.scene import Scene
 
@@ -20,6 +21,7 @@ class SimScene(Scene):
         self._referee = Mock()  # the real one would stop these tests, which break the promises on purpose
         self.nova = SimNova(self.timeline, self.machines, self._referee, random.Random(0))
         world = {"timeline": self.timeline, "nova": self.nova, "api": Gate(), "weather": set()}
+        world["reads"] = Reads(random.Random(0))
         caller = Mock(sim=SimpleNamespace(referee=self._referee, **world), spend=self.timeline.run)
         super().__init__(SimCloud(caller), list(self.machines))
 

@@ -2,11 +2,13 @@
 
 from functools import partial
 
+from hacontroller.core.orders import host_verbs
 from hacontroller.sim.api import Weather
-from hacontroller.sim.faults import controllers, hosts, operators, services
+from hacontroller.sim.faults import controllers, devices, hosts, layout, operators, reading, reboots, services
 from hacontroller.sim.faults.saboteur import Fault
 from hacontroller.sim.machines import Bmc, Trouble
 from hacontroller.sim.nova_scheduler import Mishap
+from hacontroller.sim.reads import Read
 
 
 def _host_faults() -> list[Fault]:
@@ -84,7 +86,73 @@ def _controller_faults() -> list[Fault]:
     ]
 
 
-FAULTS: list[Fault] = [*_host_faults(), *_nova_faults(), *_controller_faults()]
+def _order(verb: host_verbs.HostVerb) -> Fault:
+    return partial(operators.operator_orders_a_host, verb=verb)
+
+
+_MUTE_BMC: Fault = partial(hosts.bmc_misbehaves, how=Bmc.UNREACHABLE)
+
+# Faults that bear on the same decision. Drawn from the whole list, three of them would hardly ever meet.
+THEMES: dict[str, list[Fault]] = {
+    "devices": [
+        devices.bmc_flickers,
+        partial(devices.bmc_flickers, says_on=True),
+        devices.bmc_is_reset,
+        devices.outlet_is_mute,
+        _MUTE_BMC,
+        _MUTE_BMC,
+        partial(hosts.bmc_misbehaves, how=Bmc.IGNORES_POWER),
+        hosts.host_is_powered_on,
+        hosts.host_is_powered_on,
+        layout.capacity_appears,
+        _order(host_verbs.evacuate),
+        _order(host_verbs.confirm_fenced),
+    ],
+    "orders": [
+        *map(_order, operators.HOST_VERBS),
+        _order(operators.readmit_queue_purged),
+        operators.operator_services_a_destination,
+        services.every_owner_presses_the_button,
+        services.every_owner_presses_the_button,
+        hosts.host_is_powered_on,
+        partial(operators.operator_orders, verb="pause"),
+    ],
+    "reads": [
+        reading.one_read_fails,
+        reading.one_read_fails,
+        reading.reads_lag,
+        reading.reads_are_stale,
+        reading.cell_goes_down,
+        reading.guest_is_odd,
+        reading.service_is_odd,
+        hosts.destination_dies,
+    ],
+    "reboots": [
+        reboots.host_resets,
+        reboots.destination_resets,
+        reboots.host_reboots_cleanly,
+        reboots.nova_compute_restarts,
+        controllers.every_controller_stops,
+        lambda s: s.controller().crash(),
+        hosts.host_hangs,
+    ],
+    "placement": [
+        layout.aggregate_changes,
+        layout.aggregate_changes,
+        partial(reading.one_read_fails, kind=Read.AGGREGATES),
+        layout.guest_fails_everywhere,
+        layout.migration_ends_late,
+        hosts.probes_of_a_destination_fail,
+        hosts.storage_fails_everywhere,
+        operators.operator_services_a_destination,
+    ],
+}
+FAULTS: list[Fault] = [
+    *_host_faults(),
+    *_nova_faults(),
+    *_controller_faults(),
+    *(fault for theme in THEMES.values() for fault in dict.fromkeys(theme)),
+]
 FAULTS_OF_MEMORY: list[Fault] = [
     services.etcd_loses_data,
     services.etcd_loses_data,

@@ -13,6 +13,14 @@ def controller_crashes_at_a_step(saboteur: Saboteur) -> None:
     process.crash_at_step = process.steps + saboteur.dice.randint(1, 12)
 
 
+def every_controller_stops(saboteur: Saboteur) -> None:
+    seconds = saboteur.dice.uniform(15, 90)
+    for name, process in saboteur.sim.controllers.items():
+        if process.alive:
+            process.on_crash = partial(saboteur.restart_controller, name, seconds)
+            process.crash()
+
+
 def controller_freezes_in(saboteur: Saboteur, place: str) -> None:
     saboteur.controller().freeze_in_next[place] = saboteur.dice.choice((6, 12, 50))
 

@@ -77,6 +77,8 @@ def host_is_powered_on(saboteur: Saboteur) -> None:
     for machine in saboteur.sim.machines.values():
         if not machine.powered and not saboteur.sim.nova.computes[machine.name].queue:
             host_is_powered_on_regardless(saboteur, machine)
+            if saboteur.dice.random() < 0.4:
+                host_suffers(saboteur, Trouble.AGENT_DEAD, machine, least=45)
             return
 
 
@@ -114,11 +116,19 @@ def storage_fails_everywhere(saboteur: Saboteur) -> None:
         host_suffers(saboteur, Trouble.FAILS_SPAWN, machine, least=60)
 
 
-def emptiest_host_suffers(saboteur: Saboteur) -> None:
+def likeliest_destination(saboteur: Saboteur) -> Machine:
     free = saboteur.sim.nova.free_places()
-    machine = saboteur.sim.machines[max(sorted(free.keys() - {saboteur.victim.name}), key=free.__getitem__)]
+    return saboteur.sim.machines[max(sorted(free.keys() - {saboteur.victim.name}), key=free.__getitem__)]
+
+
+def probes_of_a_destination_fail(saboteur: Saboteur) -> None:
+    host_suffers(saboteur, Trouble.PROBES_FAIL, likeliest_destination(saboteur), least=60)
+
+
+def emptiest_host_suffers(saboteur: Saboteur) -> None:
+    machine = likeliest_destination(saboteur)
     trouble = saboteur.dice.choice(
-        (Trouble.FAILS_SPAWN, Trouble.LOSES_TOUCH, Trouble.NOVA_DEAD, Trouble.HUNG)
+        (Trouble.FAILS_SPAWN, Trouble.LOSES_TOUCH, Trouble.FAILS_LATE, Trouble.NOVA_DEAD, Trouble.HUNG)
     )
     host_suffers(saboteur, trouble, machine, least=40)
 

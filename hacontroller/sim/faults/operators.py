@@ -6,14 +6,20 @@ from functools import partial
 from hacontroller.core.orders import host_verbs
 from hacontroller.core.orders.host_verbs import HostVerb
 from hacontroller.errors import Unavailable, UserError
-from hacontroller.sim.faults import hosts
+from hacontroller.sim.dutiful_operator import purge_queue
+from hacontroller.sim.faults import hosts, signs
 from hacontroller.sim.faults.saboteur import Saboteur
 from hacontroller.sim.machines import Bmc, Machine
+from hacontroller.sim.simulation import Simulation
+from hacontroller.sim.stored import of_kind
+
+readmit_queue_purged: HostVerb = partial(host_verbs.readmit, queue_purged=True)
 
 HOST_VERBS = (
     host_verbs.maintenance,
     host_verbs.evacuate,
     host_verbs.readmit,
+    readmit_queue_purged,
     host_verbs.forget,
     host_verbs.confirm_fenced,
 )
@@ -74,19 +80,34 @@ def operator_gives_many_orders(saboteur: Saboteur) -> None:
 
 def operator_orders_a_host(saboteur: Saboteur, verb: HostVerb, machine: Machine | None = None) -> None:
     machine = machine or saboteur.machine()
-    if verb is host_verbs.confirm_fenced and machine.powered:
-        return  # a false confirmation is beyond any promise
+    sim = saboteur.sim
+    if verb is host_verbs.confirm_fenced and machine.powered and not signs.shows_life(sim, machine):
+        return  # a mistake that nothing shows is beyond any promise
     with suppress(Unavailable, UserError):
-        if saboteur.sim.operator.order_hosts(verb, [machine.name]):
-            saboteur.sim.say(f"an operator runs {verb.__name__} {machine.name}")
-            saboteur.sim.referee.records_were_lost |= verb is host_verbs.forget
-            machine.is_being_worked_on &= verb is not host_verbs.readmit
+        if sim.operator.order_hosts(verb, [machine.name]):
+            sim.say(f"an operator runs {getattr(verb, '__name__', 'readmit --queue-purged')} {machine.name}")
+            sim.referee.records_were_lost |= verb is host_verbs.forget
+            machine.is_being_worked_on &= verb not in (host_verbs.readmit, readmit_queue_purged)
+            if verb is readmit_queue_purged:
+                purge_queue(sim, machine)
+            elif verb is host_verbs.confirm_fenced:
+                signs.keep_off_unless_seen_alive(sim, machine, partial(_is_confirmed, sim, machine))
+
+
+def _is_confirmed(sim: Simulation, machine: Machine) -> bool:
+    host = sim.referee.stored.get(f"hosts/{machine.name}", {})
+    is_said = host.get("confirmed_by") or (host.get("order") or {}).get("verb") == "confirm-fenced"
+    return bool(is_said) and host["state"] in ("suspect", "fencing", "fenced")
+
+
+def operator_services_a_destination(saboteur: Saboteur) -> None:
+    operator_orders_a_host(saboteur, host_verbs.maintenance, hosts.likeliest_destination(saboteur))
 
 
 def operator_orders(saboteur: Saboteur, verb: str, undo_after: float = 0) -> None:
     sim = saboteur.sim
     with suppress(Unavailable, UserError):
-        incidents = sorted(sim.records.incidents)
+        incidents = [incident["id"] for incident in of_kind(sim.referee.stored, "incidents/")]
         if verb in ("cancel", "retry") and not incidents:
             return
         about = [saboteur.dice.choice(incidents[-2:])] if verb in ("cancel", "retry") else []

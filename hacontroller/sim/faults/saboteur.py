@@ -18,6 +18,7 @@ class Saboteur:
         self.sim, self.dice = sim, sim.dice
         self.victim = self.dice.choice(list(sim.machines.values()))
         self.last_fault_ends = 0.0
+        self.stretch = 1.0  # how many times longer than usual a fault may last
         self._lasting: set[object] = set()
 
     def machine(self) -> Machine:
@@ -28,11 +29,18 @@ class Saboteur:
         return self.sim.leader or self.dice.choice(list(self.sim.controllers.values()))
 
     def for_a_while(
-        self, what: str, begin: Callable[[], object], end: Callable[[], object], least: float = 1
+        self,
+        what: str,
+        begin: Callable[[], object],
+        end: Callable[[], object],
+        least: float = 1,
+        stretches: bool = True,
     ) -> None:
         if what in self._lasting:
             return
         seconds = least + self.dice.choice((3, 15, 40, 90)) * self.dice.random()
+        if stretches and self.stretch > 1 and self.dice.random() < 0.7:
+            seconds = least + 90 * self.stretch * self.dice.uniform(0.3, 1)
         self.sim.say(f"{what} for {seconds:.0f} s")
         self._lasting.add(what)
         begin()
@@ -50,12 +58,15 @@ class Saboteur:
 
     def start_controller(self, name: str) -> None:
         process = self.sim.start_controller(name, clock_error=self.dice.uniform(-1, 1))
-        process.on_crash = lambda: self.later(
-            self.dice.choice((1, 5, 30)), lambda: self.start_controller(name)
-        )
+        process.on_crash = lambda: self.restart_controller(name, self.dice.choice((1, 5, 30)))
+
+    def restart_controller(self, name: str, seconds: float) -> None:
+        self.later(seconds, partial(self.start_controller, name))
 
     def gate_shuts(self, what: str, gate: Gate, least: float = 1) -> None:
         self.for_a_while(what, partial(gate.set_open, False), partial(gate.set_open, True), least)
 
-    def joins(self, what: str, members: set[T], member: T, least: float = 1) -> None:
-        self.for_a_while(what, partial(members.add, member), partial(members.discard, member), least)
+    def joins(self, what: str, members: set[T], member: T, least: float = 1, stretches: bool = True) -> None:
+        self.for_a_while(
+            what, partial(members.add, member), partial(members.discard, member), least, stretches
+        )

@@ -38,13 +38,24 @@ def owner_deletes(saboteur: Saboteur, guest: GuestRow | None = None) -> None:
 def owner_presses_the_button(saboteur: Saboteur, guest: GuestRow | None = None) -> None:
     sim = saboteur.sim
     guest = guest or saboteur.dice.choice(list(sim.nova.guests.values()))
-    untouched = not guest.requests and not sim.nova.services[guest.host].forced_down
-    if untouched and sim.machines[guest.host].is_dead:
+    is_late = sim.nova.services[guest.host].forced_down
+    # A press between our pre-flight check and our call leaves no trace, so no controller could know of it.
+    is_checked = sim.timeline.now - sim.reads.traced_at.get(guest.id, -math.inf) < 15 or sim.reads.stale
+    is_on_its_way = guest.requests or sim.referee.calls[guest.id]
+    if not is_on_its_way and not is_checked and sim.machines[guest.host].is_dead:
         running = guest.vm_state == "stopped"
         with suppress(Refused):
             sim.nova.set_running(guest.id, running)
             sim.say(f"the owner of {guest.name} presses {'start' if running else 'stop'}")
             sim.referee.should_run[guest.id] = running
+            if is_late:
+                sim.referee.either_state.add(guest.id)
+
+
+def every_owner_presses_the_button(saboteur: Saboteur) -> None:
+    for guest in saboteur.sim.nova.guests.values():
+        if guest.vm_state == "stopped":
+            owner_presses_the_button(saboteur, guest)
 
 
 def live_migration_is_under_way(sim: Simulation, guest: GuestRow, destination: str) -> None:

@@ -1,0 +1,73 @@
+"""Changes that admins and Nova make to where guests are, and where they may go."""
+
+from functools import partial
+
+from hacontroller.core.model.facts import Aggregate
+from hacontroller.sim.faults.saboteur import Saboteur
+from hacontroller.sim.machines import Machine
+from hacontroller.sim.nova_state import GuestRow
+from hacontroller.sim.referee import STORAGE_KEY
+
+_METADATA: tuple[dict[str, str], ...] = (
+    {STORAGE_KEY: "local"},
+    {STORAGE_KEY: "local"},
+    {STORAGE_KEY: "rebuild"},
+    {"evacuable": "false"},
+    {},
+)
+
+
+def aggregate_changes(saboteur: Saboteur) -> None:
+    sim, host, metadata = saboteur.sim, saboteur.machine().name, saboteur.dice.choice(_METADATA)
+    sim.say(f"an admin puts {host} in an aggregate with {metadata}")
+    sim.referee.old_aggregates.append((sim.timeline.now, sim.nova.aggregates))
+    others = (aggregate for aggregate in sim.nova.aggregates if aggregate.name != host)
+    sim.nova.aggregates = (*others, Aggregate(host, frozenset({host}), metadata))
+
+
+def capacity_appears(saboteur: Saboteur) -> None:
+    saboteur.sim.say("every host gains capacity")
+    for machine in saboteur.sim.machines.values():
+        machine.room += 2
+
+
+def guest_fails_everywhere(saboteur: Saboteur) -> None:
+    """As when its project's network or volumes are broken."""
+    guests = list(saboteur.sim.nova.guests.values())
+    project = saboteur.dice.choice(guests).project_id
+    for guest in [guest for guest in guests if guest.project_id == project][:3]:
+        begin, end = (partial(setattr, guest, "fails_spawn", fails) for fails in (True, False))
+        saboteur.for_a_while(f"every rebuild of {guest.name} fails", begin, end, least=40)
+
+
+def migration_ends_late(saboteur: Saboteur) -> None:
+    """A cold migration from a healthy host ends when a timeout does, on a host that has died meanwhile."""
+    sim, destination = saboteur.sim, saboteur.victim
+    for guest in sim.nova.guests.values():
+        source = sim.machines[guest.host]
+        is_at_rest = guest.id in source.running and not guest.task_state and not guest.requests
+        if is_at_rest and source is not destination and source.runs_nova and source.cell == destination.cell:
+            saboteur.later(
+                saboteur.dice.uniform(10, 70), partial(_land, saboteur, guest, source, destination)
+            )
+            return
+
+
+def _land(saboteur: Saboteur, guest: GuestRow, source: Machine, destination: Machine) -> None:
+    sim = saboteur.sim
+    is_untouched = (
+        guest.id in source.running and source.boots == 1 and not guest.requests and not guest.task_state
+    )
+    is_fenced = not destination.powered and sim.nova.services[destination.name].forced_down
+    if is_untouched and is_fenced and source.runs_nova and guest.host == source.name:
+        sim.say(f"a migration of {guest.name} ends on {destination.name}")
+        source.running.discard(guest.id)
+        sim.nova.free(guest, source.name)
+        destination.room += 1
+        guest.host = destination.name
+        guest.allocated_on.add(destination.name)
+        guest.vm_state, guest.task_state = saboteur.dice.choice(
+            (("error", None), ("active", "resize_migrated"))
+        )
+        sim.referee.landed_late.add(guest.id)
+        sim.referee.either_state.add(guest.id)

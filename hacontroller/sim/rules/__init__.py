@@ -1,0 +1,1 @@
+"""What the referee asks of a controller in the fault search, beyond what it asks in every run."""

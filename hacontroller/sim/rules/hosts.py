@@ -1,0 +1,75 @@
+"""How hosts are treated: which keep their power, which stay enabled, and how soon a dead one is noticed."""
+
+from hacontroller.core.model.facts import ServiceSettings
+from hacontroller.sim import wording
+from hacontroller.sim.etcd import agent_name
+from hacontroller.sim.machines import Machine, Trouble
+from hacontroller.sim.rules.base import Rules
+from hacontroller.sim.simulation import Simulation
+from hacontroller.sim.stored import Stored, of_kind
+
+_HUNG_SECONDS = 120
+
+
+class HostRules(Rules):
+    def __init__(self, sim: Simulation) -> None:
+        super().__init__(sim)
+        self._came_back: dict[str, int] = {}  # returning hosts that a leader saw beat, and in which boot
+        self._useless_spares: set[str] = set()
+
+    def powers_off(self, machine: Machine) -> None:
+        is_away = (
+            self.host(machine.name).get("absent_since") and self.sim.nova.services[machine.name].forced_down
+        )
+        if self._stopped_cleanly(machine) and not is_away:
+            self.referee.require(False, 2, f"{machine.name} was powered off, though it shut down cleanly")
+
+    def _stopped_cleanly(self, machine: Machine) -> bool:
+        return machine.stopped_cleanly and agent_name(machine.name) in self.sim.etcd.data.goodbyes
+
+    def record_written(self, key: str, before: Stored | None, after: Stored, size: int) -> None:
+        if not key.startswith("hosts/"):
+            return
+        machine = self.sim.machines[after["name"]]
+        if after["state"] != "returning":
+            self._came_back.pop(machine.name, None)
+        elif self.referee.is_writing and self._beats_in_etcd(machine):
+            self._came_back[machine.name] = machine.boots
+        if after["alert"] and self._stopped_cleanly(machine) and wording.says_only_the_agent_stopped(after):
+            self.referee.require(
+                False, 3, f"{machine.name} shut down cleanly, and its alert blames the agent"
+            )
+
+    def _beats_in_etcd(self, machine: Machine) -> bool:
+        return self.sim.etcd.data.members.get(agent_name(machine.name)) == str(machine.boots)
+
+    def second_passes(self) -> None:
+        for name, boots in self._came_back.items():
+            machine = self.sim.machines[name]
+            if machine.boots == boots and Trouble.HUNG in machine.troubles:
+                since = max(self.sim.etcd.beat_at[name], self.referee.troubled_at)
+                is_late = self.sim.timeline.now - since > _HUNG_SECONDS
+                excused = self.referee.records_were_lost or self.host(name).get("in_maintenance")
+                self.referee.require(
+                    excused or not is_late, 3, f"{name} came back and hung, and is not suspected"
+                )
+
+    def sets_service(self, host: str, settings: ServiceSettings) -> None:
+        row, spare = self.sim.nova.services[host], self.sim.policy.spare_reason
+        if row.forced_down or settings.forced_down:
+            return
+        if settings.disabled and not row.disabled and settings.disabled_reason != spare:
+            is_up = self.host(host).get("state") == "up"
+            self.referee.require(not is_up, 3, f"{host} was disabled, though it is up")
+        if row.disabled_reason == spare and not settings.disabled:
+            machines = self.sim.machines
+            zones = {machines[record["source"]].zone for record in of_kind(self.stored, "evacuations/")}
+            if zones and machines[host].zone not in zones:
+                self._useless_spares.add(host)
+
+    def complaints_at_the_end(self) -> list[str]:
+        return [
+            f"{name} is a spare no longer, though no guest of its zone needed it"
+            for name in sorted(self._useless_spares)
+            if not self.sim.nova.services[name].disabled and not self.referee.records_were_lost
+        ]

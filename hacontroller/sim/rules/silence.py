@@ -1,0 +1,94 @@
+"""Promise 3, all through a run: a guest that is down makes progress, or has an alert."""
+
+from hacontroller.core.model.facts import Stage
+from hacontroller.sim.machines import Trouble
+from hacontroller.sim.nova_state import GuestRow
+from hacontroller.sim.rules.base import Rules
+from hacontroller.sim.simulation import Simulation
+from hacontroller.sim.stored import Stored
+
+# On top of rebuild_timeout: a minute until Nova calls a host down, and two idle readings of its list.
+SLACK_SECONDS = 120
+
+
+class SilenceRules(Rules):
+    def __init__(self, sim: Simulation) -> None:
+        super().__init__(sim)
+        self.quiet_since: dict[str, float] = {}  # of each guest that is down with no alert
+        self._latest: dict[str, str] = {}  # guest -> the key of its record
+        self._moved_at: dict[str, float] = {}  # key -> when its state last changed
+
+    def record_written(self, key: str, before: Stored | None, after: Stored, size: int) -> None:
+        if before is None or before["state"] != after["state"]:
+            self._moved_at[key] = self.sim.timeline.now
+        if (guest := after.get("guest")) and (
+            before is None or after["deadline"] or guest not in self._latest
+        ):
+            self._latest[guest] = key
+
+    def second_passes(self) -> None:
+        machines, now = self.sim.machines, self.sim.timeline.now
+        for guest in self.sim.nova.guests.values():
+            home = machines[guest.host]
+            if guest.id in home.running and not home.is_dead:
+                self.quiet_since.pop(guest.id, None)
+                continue
+            self._note_whether_watched(guest)
+            if self._is_down(guest) and not self._is_excused(guest):
+                self._judge(guest, now)
+            else:
+                self.quiet_since.pop(guest.id, None)
+
+    def _record(self, guest: GuestRow) -> Stored:
+        return self.stored.get(self._latest.get(guest.id, ""), {})
+
+    def _note_whether_watched(self, guest: GuestRow) -> None:
+        request = guest.requests[-1] if guest.requests else None
+        if request and request.machine and request.stage is Stage.REBUILDING and not request.is_lost:
+            is_known = self._record(guest).get("destination") == request.machine.name
+            is_seen = self.referee.troubled_at < self.sim.timeline.now and request.machine.beats
+            request.seconds_watched += is_known and is_seen
+
+    def _is_down(self, guest: GuestRow) -> bool:
+        if guest.id in self.referee.deleted_at:
+            return False
+        if guest.id in self.referee.landed_late:  # whether it should run is for its record to say
+            return (
+                not self.sim.machines[guest.host].powered and self._record(guest).get("source") != guest.host
+            )
+        if not self.referee.should_run[guest.id] or guest.id in self.referee.either_state:
+            return False
+        return not any(
+            guest.id in machine.running and Trouble.HUNG not in machine.troubles
+            for machine in self.sim.machines.values()
+        )
+
+    def _is_excused(self, guest: GuestRow) -> bool:
+        sim = self.sim
+        every_aggregate = [*sim.nova.aggregates, *(a for _, old in self.referee.old_aggregates for a in old)]
+        return (
+            guest.metadata.get("HA_Enabled") == "False"
+            or any(guest.host in a.hosts and a.metadata.get("evacuable") == "false" for a in every_aggregate)
+            or (guest.migration is not None and not guest.requests)  # Nova lost it in a live migration
+            or self.referee.records_were_lost
+        )
+
+    def _judge(self, guest: GuestRow, now: float) -> None:
+        record, host = self._record(guest), self.host(guest.host)
+        incident = f"incidents/{record.get('incident') or host.get('incident')}"
+        own_keys = (self._latest.get(guest.id, ""), incident, f"hosts/{guest.host}")
+        if any(self.stored.get(key, {}).get("alert") for key in (*own_keys, "brake", "pause", "notices")):
+            self.quiet_since.pop(guest.id, None)
+            return
+        since = max(
+            self.quiet_since.setdefault(guest.id, now),
+            self.referee.leading_since,
+            *(self._moved_at.get(key, 0) for key in own_keys),
+        )
+        if now - since > self.sim.policy.rebuild_timeout + SLACK_SECONDS:
+            seen = (
+                f"{guest.vm_state}, its record {record.get('state', 'absent')}, its host {host.get('state')}"
+            )
+            self.referee.require(
+                False, 3, f"{guest.name} is down with no progress and no alert: it is {seen}"
+            )
