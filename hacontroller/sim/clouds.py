@@ -83,7 +83,7 @@ def boot_guests(sim: Simulation, saboteur: Saboteur, crowd: int = 0) -> None:
     for host in [saboteur.victim.name] * (crowd or dice.randint(1, 4)) + dice.sample(
         others, dice.randint(0, 2)
     ):
-        state = dice.choices(("active", "stopped", "error", "paused"), weights=(20, 6, 1, 1))[0]
+        state = dice.choices(("active", "stopped", "error", "paused"), weights=(20, 8, 1, 1))[0]
         (guest,) = sim.boot(host, 1, state, volume=dice.random() < 0.2)
         if state == "active" and host == saboteur.victim.name and dice.random() < 0.05:
             services.live_migration_is_under_way(sim, guest, dice.choice(others))

@@ -8,7 +8,7 @@ from hacontroller.core.orders import host_verbs
 from hacontroller.errors import UserError
 from hacontroller.sim import wording
 from hacontroller.sim.etcd import agent_name
-from hacontroller.sim.machines import Machine
+from hacontroller.sim.machines import Bmc, Machine
 from hacontroller.sim.simulation import Simulation
 from hacontroller.sim.stored import Stored, is_paused, of_kind
 
@@ -82,8 +82,11 @@ class DutifulOperator:
 
     def _is_abandoned(self, host: Stored) -> bool:
         """No controller will touch its power."""
-        stopped_cleanly = agent_name(host["name"]) in self._sim.etcd.data.goodbyes
-        is_left = stopped_cleanly and host["state"] == "suspect" and host["alert"]
+        machine = self._sim.machines[host["name"]]
+        stopped_cleanly = agent_name(machine.name) in self._sim.etcd.data.goodbyes
+        is_distrusted = host["wrong_levels"] and machine.bmc is not Bmc.ANOTHER_MACHINES  # after a flicker
+        is_unfenceable = host["state"] == "suspect" and (stopped_cleanly or is_distrusted)
+        is_left = host["alert"] and (is_unfenceable or (host["state"] == "quarantined" and machine.powered))
         return bool(host["state"] in ("departed", "unwatched") or host["forgotten"] or is_left)
 
     def _readmit(self, host: Stored, machine: Machine) -> None:

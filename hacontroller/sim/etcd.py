@@ -86,6 +86,9 @@ class SimEtcd:
             self.on_refusal(why)
             raise Unavailable(why)
 
+    def shows_this_boot(self, machine: Machine) -> bool:
+        return self.data.members.get(agent_name(machine.name)) == str(machine.boots)
+
     def renew(self, holder: object) -> None:
         self._renewed_at[holder] = self.timeline.now
 

@@ -99,15 +99,15 @@ class Machine:
         self.talking.drop_all()
         self._changed()
 
-    def power_on(self, boot_seconds: float = BOOT_SECONDS) -> None:
+    def power_on(self, boot_seconds: float | None = None) -> None:
         if not self.powered:
             self.outlet_is_cut = False
             self.powered, self.powered_at = True, self._timeline.now
             self.troubles -= _REPAIRED_BY_A_BOOT
             self.suffer(Trouble.BOOTING)
-            self.later(boot_seconds, self._finish_booting)
+            self.later(boot_seconds or BOOT_SECONDS, self._finish_booting)
 
-    def reboot(self, boot_seconds: float = BOOT_SECONDS) -> None:
+    def reboot(self, boot_seconds: float | None = None) -> None:
         if self.powered:
             self.power_off()
             self.power_on(boot_seconds)

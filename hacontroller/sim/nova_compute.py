@@ -150,7 +150,7 @@ class SimCompute:
         if Trouble.LOSES_TOUCH in self.machine.troubles:
             self._then(lambda: self._fail(request, "MessagingTimeout"))
         elif Trouble.FAILS_LATE in self.machine.troubles:
-            self._then(lambda: self._fail(request, "DBConnectionError"))
+            self._then(lambda: self._fail(request, "InstanceInfoCacheNotFound"))
         else:
             self._then(lambda: self._save_state(request))
 

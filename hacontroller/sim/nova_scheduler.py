@@ -19,6 +19,7 @@ _NO_HOST = "NoValidHost: No valid host was found."
 class Mishap(Enum):
     LOSES_REQUESTS = "requests never reach a conductor"
     LOSES_CASTS = "requests never reach their destination"
+    FINDS_NO_HOST = "a filter of the scheduler refuses every host"
     SCHEDULER_TIMES_OUT = "the scheduler times out"
     CAST_REPORTS_AN_ERROR = "a request reaches its destination, but the conductor reports an error"
 
@@ -79,7 +80,7 @@ class SimScheduler:
             and free_before[name] > 0
             and request.named_host in (None, name)
         ]
-        if not fit:
+        if not fit or Mishap.FINDS_NO_HOST in nova.mishaps:
             return None
         host = max(fit, key=free.__getitem__)
         self._onlooker.host_is_picked(host, request, fit)

@@ -78,7 +78,9 @@ class PowerRules:
                 else None
             )
         if state in ("fenced", "returning"):
-            return "guests run on it" if state == "returning" and machine.running else None
+            # A copy that a stale request left behind is better off stopped.
+            owns_one = any(self._sim.nova.guests[guest].host == machine.name for guest in machine.running)
+            return "guests run on it" if state == "returning" and owns_one else None
         if (
             Trouble.DUMPING in machine.troubles
             and self._sim.policy.kdump_wait_seconds

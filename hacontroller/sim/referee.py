@@ -123,10 +123,10 @@ class Referee:
         self.acts(process)
         self._require_not_cancelled(machine.name)
         if machine.powered and not self._was_ordered_off(machine.name):
-            complaint = self.power_rules.complaint(process, machine)
-            self.require(not complaint, 2, f"{machine.name} was powered off, though {complaint}")
             for rules in self.more_rules:
                 rules.powers_off(machine)
+            complaint = self.power_rules.complaint(process, machine)
+            self.require(not complaint, 2, f"{machine.name} was powered off, though {complaint}")
             self.powered_off.append(machine.name)
 
     def powers_on(self, process: "Process", machine: Machine) -> None:
@@ -200,7 +200,7 @@ class Referee:
     def evacuation_arrives(self, guest: GuestRow) -> None:
         live = [r.id for r in guest.requests if r.may_start_the_guest and not self._was_just_woken(r.machine)]
         accepted = not guest.is_deleted and not self._sim.nova.is_up(guest.host)
-        runs = any(guest.id in machine.running for machine in self._sim.machines.values())
+        runs = any(guest.id in m.running and not self._is_spared(m) for m in self._sim.machines.values())
         self.require(not (runs and accepted), 1, f"{guest.name} was sent while it was running")
         self.require(not (live and accepted), 4, f"{guest.name} was sent again while {live} was under way")
 

@@ -1,11 +1,11 @@
 """The fault search: a seed draws a cloud and a schedule of faults, and the referee watches."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from hacontroller.core.model.policy import Readmit
 from hacontroller.sim import clouds
-from hacontroller.sim.faults import devices, hosts, reboots
+from hacontroller.sim.faults import devices, hosts, operators, reboots
 from hacontroller.sim.faults.catalogue import FAULTS, FAULTS_OF_MEMORY, THEMES
 from hacontroller.sim.faults.plots import script
 from hacontroller.sim.faults.plots.catalogue import PLAYED_ALONE, PLOTS
@@ -94,12 +94,14 @@ def _play_at_random(sim: Simulation, seed: int, silence: SilenceRules) -> None:
         sim.say(f"operators' clocks are out by {sim.operator_clock_error:+} s")
     is_crowded = seed % _SEEDS_PER_CROWD == _SEEDS_PER_CROWD // 2 + 1
     clouds.boot_guests(sim, saboteur, crowd=sim.dice.randint(70, 140) if is_crowded else 0)
+    hours = _hours_of(sim, seed)
+    if hours and sim.dice.random() < 0.7:  # or the host is soon back, and nothing is left to wait
+        sim.policy = replace(sim.policy, readmit_mode=Readmit.MANUAL)
     _start_controllers(saboteur)
     warm_up = _misconfigure(sim, saboteur)
     sim.run(warm_up or sim.dice.uniform(4, 25))
     # What was learnt of a wrong set-up, or of a queue that cannot be read, is lost with etcd's data.
     may_forget = not warm_up and (sim.can_recall or sim.policy.readmit_mode is Readmit.MANUAL)
-    hours = _hours_of(sim, seed)
     kinds = _draw_kinds(saboteur, FAULTS + FAULTS_OF_MEMORY if may_forget else FAULTS, is_long=bool(hours))
     has_second_act = bool(hours) or sim.dice.random() < 0.12
     saboteur.stretch = 40 * hours if hours else 2 if has_second_act else 1
@@ -108,6 +110,7 @@ def _play_at_random(sim: Simulation, seed: int, silence: SilenceRules) -> None:
         _run_to_the_second_act(saboteur, seconds=3600 * hours * 0.8 or sim.dice.uniform(70, 130))
         _schedule_faults(saboteur, kinds)
     _run_out_the_faults(saboteur)
+    sim.run(1)
     # Nobody comes to help a guest of which no alert tells.
     sim.run_until(lambda: not silence.quiet_since, _LONGEST_WAIT_SECONDS, every=2)
     if sim.dice.random() < (0.15 if sim.can_recall else 0.6) and not sim.referee.records_were_lost:
@@ -118,7 +121,7 @@ def _play_at_random(sim: Simulation, seed: int, silence: SilenceRules) -> None:
 def _hours_of(sim: Simulation, seed: int) -> float:
     if seed % _SEEDS_PER_RUN_OF_DAYS == _SEEDS_PER_RUN_OF_DAYS // 2:
         return sim.dice.uniform(48, 72)
-    return sim.dice.uniform(1, 5) if seed % _SEEDS_PER_RUN_OF_HOURS == _SEEDS_PER_RUN_OF_HOURS // 2 else 0
+    return sim.dice.uniform(2, 6) if seed % _SEEDS_PER_RUN_OF_HOURS == _SEEDS_PER_RUN_OF_HOURS // 2 else 0
 
 
 def _draw_kinds(saboteur: Saboteur, faults: list[Fault], is_long: bool) -> list[Fault]:
@@ -126,7 +129,9 @@ def _draw_kinds(saboteur: Saboteur, faults: list[Fault], is_long: bool) -> list[
     dice = saboteur.dice
     if dice.random() < 0.4 and not is_long:
         return dice.sample(faults, dice.randint(1, 6))
-    name = dice.choice(("placement", "reads", dice.choice(list(THEMES))) if is_long else list(THEMES))
+    name = dice.choice(
+        ("placement", "placement", "reads", dice.choice(list(THEMES))) if is_long else list(THEMES)
+    )
     saboteur.sim.say(f"the theme: {name}")
     return dice.sample(THEMES[name], dice.randint(2, 5)) + dice.sample(faults, dice.choice((0, 0, 1, 2)))
 
@@ -191,7 +196,12 @@ def _misconfigure(sim: Simulation, saboteur: Saboteur) -> float:
         saboteur.victim.bmc = Bmc.ANOTHER_MACHINES
     elif draw < 0.06:
         sim.nova.report_interval = 25
-    elif draw < 0.09:
+    elif draw < 0.08:
+        for machine in sim.machines.values():
+            machine.has_probe = True
+        hosts.host_suffers(saboteur, Trouble.PROBES_FAIL, hosts.likeliest_destination(saboteur), least=130)
+        return 80
+    elif draw < 0.12:
         devices.wrong_bmc_answers_at_last(saboteur, sim.dice.uniform(25, 90))
         return 25
     return 150 if draw < 0.06 else 0
@@ -214,7 +224,9 @@ def _schedule_faults(saboteur: Saboteur, kinds: list[Fault]) -> None:
         saboteur.later(opens_at, partial(hosts.host_goes_off, saboteur))
     if dice.random() < 0.2:
         dice.choice((hosts.destination_is_dead_already, hosts.destinations_fall_like_dominoes))(saboteur)
-    saboteur.later(opens_at, dice.choices(openings, weights=(10, 6, 3, 4, 2, 1))[0])
+    saboteur.later(opens_at, dice.choices(openings, weights=(10, 6, 4, 4, 2, 1))[0])
+    if dice.random() < 0.25:
+        operators.operator_is_impatient(saboteur)
     span = opens_at + dice.choice((12, 30, 60))
     _scatter(saboteur, kinds, count=dice.randint(1, 10), span=span)
     time_for_ambushes = max(span, opens_at + dice.choice((45, 45, 90)))

@@ -162,8 +162,9 @@ class CloudContract:
         scene.power_on(dead)
         stale = scene.until(guest, lambda trace: trace.requests[0].stage in ENDED).requests[0]
         scene.let_pass(LONG_ENOUGH)
-        assert (stale.stage, stale.destination) == (Stage.FAILED, dead)
-        assert stale.error == conflict(guest, "rebuilding")
+        assert stale == Request(
+            stale.id, Stage.FAILED, dead, conflict(guest, "rebuilding"), failed_before_start=True
+        )
         assert scene.state(guest) == (rescuer, "error", "rebuilding")
         assert scene.trace(guest).allocated_on == {scene.source, rescuer}
         assert scene.runs_on(guest) == {rescuer}
@@ -195,7 +196,7 @@ class CloudContract:
         guest, (good, bad, *_) = scene.stranded("stopped"), scene.others
         scene.fail_spawns(bad)
         request = scene.send(guest, bad)
-        assert (request.stage, request.destination, request.error) == (Stage.FAILED, bad, "RuntimeError")
+        assert request == Request(request.id, Stage.FAILED, bad, "RuntimeError", failed_before_start=True)
         assert scene.progress(guest).status == "failed"
         assert scene.state(guest) == (scene.source, "error", None)
         assert scene.trace(guest).allocated_on == {scene.source}

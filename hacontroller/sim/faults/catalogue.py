@@ -5,7 +5,7 @@ from functools import partial
 from hacontroller.core.orders import host_verbs
 from hacontroller.sim.api import Weather
 from hacontroller.sim.faults import controllers, devices, hosts, layout, operators, reading, reboots, services
-from hacontroller.sim.faults.saboteur import Fault
+from hacontroller.sim.faults.saboteur import Fault, Saboteur
 from hacontroller.sim.machines import Bmc, Trouble
 from hacontroller.sim.nova_scheduler import Mishap
 from hacontroller.sim.reads import Read
@@ -34,12 +34,13 @@ def _host_faults() -> list[Fault]:
     ]
 
 
+def _mishap(saboteur: Saboteur, kind: Mishap) -> None:
+    saboteur.joins(kind.value, saboteur.sim.nova.mishaps, kind, least=5)
+
+
 def _nova_faults() -> list[Fault]:
     def weather(kind: Weather) -> Fault:
         return lambda s: s.joins(f"Nova {kind.value}", s.sim.weather, kind, least=5)
-
-    def mishap(kind: Mishap) -> Fault:
-        return lambda s: s.joins(kind.value, s.sim.nova.mishaps, kind, least=5)
 
     return [
         lambda s: s.gate_shuts("RabbitMQ stalls", s.sim.nova.broker, least=5),
@@ -51,7 +52,7 @@ def _nova_faults() -> list[Fault]:
         services.owner_presses_the_button,
         hosts.agent_dies_while_rabbitmq_stalls,
         *map(weather, Weather),
-        *map(mishap, Mishap),
+        *(partial(_mishap, kind=kind) for kind in Mishap),
     ]
 
 
@@ -103,7 +104,8 @@ THEMES: dict[str, list[Fault]] = {
         _MUTE_BMC,
         partial(hosts.bmc_misbehaves, how=Bmc.IGNORES_POWER),
         hosts.host_is_powered_on,
-        hosts.host_is_powered_on,
+        hosts.power_returns,
+        hosts.power_returns,
         layout.capacity_appears,
         _order(host_verbs.evacuate),
         _order(host_verbs.confirm_fenced),
@@ -144,6 +146,8 @@ THEMES: dict[str, list[Fault]] = {
         layout.migration_ends_late,
         hosts.probes_of_a_destination_fail,
         hosts.storage_fails_everywhere,
+        partial(_mishap, kind=Mishap.FINDS_NO_HOST),
+        hosts.emptiest_host_suffers,
         operators.operator_services_a_destination,
     ],
 }

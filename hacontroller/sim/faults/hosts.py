@@ -54,11 +54,11 @@ def switch_dies(saboteur: Saboteur) -> None:
         host_suffers(saboteur, Trouble.CUT_OFF, machine, least=25)
 
 
-def bmc_misbehaves(saboteur: Saboteur, how: Bmc) -> None:
-    machine = saboteur.machine()
+def bmc_misbehaves(saboteur: Saboteur, how: Bmc, machine: Machine | None = None, least: float = 10) -> None:
+    machine = machine or saboteur.machine()
     if machine.bmc is Bmc.WORKS:
         begin, end = (partial(setattr, machine, "bmc", state) for state in (how, Bmc.WORKS))
-        saboteur.for_a_while(f"the BMC of {machine.name}: {how.value}", begin, end, least=10)
+        saboteur.for_a_while(f"the BMC of {machine.name}: {how.value}", begin, end, least)
 
 
 def bmc_will_not_power_on(saboteur: Saboteur) -> None:
@@ -80,6 +80,16 @@ def host_is_powered_on(saboteur: Saboteur) -> None:
             if saboteur.dice.random() < 0.4:
                 host_suffers(saboteur, Trouble.AGENT_DEAD, machine, least=45)
             return
+
+
+def power_returns(saboteur: Saboteur) -> None:
+    """The host boots while its BMC is still starting."""
+
+    def boot(saboteur: Saboteur) -> None:
+        bmc_misbehaves(saboteur, Bmc.UNREACHABLE, saboteur.victim, least=45)
+        host_is_powered_on(saboteur)
+
+    saboteur.ambush("fenced", boot, within=20)
 
 
 def host_is_powered_on_regardless(saboteur: Saboteur, machine: Machine) -> None:

@@ -55,7 +55,12 @@ def owner_presses_the_button(saboteur: Saboteur, guest: GuestRow | None = None) 
 def every_owner_presses_the_button(saboteur: Saboteur) -> None:
     for guest in saboteur.sim.nova.guests.values():
         if guest.vm_state == "stopped":
-            owner_presses_the_button(saboteur, guest)
+            saboteur.later(saboteur.dice.uniform(0, 20), partial(_press_start, saboteur, guest))
+
+
+def _press_start(saboteur: Saboteur, guest: GuestRow) -> None:
+    if guest.vm_state == "stopped":
+        owner_presses_the_button(saboteur, guest)
 
 
 def live_migration_is_under_way(sim: Simulation, guest: GuestRow, destination: str) -> None:

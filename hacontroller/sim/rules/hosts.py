@@ -33,15 +33,12 @@ class HostRules(Rules):
         machine = self.sim.machines[after["name"]]
         if after["state"] != "returning":
             self._came_back.pop(machine.name, None)
-        elif self.referee.is_writing and self._beats_in_etcd(machine):
+        elif self.referee.is_writing and self.sim.etcd.shows_this_boot(machine):
             self._came_back[machine.name] = machine.boots
         if after["alert"] and self._stopped_cleanly(machine) and wording.says_only_the_agent_stopped(after):
             self.referee.require(
                 False, 3, f"{machine.name} shut down cleanly, and its alert blames the agent"
             )
-
-    def _beats_in_etcd(self, machine: Machine) -> bool:
-        return self.sim.etcd.data.members.get(agent_name(machine.name)) == str(machine.boots)
 
     def second_passes(self) -> None:
         for name, boots in self._came_back.items():

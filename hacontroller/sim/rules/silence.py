@@ -1,7 +1,7 @@
 """Promise 3, all through a run: a guest that is down makes progress, or has an alert."""
 
 from hacontroller.core.model.facts import Stage
-from hacontroller.sim.machines import Trouble
+from hacontroller.sim.machines import Machine, Trouble
 from hacontroller.sim.nova_state import GuestRow
 from hacontroller.sim.rules.base import Rules
 from hacontroller.sim.simulation import Simulation
@@ -17,10 +17,14 @@ class SilenceRules(Rules):
         self.quiet_since: dict[str, float] = {}  # of each guest that is down with no alert
         self._latest: dict[str, str] = {}  # guest -> the key of its record
         self._moved_at: dict[str, float] = {}  # key -> when its state last changed
+        self._greeted_at: dict[str, float] = {}  # host -> when a leader last wrote of it while it beat
 
     def record_written(self, key: str, before: Stored | None, after: Stored, size: int) -> None:
         if before is None or before["state"] != after["state"]:
             self._moved_at[key] = self.sim.timeline.now
+        machine = self.sim.machines[after["name"]] if key.startswith("hosts/") else None
+        if machine and self.referee.is_writing and self.sim.etcd.shows_this_boot(machine):
+            self._greeted_at[machine.name] = self.sim.timeline.now
         if (guest := after.get("guest")) and (
             before is None or after["deadline"] or guest not in self._latest
         ):
@@ -34,6 +38,7 @@ class SilenceRules(Rules):
                 self.quiet_since.pop(guest.id, None)
                 continue
             self._note_whether_watched(guest)
+            self._note_an_unexplained_stop(guest, home)
             if self._is_down(guest) and not self._is_excused(guest):
                 self._judge(guest, now)
             else:
@@ -49,13 +54,18 @@ class SilenceRules(Rules):
             is_seen = self.referee.troubled_at < self.sim.timeline.now and request.machine.beats
             request.seconds_watched += is_known and is_seen
 
+    def _note_an_unexplained_stop(self, guest: GuestRow, home: Machine) -> None:
+        """If its host dies before any leader has seen the reboot, it looks shut down from inside."""
+        if guest.stopped_by_nova_at is not None and home.is_dead:
+            booted_at = guest.stopped_by_nova_at - (home.power_sync_seconds or 0) - 1
+            if self._greeted_at.get(home.name, 0) < booted_at or not self._is_selected(guest):
+                self.referee.either_state.add(guest.id)
+
     def _is_down(self, guest: GuestRow) -> bool:
         if guest.id in self.referee.deleted_at:
             return False
         if guest.id in self.referee.landed_late:  # whether it should run is for its record to say
-            return (
-                not self.sim.machines[guest.host].powered and self._record(guest).get("source") != guest.host
-            )
+            return self._awaits_a_record(guest)
         if not self.referee.should_run[guest.id] or guest.id in self.referee.either_state:
             return False
         return not any(
@@ -63,26 +73,36 @@ class SilenceRules(Rules):
             for machine in self.sim.machines.values()
         )
 
-    def _is_excused(self, guest: GuestRow) -> bool:
-        sim = self.sim
-        every_aggregate = [*sim.nova.aggregates, *(a for _, old in self.referee.old_aggregates for a in old)]
-        return (
-            guest.metadata.get("HA_Enabled") == "False"
-            or any(guest.host in a.hosts and a.metadata.get("evacuable") == "false" for a in every_aggregate)
-            or (guest.migration is not None and not guest.requests)  # Nova lost it in a live migration
-            or self.referee.records_were_lost
+    def _is_selected(self, guest: GuestRow) -> bool:
+        old = (aggregate for _, aggregates in self.referee.old_aggregates for aggregate in aggregates)
+        return guest.metadata.get("HA_Enabled") != "False" and not any(
+            guest.host in aggregate.hosts and aggregate.metadata.get("evacuable") == "false"
+            for aggregate in (*self.sim.nova.aggregates, *old)
         )
+
+    def _is_excused(self, guest: GuestRow) -> bool:
+        is_lost_in_a_migration = guest.migration is not None and not guest.requests
+        return not self._is_selected(guest) or is_lost_in_a_migration or self.referee.records_were_lost
+
+    def _awaits_a_record(self, guest: GuestRow) -> bool:
+        host = self.host(guest.host)
+        incident = self.stored.get(f"incidents/{host.get('incident')}", {})
+        is_held = host.get("in_maintenance") or incident.get("state") == "cancelled"
+        is_off = not self.sim.machines[guest.host].powered
+        return is_off and not is_held and self._record(guest).get("source") != guest.host
 
     def _judge(self, guest: GuestRow, now: float) -> None:
         record, host = self._record(guest), self.host(guest.host)
         incident = f"incidents/{record.get('incident') or host.get('incident')}"
         own_keys = (self._latest.get(guest.id, ""), incident, f"hosts/{guest.host}")
-        if any(self.stored.get(key, {}).get("alert") for key in (*own_keys, "brake", "pause", "notices")):
+        # That a host is off says nothing of a guest that came to it later.
+        speakers = () if guest.id in self.referee.landed_late else own_keys
+        if any(self.stored.get(key, {}).get("alert") for key in (*speakers, "brake", "pause", "notices")):
             self.quiet_since.pop(guest.id, None)
             return
         since = max(
             self.quiet_since.setdefault(guest.id, now),
-            self.referee.leading_since,
+            self.referee.leading_since if speakers else self.referee.troubled_at,
             *(self._moved_at.get(key, 0) for key in own_keys),
         )
         if now - since > self.sim.policy.rebuild_timeout + SLACK_SECONDS:

@@ -88,6 +88,9 @@ class ServedCloud:
     def disk_is_lost(self, guest):
         self._wrongs.append(f"{guest.name} lost its disk")
 
+    def host_is_picked(self, host, request, choices):
+        pass
+
     def host_is_overfilled(self, host, _request):
         self._wrongs.append(f"{host} was overfilled")
 
