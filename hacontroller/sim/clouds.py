@@ -58,7 +58,7 @@ def draw_cloud(seed: int) -> Simulation:
     tight, probed, resuming = (dice.random() < share for share in (0.3, 0.35, 0.35))
     has_outlets, power_sync_seconds = dice.random() < 0.25, dice.choice((None, 1, 15, 60))
     if dice.random() < 0.4:
-        sim.operator_clock_error = dice.choice((-1, 1)) * dice.choice(_CLOCK_ERRORS)
+        sim.operator_clock_error = dice.choice((-1, 1, 1)) * dice.choice(_CLOCK_ERRORS)
     for machine in sim.machines.values():
         machine.room = dice.choice((0, 1, 2)) if tight else 12
         machine.has_probe, machine.resumes_guests = probed, resuming

@@ -22,8 +22,8 @@ from hacontroller.sim.simulation import Simulation
 
 _SEEDS_PER_PLOT = 5
 # Each of these costs as much as many ordinary runs, so they are rare, and come at a steady rate.
-_SEEDS_PER_RUN_OF_HOURS = 400
-_SEEDS_PER_RUN_OF_DAYS = 20_000
+_SEEDS_PER_RUN_OF_HOURS = 1000
+_SEEDS_PER_RUN_OF_DAYS = 50_000
 _SEEDS_PER_CROWD = 2000
 _COARSE_TICK_SECONDS = 2.5  # any longer would be a gap in the leader's view
 _LONGEST_WAIT_SECONDS = 400
@@ -99,7 +99,9 @@ def _play_at_random(sim: Simulation, seed: int, silence: SilenceRules) -> None:
         sim.policy = replace(sim.policy, readmit_mode=Readmit.MANUAL)
     _start_controllers(saboteur)
     warm_up = _misconfigure(sim, saboteur)
-    sim.run(warm_up or sim.dice.uniform(4, 25))
+    sim.tick_seconds = 2  # nothing races the controllers yet
+    sim.run(warm_up or sim.dice.uniform(5, 25))
+    sim.tick_seconds = 1
     # What was learnt of a wrong set-up, or of a queue that cannot be read, is lost with etcd's data.
     may_forget = not warm_up and (sim.can_recall or sim.policy.readmit_mode is Readmit.MANUAL)
     kinds = _draw_kinds(saboteur, FAULTS + FAULTS_OF_MEMORY if may_forget else FAULTS, is_long=bool(hours))
@@ -121,7 +123,7 @@ def _play_at_random(sim: Simulation, seed: int, silence: SilenceRules) -> None:
 def _hours_of(sim: Simulation, seed: int) -> float:
     if seed % _SEEDS_PER_RUN_OF_DAYS == _SEEDS_PER_RUN_OF_DAYS // 2:
         return sim.dice.uniform(48, 72)
-    return sim.dice.uniform(2, 6) if seed % _SEEDS_PER_RUN_OF_HOURS == _SEEDS_PER_RUN_OF_HOURS // 2 else 0
+    return sim.dice.uniform(3, 6) if seed % _SEEDS_PER_RUN_OF_HOURS == _SEEDS_PER_RUN_OF_HOURS // 2 else 0
 
 
 def _draw_kinds(saboteur: Saboteur, faults: list[Fault], is_long: bool) -> list[Fault]:
@@ -155,7 +157,7 @@ def _start_controllers(saboteur: Saboteur) -> None:
 def _run_out_the_faults(saboteur: Saboteur) -> None:
     sim = saboteur.sim
     while sim.timeline.now <= saboteur.last_fault_ends:
-        sim.run(min(saboteur.last_fault_ends - sim.timeline.now + 0.1, 150))
+        sim.run(min(saboteur.last_fault_ends - sim.timeline.now + 0.1, 100))
         sim.tick_seconds = 2  # by now the faults are only wearing off
     for process in sim.controllers.values():
         process.crash_at_step, process.freeze_in_next = None, {}
@@ -218,8 +220,9 @@ def _schedule_faults(saboteur: Saboteur, kinds: list[Fault]) -> None:
         partial(reboots.host_reboots_cleanly, saboteur, victim),
     )
     opens_at = dice.choice((0, 0, 5, 5, 25, 45))
-    if opens_at:
-        _scatter(saboteur, kinds, count=dice.randint(0, 2), span=opens_at / 3, ambushes=0)
+    for kind in kinds:
+        if dice.random() < 0.4:  # so that it is in place, or lies in wait, when the host fails
+            saboteur.later(dice.uniform(0, opens_at / 3 + 4), partial(kind, saboteur))
     if len(saboteur.sim.nova.groups) and dice.random() < 0.5:
         saboteur.later(opens_at, partial(hosts.host_goes_off, saboteur))
     if dice.random() < 0.2:
@@ -228,15 +231,15 @@ def _schedule_faults(saboteur: Saboteur, kinds: list[Fault]) -> None:
     if dice.random() < 0.25:
         operators.operator_is_impatient(saboteur)
     span = opens_at + dice.choice((12, 30, 60))
-    _scatter(saboteur, kinds, count=dice.randint(1, 10), span=span)
+    _scatter(saboteur, kinds, count=dice.randint(1, 8), span=span)
     time_for_ambushes = max(span, opens_at + dice.choice((45, 45, 90)))
     saboteur.later(time_for_ambushes, lambda: None)
 
 
-def _scatter(saboteur: Saboteur, kinds: list[Fault], count: int, span: float, ambushes: float = 0.5) -> None:
+def _scatter(saboteur: Saboteur, kinds: list[Fault], count: int, span: float) -> None:
     dice = saboteur.dice
     for _ in range(count):
-        if dice.random() >= ambushes:
+        if dice.random() < 0.5:
             saboteur.later(dice.uniform(0, span), partial(dice.choice(kinds), saboteur))
         else:
             saboteur.ambush(dice.choice(_MOMENTS), dice.choice(kinds))

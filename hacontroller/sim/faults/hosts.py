@@ -74,7 +74,7 @@ def bmc_will_not_power_on(saboteur: Saboteur) -> None:
 
 def host_is_powered_on(saboteur: Saboteur) -> None:
     """Only one whose queue is harmless. The rest wait for the epilogue, when we are fit to stop them."""
-    for machine in saboteur.sim.machines.values():
+    for machine in (saboteur.victim, *saboteur.sim.machines.values()):
         if not machine.powered and not saboteur.sim.nova.computes[machine.name].queue:
             host_is_powered_on_regardless(saboteur, machine)
             if saboteur.dice.random() < 0.4:

@@ -42,32 +42,30 @@ def guest_fails_everywhere(saboteur: Saboteur) -> None:
 
 def migration_ends_late(saboteur: Saboteur) -> None:
     """A cold migration from a healthy host ends when a timeout does, on a host that has died meanwhile."""
+    moment = saboteur.dice.choice(("fenced", "done", "done"))
+    saboteur.ambush(moment, _land_a_guest, within=saboteur.dice.choice((15, 60)))
+
+
+def _land_a_guest(saboteur: Saboteur) -> None:
     sim, destination = saboteur.sim, saboteur.victim
+    if destination.powered or not sim.nova.services[destination.name].forced_down:
+        return
     for guest in sim.nova.guests.values():
         source = sim.machines[guest.host]
         is_at_rest = guest.id in source.running and not guest.task_state and not guest.requests
-        if is_at_rest and source is not destination and source.runs_nova and source.cell == destination.cell:
-            saboteur.later(
-                saboteur.dice.uniform(10, 70), partial(_land, saboteur, guest, source, destination)
-            )
+        if is_at_rest and source.runs_nova and source.boots == 1 and source.cell == destination.cell:
+            _land(saboteur, guest, source, destination)
             return
 
 
 def _land(saboteur: Saboteur, guest: GuestRow, source: Machine, destination: Machine) -> None:
     sim = saboteur.sim
-    is_untouched = (
-        guest.id in source.running and source.boots == 1 and not guest.requests and not guest.task_state
-    )
-    is_fenced = not destination.powered and sim.nova.services[destination.name].forced_down
-    if is_untouched and is_fenced and source.runs_nova and guest.host == source.name:
-        sim.say(f"a migration of {guest.name} ends on {destination.name}")
-        source.running.discard(guest.id)
-        sim.nova.free(guest, source.name)
-        destination.room += 1
-        guest.host = destination.name
-        guest.allocated_on.add(destination.name)
-        guest.vm_state, guest.task_state = saboteur.dice.choice(
-            (("error", None), ("active", "resize_migrated"))
-        )
-        sim.referee.landed_late.add(guest.id)
-        sim.referee.either_state.add(guest.id)
+    sim.say(f"a migration of {guest.name} ends on {destination.name}")
+    source.running.discard(guest.id)
+    sim.nova.free(guest, source.name)
+    destination.room += 1
+    guest.host = destination.name
+    guest.allocated_on.add(destination.name)
+    guest.vm_state, guest.task_state = saboteur.dice.choice((("error", None), ("active", "resize_migrated")))
+    sim.referee.landed_late.add(guest.id)
+    sim.referee.either_state.add(guest.id)

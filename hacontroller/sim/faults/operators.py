@@ -100,10 +100,10 @@ def _is_confirmed(sim: Simulation, machine: Machine) -> bool:
     return bool(is_said) and host["state"] in ("suspect", "fencing", "fenced")
 
 
-def operator_is_impatient(saboteur: Saboteur) -> None:
+def operator_is_impatient(saboteur: Saboteur, verb: HostVerb | None = None) -> None:
     """Told that a host is in trouble, they give an order and do not wait to see."""
     verbs = (host_verbs.evacuate, readmit_queue_purged, saboteur.dice.choice(HOST_VERBS))
-    verb = saboteur.dice.choice(verbs)
+    verb = verb or saboteur.dice.choice(verbs)
     order = partial(operator_orders_a_host, verb=verb, machine=saboteur.victim)
     moment = "fenced" if verb is readmit_queue_purged else saboteur.dice.choice(("suspect", "returning"))
     saboteur.ambush(moment, order, within=20)

@@ -53,9 +53,10 @@ def owner_presses_the_button(saboteur: Saboteur, guest: GuestRow | None = None) 
 
 
 def every_owner_presses_the_button(saboteur: Saboteur) -> None:
+    """Hearing of an outage, they start their stopped guests to stand in."""
     for guest in saboteur.sim.nova.guests.values():
         if guest.vm_state == "stopped":
-            saboteur.later(saboteur.dice.uniform(0, 20), partial(_press_start, saboteur, guest))
+            saboteur.ambush("pending", partial(_press_start, guest=guest), within=25)
 
 
 def _press_start(saboteur: Saboteur, guest: GuestRow) -> None:
