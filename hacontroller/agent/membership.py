@@ -11,7 +11,7 @@ from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.adapters.etcd.heartbeats import boot_id_in
 from hacontroller.adapters.etcd.keys import Pair, encode
 from hacontroller.agent.gateway import MemberGateway
-from hacontroller.core.model.policy import LEASE_SECONDS
+from hacontroller.core.model.margins import LEASE_SECONDS
 from hacontroller.errors import Unavailable
 
 

@@ -12,6 +12,7 @@ from hacontroller.adapters.fencing.fencer import AgentFencer
 from hacontroller.adapters.fencing.review import Review, review_devices
 from hacontroller.adapters.openstack.nova import NovaCloud
 from hacontroller.adapters.rabbit.broker import RabbitBroker
+from hacontroller.core.calls.ports import Fencer
 from hacontroller.core.model.facts import Roster, Service
 from hacontroller.core.model.names import match_names
 from hacontroller.core.model.states import BrakeState, PauseState
@@ -19,7 +20,7 @@ from hacontroller.errors import Conflict, Refused, Unavailable, UserError
 from hacontroller.foresight import findings
 from hacontroller.foresight.findings import Finding, Findings, Level
 from hacontroller.journal.journal import Journal
-from hacontroller.ports import Fencer, Store
+from hacontroller.ports import Store
 from hacontroller.settings import ControllerSettings
 
 _DEVICES_AT_ONCE = 32

@@ -6,9 +6,10 @@ from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.adapters.etcd.store import EtcdStore
 from hacontroller.cli.config_path import config_path
 from hacontroller.config.file import load_etcd
+from hacontroller.core.model.host import Host, host_key
 from hacontroller.core.model.index import Records
 from hacontroller.core.model.names import match_names
-from hacontroller.core.model.records import Host, Incident, host_key, incident_key
+from hacontroller.core.model.records import Incident, incident_key
 from hacontroller.core.orders import host_verbs, verbs
 from hacontroller.errors import UserError
 from hacontroller.journal.journal import Journal

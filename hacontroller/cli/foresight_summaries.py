@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from hacontroller.cli.summaries import Summary
-from hacontroller.core import guests
-from hacontroller.core.guards import orders
+from hacontroller.core.guests import records as guests
+from hacontroller.core.safety import holds
 from hacontroller.foresight import audit as audits
 from hacontroller.foresight import findings
 from hacontroller.foresight.forecast import Fate, Forecaster, Outcome
@@ -57,8 +57,8 @@ def _notices(forecaster: Forecaster) -> list[str]:
     notices = (
         [] if forecaster.outlook.leader else ["no controller is running, so nothing happens until one is"]
     )
-    paused = orders.paused(forecaster.world)
-    return notices + ([paused.reason] if paused else [])
+    paused = holds.not_paused(forecaster.world, None)
+    return notices + ([paused.message] if paused else [])
 
 
 def _host(loss: audits.Loss) -> Summary:
@@ -66,7 +66,7 @@ def _host(loss: audits.Loss) -> Summary:
         "name": loss.host,
         "obstacle": loss.obstacle,
         "guests": len(loss.fates),
-        "without_room": loss.without_room,
+        "without_room": loss.without_capacity,
     }
 
 

@@ -8,7 +8,8 @@ from hacontroller.cli.asking import ask
 from hacontroller.cli.connection import find_host
 from hacontroller.cli.orders import Session
 from hacontroller.cli.reads import warn_of_gaps
-from hacontroller.core.model.records import Host, Stamp
+from hacontroller.core.model.host import Host
+from hacontroller.core.model.records import Stamp
 from hacontroller.core.model.states import PauseState
 from hacontroller.core.orders import host_verbs
 from hacontroller.core.orders.host_verbs import HostVerb

@@ -5,13 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
 
+from hacontroller.core.calls.ports import Cloud, Fencer
 from hacontroller.core.model.facts import Image, Service
 from hacontroller.core.model.names import match_names
 from hacontroller.core.model.policy import Policy
 from hacontroller.errors import Refused, Unavailable, UserError
 from hacontroller.foresight.outlook import Outlook
 from hacontroller.journal.journal import Journal
-from hacontroller.ports import Clock, Cloud, Fencer, Heartbeats, Store
+from hacontroller.ports import Clock, Heartbeats, Store
 
 T = TypeVar("T")
 
@@ -49,7 +50,7 @@ def look(
         guests=guests,
         traces=_each(lambda guest_id: cloud.trace(guest_id, ()), sorted(ids | rivals)),
         images=_each(partial(_image, cloud), (guest.image_id for guest in listed if guest.image_id)),
-        room=cloud.capacity(),
+        capacity=cloud.capacity(),
         now=clock.wall(),
     )
 

@@ -10,7 +10,7 @@ from hacontroller.cli import quota
 from hacontroller.cli.asking import ask
 from hacontroller.cli.connection import connect, find_incident, open_journal
 from hacontroller.cli.layout import NO_LEADER
-from hacontroller.core.incidents import tally
+from hacontroller.core.hosts.incidents import tally
 from hacontroller.core.model.index import Records
 from hacontroller.core.model.records import Stamp
 from hacontroller.core.model.states import IN_FLIGHT, SILENT, IncidentState
@@ -47,9 +47,12 @@ class Session:
 def cancel(arguments: Namespace) -> None:
     session = Session(arguments)
     incident_id = find_incident(session.journal.records, arguments.incident).id
+    was_open = session.journal.records.incidents[incident_id].is_open
     changed = session.operator.cancel(incident_id)
     evacuations = session.journal.records.evacuations_of(incident_id)
     message = f"Incident {incident_id} {'is' if changed else 'was already'} cancelled: {tally(evacuations)}."
+    if changed and not was_open:
+        message = f"Incident {incident_id} has ended. The alerts of its guests are dismissed."
     if any(evacuation.state in IN_FLIGHT for evacuation in evacuations):
         message += " What was sent cannot be called back, and is still tracked."
     session.report(message)
@@ -98,7 +101,7 @@ def release(arguments: Namespace) -> None:
     session = Session(arguments)
     _ask_to_release(session.journal, arguments.yes)
     if session.operator.release_brake():
-        session.report(f"The storm brake is {session.journal.records.brake.reason}.")
+        session.report(f"The storm brake is released. {session.journal.records.brake.reason}")
     else:
         session.report("The storm brake is not engaged.")
 

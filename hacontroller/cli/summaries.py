@@ -4,9 +4,11 @@ from collections import Counter
 from datetime import datetime, timezone
 from typing import Any
 
+from hacontroller.core.model.evacuation import Evacuation
+from hacontroller.core.model.host import Host
 from hacontroller.core.model.index import Records
-from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, Evacuation, Host, Incident, Record
-from hacontroller.core.model.states import BrakeState, HostState, PauseState
+from hacontroller.core.model.records import BRAKE_KEY, Incident, Record
+from hacontroller.core.model.states import BrakeState, HostState
 
 Summary = dict[str, Any]
 _GRACE_SECONDS = 10  # for a leader to notice a deadline
@@ -14,16 +16,23 @@ _GRACE_SECONDS = 10  # for a leader to notice a deadline
 
 def status(records: Records, leader: str | None, now: float) -> Summary:
     current = {host.incident for host in records.hosts.values()}
-    current |= {evacuation.incident for evacuation in records.open_evacuations.values()}
+    current |= {
+        evacuation.incident for evacuation in (records.open_evacuations | records.left_behind).values()
+    }
     incidents = [i for i in _by_age(records) if i.is_open or i.id in current]
     unsettled = [e for i in incidents for e in records.evacuations_of(i.id) if e.is_open or e.alert]
     brake = _common(records.brake, now) | {"hosts": list(records.brake.hosts)}
     if BRAKE_KEY in records.unreadable:
         reason = "its record cannot be read; `hacontroller storm release` replaces it"
-        brake |= {"state": BrakeState.ENGAGED.value, "reason": reason, "alert": True}
+        brake |= {
+            "state": BrakeState.ENGAGED.value,
+            "code": "record-unreadable",
+            "reason": reason,
+            "alert": True,
+        }
     return {
         "leader": leader,
-        "paused": records.pause.state is PauseState.PAUSED or PAUSE_KEY in records.unreadable,
+        "paused": records.is_paused,
         "brake": brake,
         "notices": list(dict.fromkeys([*set_aside(records), *records.notices.messages])),
         "hosts": host_list(records, now),
@@ -33,7 +42,7 @@ def status(records: Records, leader: str | None, now: float) -> Summary:
 
 
 def set_aside(records: Records) -> list[str]:
-    return [f"record {key} is set aside: {why}" for key, why in sorted(records.unreadable.items())]
+    return [f"Record {key} is set aside: {why}." for key, why in sorted(records.unreadable.items())]
 
 
 def host_list(records: Records, now: float) -> list[Summary]:
@@ -54,7 +63,13 @@ def incident_detail(records: Records, incident: Incident, now: float) -> Summary
         ended = _end_of_its_part(host, incident)
         events[:0] = [(event, host.name) for event in host.history[began:] if event.at <= ended]
     timeline = [
-        {"at": _moment(event.at), "subject": subject, "state": event.state, "reason": event.reason}
+        {
+            "at": _moment(event.at),
+            "subject": subject,
+            "state": event.state,
+            "code": event.code or None,
+            "reason": event.reason,
+        }
         for event, subject in sorted(events, key=lambda pair: pair[0].at)
     ]
     guests = [_guest(evacuation, now) for evacuation in evacuations]
@@ -102,13 +117,14 @@ def _guest(evacuation: Evacuation, now: float) -> Summary:
         "source": evacuation.source,
         "destination": evacuation.destination,
         "wanted": "running" if evacuation.wants_running else "stopped",
-        "attempts": evacuation.attempts,
+        "attempts": evacuation.retry.attempts,
     }
 
 
 def _common(record: Record, now: float) -> Summary:
     return {
         "state": record.state.value,
+        "code": record.code or None,
         "reason": record.reason,
         "alert": record.alert,
         "since": _moment(record.since) if record.history else None,

@@ -8,7 +8,8 @@ from enum import Enum
 from urllib.parse import SplitResult, urlsplit
 
 from hacontroller.adapters.rabbit.url import parse_transport_url
-from hacontroller.core.model.policy import LEASE_SECONDS, Readmit, Scope, Storage
+from hacontroller.core.model.margins import LEASE_SECONDS
+from hacontroller.core.model.policy import Readmit, Scope, Storage
 from hacontroller.settings import EtcdSettings
 
 _DAY_SECONDS = 86400

@@ -1,41 +1,43 @@
 """One round of decisions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
-from hacontroller.core import (
-    barring,
-    devices,
-    dispatch,
-    guests,
-    hosts,
-    incidents,
-    mending,
-    recall,
-    staying,
-    steering,
-    storm,
-    tracking,
-    upkeep,
-)
-from hacontroller.core.world import Steps, World
+from hacontroller.core import upkeep
+from hacontroller.core.guests import dispatch, following, in_place, left_behind, recall, repair, tracking
+from hacontroller.core.hosts import devices, incidents, orders, storm, watch
+from hacontroller.core.model.records import BRAKE_KEY
+from hacontroller.core.placement import exclusion, spares
+from hacontroller.core.world import Bug, Step, Steps, World
 
-# Each phase sees what the ones before it wrote, and writes no record twice.
-PHASES: tuple[Callable[[World], Steps], ...] = (
-    upkeep.attend,
-    storm.work_the_brake,
-    hosts.watch_hosts,
-    tracking.track_guests,
-    guests.follow_incidents,
-    incidents.run_incidents,
-    barring.bar_doubtful_hosts,
-    steering.steer,
-    dispatch.wake_waiting_guests,
-    dispatch.send_guests,
-    recall.recall_requests,
-    mending.mend_guests,
-    staying.start_guests_in_place,
-    devices.check_in_turn,
-    hosts.note_aggregates,
-    upkeep.post_notices,
-    upkeep.prune,
-)
+# Each phase sees what the ones before it wrote.
+PHASES: Mapping[str, Callable[[World], Steps]] = {
+    "deadlines": upkeep.attend,
+    "orders": orders.take_orders,
+    BRAKE_KEY: storm.work_the_brake,
+    "watching hosts": watch.watch_hosts,
+    "tracking": tracking.track_guests,
+    "cancels and retries": following.follow_incidents,
+    "running incidents": incidents.run_incidents,
+    "waiting guests": dispatch.wake_waiting_guests,
+    "exclusions": exclusion.exclude_hosts,
+    "spares": spares.enable_spares,
+    "sending": dispatch.send_guests,
+    "recalls": recall.recall_requests,
+    "repairs": repair.repair_guests,
+    "starts in place": in_place.start_guests_in_place,
+    "guests left behind": left_behind.clear_alerts,
+    "device checks": devices.check_in_turn,
+    "aggregates": watch.note_aggregates,
+    "posting notices": upkeep.post_notices,
+    "pruning": upkeep.prune,
+}
+
+
+def decide(world: World, phase: str) -> list[Step]:
+    """An exception about one record is confined to it by `World.each`. Any other is confined to its phase."""
+    if world.evidence.bugs and world.evidence.is_backing_off(phase):
+        return []
+    try:
+        return list(PHASES[phase](world))
+    except Exception as error:
+        return [Step(bug=Bug(phase, error))]

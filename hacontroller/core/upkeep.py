@@ -1,56 +1,68 @@
 """Care of the journal itself: owners, deadlines, notices and pruning."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 
-from hacontroller.core.calls import CLOUD, ReadCensus
-from hacontroller.core.model.names import Matching
-from hacontroller.core.model.records import NOTICES_KEY, Evacuation, Incident, Record
+from hacontroller.core.calls.call import CLOUD
+from hacontroller.core.calls.reads import ReadServices
+from hacontroller.core.model.evacuation import Evacuation
+from hacontroller.core.model.margins import ANY_AGE
+from hacontroller.core.model.reasons import BUG, Reason
+from hacontroller.core.model.records import NOTICES_KEY, Incident, Record
 from hacontroller.core.model.states import NoticeState
 from hacontroller.core.world import Step, Steps, World
 
 _DAY = 86400
-_MOST_NOTICES = 50
+_BUG_SHOWS_SECONDS = 120  # after the next try, which may itself come late
 
 
 def attend(world: World) -> Steps:
     """Adopt another's unfinished work, and raise an alert for whatever has outstayed its deadline."""
     for record in world.records.open.values():
-        if record.owner != world.owner or (record.deadline or 0) <= world.now:
-            yield Step((world.amended(record),))
+        if (
+            record.owner != world.owner
+            or not 0 < (record.deadline or 0) - world.now <= world.stamp.patience + 1
+        ):
+            yield world.amend(record)
 
 
 def post_notices(world: World) -> Steps:
-    if NOTICES_KEY in world.records.unreadable:
+    notices = world.records.notices
+    messages = tuple(_notices(world))
+    if NOTICES_KEY in world.records.unreadable or not (messages or notices.messages):
         return
-    view = world.view
-    messages = [f"record {key} is set aside: {why}" for key, why in sorted(world.records.unreadable.items())]
-    if cause := view.calls.trouble(ReadCensus, CLOUD):
-        messages.append(f"Nova cannot be read, so nobody is fenced: {cause}")
-    if view.reports.are_slow:
-        messages.append(
-            "live hosts report to Nova later than report_interval allows, so power-offs wait for Nova's "
-            "own verdict; check RabbitMQ, and that report_interval is as in nova.conf"
+    posted = replace(notices, messages=messages).bounded()
+    if posted.messages != notices.messages:
+        raised = NoticeState.RAISED, Reason("notices", " ".join(posted.messages), alert=True)
+        yield world.move(
+            posted, *(raised if messages else (NoticeState.CLEAR, Reason("clear", "All is well again.")))
         )
-    if view.reports.services:
-        messages += _mismatches("agent", view.agents) + _mismatches("fence device", view.devices)
-    posted = tuple(messages[:_MOST_NOTICES])
-    if posted != world.records.notices.messages:
-        state = NoticeState.RAISED if posted else NoticeState.CLEAR
-        reason = "; ".join(posted) or "all is well again"
-        yield world.move(world.records.notices, state, reason, alert=bool(posted), messages=posted)
 
 
-def _mismatches(kind: str, matching: Matching) -> list[str]:
-    advice = "name it as `openstack compute service list` does"
-    return [
-        *(f'{kind} "{name}" fits no compute service; {advice}' for name in matching.strays),
-        *(f'{kind} "{name}" is ambiguous, and is ignored; {advice}' for name in matching.ambiguous),
-    ]
+def _notices(world: World) -> Iterator[str]:
+    evidence, records = world.evidence, world.records
+    yield from (f"Record {key} is set aside: {why}." for key, why in sorted(records.unreadable.items()))
+    if cause := evidence.trouble(ReadServices, CLOUD):
+        yield f"Nova cannot be read, so no host is fenced: {cause}"
+    for key, bug in evidence.bugs.items():
+        record = records.by_key.get(key)
+        if world.now < bug.retry_at + _BUG_SHOWS_SECONDS and not (record and record.code == BUG):
+            yield f"A bug ({bug.cause}) stopped a decision about {key}. Please report it, with the log."
+    reports = evidence.reports(max_age=ANY_AGE)
+    if reports and reports.are_slow:
+        yield (
+            "Live hosts report to Nova later than report_interval allows, so power-offs wait for Nova's own "
+            "verdict. Check RabbitMQ, and that report_interval is as in nova.conf."
+        )
+    advice = "Name it as `openstack compute service list` does."
+    for kind, matching in evidence.matchings.items() if reports and reports.services else ():
+        yield from (f'{kind} "{name}" fits no compute service. {advice}' for name in matching.strays)
+        yield from (f'{kind} "{name}" is ambiguous, and is ignored. {advice}' for name in matching.ambiguous)
 
 
 def prune(world: World) -> Steps:
     """Closed guests go first, and also where their incident's own record was lost."""
-    if not world.view.has_news_of_all:
+    if world.evidence.news is not None:
         return
     records = world.records
     expiry = world.now - world.policy.keep_days * _DAY
@@ -69,10 +81,9 @@ def prune(world: World) -> Steps:
 def _is_still_away(world: World, incident: Incident) -> bool:
     """Its records know which guests ran, before our own attempts left them in ERROR."""
     host = world.records.hosts.get(incident.host)
-    return host is not None and host.absent_since is not None and incident.since >= host.absent_since
+    return host is not None and host.absence.since is not None and incident.since >= host.absence.since
 
 
 def _is_needed(world: World, record: Record) -> bool:
-    """It may be all that keeps a host from booting into a stale request."""
-    requests = record.abandoned if isinstance(record, Evacuation) else ()
-    return any(request.queued and world.records.is_current(request) for request in requests)
+    """It may be a guest's only alert, or all that keeps a host from booting into a stale request."""
+    return isinstance(record, Evacuation) and (record.alert or any(world.records.still_queued(record)))

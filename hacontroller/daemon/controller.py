@@ -3,7 +3,8 @@
 import logging
 import math
 
-from hacontroller.core.model.policy import GAP_SECONDS, Policy
+from hacontroller.core.model.margins import GAP_SECONDS
+from hacontroller.core.model.policy import Policy
 from hacontroller.daemon.leadership import Leadership
 from hacontroller.daemon.narration import Narrator
 from hacontroller.errors import Conflict, Deposed, Unavailable, UserError
@@ -18,7 +19,8 @@ class Controller:
         self.trouble: str | None = None  # with etcd
         self._policy, self._ports, self._narrator = policy, ports, narrator
         self._heard_at = -math.inf
-        self._in_touch_since = -math.inf
+        self._contact = (-math.inf, 0)  # from when, and from which revision, we have had no gap
+        self._must_look_afresh = False
         self._revision = 0
         self._role = ""
 
@@ -47,7 +49,7 @@ class Controller:
         gap = self.had_gap(standing, now)
         self._heard_at, self._revision = now, standing.revision
         if gap:
-            self._in_touch_since = now
+            self._contact, self._must_look_afresh = (now, standing.revision), True
         if standing.term is None:
             self.leadership = None
             self._tell_role(f"standing by; the leader is {standing.leader or 'not chosen yet'}")
@@ -59,9 +61,11 @@ class Controller:
             or self.leadership.clock_has_jumped
         ):
             self.leadership = Leadership(self.name, standing.term, self._policy, self._ports, self._narrator)
-        elif not gap:
+            self._must_look_afresh = True
+        if not self._must_look_afresh:
             return
-        self.leadership.look_afresh(self._in_touch_since)
+        self.leadership.look_afresh(*self._contact)
+        self._must_look_afresh = False
         self._heard_at = self._ports.clock.monotonic()  # or a long journal would be a gap each time
 
     def had_gap(self, standing: Standing, now: float) -> bool:

@@ -6,18 +6,9 @@ from enum import Enum
 
 from prometheus_client.core import GaugeMetricFamily
 
-from hacontroller.core.model.records import (
-    BRAKE_KEY,
-    PAUSE_KEY,
-    Brake,
-    Evacuation,
-    Host,
-    Incident,
-    Notices,
-    Pause,
-    R,
-    Record,
-)
+from hacontroller.core.model.evacuation import Evacuation
+from hacontroller.core.model.host import Host
+from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, Brake, Incident, Notices, Pause, R, Record
 from hacontroller.core.model.states import BrakeState, GuestState, HostState, IncidentState, PauseState
 from hacontroller.daemon.snapshot import Snapshot
 
@@ -54,8 +45,10 @@ def _of_recoveries(snapshot: Snapshot) -> Gauges:
 def _current(
     hosts: list[Host], incidents: list[Incident], guests: list[Evacuation]
 ) -> tuple[list[Incident], list[Evacuation]]:
-    """As `status` has it. A closed record keeps its alert for good, so old ones must not count."""
-    ids = {host.incident for host in hosts} | {guest.incident for guest in guests if guest.is_open}
+    """As `status` has it. A closed incident keeps its alert for good, so old ones must not count."""
+    ids = {host.incident for host in hosts} | {
+        guest.incident for guest in guests if guest.is_open or guest.alert
+    }
     ids |= {incident.id for incident in incidents if incident.is_open}
     return [i for i in incidents if i.id in ids], [guest for guest in guests if guest.incident in ids]
 

@@ -2,21 +2,23 @@
 
 import logging
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from hacontroller.core.calls import Answer, Call, CallKey, Failure, Outcome
-from hacontroller.core.decide import PHASES
+from hacontroller.core.calls.call import Answer, Call, CallKey, Failure, Outcome, Read
+from hacontroller.core.calls.writes import PowerOff, PowerOn
+from hacontroller.core.decide import PHASES, decide
+from hacontroller.core.evidence.evidence import Evidence
+from hacontroller.core.evidence.observations import Contact, Observations
 from hacontroller.core.model.facts import Roster
-from hacontroller.core.model.policy import SEND_DEADLINE_SECONDS, Policy
-from hacontroller.core.view import View
-from hacontroller.core.world import Step, World
-from hacontroller.daemon.dispatch import dispatch_table
+from hacontroller.core.model.margins import SEND_DEADLINE_SECONDS
+from hacontroller.core.model.policy import Policy
+from hacontroller.core.world import Bug, Permitted, Step, World
 from hacontroller.daemon.narration import Narrator
 from hacontroller.daemon.permit import Permit
 from hacontroller.errors import Refused, Unavailable
-from hacontroller.journal.journal import MOST_KEYS, Journal
+from hacontroller.journal.journal import Journal, TooLarge, Transaction
 from hacontroller.ports import Ports
 
 log = logging.getLogger(__name__)
@@ -34,8 +36,7 @@ class Leadership:
         self.journal = Journal(ports.store)
         self._name, self._policy, self._ports, self._narrator = name, policy, ports, narrator
         self._epoch = ports.clock.wall() - ports.clock.monotonic()
-        self.view = View(policy, ports.fencer.levels(), ports.broker is not None, self.now())
-        self._dispatch = dispatch_table(ports)
+        self.seen = Observations(policy, ports.fencer.levels(), ports.broker is not None, self.now())
         self._outcomes: deque[Outcome] = deque()
         self._permits: dict[CallKey, Permit] = {}
         self._roster = Roster({}, {})
@@ -51,13 +52,12 @@ class Leadership:
         """As when NTP steps it after a power cut. Our records' times would no longer be anyone else's."""
         return abs(self._ports.clock.wall() - self.now()) > _CLOCK_JUMP_SECONDS
 
-    def look_afresh(self, in_touch_since: float) -> None:
+    def look_afresh(self, in_touch_since: float, revision_then: int) -> None:
         self.journal.forget()
         self._read_at = None
-        try:
-            self.journal.refresh()
-        finally:
-            self.view.restart_timers(self.now(), self._epoch + in_touch_since)
+        self.journal.refresh()
+        orders = (host.order for host in self.journal.records.troubled_hosts.values() if host.order)
+        self.seen.restart(self.now(), Contact(self._epoch + in_touch_since, revision_then), orders)
 
     def read_again(self) -> None:
         self._read_at = None
@@ -67,11 +67,12 @@ class Leadership:
         world = self._observe(revision)
         wrote = False
         for phase in PHASES:
-            for batch in _batches(list(phase(world))):
-                wrote |= self._record(batch)
+            steps = decide(world, phase)
+            for transaction, batch in self._batches(steps) if steps else ():
+                wrote |= self._record(transaction)
                 for step in batch:
                     if step.call:
-                        self._act(step.call, step.relies_on, world.now)
+                        self._act(step.call, world.now)
                 if self.now() - world.now > _WRITING_SECONDS:
                     return True
         return wrote
@@ -81,67 +82,95 @@ class Leadership:
             self._roster = self._ports.heartbeats.read()
             self.journal.refresh()
             self._read_at = revision
-        self.view.begin_tick(self.now(), self.journal.records.take_rewritten_hosts())
+        seen, records = self.seen, self.journal.records
+        seen.begin_tick(self.now(), revision, records.take_rewritten_hosts())
         while self._outcomes:
-            outcome = self._outcomes.popleft()
-            self._permits.pop(outcome.call.key, None)
-            self._narrator.tell_outcome(outcome)
-            self.view.take(outcome)
+            self._take(self._outcomes.popleft())
         now = self.now()
-        self.view.take_roster(self._roster, self.journal.records.hosts, now)
+        seen.take_roster(self._roster, records.hosts, now)
         if now - self._tidied_at > _MEMORY_SECONDS:
-            self.view.forget(before=self._tidied_at)
+            seen.forget(before=self._tidied_at)
             self._tidied_at = now
-        return World(now, self._name, self._policy, self.journal.records, self.view)
+        return World(now, self._name, self._policy, records, Evidence(now, seen))
 
-    def _record(self, batch: list[Step]) -> bool:
-        writes = [record for step in batch for record in step.writes]
-        deletes = [key for step in batch for key in step.deletes]
-        if not writes and not deletes:
+    def _take(self, outcome: Outcome) -> None:
+        self._permits.pop(outcome.call.key, None)
+        self._narrator.tell_outcome(outcome)
+        try:
+            self.seen.take(outcome)
+        except Exception as error:  # an answer that we cannot make out is no answer
+            self._take_bug(Bug(f"the answer to {outcome.call.label}", error))
+            self.seen.take(Failure(outcome.call, outcome.asked_at, outcome.answered_at, _as_trouble(error)))
+
+    def _take_bug(self, bug: Bug) -> None:
+        self.seen.take_bug(bug.key, type(bug.error).__name__, self.now())
+        self._narrator.tell_bug(bug)
+
+    def _batches(self, steps: list[Step]) -> Iterator[tuple[Transaction, list[Step]]]:
+        """A step about a record that this phase has changed already is left to the next tick."""
+        transaction, batch = Transaction(), list[Step]()
+        changed: set[str] = set()
+        for step in steps:
+            if step.bug:
+                self._take_bug(step.bug)
+            relies_on = step.call.relies_on if isinstance(step.call, Permitted) else ()
+            if step.writes or step.deletes or relies_on:
+                try:
+                    own = Transaction(step.writes, step.deletes, relies_on)
+                except TooLarge as error:
+                    self._take_bug(Bug(step.writes[0].key, error))
+                    continue
+                if not changed.isdisjoint(own.stored):
+                    continue
+                changed.update(own.stored)
+                if not transaction.take_in(own):
+                    yield transaction, batch
+                    transaction, batch = own, []
+            batch.append(step)
+        yield transaction, batch
+
+    def _record(self, transaction: Transaction) -> bool:
+        if not transaction.stored:
             return False
-        before = [self.journal.records.by_key.get(record.key) for record in writes]
-        relies_on = {key for step in batch for key in step.relies_on}
-        revision = self.journal.commit(writes, self.term, deletes, relies_on)
+        before = [self.journal.records.by_key.get(record.key) for record in transaction.writes]
+        revision = self.journal.commit(transaction, self.term)
         if self._read_at == revision - 1:  # nobody else has written, so there is nothing new to read
             self._read_at = revision
-        for old, new in zip(before, writes, strict=True):
+        for old, new in zip(before, transaction.writes, strict=True):
             self._narrator.tell_change(old, new)
         return True
 
-    def _act(self, call: Call[Any], relies_on: tuple[str, ...], decided_at: float) -> None:
-        expect = self.journal.revisions_of(relies_on)
-        good_until = decided_at - self._epoch + SEND_DEADLINE_SECONDS
-        if running := self._permits.get(call.key):
-            running.expect, running.good_until = expect, good_until
-            return
-        permit = Permit(self._ports.store, self._ports.clock, self.term, expect, good_until)
-        self._permits[call.key] = permit
-        self.view.calls.running.add(call.key)
-        self._ports.workers.start(
-            call, partial(self._perform, call, permit, decided_at), self._outcomes.append
-        )
+    def _act(self, wanted: Read[Any] | Permitted, decided_at: float) -> None:
+        ports = self._ports
+        call = wanted.call if isinstance(wanted, Permitted) else wanted
+        if isinstance(wanted, Permitted):
+            expect = self.journal.revisions_of(wanted.relies_on)
+            good_until = decided_at - self._epoch + SEND_DEADLINE_SECONDS
+            permit = self._permits.setdefault(
+                call.key, Permit(ports.store, ports.clock, self.term, expect, good_until)
+            )
+            if isinstance(call, PowerOff | PowerOn):  # which are permitted anew for each level
+                permit.expect, permit.good_until = expect, good_until
+            perform = partial(wanted.call.perform, ports, permit.check)
+        else:
+            perform = partial(wanted.perform, ports)
+        if call.key not in self.seen.calls.running:
+            self.seen.calls.running.add(call.key)
+            ports.workers.start(
+                call, partial(self._perform, call, perform, decided_at), self._outcomes.append
+            )
 
-    def _perform(self, call: Call[Any], permit: Permit, asked_at: float) -> Outcome:
+    def _perform(self, call: Call[Any], perform: Callable[[], object], asked_at: float) -> Outcome:
         """Runs off the loop, and so touches nothing of the loop's."""
         try:
-            value = self._dispatch[type(call)](call, permit.check)
+            value = perform()
         except (Unavailable, Refused) as error:
             return Failure(call, asked_at, self.now(), error)
         except Exception as error:
             log.exception("%s  a bug in %s", call.subject, type(call).__name__)
-            return Failure(call, asked_at, self.now(), Unavailable(f"a bug: {type(error).__name__}"))
+            return Failure(call, asked_at, self.now(), _as_trouble(error))
         return Answer(call, asked_at, self.now(), value)
 
 
-def _batches(steps: list[Step]) -> Iterator[list[Step]]:
-    batch: list[Step] = []
-    keys: set[str] = set()
-    for step in steps:
-        own = {*(record.key for record in step.writes), *step.deletes, *step.relies_on}
-        if len(keys | own) > MOST_KEYS:
-            yield batch
-            batch, keys = [], set()
-        batch.append(step)
-        keys |= own
-    if batch:
-        yield batch
+def _as_trouble(error: Exception) -> Unavailable:
+    return Unavailable(f"a bug: {type(error).__name__}")

@@ -1,15 +1,16 @@
 """The metrics of one controller: what it has done, and the latest snapshot of how things stand."""
 
-import re
 from collections.abc import Callable, Iterable
 from enum import Enum
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import Metric
 
-from hacontroller.core.calls import Evacuate, Failure, Outcome, PowerOff, PowerOn
+from hacontroller.core.calls.call import Failure, Outcome
+from hacontroller.core.calls.writes import Evacuate, PowerOff, PowerOn
 from hacontroller.core.model.records import Incident, Record
 from hacontroller.core.model.states import OPEN, BrakeState, GuestState, HostState, IncidentState
+from hacontroller.core.world import Bug
 from hacontroller.daemon.gauges import gauges
 from hacontroller.daemon.narration import Narrator
 from hacontroller.daemon.snapshot import Snapshot
@@ -20,6 +21,7 @@ _KINDS: dict[type[Enum], str] = {
     GuestState: "guest",
     BrakeState: "brake",
 }
+_KINDS_BY_KEY = {"hosts": "host", "incidents": "incident", "evacuations": "guest"}
 _PHASE_BUCKETS = (1, 2.5, 5, 10, 15, 20, 30, 60, 120, 300, 600, 1800)
 _CALL_BUCKETS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 _RESULTS = ("ok", "fell_short", "failed")
@@ -64,12 +66,12 @@ class Metrics:
             self._incidents.labels(new.state.value).observe(max(new.since - new.opened_at, 0))
 
     def count_outcome(self, outcome: Outcome) -> None:
-        call = _label(type(outcome.call))
+        call = outcome.call.label
         self._calls.labels(call, _result(outcome)).inc()
         self._call_times.labels(call).observe(outcome.answered_at - outcome.asked_at)
 
     def count_decision_error(self, kind: str) -> None:
-        self._decision_errors.labels(kind if kind in _DECISION_KINDS else "other").inc()
+        self._decision_errors.labels(kind).inc()
 
     def _start_at_zero(self) -> None:
         """Failures are rare, and `increase` cannot see a series that is born at 1."""
@@ -82,7 +84,7 @@ class Metrics:
                     self._phases.labels(kind, state.value)
                 elif states is IncidentState:
                     self._incidents.labels(state.value)
-        for call in map(_label, (PowerOff, PowerOn, Evacuate)):
+        for call in (PowerOff.label, PowerOn.label, Evacuate.label):
             self._call_times.labels(call)
             for result in _RESULTS:
                 self._calls.labels(call, result)
@@ -109,13 +111,13 @@ class CountingNarrator(Narrator):
         super().tell_change(old, new)
         self._metrics.count_change(old, new)
 
+    def tell_bug(self, bug: Bug) -> None:
+        super().tell_bug(bug)
+        self._metrics.count_decision_error(_KINDS_BY_KEY.get(bug.key.partition("/")[0], "other"))
+
     def tell_outcome(self, outcome: Outcome) -> None:
         super().tell_outcome(outcome)
         self._metrics.count_outcome(outcome)
-
-
-def _label(call: type) -> str:
-    return re.sub("(?<!^)(?=[A-Z])", "_", call.__name__).lower()
 
 
 def _result(outcome: Outcome) -> str:

@@ -1,22 +1,12 @@
 """The log. A line gives the subject, the change and the cause, once."""
 
 import logging
-from collections import Counter
+import traceback
 from collections.abc import Callable
 
-from hacontroller.core.calls import (
-    Answer,
-    Bar,
-    Delete,
-    HardReboot,
-    MarkDown,
-    Outcome,
-    Recall,
-    ResetState,
-    SetAllocation,
-    SetService,
-)
+from hacontroller.core.calls.call import Answer, Outcome, Write
 from hacontroller.core.model.records import Record
+from hacontroller.core.world import Bug
 from hacontroller.text import plain
 
 
@@ -39,37 +29,15 @@ class Narrator:
             self.tell(new.subject, f"still {new.state.value}", new.reason, level)
 
     def tell_outcome(self, outcome: Outcome) -> None:
-        """A change that no record's reason tells of."""
-        call = outcome.call
-        if not isinstance(outcome, Answer):
-            return
-        if isinstance(call, MarkDown):
-            self.tell(call.subject, "fenced", "forced down and disabled in Nova")
-        elif isinstance(call, Bar):
-            barred = "barred in Placement, so that no guest is sent there while it is in doubt"
-            self.tell(call.subject, "", barred if call.barred else "no longer barred in Placement")
-        elif isinstance(call, SetService):
-            said = (
-                f"disabled in Nova: {call.settings.disabled_reason}"
-                if call.settings.disabled
-                else "enabled in Nova"
-            )
-            was = call.service.disabled_reason
-            self.tell(call.subject, "", f'{said}; it was disabled as "{was}"' if was else said)
-        elif isinstance(call, Recall) and outcome.value:
-            methods = Counter(message.method for message in call.messages if message.id in outcome.value)
-            recalled = ", ".join(f"{count} {method}" for method, count in methods.items())
-            self.tell(call.subject, "", f"stale requests recalled from its queue: {recalled}")
-        elif isinstance(call, ResetState | HardReboot | Delete):
-            done = {
-                ResetState: "its state is reset",
-                HardReboot: "started by a hard reboot",
-                Delete: "its delete is repeated",
-            }
-            self.tell(f"guest {call.subject}", "", done[type(call)])
-        elif isinstance(call, SetAllocation):
-            self.tell(
-                call.host,
-                "",
-                f"the room of guest {call.subject} is {'restored' if call.resources else 'freed'}",
-            )
+        if (
+            isinstance(outcome, Answer)
+            and isinstance(outcome.call, Write)
+            and (line := outcome.call.log_line(outcome.value))
+        ):
+            self.tell(line[0], "", line[1])
+
+    def tell_bug(self, bug: Bug) -> None:
+        frames = " > ".join(
+            f"{frame.name}:{frame.lineno}" for frame in traceback.extract_tb(bug.error.__traceback__)
+        )
+        self.tell(bug.key, "", f"A bug stopped a decision: {bug.error!r}, in {frames}", logging.ERROR)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from hacontroller.adapters.fencing.fencer import AgentFencer
+from hacontroller.core.calls.ports import Fencer
 from hacontroller.core.model.policy import Policy
-from hacontroller.ports import Fencer
 from hacontroller.settings import ControllerSettings
 
 # These are built into a connection, a socket or a pool of threads.

@@ -21,6 +21,7 @@ from hacontroller.adapters.fencing.fencer import AgentFencer
 from hacontroller.adapters.openstack.nova import NovaCloud
 from hacontroller.adapters.rabbit.broker import RabbitBroker
 from hacontroller.adapters.systemd import Notifier
+from hacontroller.core.calls.ports import Cloud, Fencer
 from hacontroller.core.model.policy import Policy
 from hacontroller.daemon import http
 from hacontroller.daemon.controller import Controller
@@ -31,7 +32,7 @@ from hacontroller.daemon.space_watch import SpaceWatch
 from hacontroller.daemon.workers import ThreadWorkers
 from hacontroller.dryrun.ports import DryRun
 from hacontroller.errors import Unavailable, UserError
-from hacontroller.ports import Cloud, Fencer, Ports
+from hacontroller.ports import Ports
 from hacontroller.settings import ControllerSettings
 from hafence.background import begin
 

@@ -5,17 +5,13 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from hacontroller.core import calls
-from hacontroller.core.calls import Call, Outcome
-
-# Each kind of call has its own threads, so that a hung BMC or a slow Nova holds up only its own kind.
-_THREADS: dict[type[Call[Any]], int] = {calls.ReadPower: 64, calls.PowerOff: 64, calls.Survey: 8}
-_OTHER_THREADS = 32
+from hacontroller.core.calls.call import Call, Outcome
+from hacontroller.core.calls.writes import Evacuate
 
 
 class ThreadWorkers:
     def __init__(self, max_in_flight: int, wake: threading.Event) -> None:
-        self._threads = _THREADS | {calls.Evacuate: max_in_flight}
+        self._max_in_flight = max_in_flight
         self._pools: dict[type[Call[Any]], ThreadPoolExecutor] = {}
         self._wake = wake
 
@@ -26,7 +22,8 @@ class ThreadWorkers:
 
         kind = type(call)
         if kind not in self._pools:
-            self._pools[kind] = ThreadPoolExecutor(self._threads.get(kind, _OTHER_THREADS), kind.__name__)
+            threads = self._max_in_flight if kind is Evacuate else call.threads
+            self._pools[kind] = ThreadPoolExecutor(threads, kind.__name__)
         self._pools[kind].submit(work)
 
     def close(self) -> None:

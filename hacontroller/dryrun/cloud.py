@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 
+from hacontroller.core.calls.ports import Cloud, LastCheck
 from hacontroller.core.model.facts import (
     Aggregate,
     Guest,
@@ -23,7 +24,6 @@ from hacontroller.core.model.facts import (
 from hacontroller.core.model.names import short_name
 from hacontroller.errors import NotSent
 from hacontroller.foresight.packing import Packing
-from hacontroller.ports import Cloud, LastCheck
 
 Say = Callable[[str, str], None]  # a subject, and what would be done to it
 

@@ -7,12 +7,13 @@ import threading
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from hacontroller.core.calls.ports import Fencer, LastCheck
 from hacontroller.core.model.facts import Power, PowerReading, Probing, Queue, Roster
 from hacontroller.core.model.names import short_name
 from hacontroller.daemon.narration import Narrator
 from hacontroller.dryrun.cloud import DryCloud, Say
 from hacontroller.errors import Conflict
-from hacontroller.ports import Entry, Fencer, Heartbeats, LastCheck, Listing, Ports, Standing, Store
+from hacontroller.ports import Entry, Heartbeats, Listing, Ports, Standing, Store
 
 
 class DryRun:

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from hacontroller.core import selection, signs
-from hacontroller.core.last_look import landing_for
+from hacontroller.core.model import selection
 from hacontroller.core.model.facts import Aggregate, Landing
+from hacontroller.core.model.margins import ANY_AGE
 from hacontroller.core.model.policy import Policy, Storage
+from hacontroller.core.safety import signs
+from hacontroller.core.safety.evacuation import landing_for
 from hacontroller.foresight.forecast import Fate, Forecaster, Outcome
 
 # A host's kind of storage, and the aggregates that declare it.
@@ -18,7 +20,7 @@ class Loss:
     host: str
     obstacle: str | None
     fates: list[Fate]
-    without_room: int
+    without_capacity: int
     other_storage: list[str]  # the usable hosts that are not declared to share its disks
     exposed: list[Fate]  # the guests that need their disk, and could be sent to one of those
 
@@ -33,19 +35,21 @@ def audit(forecaster: Forecaster) -> list[Loss]:
 
 
 def _loss(forecaster: Forecaster, host: str, pool: Pool, strangers: Mapping[Pool, list[str]]) -> Loss:
-    """Room and storage are weighed even for a host that would not be fenced: a person may do that."""
+    """Capacity and storage are weighed even for a host that would not be fenced: a person may do that."""
     obstacle, fenced = forecaster.obstacle(host), forecaster.once_fenced([host])
     fates = forecaster.fates([host]) if obstacle else fenced
-    without_room = sum(fate.outcome is Outcome.WAITS for fate in fenced)
+    without_capacity = sum(fate.outcome is Outcome.WAITS for fate in fenced)
     sent = [fate for fate in fenced if fate.outcome in (Outcome.MOVES, Outcome.WAITS)]
     exposed = [f for f in sent if strangers[pool] and landing_for(f.guest, pool[0]) is Landing.DISK_CHECKED]
-    return Loss(host, obstacle, fates, without_room, strangers[pool], exposed)
+    return Loss(host, obstacle, fates, without_capacity, strangers[pool], exposed)
 
 
 def _pool(forecaster: Forecaster, host: str) -> Pool:
     """Two aggregates that each declare shared storage are taken to have one each."""
     world = forecaster.world
-    declaring = (a.name for a in signs.aggregates_of(world, host) if _declares_storage(world.policy, a))
+    declaring = (
+        a.name for a in signs.aggregates_of(world, host, ANY_AGE) or () if _declares_storage(world.policy, a)
+    )
     return forecaster.storage_of(host), frozenset(declaring)
 
 

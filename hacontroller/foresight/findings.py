@@ -34,7 +34,7 @@ def worst(findings: Collection[Finding]) -> Level:
 
 def of_agents(services: Sequence[Service], roster: Roster) -> Findings:
     hosts = [service.host for service in services]
-    beating, departed = match_names(roster.beating, hosts), match_names(roster.said_goodbye, hosts)
+    beating, departed = match_names(roster.beating, hosts), match_names(roster.stopped_cleanly, hosts)
     for service in services:
         if service.host in beating.spelling_of:
             yield Finding(Level.OK, "agent", service.host, "it beats")

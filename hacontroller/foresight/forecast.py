@@ -5,22 +5,26 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 
-from hacontroller.core import devices, guests, selection, signs, storm
-from hacontroller.core.guards import orders, power
-from hacontroller.core.last_look import Sender
+from hacontroller.core.guests import records as guests
+from hacontroller.core.guests.preflight import Sender
+from hacontroller.core.hosts import storm
+from hacontroller.core.model import reasons
+from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.facts import Guest, Image, Resources
-from hacontroller.core.model.index import Records
 from hacontroller.core.model.policy import Storage
-from hacontroller.core.model.records import Evacuation, Host, Incident
+from hacontroller.core.model.records import Incident
 from hacontroller.core.model.states import GuestState, HostState
-from hacontroller.core.priorities import priorities_of
+from hacontroller.core.placement import destinations
+from hacontroller.core.placement.priorities import Rank, Ranks
+from hacontroller.core.safety import holds
+from hacontroller.core.safety.evacuation import storage_of
 from hacontroller.foresight.outlook import Outlook
 from hacontroller.foresight.packing import Packing
 
 
 class Outcome(Enum):
     MOVES = "moves"
-    WAITS = "waits"  # for room
+    WAITS = "waits"  # for capacity
     HELD = "held"  # until a person acts
     SKIPPED = "skipped"
     NEVER = "never"
@@ -37,17 +41,17 @@ class Fate:
     wants_running: bool
     turn: int | None = None  # those of one turn go together, once the turn before has landed
     loses_disk: bool = False
-    may_swap: bool = False  # its turn has room for only some, and which ones is a race
+    may_swap: bool = False  # its turn has capacity for only some, and which ones is a race
 
 
 class Forecaster:
     def __init__(self, outlook: Outlook) -> None:
         self.outlook = outlook
         self.world = world = outlook.world()
-        services = world.view.reports.services
-        self.usable = [name for name in services if signs.is_usable(world, name)]
-        self._spares = [name for name, s in services.items() if s.up and signs.is_named_a_spare(world, s)]
-        self._packing = Packing(outlook.room, self.usable)
+        services = destinations.services(world)
+        self.usable = [name for name in services if destinations.is_usable(world, name)]
+        self._spares = [name for name, s in services.items() if s.up and destinations.is_a_spare(world, s)]
+        self._packing = Packing(outlook.capacity, self.usable)
         self._sender = Sender(world, [])
         self._rivals: dict[str, set[str]] = defaultdict(set)
         for group in outlook.groups:
@@ -65,8 +69,8 @@ class Forecaster:
             return "no agent has been seen on it, so it is never fenced"
         if host.state is HostState.MAINTENANCE or host.in_maintenance:
             return "it is in maintenance, so it is never fenced"
-        wait = power.device_is_wrong(host) if self.world.view.device_of(name) else devices.NO_DEVICE
-        return wait.reason if wait else None
+        wait = holds.has_a_device(self.world, host) or holds.device_is_its_own(self.world, host)
+        return wait.message if wait else None
 
     def brake(self, dead: Collection[str]) -> str | None:
         """Why the storm brake would keep these hosts from being powered off."""
@@ -78,8 +82,9 @@ class Forecaster:
         for step in list(storm.work_the_brake(world)):
             for record in step.writes:
                 world.records.put(record)
-        wait = orders.braked(world)
-        return (world.records.brake.reason or wait.reason) if wait else None
+        return (
+            (world.records.brake.reason or "its record cannot be read") if world.records.is_braked else None
+        )
 
     def fates(self, dead: Sequence[str]) -> list[Fate]:
         """In the order in which they would go, and then those that would not."""
@@ -95,10 +100,10 @@ class Forecaster:
             for turn, evacuation in self._turns([evacuation for evacuation, _ in judged], queue)
         ]
         staying = [fate for _, fate in judged if fate.outcome is not Outcome.MOVES]
-        return _mark_races(list(self._find_room(in_turn, {*dead, *also_dead}))) + staying
+        return _mark_races(list(self._find_capacity(in_turn, {*dead, *also_dead}))) + staying
 
     def storage_of(self, host: str) -> Storage:
-        return selection.storage_of(self.world.policy, signs.aggregates_of(self.world, host))
+        return storage_of(self.world, host)
 
     def _held(self, fate: Fate) -> Fate:
         if fate.outcome not in (Outcome.MOVES, Outcome.WAITS):
@@ -108,11 +113,12 @@ class Forecaster:
 
     def _judge(self, host: str, guest: Guest) -> tuple[Evacuation, Fate]:
         world = self.world
-        evacuation = guests.new_evacuation(world, Incident(id="plan", host=host, opened_at=world.now), guest)
+        opened = guests.open_record(world, Incident(id="plan", host=host, opened_at=world.now), guest)
+        evacuation = next(record for record in opened[0].writes if isinstance(record, Evacuation))
         fate = Fate(guest, Outcome.MOVES, "", evacuation.wants_running)
-        steps = self._sender.look_and_send(evacuation, Host(name=host), may_send=False)
+        steps = self._sender.check(evacuation)
         if decided := next((r for step in steps for r in step.writes if isinstance(r, Evacuation)), None):
-            deleting = guest.task_state == "deleting"  # held only until the delete is repeated
+            deleting = decided.code == reasons.DELETING  # held only until the delete is repeated
             outcome = Outcome.SKIPPED if deleting else _OUTCOMES.get(decided.state, Outcome.HELD)
             return evacuation, replace(fate, outcome=outcome, reason=decided.reason)
         if _has_vtpm(guest, self.outlook.images.get(guest.image_id)):
@@ -122,15 +128,18 @@ class Forecaster:
         return evacuation, replace(fate, loses_disk=loses_disk)
 
     def _turns(self, evacuations: list[Evacuation], going: Collection[str]) -> list[tuple[int, Evacuation]]:
-        records = Records()
-        for evacuation in evacuations:
-            records.put(evacuation)
-        priorities = priorities_of(replace(self.world, records=records))
-        ranks = sorted({priorities[key] for key in going}, reverse=True)
-        turns = [(ranks.index(priorities[e.key]) + 1, e) for e in evacuations if e.key in going]
-        return sorted(turns, key=lambda pair: (pair[0], not pair[1].restart_group))
+        ranks = Ranks(self.world.policy, (evacuation.profile for evacuation in evacuations))
+        left, turn = {ranks.of(e.profile) for e in evacuations if e.key in going}, 0
+        turns: dict[Rank, int] = {}
+        while left:
+            turn += 1
+            first = {rank for rank in left if not any(other.is_before(rank) for other in left)}
+            turns |= dict.fromkeys(first, turn)
+            left -= first
+        pairs = [(turns[ranks.of(e.profile)], e) for e in evacuations if e.key in going]
+        return sorted(pairs, key=lambda pair: (pair[0], not pair[1].profile.restart_group))
 
-    def _find_room(self, fates: list[Fate], dead: Collection[str]) -> Iterator[Fate]:
+    def _find_capacity(self, fates: list[Fate], dead: Collection[str]) -> Iterator[Fate]:
         packing = self._packing.without(dead)
         spares = [name for name in self._spares if name not in dead]
         placed: dict[str, str] = {}
@@ -145,10 +154,10 @@ class Forecaster:
                 placed[fate.guest.id] = host
                 yield replace(fate, reason=f"once the spare {spare} is enabled" if spare else "")
             elif any(packing.fits(needs, name) for name in taken if name in self.usable and name not in dead):
-                reason = "each host with room has a member of its anti-affinity group"
+                reason = "each host with capacity has a member of its anti-affinity group"
                 yield replace(fate, outcome=Outcome.WAITS, reason=reason)
             else:
-                yield replace(fate, outcome=Outcome.WAITS, reason="no usable host has room for it")
+                yield replace(fate, outcome=Outcome.WAITS, reason="no usable host has capacity for it")
 
     def _taken(self, guest_id: str, placed: dict[str, str]) -> set[str]:
         """The hosts that its hard anti-affinity rules out."""

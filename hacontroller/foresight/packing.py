@@ -4,7 +4,7 @@ from bisect import insort
 from collections.abc import Container, Iterable, Mapping
 
 from hacontroller.core.model.facts import Resources
-from hacontroller.core.room import times_it_fits
+from hacontroller.core.placement.capacity import times_it_fits
 
 
 class Packing:

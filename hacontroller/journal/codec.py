@@ -9,7 +9,9 @@ from enum import Enum
 from functools import cache, lru_cache
 from typing import Any
 
-from hacontroller.core.model.records import Brake, Evacuation, Host, Incident, Notices, Pause, Record
+from hacontroller.core.model.evacuation import Evacuation
+from hacontroller.core.model.host import Host
+from hacontroller.core.model.records import Brake, Incident, Notices, Pause, Record
 from hacontroller.core.model.states import IN_FLIGHT
 
 FORMAT = 1
@@ -29,11 +31,33 @@ class Unreadable(Exception):
 
 
 def encode(record: Record) -> bytes:
-    return _ENCODER.encode({"format": FORMAT, **vars(record)}).encode()
+    return _ENCODER.encode({"format": FORMAT, **as_plain(record)}).encode()
 
 
-def as_plain(value: object) -> Any:
-    return value.value if isinstance(value, Enum) else vars(value)
+@cache
+def layout_of(kind: Any) -> tuple[tuple[str, str | None, Any], ...]:
+    """Each field's name, stored name and type. A part has no stored name: its fields lie among the others."""
+    hints = typing.get_type_hints(kind)
+    return tuple(
+        (
+            each.name,
+            None if "part" in each.metadata else each.metadata.get("stored_as", each.name),
+            hints[each.name],
+        )
+        for each in dataclasses.fields(kind)
+    )
+
+
+def as_plain(value: Any) -> Any:
+    if isinstance(value, Enum):
+        return value.value
+    plain = {}
+    for name, stored_name, _ in layout_of(value.__class__):
+        if stored_name:
+            plain[stored_name] = getattr(value, name)
+        else:
+            plain.update(as_plain(getattr(value, name)))
+    return plain
 
 
 _ENCODER = json.JSONEncoder(default=as_plain, separators=(",", ":"))
@@ -54,7 +78,7 @@ def decode(key: str, stored: bytes) -> Record:
         record: Record = _reader(_KINDS[key.partition("/")[0]])(fields)
         if version != FORMAT or "state" not in fields or record.key != key:
             raise ValueError("its format, state or name is wrong")
-        if isinstance(record, Evacuation) and record.state in IN_FLIGHT and record.attempt is None:
+        if isinstance(record, Evacuation) and record.state in IN_FLIGHT and record.requests.attempt is None:
             raise ValueError("it was sent, but has no attempt")
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise Unreadable(
@@ -75,9 +99,13 @@ def _reader(kind: Any) -> Callable[[Any], Any]:
         item = _reader(arguments[0])
         return lambda value: tuple(map(item, _checked(value, list)))
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        readers = {name: _reader(hint) for name, hint in typing.get_type_hints(kind).items()}
+        readers = [(name, stored, _reader(hint)) for name, stored, hint in layout_of(kind)]
         return lambda value: kind(
-            **{name: readers[name](field) for name, field in _checked(value, dict).items() if name in readers}
+            **{
+                name: read(value[stored] if stored else value)
+                for name, stored, read in readers
+                if stored in _checked(value, dict) or not stored
+            }
         )
     if issubclass(kind, Enum):
         return typing.cast("Callable[[Any], Any]", kind)

@@ -1,6 +1,6 @@
 """The records in etcd, and our copy of them."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from hacontroller.core.model.index import Records
 from hacontroller.core.model.records import Record
@@ -9,7 +9,39 @@ from hacontroller.journal import codec
 from hacontroller.ports import Listing, Store
 
 MOST_KEYS = 60  # etcd allows 128 operations in a transaction
+MOST_BYTES = 1024 * 1024  # and 1.5 MiB
+MOST_RECORD_BYTES = MOST_BYTES // 2  # a step writes up to two; no record with bounded lists comes near it
 _MOST_CONFLICTS = 20
+
+
+class TooLarge(Exception):
+    pass
+
+
+class Transaction:
+    """Changes that are written together. It never grows past what etcd takes."""
+
+    def __init__(
+        self, writes: Collection[Record] = (), deletes: Collection[str] = (), relies_on: Collection[str] = ()
+    ) -> None:
+        self.writes, self.keys = list(writes), {*(record.key for record in writes), *deletes, *relies_on}
+        self.stored: dict[str, bytes | None] = dict.fromkeys(deletes)
+        self.size = 0
+        for record in writes:
+            stored = self.stored[record.key] = codec.encode(record)
+            self.size += len(stored)
+            if len(stored) > MOST_RECORD_BYTES:
+                raise TooLarge(f"{record.key} would take {len(stored)} bytes")
+
+    def take_in(self, other: "Transaction") -> bool:
+        """False, and no change, if there is no space."""
+        if len(self.keys) + len(other.keys - self.keys) > MOST_KEYS or self.size + other.size > MOST_BYTES:
+            return False
+        self.writes += other.writes
+        self.keys |= other.keys
+        self.stored |= other.stored
+        self.size += other.size
+        return True
 
 
 class Journal:
@@ -44,25 +76,16 @@ class Journal:
     def revisions_of(self, keys: Iterable[str]) -> dict[str, int]:
         return {key: self._revisions.get(key, 0) for key in keys}
 
-    def commit(
-        self,
-        writes: Collection[Record],
-        term: int | None,
-        deletes: Collection[str] = (),
-        relies_on: Collection[str] = (),
-    ) -> int:
+    def commit(self, transaction: Transaction, term: int | None) -> int:
         """All or nothing, and only if every key named is as we last read it. Returns etcd's revision."""
-        stored: dict[str, bytes | None] = {record.key: codec.encode(record) for record in writes}
-        stored.update(dict.fromkeys(deletes))
-        if len(stored) != len(writes) + len(deletes):
-            raise ValueError("one transaction changes a record twice, so a decision would be lost")
-        revision = self._store.commit(stored, self.revisions_of([*stored, *relies_on]), term)
-        for record in writes:
+        revision = self._store.commit(transaction.stored, self.revisions_of(sorted(transaction.keys)), term)
+        for record in transaction.writes:
             self.records.put(record)
-            self._revisions[record.key] = revision
-        for key in deletes:
-            self.records.remove(key)
-            del self._revisions[key]
+        for key, stored in transaction.stored.items():
+            self._revisions[key] = revision
+            if stored is None:
+                self.records.remove(key)
+                del self._revisions[key]
         if self._read_at == revision - 1:
             self._read_at = revision
         return revision
@@ -74,10 +97,20 @@ class Journal:
             self.refresh()
             wanted = decide(self.records)
             try:
-                for start in range(0, len(wanted), MOST_KEYS):
-                    self.commit(wanted[start : start + MOST_KEYS], term=None)
-                    written += wanted[start : start + MOST_KEYS]
+                for transaction in _transactions(wanted):
+                    self.commit(transaction, term=None)
+                    written += transaction.writes
             except Conflict:
                 continue
             return written
         raise Unavailable("the records keep changing under this command; run it again")
+
+
+def _transactions(records: Iterable[Record]) -> Iterator[Transaction]:
+    batch = Transaction()
+    for record in records:
+        if not batch.take_in(one := Transaction([record])):
+            yield batch
+            batch = one
+    if batch.writes:
+        yield batch

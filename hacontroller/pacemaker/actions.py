@@ -5,8 +5,10 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
 from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.adapters.etcd.errors import QuotaFull
@@ -15,14 +17,17 @@ from hacontroller.adapters.etcd.store import EtcdStore
 from hacontroller.adapters.fencing.fencer import AgentFencer
 from hacontroller.cli.connection import find_host
 from hacontroller.config.file import load_controller
-from hacontroller.core import pacemaker
+from hacontroller.core.calls.ports import Fencer
 from hacontroller.core.model.facts import Power, PowerReading
-from hacontroller.core.model.index import Records
+from hacontroller.core.model.host import Host
+from hacontroller.core.model.margins import LEASE_SECONDS
 from hacontroller.core.model.names import match_names
-from hacontroller.core.model.policy import LEASE_SECONDS
-from hacontroller.core.model.records import Host
-from hacontroller.core.orders import host_verbs
-from hacontroller.errors import UserError
+from hacontroller.core.orders import host_verbs, pacemaker
+from hacontroller.core.safety import holds
+from hacontroller.core.safety.power_off import Cut, may_cut_power
+from hacontroller.core.safety.power_on import Boot, may_power_on
+from hacontroller.core.world import Permitted, Wait, World
+from hacontroller.errors import NotSent, UserError
 from hacontroller.journal.journal import Journal
 from hacontroller.journal.operator import Operator
 from hacontroller.text import plain
@@ -32,11 +37,23 @@ LAST_BEAT_SECONDS = 2 * LEASE_SECONDS + 1  # a new etcd leader gives a dead host
 _READS_AT_ONCE = 16
 _NO_LEADER = "no controller leads, so no guest moves until one starts"
 
-Objection = Callable[[Records, Host], str | None]
+Gate = Callable[[World, Host], Permitted | Wait]
 
 
 class _Forbidden(UserError):
     """The journal forbids a power command."""
+
+
+@dataclass(frozen=True)
+class _Devices:
+    """All that a power command needs of `Remote`."""
+
+    fencer: Fencer
+    broker: None = None
+
+    @property
+    def cloud(self) -> NoReturn:
+        raise NotSent("fence_hacontroller does not call Nova")
 
 
 class Site:
@@ -44,6 +61,7 @@ class Site:
 
     def __init__(self, config_file: Path, domain: str) -> None:
         settings = load_controller(config_file)
+        self._policy = settings.policy
         self._fencer = AgentFencer.from_file(settings.devices_file, settings.fence_timeout)
         self._client = EtcdClient(settings.etcd)
         self._store = EtcdStore(self._client)
@@ -59,19 +77,19 @@ class Site:
             said = self._take_its_word(name, reboot)
         operator = Operator(self._journal, f"Pacemaker on {socket.gethostname()}", time.time())
         operator.order_hosts(host_verbs.fenced_by_pacemaker, [name])
-        delay = pacemaker.why_guests_wait(self._journal.records, self._host(name))
-        if delay := delay or (None if self._store.leader() else _NO_LEADER):
-            _warn(f"{name}: {delay}.")
+        if delay := pacemaker.why_guests_wait(self._world(), self._host(name)):
+            _warn(f"{name}: {delay.message}")
+        elif not self._store.leader():
+            _warn(f"{name}: {_NO_LEADER}.")
         stays = "; it is not powered on until recovery is done with it" if reboot else ""
         print(plain(f"Success: {name} {said}{stays}"))
         return OK
 
     def _power_off(self, name: str, entry: str) -> str:
-        if doubt := pacemaker.why_distrust_its_device(self._host(name)):
-            raise UserError(f"{name} is not fenced: {doubt}.")
-        last_check = partial(self._require, pacemaker.why_not_power_off, name, "off")
+        if doubt := holds.device_is_its_own(self._world(), self._host(name)):
+            raise UserError(f"{name} is not fenced. {doubt.message}")
         try:
-            reading = self._fencer.power_off(entry, last_check)
+            reading = self._switch(partial(may_cut_power, why=Cut.PACEMAKER), name, "off")
         except _Forbidden:
             reading = self._fencer.status(entry)
             if reading.power is not Power.OFF:
@@ -99,9 +117,7 @@ class Site:
     def on(self, plug: str) -> int:
         name, entry = self._find(plug)
         if self._read(entry).power is not Power.ON:
-            last_check = partial(self._require, pacemaker.why_not_power_on, name, "on")
-            last_check()
-            reading = self._fencer.power_on(entry, last_check)
+            reading = self._switch(partial(may_power_on, why=Boot.PACEMAKER), name, "on")
             if reading.power is not Power.ON:
                 raise UserError(f"{name} does not read on: {reading.detail}")
         print(plain(f"Success: {name} is on"))
@@ -172,10 +188,24 @@ class Site:
         beating = EtcdHeartbeats(self._client).read().beating
         return name in match_names(beating, self._journal.records.hosts).spelling_of
 
-    def _require(self, objection: Objection, name: str, wanted: str) -> None:
-        self._journal.refresh()
-        if why := objection(self._journal.records, self._host(name)):
-            raise _Forbidden(f"{name} is not powered {wanted}: {why}.")
+    def _world(self) -> World:
+        return pacemaker.world_of(self._journal.records, self._policy, self._fencer.levels(), time.time())
+
+    def _switch(self, gate: Gate, name: str, wanted: str) -> PowerReading:
+        """The gate is asked again just before each command to a device."""
+
+        def permitted() -> Permitted:
+            self._journal.refresh()
+            verdict = gate(self._world(), self._host(name))
+            if isinstance(verdict, Wait):
+                raise _Forbidden(f"{name} is not powered {wanted}. {verdict.message}")
+            return verdict
+
+        def last_check() -> None:
+            permitted()
+
+        reading: PowerReading = permitted().call.perform(_Devices(self._fencer), last_check)
+        return reading
 
 
 def _warn(message: str) -> None:

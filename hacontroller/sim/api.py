@@ -5,6 +5,7 @@ from contextlib import suppress
 from enum import Enum
 from typing import TYPE_CHECKING, TypeVar
 
+from hacontroller.core.calls.ports import LastCheck
 from hacontroller.core.model.facts import (
     Aggregate,
     Guest,
@@ -21,7 +22,6 @@ from hacontroller.core.model.facts import (
     Trace,
 )
 from hacontroller.errors import NotSent, Refused, Unavailable
-from hacontroller.ports import LastCheck
 from hacontroller.sim.nova_state import Cast
 from hacontroller.sim.reads import Read
 

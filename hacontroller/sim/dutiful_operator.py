@@ -6,7 +6,7 @@ from functools import partial
 
 from hacontroller.core.orders import host_verbs
 from hacontroller.errors import UserError
-from hacontroller.sim import wording
+from hacontroller.sim import alerts
 from hacontroller.sim.etcd import agent_name
 from hacontroller.sim.machines import Bmc, Machine
 from hacontroller.sim.simulation import Simulation
@@ -44,7 +44,7 @@ class DutifulOperator:
         failed = [
             f"{incident['id']}/{record['guest']}"
             for record in of_kind(self._stored, f"evacuations/{incident['id']}/")
-            if record["state"] == "failed" and wording.asks_for_a_retry(record)
+            if record["state"] == "failed" and alerts.asks_for_a_retry(record)
         ]
         # A second try may begin in the wake of the faults, so there is a third.
         if incident["state"] == "cancelled" or any(self._retried[key] < 2 for key in failed):
@@ -60,22 +60,22 @@ class DutifulOperator:
     def _see_to(self, host: Stored, machine: Machine) -> None:
         sim, name, alert = self._sim, machine.name, host["alert"]
         self._waited[name] = self._waited[name] + 1 if machine.is_dead else 0
-        if alert and wording.asks_to_restart_nova_compute(host) and sim.nova.open_evacuations_from(name):
+        if alert and alerts.asks_to_restart_nova_compute(host) and sim.nova.open_evacuations_from(name):
             if machine.runs_nova:
                 sim.say(f"an operator restarts nova-compute on {name}")
                 sim.nova.computes[name].start_up()
         elif (
             host["state"] == "maintenance"
             or (host["in_maintenance"] and host["state"] != "up")
-            or wording.asks_for_readmit(host)
-            or wording.asks_for_power_on_by_hand(host)
+            or alerts.asks_for_readmit(host)
+            or alerts.asks_for_power_on_by_hand(host)
         ):
             self._readmit(host, machine)
-        elif alert and wording.asks_for_confirm_fenced(host) and self._waited[name] > 1:
+        elif alert and alerts.asks_for_confirm_fenced(host) and self._waited[name] > 1:
             sim.say(f"an operator pulls the plug of {name}, and confirms it")
             machine.power_off()
             sim.operator.order_hosts(host_verbs.confirm_fenced, [name])
-        elif self._waited[name] > 8 and (self._is_abandoned(host) or wording.says_a_probe_answers(host)):
+        elif self._waited[name] > 8 and (self._is_abandoned(host) or alerts.says_a_probe_answers(host)):
             purge_queue(sim, machine)
             self._waited[name] = 0
             machine.reboot() if machine.powered else machine.power_on()
@@ -95,5 +95,5 @@ class DutifulOperator:
         machine.is_being_worked_on = False
         purge_queue(sim, machine)
         sim.operator.order_hosts(partial(host_verbs.readmit, queue_purged=True), [machine.name])
-        if wording.asks_for_power_on_by_hand(host):
+        if alerts.asks_for_power_on_by_hand(host):
             machine.power_on()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from hacontroller.core.model.facts import Roster
-from hacontroller.core.model.policy import LEASE_SECONDS
+from hacontroller.core.model.margins import LEASE_SECONDS
 from hacontroller.errors import Conflict, Deposed, Unavailable
 from hacontroller.ports import Entry, Listing, Standing
 from hacontroller.sim.machines import Machine, Trouble

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from hacontroller.core.calls.ports import LastCheck
 from hacontroller.core.model.facts import Power, PowerReading, Probing
-from hacontroller.ports import LastCheck
 from hacontroller.sim.machines import Bmc, Machine, Trouble
 from hacontroller.sim.reads import Read
 

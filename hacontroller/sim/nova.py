@@ -16,7 +16,7 @@ from hacontroller.core.model.facts import (
     ServiceList,
     Trace,
 )
-from hacontroller.core.model.policy import NOVA_DOWN_SECONDS
+from hacontroller.core.model.margins import NOVA_DOWN_SECONDS
 from hacontroller.errors import Refused, Unavailable
 from hacontroller.sim.machines import Machine
 from hacontroller.sim.nova_compute import Onlooker, SimCompute

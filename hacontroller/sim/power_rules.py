@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from hacontroller.sim import wording
 from hacontroller.sim.api import Weather
 from hacontroller.sim.machines import Machine, Trouble
 from hacontroller.sim.reads import Read
@@ -125,8 +124,6 @@ class PowerRules:
             )
         if (
             change == ("hosts", "suspect", "fenced")
-            and not wording.says_pacemaker_fenced_it(record)
-            and not record["keep_off"]
             and process.services_read_at < self._silence_began[record["name"]]
         ):
             return "Nova was never asked about it"

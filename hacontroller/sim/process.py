@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from hacontroller.core.calls import Call, Outcome
+from hacontroller.core.calls.call import Call, Outcome
 from hacontroller.core.model.facts import Roster
+from hacontroller.core.world import Bug
 from hacontroller.daemon.controller import Controller
 from hacontroller.daemon.narration import Narrator
 from hacontroller.errors import Unavailable
@@ -42,7 +43,7 @@ class Process:
         self._clock_error = clock_error
         self._spent = 0.0
         self._awake = Gate()
-        narrator = Narrator(lambda _, line: sim.say(line, speaker=name))
+        narrator = _Narrator(sim, name)
         ports = Ports(
             self,
             self.store,
@@ -130,6 +131,19 @@ class Process:
                 self.crash()
 
         self.sim.timeline.after(seconds, lambda: self._awake.pass_through(unless_dead))
+
+
+class _Narrator(Narrator):
+    """The controller survives its own bugs, so a run must not pass over one that nobody planted."""
+
+    def __init__(self, sim: "Simulation", name: str) -> None:
+        super().__init__(lambda _, line: sim.say(line, speaker=name))
+        self._sim = sim
+
+    def tell_bug(self, bug: Bug) -> None:
+        super().tell_bug(bug)
+        planted = self._sim.referee.expects_bugs
+        self._sim.referee.require(planted, 4, f"a decision about {bug.key} raised {bug.error!r}")
 
 
 class _ProcessStore(SimStore):

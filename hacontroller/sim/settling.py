@@ -1,7 +1,7 @@
 """Promise 3: once the faults stop, and an operator does as told, everything comes to a good end."""
 
 from hacontroller.core.model.facts import Stage
-from hacontroller.sim import wording
+from hacontroller.sim import alerts
 from hacontroller.sim.dutiful_operator import DutifulOperator
 from hacontroller.sim.machines import Bmc, Machine
 from hacontroller.sim.nova_state import GuestRow
@@ -81,7 +81,7 @@ def _wrong(sim: Simulation, guest: GuestRow) -> str | None:
         return None if host.get("state") == "up" else f"is {seen}"  # its host's reboot was forgotten
     if guest.id in referee.landed_late and (is_home or records):
         return None
-    shown = host.get("alert") or any(each["alert"] or wording.is_not_selected(each) for each in records)
+    shown = host.get("alert") or any(each["alert"] or alerts.is_not_selected(each) for each in records)
     if not shown and not referee.is_in_doubt(guest):
         return f"is {seen}, and no alert says so"
     if guest.vm_state == "stopped" and guest.stopped_by_nova_at is not None and is_home:

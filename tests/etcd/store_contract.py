@@ -6,7 +6,7 @@ on the same empty journal, and `let_pass(seconds)` lets that much time go by.
 
 import pytest
 
-from hacontroller.core.model.policy import LEASE_SECONDS
+from hacontroller.core.model.margins import LEASE_SECONDS
 from hacontroller.errors import Conflict, Deposed
 from hacontroller.ports import Entry
 

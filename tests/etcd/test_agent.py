@@ -9,7 +9,7 @@ from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
 from hacontroller.agent.heartbeat import BOOT_ID_FILE, run_agent
 from hacontroller.agent.membership import Membership, Outcome
 from hacontroller.core.model.facts import Roster
-from hacontroller.core.model.policy import LEASE_SECONDS
+from hacontroller.core.model.margins import LEASE_SECONDS
 from hacontroller.errors import UserError
 from tests.etcd.cluster import AGENT, PASSWORDS, ROOT
 from tests.etcd.waiting import eventually, throughout
@@ -168,7 +168,7 @@ def test_agents_on_every_node_keep_their_leases_when_etcds_leader_fails(start_et
     time.sleep(2 * LEASE_SECONDS + 2)  # a new etcd leader starts every lease afresh
     assert etcd.revision() == revision
     assert agents[failed].stop() == 0
-    assert set(roster(etcd.client()).said_goodbye) == {failed.name}
+    assert set(roster(etcd.client()).stopped_cleanly) == {failed.name}
 
 
 @pytest.mark.slow

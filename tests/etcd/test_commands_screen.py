@@ -19,7 +19,7 @@ from rich.cells import cell_len
 
 from hacontroller.adapters.etcd.store import EtcdStore
 from hacontroller.cli import layout, watch
-from hacontroller.core.model.records import Host
+from hacontroller.core.model.host import Host
 from hacontroller.core.model.states import GuestState, HostState, IncidentState
 from hacontroller.errors import Unavailable, UserError
 from hacontroller.journal import codec

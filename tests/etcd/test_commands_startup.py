@@ -165,7 +165,7 @@ def test_the_agent_beats_and_records_a_clean_stop_without_importing_openstacksdk
     imported = set(re.findall(r"^import time:.*\| +(\w+)", agent.log, re.M))
     assert "tooz" in imported
     assert imported.isdisjoint({"openstack", "keystoneauth1"})
-    assert "compute7" in EtcdHeartbeats(etcd.client()).read().said_goodbye
+    assert "compute7" in EtcdHeartbeats(etcd.client()).read().stopped_cleanly
 
 
 def test_the_agent_refuses_an_empty_host(terminal):

@@ -8,7 +8,8 @@ import pytest
 from hacontroller.adapters.etcd.errors import QuotaFull
 from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
 from hacontroller.adapters.etcd.store import EtcdStore
-from hacontroller.core.model.policy import LEASE_SECONDS, Policy, Storage
+from hacontroller.core.model.margins import LEASE_SECONDS
+from hacontroller.core.model.policy import Policy, Storage
 from hacontroller.core.model.states import BrakeState, HostState, IncidentState
 from tests.etcd.cluster import Cluster
 from tests.etcd.small_cloud import SmallCloud

@@ -11,7 +11,7 @@ from hacontroller.adapters.etcd.errors import QuotaFull
 from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
 from hacontroller.adapters.etcd.keys import encode
 from hacontroller.adapters.etcd.store import EtcdStore
-from hacontroller.core.model.policy import LEASE_SECONDS
+from hacontroller.core.model.margins import LEASE_SECONDS
 from hacontroller.errors import Conflict, Deposed, Unavailable
 from tests.etcd.store_contract import StoreContract
 from tests.etcd.waiting import eventually

@@ -7,7 +7,7 @@ import pytest
 from hacontroller.cli.main import main
 from hacontroller.config.file import load_controller
 from hacontroller.core.model.policy import Policy, Readmit, Scope, Storage
-from hacontroller.core.selection import _matches
+from hacontroller.core.model.selection import _matches
 from hafence.devices_file import load_devices
 from tests.support.packages import require
 

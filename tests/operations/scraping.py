@@ -7,7 +7,9 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from hacontroller.adapters.etcd.space import Space
-from hacontroller.core.model.records import Evacuation, Host, Incident
+from hacontroller.core.model.evacuation import Evacuation
+from hacontroller.core.model.host import Host
+from hacontroller.core.model.records import Incident
 from hacontroller.core.model.states import GuestState, HostState, IncidentState
 from hacontroller.daemon.metrics import Metrics
 from hacontroller.daemon.snapshot import Snapshot

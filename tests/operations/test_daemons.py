@@ -143,7 +143,7 @@ def test_an_agent_moves_to_settings_that_work_and_never_leaves_the_group(termina
             systemd.hears("STATUS=beating")
         assert client.get(client.layout.members + b"compute7")[0] == key
         agent.terminate()
-    assert "compute7" in EtcdHeartbeats(client).read().said_goodbye
+    assert "compute7" in EtcdHeartbeats(client).read().stopped_cleanly
     systemd.hears("STOPPING=1")
 
 

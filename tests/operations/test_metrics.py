@@ -4,7 +4,8 @@ import socket
 
 import pytest
 
-from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, Brake, Host, Notices, Pause
+from hacontroller.core.model.host import Host
+from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, Brake, Notices, Pause
 from hacontroller.core.model.states import BrakeState, GuestState, HostState, PauseState
 from hacontroller.daemon.http import serving
 from hacontroller.daemon.metrics import CountingNarrator, Metrics

@@ -10,7 +10,8 @@ import pytest
 
 from hacontroller.adapters.etcd.keys import encode
 from hacontroller.adapters.etcd.store import EtcdStore
-from hacontroller.core.model.records import Brake, Host, Order, Pause, Verb
+from hacontroller.core.model.host import Host, Order, Verb
+from hacontroller.core.model.records import Brake, Pause
 from hacontroller.core.model.states import BrakeState, HostState, PauseState
 from hacontroller.journal.journal import Journal
 from hacontroller.pacemaker import actions

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hacontroller.cli import summaries
+from hacontroller.core.model.host import Host
 from hacontroller.core.model.index import Records
-from hacontroller.core.model.records import Host
 from hacontroller.core.model.states import HostState
 from hacontroller.journal.codec import Unreadable, decode, encode
 from tests.fixtures import stored

@@ -2,14 +2,16 @@
 
 from itertools import combinations
 
+from hacontroller.core.room import Room
+from hacontroller.core.view import View
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hacontroller.core.calls import CLOUD, Answer, ReadRoom
+from hacontroller.core.calls import ReadRoom
+from hacontroller.core.calls.call import CLOUD, Answer
 from hacontroller.core.model.index import Records
 from hacontroller.core.model.policy import FRESH_SECONDS, Policy, Storage
-from hacontroller.core.room import Room, times_it_fits
-from hacontroller.core.view import View
+from hacontroller.core.placement.capacity import times_it_fits
 from hacontroller.core.world import World
 from tests.unit.seeded import seeded
 

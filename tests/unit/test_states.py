@@ -4,12 +4,12 @@ from functools import partial
 
 import pytest
 
+from hacontroller.core.model.evacuation import Evacuation
+from hacontroller.core.model.host import Host
 from hacontroller.core.model.records import (
     HISTORY_LENGTH,
     REASON_LENGTH,
     Brake,
-    Evacuation,
-    Host,
     IllegalTransition,
     Incident,
     Notices,

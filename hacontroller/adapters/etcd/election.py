@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.adapters.etcd.errors import LeaseGone
 from hacontroller.adapters.etcd.keys import Pair, encode, only_pair_in, revision_of
-from hacontroller.core.model.policy import LEASE_SECONDS
+from hacontroller.core.model.margins import LEASE_SECONDS
 from hacontroller.errors import Deposed
 from hacontroller.ports import Standing
 

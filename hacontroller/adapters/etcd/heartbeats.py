@@ -9,7 +9,7 @@ from tooz import utils
 from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.adapters.etcd.keys import Pair, pairs_in, revision_of
 from hacontroller.core.model.facts import Roster
-from hacontroller.core.model.policy import GAP_SECONDS
+from hacontroller.core.model.margins import GAP_SECONDS
 from hacontroller.errors import Unavailable
 
 _HOST_NAME = re.compile(rb"[!-.0-~]{1,255}")  # printable ASCII, less the space and the slash

@@ -4,9 +4,9 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from hacontroller.core.calls.ports import LastCheck
 from hacontroller.core.model.facts import Power, PowerReading, Probing
 from hacontroller.errors import Unavailable, UserError
-from hacontroller.ports import LastCheck
 from hafence.background import begin
 from hafence.device import fingerprint
 from hafence.devices_file import Devices, load_devices

@@ -18,6 +18,7 @@ from hacontroller.adapters.openstack.paging import (
 )
 from hacontroller.adapters.openstack.placement import Placement
 from hacontroller.adapters.openstack.session import OpenStackSession, Timing
+from hacontroller.core.calls.ports import LastCheck
 from hacontroller.core.model.facts import (
     Aggregate,
     Guest,
@@ -34,7 +35,6 @@ from hacontroller.core.model.facts import (
 )
 from hacontroller.errors import Refused, Unavailable, UserError
 from hacontroller.foresight.findings import Findings
-from hacontroller.ports import LastCheck
 
 T = TypeVar("T")
 

@@ -7,9 +7,9 @@ from hacontroller.adapters.openstack import calls
 from hacontroller.adapters.openstack.directory import Directory
 from hacontroller.adapters.openstack.replies import Row, expect, rows
 from hacontroller.adapters.openstack.session import OpenStackSession
+from hacontroller.core.calls.ports import LastCheck
 from hacontroller.core.model.facts import Resources, Service
 from hacontroller.errors import NotSent, Unavailable
-from hacontroller.ports import LastCheck
 
 COMPUTE_RESOURCES = frozenset({"VCPU", "PCPU", "MEMORY_MB"})
 EXCLUDED = "COMPUTE_STATUS_DISABLED"  # the scheduler asks only for providers without this trait

@@ -19,8 +19,8 @@ from hacontroller.adapters.openstack.errors import (
     transport_error,
 )
 from hacontroller.adapters.openstack.login import Api, Login, Ticket
+from hacontroller.core.calls.ports import LastCheck
 from hacontroller.errors import Refused, Unavailable
-from hacontroller.ports import LastCheck
 
 T = TypeVar("T")
 

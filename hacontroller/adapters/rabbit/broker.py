@@ -7,9 +7,9 @@ from typing import TypeVar
 from hacontroller.adapters.rabbit.link import Link, Unreachable
 from hacontroller.adapters.rabbit.queue import RabbitQueue
 from hacontroller.adapters.rabbit.url import parse_transport_url
+from hacontroller.core.calls.ports import LastCheck
 from hacontroller.core.model.facts import Queue
 from hacontroller.errors import Unavailable, UserError
-from hacontroller.ports import LastCheck
 from hacontroller.text import plain
 from hafence.background import begin
 

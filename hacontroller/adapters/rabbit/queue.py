@@ -15,9 +15,9 @@ from typing import Any
 from amqp.exceptions import NotFound
 
 from hacontroller.adapters.rabbit.envelope import read_message
+from hacontroller.core.calls.ports import LastCheck
 from hacontroller.core.model.facts import Message, Queue
 from hacontroller.errors import Unavailable
-from hacontroller.ports import LastCheck
 
 MAX_MESSAGES = 1000  # a quorum queue gives one consumer 2,000 at most
 _ACKS_AT_ONCE = 16  # beyond 32 a channel holds acks for a quorum queue back, and closing it drops them

@@ -1,1 +1,1 @@
-"""What is recorded, observed, configured and called. Nothing here decides anything."""
+"""What is recorded, observed and configured, as plain values."""

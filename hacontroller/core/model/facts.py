@@ -10,7 +10,7 @@ class Roster:
     """The agents, by the names they gave, each with its host's boot id."""
 
     beating: Mapping[str, str]
-    said_goodbye: Mapping[str, str]
+    stopped_cleanly: Mapping[str, str]
 
 
 class Power(Enum):
@@ -142,7 +142,7 @@ class Trace:
     """One guest in full. The fields are read in this order, so each is as new as the one before."""
 
     requests: tuple[Request, ...]  # oldest first
-    allocated_on: frozenset[str]  # the hosts on which Placement holds room for it
+    allocated_on: frozenset[str]  # the hosts on which Placement holds capacity for it
     guest: Guest | None  # None once it is deleted
     needs: Resources = field(default_factory=dict)  # what it holds on one host; empty if it holds nothing
     migration: Migration | None = None  # read only while the guest's task says that it is being moved

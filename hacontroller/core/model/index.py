@@ -1,58 +1,64 @@
 """All the records, indexed the ways that decisions look for them."""
 
-from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
+from hacontroller.core.model.evacuation import Abandoned, Evacuation
+from hacontroller.core.model.host import Host
 from hacontroller.core.model.records import (
     BRAKE_KEY,
     NOTICES_KEY,
     PAUSE_KEY,
-    Abandoned,
     Brake,
-    Evacuation,
-    Host,
     Incident,
     Notices,
     Pause,
     R,
     Record,
 )
-from hacontroller.core.model.states import IN_FLIGHT, GuestState, HostState
+from hacontroller.core.model.states import IN_FLIGHT, BrakeState, HostState, PauseState
 
 _NO_BRAKE, _NO_PAUSE, _NO_NOTICES = Brake(), Pause(), Notices()
 
 
 class Records:
+    """Only the journal changes it. Hosts are indexed by name, incidents by id, and the rest by key."""
+
     def __init__(self) -> None:
         self.by_key: dict[str, Record] = {}
         self.open: dict[str, Record] = {}
+        self.unreadable: dict[str, str] = {}  # key -> why; left as they are, and never written over
         self.hosts: dict[str, Host] = {}
         self.troubled_hosts: dict[str, Host] = {}  # watched and not up, which is few even in a large cloud
         self.once_fenced_hosts: dict[str, Host] = {}
-        self.barred_hosts: dict[str, Host] = {}
+        self.excluded_hosts: dict[str, Host] = {}
+        self.hosts_with_silent_probes: dict[str, Host] = {}
         self.incidents: dict[str, Incident] = {}
-        self.open_evacuations: dict[str, Evacuation] = {}  # by key
-        self.in_flight: dict[str, Evacuation] = {}  # by key
-        self.unreadable: dict[str, str] = {}  # key -> why; left as they are, and never written over
-        self.with_abandoned: dict[str, Evacuation] = {}  # by key
+        self.open_evacuations: dict[str, Evacuation] = {}
+        self.in_flight: dict[str, Evacuation] = {}
+        self.with_abandoned: dict[str, Evacuation] = {}
+        self.left_behind: dict[str, Evacuation] = {}  # ended, and still in need of a person
         self._evacuations: dict[str, dict[str, Evacuation]] = {}
-        self._pending: defaultdict[str, dict[str, Evacuation]] = defaultdict(dict)  # by source, then by key
         self._rewritten_hosts: set[str] = set()
 
     @property
     def brake(self) -> Brake:
-        record = self.by_key.get(BRAKE_KEY)
-        return record if isinstance(record, Brake) else _NO_BRAKE
+        return self._only(BRAKE_KEY, _NO_BRAKE)
 
     @property
     def pause(self) -> Pause:
-        record = self.by_key.get(PAUSE_KEY)
-        return record if isinstance(record, Pause) else _NO_PAUSE
+        return self._only(PAUSE_KEY, _NO_PAUSE)
 
     @property
     def notices(self) -> Notices:
-        record = self.by_key.get(NOTICES_KEY)
-        return record if isinstance(record, Notices) else _NO_NOTICES
+        return self._only(NOTICES_KEY, _NO_NOTICES)
+
+    @property
+    def is_paused(self) -> bool:
+        return self.pause.state is PauseState.PAUSED or PAUSE_KEY in self.unreadable
+
+    @property
+    def is_braked(self) -> bool:
+        return self.brake.state is BrakeState.ENGAGED or BRAKE_KEY in self.unreadable
 
     def has(self, key: str) -> bool:
         return key in self.by_key or key in self.unreadable
@@ -60,31 +66,35 @@ class Records:
     def evacuations_of(self, incident_id: str) -> Collection[Evacuation]:
         return self._evacuations.get(incident_id, {}).values()
 
-    def has_pending_guests(self, host: str) -> bool:
-        return bool(self._pending.get(host))
-
     def incident_ids(self) -> set[str]:
         return self.incidents.keys() | self._evacuations.keys()
+
+    def incident_of(self, host: Host) -> Incident | None:
+        return self.incidents.get(host.incident) if host.incident else None
+
+    def host_of(self, incident: Incident) -> Host | None:
+        """None if the host has been back in service, or has failed again, since."""
+        host = self.hosts.get(incident.host)
+        return host if host and host.incident == incident.id else None
 
     def is_current(self, request: Abandoned) -> bool:
         """Whether its host has been out of service ever since."""
         host = self.hosts.get(request.host)
-        return host is not None and host.absent_since is not None and request.absence == host.absent_since
+        return host is not None and request.absence is not None and request.absence == host.absence.since
+
+    def still_queued(self, evacuation: Evacuation) -> Iterator[Abandoned]:
+        return (each for each in evacuation.requests.abandoned if each.queued and self.is_current(each))
 
     def queued_on(self, host: str) -> list[tuple[Evacuation, Abandoned]]:
         """The stale requests that this host would act on if it booted."""
         return [
             (evacuation, request)
             for evacuation in self.with_abandoned.values()
-            for request in evacuation.abandoned
+            for request in self.still_queued(evacuation)
+            # An owner's request is rightly in the source's queue while the guest is rightly there.
             if request.host == host
-            and request.queued
-            and self.is_current(request)
-            and _is_stale(evacuation, request)
+            and (host != evacuation.source or evacuation.state in IN_FLIGHT or evacuation.destination)
         ]
-
-    def incident_of(self, host: Host) -> Incident | None:
-        return self.incidents.get(host.incident) if host.incident else None
 
     def take_rewritten_hosts(self) -> set[str]:
         """Those whose records have changed since this was last called."""
@@ -92,61 +102,47 @@ class Records:
         return rewritten
 
     def put(self, record: Record) -> None:
-        key = record.key
-        self.unreadable.pop(key, None)
-        self.by_key[key] = record
-        _index(self.open, key, record, record.is_open)
-        if isinstance(record, Host):
-            self.hosts[record.name] = record
-            troubled = record.state not in (HostState.UP, HostState.UNWATCHED)
-            _index(self.troubled_hosts, record.name, record, troubled)
-            self._rewritten_hosts.add(record.name)
-            _index(self.once_fenced_hosts, record.name, record, record.fenced_at is not None)
-            _index(self.barred_hosts, record.name, record, record.barred)
-        elif isinstance(record, Incident):
-            self.incidents[record.id] = record
-        elif isinstance(record, Evacuation):
-            self._evacuations.setdefault(record.incident, {})[record.guest] = record
-            _index(self.open_evacuations, key, record, record.is_open)
-            _index(self.in_flight, key, record, record.state in IN_FLIGHT)
-            _index(self._pending[record.source], key, record, record.state is GuestState.PENDING)
-            _index(self.with_abandoned, key, record, bool(record.abandoned))
+        self.unreadable.pop(record.key, None)
+        self._index(record, True)
 
     def remove(self, key: str) -> None:
         self.unreadable.pop(key, None)
-        self.open.pop(key, None)
-        self.open_evacuations.pop(key, None)
-        self.in_flight.pop(key, None)
-        self.with_abandoned.pop(key, None)
-        record = self.by_key.pop(key, None)
-        if isinstance(record, Host):
-            del self.hosts[record.name]
-            self.troubled_hosts.pop(record.name, None)
-            self.once_fenced_hosts.pop(record.name, None)
-            self.barred_hosts.pop(record.name, None)
-        elif isinstance(record, Incident):
-            del self.incidents[record.id]
-        elif isinstance(record, Evacuation):
-            self._pending[record.source].pop(key, None)
-            del self._evacuations[record.incident][record.guest]
-            if not self._evacuations[record.incident]:
-                del self._evacuations[record.incident]
+        if record := self.by_key.get(key):
+            self._index(record, False)
 
     def set_aside(self, key: str, why: str) -> None:
         self.remove(key)
         self.unreadable[key] = why
 
+    def _only(self, key: str, default: R) -> R:
+        record = self.by_key.get(key)
+        return record if isinstance(record, type(default)) else default
 
-def _is_stale(evacuation: Evacuation, request: Abandoned) -> bool:
-    """An owner's request is rightly in the source's queue for as long as the guest is rightly there."""
-    return (
-        request.host != evacuation.source
-        or evacuation.state in IN_FLIGHT
-        or evacuation.destination is not None
-    )
+    def _index(self, record: Record, kept: bool) -> None:
+        key, is_open = record.key, record.is_open
+        _set(self.by_key, key, record, kept)
+        _set(self.open, key, record, kept and is_open)
+        if isinstance(record, Host):
+            name, troubled = record.name, record.state not in (HostState.UP, HostState.UNWATCHED)
+            self._rewritten_hosts.add(name)
+            _set(self.hosts, name, record, kept)
+            _set(self.troubled_hosts, name, record, kept and troubled)
+            _set(self.once_fenced_hosts, name, record, kept and record.fencing.at is not None)
+            _set(self.excluded_hosts, name, record, kept and record.excluded)
+            _set(self.hosts_with_silent_probes, name, record, kept and record.devices.probes_silent)
+        elif isinstance(record, Incident):
+            _set(self.incidents, record.id, record, kept)
+        elif isinstance(record, Evacuation):
+            _set(self._evacuations.setdefault(record.incident, {}), record.guest, record, kept)
+            if not self._evacuations[record.incident]:
+                del self._evacuations[record.incident]
+            _set(self.open_evacuations, key, record, kept and is_open)
+            _set(self.in_flight, key, record, kept and record.state in IN_FLIGHT)
+            _set(self.with_abandoned, key, record, kept and bool(record.requests.abandoned))
+            _set(self.left_behind, key, record, kept and record.alert and not is_open)
 
 
-def _index(index: dict[str, R], key: str, record: R, belongs: bool) -> None:
+def _set(index: dict[str, R], key: str, record: R, belongs: bool) -> None:
     if belongs:
         index[key] = record
     else:

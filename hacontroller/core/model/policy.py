@@ -1,20 +1,9 @@
-"""What the operator chose, and the margins that docs/safety.md derives."""
+"""What the operator chose."""
 
 from dataclasses import dataclass
 from enum import Enum
 
-LEASE_SECONDS = 5  # an agent's and a leader's
-GAP_SECONDS = 3  # this long without a word from etcd breaks our view
-REPORT_SLACK_SECONDS = 3  # two clocks rounded to the second, and one second of delay
-SLOW_REPORTS_SECONDS = 300  # how long late reports from live hosts are held against Nova
-NOVA_DOWN_SECONDS = 60  # Nova's default service_down_time
-SEND_DEADLINE_SECONDS = 5  # from a decision to the last check before its call
-QUIET_SECONDS = 20  # of a responsive API, after which a call with no trace is lost
-LONG_SECONDS = 120  # of steady work, after which a service has read all that was in its queue
-ORDER_SECONDS = 600  # after which an order to fence lapses, so that an old snapshot cannot revive it
-LOOKS_AT_ONCE = 4  # at the guests of one host; with more they all end late, and so does the first call
-FRESH_SECONDS = 3  # the oldest reading of a guest that may justify a call
-CENSUS_FRESH_SECONDS = 8  # the oldest list of services that may justify one
+from hacontroller.core.model.margins import REPORT_SLACK_SECONDS
 
 
 class Storage(Enum):
@@ -40,7 +29,7 @@ class Policy:
     max_attempts: int = 5
     rebuild_timeout: float = 600
     keep_days: float = 30
-    spare_reason: str = "spare"  # a host disabled with just this reason is enabled when room runs out
+    spare_reason: str = "spare"  # a host disabled with just this reason is enabled when capacity runs out
     priority_projects: tuple[str, ...] = ()  # ids, or ("*",) for all: priorities that count across projects
 
     select_guests: Scope = Scope.ALL
@@ -72,8 +61,3 @@ class Policy:
     def report_limit(self) -> float:
         """A report to Nova that is older than this was missed."""
         return self.report_interval + REPORT_SLACK_SECONDS
-
-    @property
-    def verdict_seconds(self) -> float:
-        """How long evacuations wait on a suspect host. By then Nova's scheduler passes it by in any case."""
-        return NOVA_DOWN_SECONDS + LEASE_SECONDS

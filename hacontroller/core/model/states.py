@@ -5,35 +5,56 @@ from enum import Enum
 
 
 class HostState(Enum):
-    UNWATCHED = "unwatched"  # no agent was ever seen, so it is never fenced
+    """No state permits anything by itself. Each call needs its gate, which looks at the evidence anew."""
+
+    # No agent was ever seen on it. It has no heartbeat to lose, so only an order fences it.
+    UNWATCHED = "unwatched"
+    # Its agent beats. Its fence devices and probes are checked now, while their answers can be judged.
     UP = "up"
-    DEPARTED = "departed"  # its agent said goodbye
+    # Its agent stopped cleanly. That is a failure only if the host then goes quiet with guests on it.
+    DEPARTED = "departed"
+    # Its heartbeat is missing, or there is an order to fence it. Its guests may still run.
     SUSPECT = "suspect"
+    # A power-off may have been sent. Its guests may still run, so nothing moves.
     FENCING = "fencing"
+    # It was proven off. Only in this state is it marked down or are its guests sent, each on a new proof.
     FENCED = "fenced"
+    # It may be running again, so no guest is sent from it. Those that are left are started in place.
     RETURNING = "returning"
-    QUARANTINED = "quarantined"  # out of service until a person readmits it
-    MAINTENANCE = "maintenance"  # never fenced
+    # It stays out of service until a person readmits it. It may be running.
+    QUARANTINED = "quarantined"
+    # Someone may be working on it. Only an order fences it.
+    MAINTENANCE = "maintenance"
 
 
 class IncidentState(Enum):
-    FENCING = "fencing"
-    RECOVERING = "recovering"
-    DONE = "done"
-    FAILED = "failed"  # it ended with guests left behind
-    CANCELLED = "cancelled"
-    CALLED_OFF = "called-off"  # the host showed life before it was off
+    FENCING = "fencing"  # A power-off is being tried.
+    RECOVERING = "recovering"  # The host was proven off, or has rebooted, and its guests are being recovered.
+    DONE = "done"  # Every guest has ended well. It opens again if Nova puts another on the host.
+    FAILED = "failed"  # It ended with a guest that needs a person.
+    CANCELLED = "cancelled"  # An operator stopped it. No call is made for it until a retry.
+    CALLED_OFF = "called-off"  # The host showed life before it was off.
 
 
 class GuestState(Enum):
+    # No request of ours can start it. It goes when its turn comes and the gate is open.
     PENDING = "pending"
-    HELD = "held"  # not yet safe to send
-    WAITING = "waiting"  # goes on by itself when there is room, or the shared cause is gone
-    SENT = "sent"  # the intent is recorded, so a call may have been made
-    REBUILDING = "rebuilding"  # its destination is known
-    STALLED = "stalled"  # overdue, and still watched
-    STAYING = "staying"  # its host came back first, so it is started there
-    MENDING = "mending"  # a stale request harmed it after it was rescued
+    # As pending, but something about the guest itself makes it unsafe to send. It holds up no other.
+    HELD = "held"
+    # As pending, until there is capacity or a shared cause of failure is gone.
+    WAITING = "waiting"
+    # The intent is recorded, so a call may have been made. From this state and the next two it is sent
+    # again only if the call certainly failed, or `prove_ended` shows that its request can start nothing.
+    SENT = "sent"
+    # Its destination is known, and may start it at any moment.
+    REBUILDING = "rebuilding"
+    # It is overdue, or may run where Nova does not show it. It has an alert, and is still tracked.
+    STALLED = "stalled"
+    # Its host came back first, so it is started there.
+    STAYING = "staying"
+    # A stale request harmed it after it was recovered. It still runs, and Nova's record is corrected.
+    REPAIRING = "mending"
+    # These four have ended. One that still needs a person keeps its alert.
     DONE = "done"
     FAILED = "failed"
     SKIPPED = "skipped"
@@ -91,8 +112,8 @@ TRANSITIONS: Mapping[Enum, frozenset[Enum]] = {
         REBUILDING="PENDING WAITING STALLED DONE FAILED SKIPPED",
         STALLED="PENDING WAITING DONE FAILED SKIPPED",
         STAYING="PENDING SENT DONE FAILED SKIPPED CANCELLED",
-        MENDING="DONE FAILED",
-        DONE="MENDING",
+        REPAIRING="DONE FAILED",
+        DONE="REPAIRING STAYING",
         FAILED="PENDING STAYING",
         SKIPPED="PENDING STAYING",
         CANCELLED="PENDING",
@@ -116,7 +137,7 @@ OPEN: frozenset[Enum] = frozenset(
         IncidentState.RECOVERING,
         *UNSENT,
         *IN_FLIGHT,
-        GuestState.MENDING,
+        GuestState.REPAIRING,
         BrakeState.ENGAGED,
     )
 )

@@ -1,10 +1,13 @@
-"""The operator's verbs about hosts, as changes to their records."""
+"""The operator's commands about hosts. An order counts only once a leader has taken it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+from hacontroller.core.model.host import Devices, Fencing, Host, Order, Signal, Verb
 from hacontroller.core.model.index import Records
 from hacontroller.core.model.names import match_names
-from hacontroller.core.model.records import Host, Order, Record, Stamp, Verb, Witness, move
+from hacontroller.core.model.reasons import Reason
+from hacontroller.core.model.records import Record, Stamp, move
 from hacontroller.core.model.states import SILENT, HostState
 from hacontroller.errors import UserError
 
@@ -37,11 +40,12 @@ def members_of(records: Records, aggregate: str) -> list[str]:
 
 
 def confirm_fenced(records: Records, stamp: Stamp, host: Host) -> Host | None:
+    reason = Reason("ordered", f"{stamp.owner} confirms that the host is off.")
     if host.state is HostState.FENCED:
-        if host.confirmed_by:
+        if host.absence.confirmed_by or (host.order and host.order.verb is Verb.CONFIRM_FENCED):
             return None
         return move(
-            host, host.state, f"{stamp.owner} confirms that it is off", stamp, confirmed_by=stamp.owner
+            replace(host, order=Order(Verb.CONFIRM_FENCED, stamp.owner, stamp.now)), host.state, reason, stamp
         )
     if host.state is HostState.QUARANTINED:
         return None
@@ -50,7 +54,7 @@ def confirm_fenced(records: Records, stamp: Stamp, host: Host) -> Host | None:
             f"{host.name} is {host.state.value}, so nothing was confirmed. If it has only just gone off, "
             "wait until `hacontroller status` shows it as suspect."
         )
-    return _order(host, stamp, Verb.CONFIRM_FENCED, f"{stamp.owner} confirms that it is off")
+    return _order(host, Order(Verb.CONFIRM_FENCED, stamp.owner, stamp.now), reason, stamp)
 
 
 def evacuate(records: Records, stamp: Stamp, host: Host) -> Host | None:
@@ -58,7 +62,8 @@ def evacuate(records: Records, stamp: Stamp, host: Host) -> Host | None:
         raise UserError(
             f"{host.name} is {host.state.value} already. `hacontroller incident retry` moves what is left."
         )
-    return _order(host, stamp, Verb.EVACUATE, f"{stamp.owner} orders it powered off and evacuated")
+    reason = Reason("ordered", f"{stamp.owner} orders the host powered off and evacuated.")
+    return _order(host, Order(Verb.EVACUATE, stamp.owner, stamp.now), reason, stamp)
 
 
 def fenced_by_pacemaker(records: Records, stamp: Stamp, host: Host) -> Host | None:
@@ -67,56 +72,41 @@ def fenced_by_pacemaker(records: Records, stamp: Stamp, host: Host) -> Host | No
     ordered = host.order and host.order.verb is not Verb.READMIT and not host.order.from_pacemaker
     if left_alone or host.in_maintenance or ordered:
         return None
-    return _order(host, stamp, Verb.EVACUATE, f"{stamp.owner} has fenced it", from_pacemaker=True)
+    order = Order(Verb.EVACUATE, stamp.owner, stamp.now, from_pacemaker=True)
+    return _order(host, order, Reason("ordered", f"{stamp.owner} has fenced the host."), stamp)
 
 
-def _order(host: Host, stamp: Stamp, verb: Verb, reason: str, from_pacemaker: bool = False) -> Host:
-    state = host.state if host.state in SILENT else HostState.SUSPECT
-    order = Order(verb, stamp.owner, stamp.now, from_pacemaker=from_pacemaker)
+def _order(host: Host, order: Order, reason: Reason, stamp: Stamp) -> Host:
     # Should the order be dropped, a host that had no heartbeat to lose must not be judged by it.
-    lost = (
-        host.lost_witness
-        if host.state not in (HostState.UNWATCHED, HostState.DEPARTED)
-        else Witness.HEARTBEAT
-    )
-    return move(host, state, reason, stamp, order=order, comeback=None, forgotten=False, lost_witness=lost)
+    had_none = host.state in (HostState.UNWATCHED, HostState.DEPARTED)
+    signals = replace(host.signals, lost=Signal.HEARTBEAT) if had_none else host.signals
+    ordered = replace(host, order=order, readmission=None, forgotten=False, signals=signals)
+    return move(ordered, host.state if host.state in SILENT else HostState.SUSPECT, reason, stamp)
 
 
 def maintenance(records: Records, stamp: Stamp, host: Host) -> Host | None:
     if host.state is HostState.MAINTENANCE or host.in_maintenance:
         return None
-    reason = f"put in maintenance by {stamp.owner}; `hacontroller host readmit {host.name}` ends that"
-    if host.state in _OUT_OF_SERVICE or host.absent_since is not None:
-        return move(host, host.state, reason, stamp, in_maintenance=True, order=None)
+    message = f"Put in maintenance by {stamp.owner}. `hacontroller host readmit {host.name}` ends that."
+    held = replace(host, in_maintenance=True, order=None)
+    if host.state in _OUT_OF_SERVICE or host.absence.since is not None:
+        return move(held, host.state, Reason("maintenance", message), stamp)
     if may_be_off := host.state is HostState.FENCING:
-        reason = f"our power-off may have reached it, and its guests are not moved; {reason}"
-    return move(
-        host,
-        HostState.MAINTENANCE,
-        reason,
-        stamp,
-        alert=may_be_off,
-        in_maintenance=True,
-        order=None,
-        incident=None,
-        lost_witness=None,
-    )
+        message = f"Our power-off may have reached the host, and its guests are not moved. {message}"
+    return move(held.reset(), HostState.MAINTENANCE, Reason("maintenance", message, may_be_off), stamp)
 
 
 def readmit(records: Records, stamp: Stamp, host: Host, queue_purged: bool = False) -> Host | None:
-    reason = f"readmitted by {stamp.owner}"
+    reason, free = Reason("readmitted", f"Readmitted by {stamp.owner}."), replace(host, in_maintenance=False)
     if host.state is HostState.MAINTENANCE:
-        return move(
-            host, HostState.UP if host.boot_id else HostState.UNWATCHED, reason, stamp, in_maintenance=False
-        )
+        return move(free, HostState.UP if host.boot_id else HostState.UNWATCHED, reason, stamp)
     if host.in_maintenance and host.state in (*SILENT, HostState.UNWATCHED):
-        return move(host, host.state, reason, stamp, in_maintenance=False)
+        return move(free, host.state, reason, stamp)
     if host.state not in _OUT_OF_SERVICE:
         raise UserError(f"{host.name} is {host.state.value}, so there is nothing to readmit.")
     order = Order(Verb.READMIT, stamp.owner, stamp.now, queue_purged)
-    return move(
-        host, host.state, reason, stamp, order=order, in_maintenance=False, keep_off="", quarantine=""
-    )
+    absence = replace(host.absence, keep_off="", quarantine="")
+    return move(replace(free, order=order, absence=absence), host.state, reason, stamp)
 
 
 def forget(records: Records, stamp: Stamp, host: Host) -> Host | None:
@@ -133,10 +123,8 @@ def forget(records: Records, stamp: Stamp, host: Host) -> Host | None:
             f"The queue of {host.name} holds a request that would harm a guest if it ever booted. "
             "Purge it, and say so with `hacontroller host readmit --queue-purged`."
         )
-    kept = {
-        name: getattr(host, name)
-        for name in ("name", "state", "history", "since", "barred", "in_maintenance")
-    }
-    blank = Host(**kept, forgotten=True)
-    reason = f"forgotten by {stamp.owner}; its record goes when its service is deleted from Nova"
-    return move(blank, HostState.UNWATCHED, reason, stamp)
+    blank = replace(
+        host.reset(), forgotten=True, boot_id="", aggregates=(), devices=Devices(), fencing=Fencing()
+    )
+    message = f"Forgotten by {stamp.owner}. Its record goes when its service is deleted from Nova."
+    return move(blank, HostState.UNWATCHED, Reason("forgotten", message), stamp)

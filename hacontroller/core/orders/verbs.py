@@ -1,10 +1,22 @@
-"""The operator's verbs, as changes to records. No controller needs to be running."""
+"""The operator's commands about incidents and the whole cloud."""
 
-from hacontroller.core import guests
+from dataclasses import replace
+
+from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.index import Records
 from hacontroller.core.model.names import match_names
-from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, Incident, Record, Stamp, move
-from hacontroller.core.model.states import SILENT, BrakeState, HostState, IncidentState, PauseState
+from hacontroller.core.model.reasons import Reason
+from hacontroller.core.model.records import Incident, Record, Stamp, move
+from hacontroller.core.model.states import (
+    IN_FLIGHT,
+    SILENT,
+    UNSENT,
+    BrakeState,
+    GuestState,
+    HostState,
+    IncidentState,
+    PauseState,
+)
 from hacontroller.errors import UserError
 
 
@@ -23,59 +35,86 @@ def find_incident(records: Records, wanted: str) -> Incident:
 
 
 def cancel(records: Records, stamp: Stamp, incident_id: str) -> list[Record]:
+    """Once its host has moved on, this dismisses the alerts of the guests that it left behind."""
     incident = find_incident(records, incident_id)
+    if incident.is_open:
+        message = f"Cancelled by {stamp.owner}. `hacontroller incident retry {incident.id}` resumes it."
+        cancelled = replace(incident, doubt_since=None)
+        return [move(cancelled, IncidentState.CANCELLED, Reason("cancelled", message, alert=True), stamp)]
+    left = [each for each in records.left_behind.values() if each.incident == incident.id]
+    if left and records.host_of(incident) is None:
+        dismissed = f"{stamp.owner} dismissed its alert."
+        return [
+            move(each, each.state, Reason("dismissed", f"{dismissed} {each.reason}"), stamp) for each in left
+        ]
     if incident.state is IncidentState.CANCELLED:
         return []
-    if not incident.is_open:
-        raise UserError(
-            f"Incident {incident.id} has ended ({incident.state.value}): nothing is left to cancel."
-        )
-    reason = f"cancelled by {stamp.owner}; `hacontroller incident retry {incident.id}` resumes it"
-    return [move(incident, IncidentState.CANCELLED, reason, stamp, alert=True, doubt_since=None)]
+    raise UserError(f"Incident {incident.id} has ended ({incident.state.value}): nothing is left to cancel.")
 
 
 def retry(records: Records, stamp: Stamp, incident_id: str) -> list[Record]:
     incident = find_incident(records, incident_id)
-    host = records.hosts.get(incident.host)
+    host = records.host_of(incident)
     if incident.state in (IncidentState.DONE, IncidentState.CALLED_OFF):
         raise UserError(
             f"Incident {incident.id} has ended ({incident.state.value}): nothing is left to retry."
         )
-    if host is None or host.incident != incident.id:
+    if host is None:
         raise UserError(
             f"{incident.host} has been up since incident {incident.id}, so that cannot be retried. "
             "`hacontroller status` shows the host as it is now."
         )
-    fencing = host.state is HostState.FENCING
-    state = IncidentState.FENCING if fencing else IncidentState.RECOVERING
-    return [move(incident, state, f"retried by {stamp.owner}", stamp, retries=incident.retries + 1)]
+    state = IncidentState.FENCING if host.state is HostState.FENCING else IncidentState.RECOVERING
+    retried = replace(incident, retries=incident.retries + 1)
+    return [move(retried, state, Reason("retried", f"Retried by {stamp.owner}."), stamp)]
 
 
 def pass_on(records: Records, stamp: Stamp, incident_id: str) -> list[Record]:
     """What a cancel or retry means for the guests. A controller does the same, if this is cut short."""
     incident = find_incident(records, incident_id)
-    changed = (guests.obey(evacuation, incident, stamp) for evacuation in records.evacuations_of(incident.id))
+    changed = (obey(evacuation, incident, stamp) for evacuation in records.evacuations_of(incident.id))
     return [evacuation for evacuation in changed if evacuation]
+
+
+def obey(evacuation: Evacuation, incident: Incident, stamp: Stamp) -> Evacuation | None:
+    if incident.state is IncidentState.CANCELLED:
+        cancelled = Reason("cancelled", "Its incident was cancelled.", alert=True)
+        return (
+            move(evacuation, GuestState.CANCELLED, cancelled, stamp) if evacuation.state in UNSENT else None
+        )
+    if evacuation.retries >= incident.retries:
+        return None
+    retried, retry = replace(evacuation, retries=incident.retries), evacuation.retry
+    if evacuation.state in IN_FLIGHT:
+        return move(
+            replace(retried, retry=replace(retry, attempts=1)), evacuation.state, evacuation.why, stamp
+        )
+    given_up = evacuation.alert and not (evacuation.is_open or evacuation.leave_alone)
+    if evacuation.state in UNSENT or (given_up and evacuation.state is not GuestState.DONE):
+        fresh = replace(
+            retried, retry=replace(retry, attempts=0, not_before=0, setbacks=(), shared_cause=False)
+        )
+        return move(fresh, GuestState.PENDING, Reason("retried", "Its incident is retried."), stamp)
+    return None
 
 
 def pause(records: Records, stamp: Stamp) -> list[Record]:
     if records.pause.state is PauseState.PAUSED:
         return []
-    reason = f"paused by {stamp.owner}: nothing is fenced or moved until `hacontroller resume`"
-    return [move(records.pause, PauseState.PAUSED, reason, stamp, alert=True)]
+    message = f"Paused by {stamp.owner}. Nothing is fenced or moved until `hacontroller resume`."
+    return [move(records.pause, PauseState.PAUSED, Reason("paused", message, alert=True), stamp)]
 
 
 def resume(records: Records, stamp: Stamp) -> list[Record]:
-    if records.pause.state is PauseState.RUNNING and PAUSE_KEY not in records.unreadable:
-        return []
-    return [move(records.pause, PauseState.RUNNING, f"resumed by {stamp.owner}", stamp)]
+    resumed = Reason("resumed", f"Resumed by {stamp.owner}.")
+    return [move(records.pause, PauseState.RUNNING, resumed, stamp)] if records.is_paused else []
 
 
 def release_brake(records: Records, stamp: Stamp) -> list[Record]:
     """The release covers the hosts that have failed so far. One more engages the brake again."""
-    if records.brake.state is not BrakeState.ENGAGED and BRAKE_KEY not in records.unreadable:
+    if not records.is_braked:
         return []
     silent = (host.name for host in records.troubled_hosts.values() if host.state in SILENT)
     hosts = tuple(sorted({*records.brake.hosts, *silent}))
-    reason = f"released by {stamp.owner} for {', '.join(hosts) or 'no host'}"
-    return [move(records.brake, BrakeState.RELEASED, reason, stamp, hosts=hosts, calm_since=None)]
+    released = Reason("released", f"Released by {stamp.owner} for {', '.join(hosts) or 'no host'}.")
+    return [move(replace(records.brake, hosts=hosts, calm_since=None), BrakeState.RELEASED, released, stamp)]

@@ -1,7 +1,7 @@
 """How hosts are treated: which keep their power, which stay enabled, and how soon a dead one is noticed."""
 
 from hacontroller.core.model.facts import ServiceSettings
-from hacontroller.sim import wording
+from hacontroller.sim import alerts
 from hacontroller.sim.etcd import agent_name
 from hacontroller.sim.machines import Machine, Trouble
 from hacontroller.sim.rules.base import Rules
@@ -35,7 +35,7 @@ class HostRules(Rules):
             self._came_back.pop(machine.name, None)
         elif self.referee.is_writing and self.sim.etcd.shows_this_boot(machine):
             self._came_back[machine.name] = machine.boots
-        if after["alert"] and self._stopped_cleanly(machine) and wording.says_only_the_agent_stopped(after):
+        if after["alert"] and self._stopped_cleanly(machine) and alerts.says_only_the_agent_stopped(after):
             self.referee.require(
                 False, 3, f"{machine.name} shut down cleanly, and its alert blames the agent"
             )

@@ -1,7 +1,7 @@
 """Where guests are sent, and whose turn it is."""
 
 from hacontroller.core.model.facts import Stage
-from hacontroller.sim import wording
+from hacontroller.sim import alerts
 from hacontroller.sim.machines import Trouble
 from hacontroller.sim.nova_state import GuestRow, RequestRow
 from hacontroller.sim.rules.base import Rules
@@ -33,7 +33,7 @@ class PlacementRules(Rules):
     def _why_unfit(self, host: Stored) -> str:
         if host["in_maintenance"]:
             return "it is in maintenance"
-        is_told = host["state"] == "up" and host["alert"] and wording.says_its_probes_fail(host)
+        is_told = host["state"] == "up" and host["alert"] and alerts.says_its_probes_fail(host)
         is_true = Trouble.PROBES_FAIL in self.sim.machines[host["name"]].troubles
         return "its probes are known to fail" if is_told and is_true else ""
 

@@ -11,7 +11,7 @@ from tooz import utils
 
 from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.adapters.etcd.keys import encode
-from hacontroller.core.model.policy import LEASE_SECONDS
+from hacontroller.core.model.margins import LEASE_SECONDS
 from tests.bench.scale import keepalives
 
 # Half as often as an agent, to leave the cores to the controller, which cannot see a renewal anyway.

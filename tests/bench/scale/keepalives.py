@@ -3,7 +3,7 @@
 import socket
 import struct
 
-from hacontroller.core.model.policy import LEASE_SECONDS
+from hacontroller.core.model.margins import LEASE_SECONDS
 
 _MOST_LEASES = 1000  # so that each direction fits one HTTP/2 window, and the request one frame
 

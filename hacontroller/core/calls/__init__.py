@@ -1,0 +1,1 @@
+"""Every slow call, declared once: reads, writes, and the services that they go to."""

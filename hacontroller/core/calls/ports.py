@@ -1,0 +1,131 @@
+"""The services that calls go to. `adapters`, `dryrun` and `sim` each implement these."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Protocol
+
+from hacontroller.core.model.facts import (
+    Aggregate,
+    Guest,
+    Image,
+    Landing,
+    Migration,
+    PowerReading,
+    Probing,
+    Queue,
+    Resources,
+    ServerGroup,
+    Service,
+    ServiceList,
+    ServiceSettings,
+    Trace,
+)
+
+# An adapter calls this once it has all it needs to send (a token, say), and sends straight after.
+# It raises NotSent if the call is no longer wanted.
+LastCheck = Callable[[], None]
+
+
+class Cloud(Protocol):
+    """Nova and Placement. Each call has a deadline, and raises Unavailable or Refused."""
+
+    def service_list(self) -> ServiceList: ...
+
+    def aggregates(self) -> tuple[Aggregate, ...]: ...
+
+    def guests_on(self, service: Service) -> tuple[Guest, ...]:
+        """Every project's guests on that host. An answer that may be partial raises instead."""
+
+    def trace(self, guest_id: str, known_requests: Collection[str]) -> Trace:
+        """Leaves out the known requests and all older ones, which saves a call for each."""
+
+    def guest(self, guest_id: str) -> Guest | None:
+        """None once it is deleted."""
+
+    def latest_evacuations_from(self, host: str) -> Mapping[str, Migration]:
+        """Each guest's newest record, unless an older one is open and could be mistaken for it."""
+
+    def set_excluded(self, service: Service, excluded: bool, last_check: LastCheck) -> None:
+        """Make the scheduler pass a host by, or stop that, without touching its service."""
+
+    def mark_down(self, service: Service, reason: str, last_check: LastCheck) -> None:
+        """Force the service down and disable it, in one call."""
+
+    def evacuate(
+        self, guest_id: str, landing: Landing, last_check: LastCheck, host: str | None = None
+    ) -> str:
+        """Send exactly one request, and return its id. Only NotSent and Refused mean it took no effect."""
+
+    def set_running(self, guest_id: str, running: bool, last_check: LastCheck) -> None:
+        """Start or stop a guest."""
+
+    def server_groups(self) -> tuple[ServerGroup, ...]:
+        """Of every project."""
+
+    def image(self, image_id: str) -> Image | None:
+        """None once it is deleted."""
+
+    def capacity(self) -> Mapping[str, Resources]:
+        """What is free on each host, disabled and dead ones too. One with no free memory may be absent."""
+
+    def consumers_on(self, service: Service) -> frozenset[str]:
+        """Whatever holds capacity on that host in Placement: guests, and migrations too."""
+
+    def open_evacuations_from(self, service: Service) -> tuple[str, ...]:
+        """A guest id for each record that is `accepted`, `pre-migrating` or `done`."""
+
+    def is_running(self, guest_id: str) -> bool:
+        """The hypervisor's own word. Nova's power state can be ten minutes old."""
+
+    def set_service(self, service: Service, settings: ServiceSettings, last_check: LastCheck) -> None: ...
+
+    def set_allocation(self, guest_id: str, host: str, resources: Resources, last_check: LastCheck) -> None:
+        """Set what the guest holds on that host, or free it if empty. Other hosts' shares are untouched."""
+
+    def reset_state(self, guest_id: str, to_active: bool, last_check: LastCheck) -> None:
+        """To active or to error. It clears the task too."""
+
+    def hard_reboot(self, guest_id: str, last_check: LastCheck) -> None: ...
+
+    def delete(self, guest_id: str, last_check: LastCheck) -> None: ...
+
+
+class Broker(Protocol):
+    """The queue of each nova-compute, in whichever cell it is. Raises Unavailable."""
+
+    def peek(self, host: str) -> Queue:
+        """Leaves every message where it was."""
+
+    def recall(self, host: str, message_ids: Collection[str], last_check: LastCheck) -> frozenset[str]:
+        """Remove these, keep the others in order, and return the ones that are surely removed."""
+
+
+class Fencer(Protocol):
+    """The fence devices, by their names in the devices file. Trouble reads as UNKNOWN."""
+
+    def levels(self) -> Mapping[str, tuple[str, ...]]:
+        """Each host's levels, as fingerprints that change when a level points at another device."""
+
+    def status(self, name: str) -> PowerReading:
+        """The answer of the first level that has one."""
+
+    def survey(self, name: str) -> tuple[PowerReading, ...]:
+        """The answer of every level."""
+
+    def power_off(self, name: str, last_check: LastCheck) -> PowerReading:
+        """Try each level in turn. OFF is only ever a read-back, never a command's own word."""
+
+    def power_on(self, name: str, last_check: LastCheck) -> PowerReading: ...
+
+    def probe(self, name: str) -> Probing:
+        """Raises Unavailable if a probe could not be made at all, which is not silence."""
+
+
+class Remote(Protocol):
+    @property
+    def cloud(self) -> Cloud: ...
+
+    @property
+    def fencer(self) -> Fencer: ...
+
+    @property
+    def broker(self) -> Broker | None: ...

@@ -1,0 +1,1 @@
+"""What this leader has observed, and how old it is. None of it is stored."""

@@ -1,0 +1,142 @@
+"""What one leader has seen, and since when. The loop adds to it, and decisions read it as `Evidence`."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from hacontroller.core.calls.call import Answer, Failure, Outcome
+from hacontroller.core.calls.reads import Probe, ReadAggregates, ReadPower, ReadServices, Survey
+from hacontroller.core.calls.writes import PowerOff, PowerOn, Recall
+from hacontroller.core.evidence.call_log import CallLog, back_off
+from hacontroller.core.evidence.power import PowerLog
+from hacontroller.core.evidence.reports import Reports
+from hacontroller.core.model.facts import Probing, Roster
+from hacontroller.core.model.host import Order
+from hacontroller.core.model.names import Matching, match_names
+from hacontroller.core.model.policy import Policy
+
+_SWEEP_SECONDS = 5
+_LONGEST_BACK_OFF_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Contact:
+    """From when we have been in touch with etcd without a gap, perhaps as a standby."""
+
+    at: float
+    revision: int
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """Exceptions in a row, in the decisions about one record or in one phase."""
+
+    cause: str
+    count: int
+    retry_at: float
+
+
+class Observations:
+    def __init__(
+        self, policy: Policy, levels: Mapping[str, tuple[str, ...]], can_recall: bool, now: float
+    ) -> None:
+        self.levels, self.can_recall = levels, can_recall
+        self.since = now  # we have watched without a gap from here
+        self.contact, self.revision = Contact(now, 0), 0
+        self.inherited_orders: frozenset[Order] = frozenset()
+        self.calls = CallLog()
+        self.reports = Reports(policy.report_limit, now)
+        self.power: dict[str, PowerLog] = {}
+        self.agents = self.devices = Matching({}, (), ())
+        self.beating: dict[str, str] = {}  # host -> boot id
+        self.stopped_cleanly: set[str] = set()
+        self.beating_since: dict[str, float] = {}  # in its present boot
+        self.missing_since: dict[str, float] = {}
+        self.boot_ended_at: dict[tuple[str, str], float] = {}  # by host and boot id, when its key went
+        self.unanswering_since: dict[str, float] = {}  # its probes, in its present spell of beats or silence
+        self.recalled: dict[str, float] = {}  # request id -> when
+        self.bugs: dict[str, Trouble] = {}
+        self.news: set[str] = set()  # whatever has a new answer, record or heartbeat in this tick
+        self.has_news_of_all = True
+        self.in_turn: list[str] = []  # the hosts that have a device, in the order of their checks
+        self._swept_at = now
+        self._hosts: set[str] = set()
+        self._roster: Roster | None = None
+
+    def restart(self, now: float, contact: Contact, orders: Iterable[Order]) -> None:
+        """Anything may have happened in a gap, so no silence and no reading from before it counts."""
+        self.since, self.contact, self.inherited_orders = now, contact, frozenset(orders)
+        self.beating, self.beating_since, self.missing_since, self.power = {}, {}, {}, {}
+        self._roster = None
+
+    def begin_tick(self, now: float, revision: int, rewritten_hosts: set[str]) -> None:
+        self.revision, self.news = revision, rewritten_hosts
+        self.has_news_of_all = now - self._swept_at >= _SWEEP_SECONDS or not self.news <= self._hosts
+        if self.has_news_of_all:
+            self._swept_at = now
+
+    def take(self, outcome: Outcome) -> None:
+        call = outcome.call
+        if isinstance(outcome, Failure):
+            if isinstance(call, ReadServices):
+                self.reports = self.reports.after_failure(outcome.answered_at)
+        elif isinstance(call, ReadServices):
+            self.reports = self.reports.after(outcome, self.beating)
+        elif isinstance(call, ReadPower | PowerOff | PowerOn) and outcome.asked_at >= self.since:
+            log = self.power.get(call.subject, PowerLog())
+            self.power[call.subject] = log.after(outcome, self.levels[call.device])
+        elif isinstance(call, Probe):
+            self._take_probing(outcome)
+        elif isinstance(call, Recall):
+            removed = (message.request for message in call.messages if message.id in outcome.value)
+            self.recalled.update(dict.fromkeys(removed, outcome.answered_at))
+        self.calls.finish(outcome)
+        self.news.add(call.subject)
+        self.has_news_of_all |= isinstance(call, ReadServices | ReadAggregates)
+
+    def take_roster(self, roster: Roster, recorded_hosts: Collection[str], now: float) -> None:
+        if roster is self._roster and not self.has_news_of_all:
+            return
+        hosts = {*recorded_hosts, *self.reports.services}
+        if hosts != self._hosts:
+            self.devices = match_names(self.levels, hosts)
+            self.in_turn = sorted(self.devices.spelling_of)
+        elif roster == self._roster:
+            self._roster = roster
+            return
+        self._hosts, self._roster = hosts, roster
+        self.agents = match_names(roster.beating, hosts)
+        beating = {host: roster.beating[name] for host, name in self.agents.spelling_of.items()}
+        self.boot_ended_at.update(dict.fromkeys(self.beating.items() - beating.items(), now))
+        for host, _ in beating.items() - self.beating.items():
+            self.news.add(host)
+            self.beating_since[host] = now
+        self.beating = beating
+        self.beating_since = {host: self.beating_since[host] for host in beating}
+        self.missing_since = {h: self.missing_since.get(h, now) for h in sorted(hosts - beating.keys())}
+        self.stopped_cleanly = set(match_names(roster.stopped_cleanly, hosts).spelling_of)
+
+    def take_bug(self, key: str, cause: str, now: float) -> None:
+        earlier = self.bugs.get(key)
+        count = earlier.count + 1 if earlier and now - earlier.retry_at < _LONGEST_BACK_OFF_SECONDS else 1
+        self.bugs[key] = Trouble(cause, count, now + back_off(count, _LONGEST_BACK_OFF_SECONDS))
+
+    def forget(self, before: float) -> None:
+        """Drop what nobody has asked about for a while. Device checks are as seldom as the operator likes."""
+        for key, outcome in list(self.calls.outcomes.items()):
+            if outcome.answered_at < before and key[0] not in (Survey, Probe, ReadAggregates):
+                self.calls.forget(key)
+        self.recalled = {request: at for request, at in self.recalled.items() if at >= before}
+        self.boot_ended_at = {boot: at for boot, at in self.boot_ended_at.items() if at >= before}
+        self.bugs = {key: bug for key, bug in self.bugs.items() if bug.retry_at >= before}
+
+    def spell_began(self, host: str) -> float:
+        """Its present spell of beats, or of silence."""
+        return self.beating_since.get(host, self.missing_since.get(host, self.since))
+
+    def _take_probing(self, answer: Answer[Probing]) -> None:
+        host = answer.call.subject
+        if answer.value.answer or not answer.value.probes:
+            self.unanswering_since.pop(host, None)
+        elif self.unanswering_since.get(host, -math.inf) < self.spell_began(host):
+            self.unanswering_since[host] = answer.answered_at

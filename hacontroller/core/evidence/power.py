@@ -1,0 +1,52 @@
+"""What one host's fence devices have said: the last "on", or an unbroken run of "off"."""
+
+import math
+from dataclasses import dataclass, replace
+
+from hacontroller.core.calls.call import Answer
+from hacontroller.core.calls.writes import PowerOff
+from hacontroller.core.model.facts import Power, PowerReading
+from hacontroller.core.model.margins import OFF_BREAK_SECONDS, OFF_STEADY_AFTER_DOUBT_SECONDS
+
+
+@dataclass(frozen=True)
+class OffRun:
+    latest: Answer[PowerReading]
+    began_at: float
+    lasted: float  # at least this long lies between its first reading and its last
+    caused: bool  # by our own power-off, whose command and read-back count as two readings
+    doubted_at: float  # when the device last said on or did not answer, if that was just before
+    broken: bool = False  # the device has failed to answer since, so the next "off" begins a new run
+
+    @property
+    def level(self) -> str:
+        return self.latest.value.level
+
+
+@dataclass(frozen=True)
+class PowerLog:
+    on: Answer[PowerReading] | None = None
+    off: OffRun | None = None
+    doubted_at: float = -math.inf
+
+    def after(self, answer: Answer[PowerReading], levels: tuple[str, ...]) -> "PowerLog":
+        reading, run = answer.value, self.off
+        if reading.power is Power.OFF:
+            return PowerLog(off=self._run_with(answer))
+        # When a BMC misses a call, the outlet behind it is on as ever.
+        behind = levels[levels.index(run.level) + 1 :] if run and run.level in levels else ()
+        if reading.power is Power.ON and reading.level not in behind:
+            return PowerLog(on=answer, doubted_at=answer.answered_at)
+        if run and not run.caused and run.lasted < OFF_STEADY_AFTER_DOUBT_SECONDS:
+            run = replace(run, broken=True)
+        return PowerLog(self.on, run, answer.answered_at)
+
+    def _run_with(self, answer: Answer[PowerReading]) -> OffRun:
+        run, asked_at = self.off, answer.asked_at
+        if isinstance(answer.call, PowerOff):
+            return OffRun(answer, asked_at, answer.answered_at - asked_at, True, -math.inf)
+        unbroken = run and not run.broken and asked_at - run.latest.answered_at <= OFF_BREAK_SECONDS
+        if run and unbroken and run.level == answer.value.level:
+            return replace(run, latest=answer, lasted=max(run.lasted, asked_at - run.began_at))
+        lately = asked_at - self.doubted_at <= 2 * OFF_BREAK_SECONDS  # a silent device is asked with back-off
+        return OffRun(answer, answer.answered_at, 0, False, self.doubted_at if lately else -math.inf)

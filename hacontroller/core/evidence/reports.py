@@ -1,0 +1,126 @@
+"""The second signal: each nova-compute's reports to Nova, and how far they can be believed.
+
+Ages are by Nova's clock and everything else is by ours. The two are never compared.
+"""
+
+import math
+from collections.abc import Collection, Mapping, Set
+from dataclasses import dataclass, field, replace
+
+from hacontroller.core.calls.call import Answer
+from hacontroller.core.model.facts import Service, ServiceList
+from hacontroller.core.model.margins import LOST_REQUEST_SECONDS, NOVA_DOWN_SECONDS, SLOW_REPORTS_SECONDS
+
+NEVER = -math.inf
+
+
+@dataclass(frozen=True)
+class Reports:
+    limit: float  # a report that is older than this was missed
+    began_at: float
+    services: Mapping[str, Service] = field(default_factory=dict)
+    asked_at: float = NEVER
+    answered_at: float = NEVER
+    failed_at: float = NEVER
+    nova_time: float = NEVER
+    quiet_from: float = NEVER  # the API then answered without fail for long enough to work off any backlog
+    heard_after: Mapping[str, float] = field(default_factory=dict)
+    punctual_since: Mapping[str, float] = field(default_factory=dict)  # on time at each reading since
+    down_since: Mapping[str, float] = field(default_factory=dict)  # by Nova's verdict, while others report
+    late: Set[str] = frozenset()  # live hosts whose report is overdue
+    caught_late_at: Mapping[str, float] = field(default_factory=dict)
+    slow_until: float = NEVER
+    flowing_since: float | None = None  # live hosts' reports arrive, at whatever pace is believed
+    conducting_since: float | None = None  # and Nova's conductors are all up
+    newest: float = NEVER  # the latest report of any live host
+    others_heard_after: float = NEVER
+    heard_since: float = NEVER
+
+    @property
+    def are_slow(self) -> bool:
+        """Live hosts have lately reported less often than `report_interval` says."""
+        return self.asked_at < self.slow_until
+
+    def age(self, host: str) -> float:
+        """Of the host's last report when we last asked, and never overstated."""
+        return _age(self.services.get(host), self.nova_time)
+
+    def is_overdue(self, host: str) -> bool:
+        return self.age(host) > self.limit
+
+    def hearing_since(self, now: float) -> float | None:
+        """From when RabbitMQ has carried some live host's reports without a break."""
+        longest_break = NOVA_DOWN_SECONDS if self.are_slow else self.limit
+        return self.heard_since if now - self.others_heard_after <= longest_break else None
+
+    def after_failure(self, now: float) -> "Reports":
+        return replace(self, failed_at=now, punctual_since={}, flowing_since=None, conducting_since=None)
+
+    def after(self, answer: Answer[ServiceList], live_hosts: Collection[str]) -> "Reports":
+        asked_at, now = answer.asked_at, answer.answered_at
+        # The rows may have been read as soon as we asked, however late the reply was dated.
+        nova_time = answer.value.taken_at - (now - asked_at)
+        services = {service.host: service for service in answer.value.services}
+        ages = {name: _age(service, nova_time) for name, service in services.items()}
+        reported = {name for name, new in services.items() if _has_reported(self.services.get(name), new)}
+        others_report = not reported.isdisjoint(live_hosts)
+        live = [s for name, s in services.items() if name in live_hosts and not s.forced_down]
+        late = {service.host for service in live if ages[service.host] > self.limit}
+        caught_late_at, slow_until = self._slowness(self.late & reported, len(live), asked_at)
+        on_time = sum(s.up if asked_at < slow_until else s.host not in late for s in live)
+        flowing = bool(live) and 2 * on_time >= len(live)
+        quiet = asked_at - max(self.failed_at, self.began_at) >= LOST_REQUEST_SECONDS
+        return Reports(
+            self.limit,
+            self.began_at,
+            services,
+            asked_at,
+            now,
+            self.failed_at,
+            nova_time,
+            quiet_from=asked_at - LOST_REQUEST_SECONDS if quiet else self.quiet_from,
+            heard_after={**self.heard_after, **dict.fromkeys(reported, self.asked_at)},
+            punctual_since={
+                n: self.punctual_since.get(n, now) for n, age in ages.items() if age <= self.limit
+            },
+            down_since={
+                name: self.down_since.get(name, now)
+                for name, service in services.items()
+                if not service.up
+                and (not service.forced_down or ages[name] > NOVA_DOWN_SECONDS)
+                and (others_report or name in self.down_since)
+            },
+            late=late,
+            caught_late_at=caught_late_at,
+            slow_until=slow_until,
+            flowing_since=(self.flowing_since or now) if flowing else None,
+            conducting_since=(self.conducting_since or now)
+            if flowing and answer.value.conductors_up
+            else None,
+            newest=max((service.reported_at or NEVER for service in live), default=NEVER),
+            others_heard_after=self.asked_at if others_report else self.others_heard_after,
+            heard_since=(self.hearing_since(asked_at) or asked_at) if others_report else self.heard_since,
+        )
+
+    def _slowness(self, caught: Set[str], live: int, now: float) -> tuple[Mapping[str, float], float]:
+        """Only a host that reports again was late rather than dying, and a few may be restarts."""
+        if not caught:
+            return self.caught_late_at, self.slow_until
+        lately = {host: at for host, at in self.caught_late_at.items() if now - at < SLOW_REPORTS_SECONDS}
+        lately |= dict.fromkeys(caught, now)
+        many = len(lately) >= max(min(2, live / 2), live / 10)
+        return lately, now + SLOW_REPORTS_SECONDS if many else self.slow_until
+
+
+def _age(service: Service | None, nova_time: float) -> float:
+    return 0 if service is None or service.reported_at is None else nova_time - service.reported_at
+
+
+def _has_reported(before: Service | None, now: Service) -> bool:
+    """Any write to a service moves its time, so a change that came with new settings is no report."""
+    return (
+        before is not None
+        and before.reported_at != now.reported_at
+        and (before.forced_down, before.disabled, before.disabled_reason)
+        == (now.forced_down, now.disabled, now.disabled_reason)
+    )

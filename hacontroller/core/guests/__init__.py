@@ -1,0 +1,1 @@
+"""Guests: select, send, track and retry."""

@@ -1,0 +1,173 @@
+"""Starting the guests that were still on a host when it came back."""
+
+from dataclasses import replace
+
+from hacontroller.core.calls.reads import AskHypervisor, ReadTrace
+from hacontroller.core.calls.writes import HardReboot, SetAllocation, Stop
+from hacontroller.core.guests import landing
+from hacontroller.core.guests import records as guests
+from hacontroller.core.model import reasons
+from hacontroller.core.model.evacuation import Evacuation
+from hacontroller.core.model.facts import Stage
+from hacontroller.core.model.host import Phase
+from hacontroller.core.model.margins import KEY_LINGERS_SECONDS, TRACE_AGE
+from hacontroller.core.model.reasons import Reason
+from hacontroller.core.model.states import GuestState, HostState
+from hacontroller.core.safety.evacuation import is_still_on_its_source
+from hacontroller.core.safety.gate import unknown
+from hacontroller.core.safety.start import START, How, Purpose, may_start, may_tidy
+from hacontroller.core.safety.traced import Traced, changed_at, last_call_at, trace_of
+from hacontroller.core.world import Step, Steps, Wait, World
+
+_MOST_SECONDS = 300
+_TASK_SECONDS = 30  # after which a task that dates from before the boot is taken as stuck
+_POLL_SECONDS = 2
+
+
+def start_guests_in_place(world: World) -> Steps:
+    staying = [e for e in world.records.open_evacuations.values() if e.state is GuestState.STAYING]
+    # One that has an alert takes no slot, so that it holds up no other.
+    untroubled = [e for e in staying if not e.alert and _ready_at(world, e)]
+    turn = {evacuation.key for evacuation in untroubled[world.policy.max_in_flight :]}
+    return world.each((e for e in staying if e.key not in turn), _start)
+
+
+def _ready_at(world: World, evacuation: Evacuation) -> float | None:
+    """From when its host has been fit to run it, with no restart to come."""
+    host, moment = world.records.hosts.get(evacuation.source), world.evidence.moment
+    if host is None or host.name not in world.evidence.beating:
+        return None
+    if host.readmission and host.readmission.phase in (Phase.TIDY, Phase.SETTLE):
+        return max(moment(host.readmission.at), moment(evacuation.since))
+    return moment(evacuation.since) if host.state in (HostState.UP, HostState.MAINTENANCE) else None
+
+
+def _start(world: World, evacuation: Evacuation) -> Steps:
+    host, ready_at = world.records.hosts.get(evacuation.source), _ready_at(world, evacuation)
+    if host and host.state is HostState.QUARANTINED:
+        message = (
+            f"{host.name} is quarantined. Readmit it, or power it off and run `hacontroller incident retry`."
+        )
+        yield world.move(evacuation, GuestState.FAILED, Reason("host-quarantined", message, alert=True))
+    elif ready_at:
+        after = max(ready_at, changed_at(world, evacuation))
+        yield from world.ask(trace_of(evacuation), 10 if evacuation.alert else _POLL_SECONDS, after)
+        answer = world.evidence.read(ReadTrace, evacuation.guest, max_age=TRACE_AGE, after=after)
+        if answer is None:
+            unread = unknown(world, trace_of(evacuation), "guest-unread", "The guest")
+            yield from world.explain(evacuation, replace(unread, needs=None))
+        elif answer.value.guest is None:
+            yield guests.skip_deleted(world, evacuation)
+        else:
+            yield from _decide(world, Traced(evacuation, answer, answer.value.guest), ready_at)
+
+
+def _decide(world: World, traced: Traced, ready_at: float) -> Steps:
+    evacuation, guest = traced.evacuation, traced.guest
+    wait = is_still_on_its_source(world, traced) or START.objection(world, traced, Purpose.IN_PLACE)
+    leaks = sorted(traced.trace.allocated_on - {guest.host}) if evacuation.requests.known else []
+    if not guest.launched:
+        yield _end(world, evacuation, GuestState.SKIPPED, Reason("never-launched", "It was never launched."))
+    elif wait and wait.code in (reasons.DELETING, reasons.SHELVED):
+        yield _end(world, evacuation, GuestState.SKIPPED, wait)
+    elif wait and wait.code in (reasons.MOVED_ALREADY, reasons.REQUEST_UNDER_WAY):
+        yield guests.follow(world, traced, wait)
+    elif wait and wait.code == reasons.MIGRATING:
+        yield _end(world, evacuation, GuestState.FAILED, wait)
+    elif wait:
+        yield from world.explain(evacuation, wait)
+    elif leaks:
+        yield from world.send(may_tidy(world, SetAllocation(guest.id, leaks[0], {})), every=1)
+    else:
+        yield from _bring_to_wanted_state(world, traced, ready_at)
+
+
+def _bring_to_wanted_state(world: World, traced: Traced, ready_at: float) -> Steps:
+    evacuation, guest, trace, trouble = traced.evacuation, traced.guest, traced.trace, world.evidence.trouble
+    called_at, needs = last_call_at(world, guest.id), evacuation.profile.resources
+    # A stale request from an earlier incident, replayed, leaves it in ERROR with nothing in this record.
+    broken = guest.vm_state == "error" and any(r.stage is Stage.FAILED for r in trace.requests[-1:])
+    touched = broken or evacuation.requests.attempt is not None or bool(evacuation.requests.known)
+    if called_at > ready_at and world.now - ready_at > _MOST_SECONDS and guest.vm_state != "active":
+        yield _give_up(world, traced)
+    elif guest.host not in trace.allocated_on and needs and not trouble(SetAllocation, guest.id):
+        # Closing an evacuation's record frees the source's allocation, even if the guest never left.
+        yield from world.send(may_tidy(world, SetAllocation(guest.id, guest.host, needs)), every=1)
+    elif guest.task_state:
+        from_before = called_at < ready_at and world.now - ready_at > _TASK_SECONDS
+        if touched and (traced.is_rebuilding or from_before):
+            yield from world.send(may_start(world, traced, Purpose.IN_PLACE, How.RESET_TO_ERROR), every=10)
+    elif guest.vm_state == "stopped" and trace.stopped_by_a_user:
+        yield _end(
+            world,
+            evacuation,
+            GuestState.DONE,
+            Reason("as-it-was", f"Stopped on {guest.host}, as was last asked."),
+        )
+    elif evacuation.wants_running:
+        yield from _run(world, traced, ready_at, called_at)
+    elif evacuation.may_have_run and guest.vm_state == "stopped":
+        yield _find_out_whether_it_ran(world, traced)
+    elif guest.vm_state in ("active", "error") and touched:
+        yield from world.send(may_tidy(world, Stop(guest.id)), every=10)
+    else:
+        yield _end(
+            world,
+            evacuation,
+            GuestState.DONE,
+            Reason("as-it-was", f"It is {guest.vm_state} on {guest.host}, as it was."),
+        )
+
+
+def _find_out_whether_it_ran(world: World, traced: Traced) -> Step:
+    """Nova's own stop looks the same for a guest that shut itself down, and one that a reboot took."""
+    evacuation, age, host = (
+        traced.evacuation,
+        traced.trace.stopped_by_nova_age,
+        world.records.hosts[traced.guest.host],
+    )
+    rebooted_at = world.evidence.boot_ended_at(host.name, host.boot_id)
+    if rebooted_at is None:
+        return _end(
+            world, evacuation, GuestState.FAILED, Reason("may-have-run", landing.MAY_HAVE_RUN, alert=True)
+        )
+    # Two spans are compared, each by its own clock.
+    if age is not None and age <= traced.answer.answered_at - rebooted_at + KEY_LINGERS_SECONDS:
+        reason = Reason("staying", "Nova recorded it as stopped only after the reboot, so it is started.")
+        return world.move(
+            replace(evacuation, wants_running=True, may_have_run=False), evacuation.state, reason
+        )
+    return _end(
+        world, evacuation, GuestState.DONE, Reason("as-it-was", f"It is stopped on {host.name}, as it was.")
+    )
+
+
+def _run(world: World, traced: Traced, ready_at: float, called_at: float) -> Steps:
+    """Nova shows it as active either way, and the host may have resumed it by itself."""
+    evacuation, guest, after = traced.evacuation, traced.guest, max(ready_at, called_at)
+    yield from world.ask(AskHypervisor(guest.id), _POLL_SECONDS, after)
+    runs = world.evidence.read(AskHypervisor, guest.id, max_age=TRACE_AGE, after=after)
+    if runs is None:
+        if cause := world.evidence.trouble(AskHypervisor, guest.id):
+            yield from world.explain(
+                evacuation, Wait("hypervisor-unread", f"Its host does not say whether it runs: {cause}")
+            )
+    elif not runs.value and called_at > ready_at and world.now - ready_at > _MOST_SECONDS:
+        yield _give_up(world, traced)
+    elif not runs.value:
+        yield from world.send(may_start(world, traced, Purpose.IN_PLACE, How.HARD_REBOOT), every=30)
+    elif guest.vm_state == "error":
+        yield from world.send(may_start(world, traced, Purpose.IN_PLACE, How.RESET_TO_ACTIVE), every=10)
+    else:
+        yield _end(world, evacuation, GuestState.DONE, Reason("recovered", f"Running on {guest.host} again."))
+
+
+def _give_up(world: World, traced: Traced) -> Step:
+    guest, trouble = traced.guest, world.evidence.trouble
+    cause = trouble(HardReboot, guest.id) or trouble(Stop, guest.id) or f"it is {guest.vm_state}"
+    message = f"It cannot be put right on {guest.host}: {cause}"
+    return _end(world, traced.evacuation, GuestState.FAILED, Reason("start-fails", message, alert=True))
+
+
+def _end(world: World, evacuation: Evacuation, state: GuestState, reason: Reason) -> Step:
+    return world.move(replace(evacuation, leave_alone=True), state, reason)

@@ -1,0 +1,96 @@
+"""The last steps for a guest that Nova shows on another host."""
+
+from dataclasses import replace
+
+from hacontroller.core.calls.writes import SetAllocation, Start, Stop
+from hacontroller.core.guests import records as guests
+from hacontroller.core.guests import retries
+from hacontroller.core.model.evacuation import Evacuation
+from hacontroller.core.model.facts import Guest
+from hacontroller.core.model.host import Host, Phase
+from hacontroller.core.model.reasons import Reason
+from hacontroller.core.model.states import GuestState, HostState
+from hacontroller.core.placement import destinations
+from hacontroller.core.safety.start import How, Purpose, may_start, may_tidy
+from hacontroller.core.safety.traced import Traced
+from hacontroller.core.world import Step, Steps, Wait, World
+
+MAY_HAVE_RUN = (
+    "Its host rebooted while nobody watched, and Nova then recorded the guest as stopped. If it should run, "
+    "start it. If not, dismiss this with `hacontroller incident cancel`."
+)
+
+
+def landed(world: World, traced: Traced) -> Steps:
+    evacuation, guest, attempt = traced.evacuation, traced.guest, traced.evacuation.requests.attempt
+    host = world.records.hosts.get(guest.host)
+    # Where we foresaw the wanted state, any other is its owner's later choice.
+    amiss = attempt and (guest.vm_state == "active") == attempt.lands_running != evacuation.wants_running
+    leaks = sorted(traced.trace.allocated_on - {guest.host, evacuation.source})
+    if host and (passed_on := pass_on(world, replace(evacuation, destination=guest.host), host)):
+        yield passed_on
+    elif host and destinations.may_be_dead(world, host):
+        yield from retries.watch(
+            world, evacuation, Wait("landed-silent", f"It reached {host.name}, which has fallen silent.")
+        )
+    elif guest.task_state:
+        stuck = Wait("task-stuck", f"It is on {guest.host}, but stuck in {guest.task_state}.", brief=True)
+        yield from retries.watch(world, evacuation, stuck)
+    elif guest.vm_state == "error":
+        message = f"It reached {guest.host}, and is in ERROR there. See its fault, and then hard-reboot it."
+        yield world.move(
+            replace(evacuation, destination=guest.host),
+            GuestState.FAILED,
+            Reason("landed-in-error", message, True),
+        )
+    elif amiss:
+        yield from _put_right(world, traced)
+    elif leaks and _may_free_capacity(world, traced):
+        yield from world.send(may_tidy(world, SetAllocation(guest.id, leaks[0], {})), every=1)
+    else:
+        yield done(world, evacuation, guest)
+
+
+def done(world: World, evacuation: Evacuation, guest: Guest) -> Step:
+    reason = Reason(
+        "recovered", f"{'Running' if guest.vm_state == 'active' else guest.vm_state.title()} on {guest.host}."
+    )
+    if evacuation.retry.reset_from == "resized":
+        reason = replace(
+            reason, message=f"{reason.message} The migration record of its unconfirmed resize is still open."
+        )
+    if evacuation.may_have_run and guest.vm_state == "stopped":
+        reason = Reason("may-have-run", f"{reason.message} {MAY_HAVE_RUN}", alert=True)
+    return world.move(replace(evacuation, destination=guest.host), GuestState.DONE, reason)
+
+
+def pass_on(world: World, evacuation: Evacuation, host: Host) -> Step | None:
+    """If its new host has failed or rebooted too. Nova shows the guest as active either way."""
+    incident = world.records.incident_of(host)
+    is_checked = host.readmission is None or host.readmission.phase is Phase.SETTLE
+    if incident is None or (is_checked and host.state is not HostState.FENCED):
+        return None
+    reason = Reason(
+        "passed-on", f"It reached {host.name}, which went down too. It goes on in incident {incident.id}."
+    )
+    return guests.hand_over(world, world.moved(evacuation, GuestState.DONE, reason), incident)
+
+
+def _may_free_capacity(world: World, traced: Traced) -> bool:
+    """An earlier destination keeps the guest's allocation for ever. This is worth a try, and no long wait."""
+    refused = world.evidence.trouble(SetAllocation, traced.guest.id)
+    held_up = refused or world.records.is_paused or retries.is_overdue(world, traced.evacuation)
+    return traced.guest.vm_state != "resized" and not held_up
+
+
+def _put_right(world: World, traced: Traced) -> Steps:
+    guest, running = traced.guest, traced.evacuation.wants_running
+    verdict = (
+        may_start(world, traced, Purpose.LANDED, How.START) if running else may_tidy(world, Stop(guest.id))
+    )
+    cause = world.evidence.trouble(Start if running else Stop, guest.id) or "Asking Nova for that."
+    if isinstance(verdict, Wait) and not verdict.brief:
+        cause = verdict.message
+    message = f"It reached {guest.host}, and should be {guests.state_name(running)}. {cause}"
+    yield from retries.watch(world, traced.evacuation, Wait("wrong-state", message))
+    yield from world.send(verdict, every=10)

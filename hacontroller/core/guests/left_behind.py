@@ -1,0 +1,38 @@
+"""A guest that recovery has given up keeps its alert until it runs, is deleted, or its owner stops it."""
+
+from hacontroller.core.calls.reads import AskHypervisor, ReadTrace
+from hacontroller.core.guests import records as guests
+from hacontroller.core.model.evacuation import Evacuation
+from hacontroller.core.model.margins import ROUTINE_AGE
+from hacontroller.core.model.reasons import Reason
+from hacontroller.core.safety.traced import trace_of
+from hacontroller.core.world import Steps, World
+
+_POLL_SECONDS = 60
+
+
+def clear_alerts(world: World) -> Steps:
+    if world.evidence.news is None:
+        yield from world.each(world.records.left_behind.values(), _clear_if_well)
+
+
+def _clear_if_well(world: World, evacuation: Evacuation) -> Steps:
+    host, evidence = world.records.hosts.get(evacuation.source), world.evidence
+    if (host and host.incident == evacuation.incident) or guests.is_tracked(world, evacuation.guest):
+        return  # a retry, or its host's return, may yet take it up
+    after = evidence.moment(evacuation.since)
+    yield from world.ask(trace_of(evacuation), _POLL_SECONDS, after)
+    answer = evidence.read(ReadTrace, evacuation.guest, max_age=ROUTINE_AGE, after=after)
+    if answer is None:
+        return
+    guest, ended = answer.value.guest, None
+    if guest is None:
+        ended = "It has been deleted since."
+    elif guest.vm_state == "stopped" and answer.value.stopped_by_a_user and not evacuation.ran_twice:
+        ended = "It has been stopped on purpose."
+    elif guest.vm_state == "active" and not guest.task_state and guest.host in evidence.beating:
+        yield from world.ask(AskHypervisor(guest.id), _POLL_SECONDS, answer.asked_at)
+        runs = evidence.read(AskHypervisor, guest.id, max_age=ROUTINE_AGE, after=answer.asked_at)
+        ended = f"It runs on {guest.host} now." if runs and runs.value else None
+    if ended:
+        yield world.move(evacuation, evacuation.state, Reason("resolved", ended))

@@ -1,0 +1,223 @@
+"""The pre-flight check of a guest whose turn has come, then the intent, then the call."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from hacontroller.core.calls.call import CLOUD
+from hacontroller.core.calls.reads import ReadCapacity, ReadGroups, ReadImage, ReadTrace
+from hacontroller.core.calls.writes import ResetState, SetAllocation
+from hacontroller.core.guests import records as guests
+from hacontroller.core.guests import retries
+from hacontroller.core.model import reasons, selection
+from hacontroller.core.model.evacuation import Abandoned, Attempt, Evacuation, Need, Requests
+from hacontroller.core.model.facts import Stage
+from hacontroller.core.model.margins import AGGREGATES_AGE, GROUPS_AGE, IMAGE_AGE, TRACE_AGE
+from hacontroller.core.model.reasons import Reason
+from hacontroller.core.model.states import IN_FLIGHT, GuestState
+from hacontroller.core.placement import destinations, priorities
+from hacontroller.core.placement.capacity import Capacity
+from hacontroller.core.safety import signs
+from hacontroller.core.safety.evacuation import EVACUATE, may_evacuate
+from hacontroller.core.safety.gate import unknown
+from hacontroller.core.safety.off_proof import OffProof
+from hacontroller.core.safety.start import How, Purpose, may_delete, may_start, may_tidy
+from hacontroller.core.safety.traced import Traced, changed_at, trace_of
+from hacontroller.core.world import Permitted, Step, Steps, Wait, World
+
+CHECKS_AT_ONCE = 4  # of the guests of one host; with more they all end late, and so does the first call
+_HELD_POLL_SECONDS = 10
+_CLAIM_POLL_SECONDS = 0.3
+_SENDABLE_STATES = ("active", "stopped", "error")
+
+
+class Sender:
+    """For one tick. It remembers what it has sent, which the records do not show yet."""
+
+    def __init__(self, world: World, moving: list[Evacuation]) -> None:
+        self._world = world
+        self._unplaced = [evacuation for evacuation in moving if evacuation.state is GuestState.SENT]
+        self._moving = {e.guest for e in world.records.in_flight.values() if e.state in IN_FLIGHT[:2]}
+        groups = world.evidence.read(ReadGroups, CLOUD, max_age=GROUPS_AGE)
+        self._groups = groups.value if groups else None
+
+    @cached_property
+    def _capacity(self) -> Capacity:
+        return Capacity(self._world)
+
+    def wait_for_group(self, evacuation: Evacuation) -> Wait | None:
+        if self._groups is not None:
+            return priorities.group_is_at_rest(evacuation.guest, self._groups, self._moving)
+        if cause := self._world.evidence.trouble(ReadGroups, CLOUD):
+            one_by_one = Wait(
+                "groups-unread", f"Server groups cannot be read, so guests go one by one: {cause}"
+            )
+            return one_by_one if self._moving else None
+        return unknown(self._world, ReadGroups(CLOUD), "groups-unread", "Server groups")
+
+    def check(self, evacuation: Evacuation, proof: OffProof | None = None) -> Steps:
+        """With no proof it is only looked at."""
+        world, after = self._world, changed_at(self._world, evacuation)
+        answer = world.evidence.read(ReadTrace, evacuation.guest, max_age=TRACE_AGE, after=after)
+        is_held = evacuation.state is GuestState.HELD
+        if answer is None:
+            yield from world.ask(trace_of(evacuation), _HELD_POLL_SECONDS if is_held else 0, after)
+            if not is_held:
+                unread = unknown(
+                    world, trace_of(evacuation), "guest-unread", "The guest is not sent unseen, and it"
+                )
+                yield from world.explain(evacuation, replace(unread, needs=None))
+        elif answer.value.guest is None:
+            yield guests.skip_deleted(world, evacuation)
+        elif (
+            instead := self._obstacle(traced := Traced(evacuation, answer, answer.value.guest))
+        ) is not None:
+            yield from instead
+        elif is_held:
+            yield world.move(evacuation, GuestState.PENDING, Reason("ready", "Nothing holds it any more."))
+        elif proof:
+            yield from self._send_if_there_is_capacity(traced, proof)
+
+    def _obstacle(self, traced: Traced) -> list[Step] | None:
+        """What is done instead of sending it."""
+        world, evacuation = self._world, traced.evacuation
+        wait = EVACUATE.objection(world, traced)
+        if wait and wait.code != reasons.DISK_IS_LOCAL:
+            return list(_instead(world, traced, wait))
+        # A guest that is not selected needs no alert about its disk.
+        if (unselected := _selection(world, traced)) is not None:
+            return unselected
+        if wait:
+            return [world.move(evacuation, GuestState.SKIPPED, wait)]
+        if reason := self._why_it_can_never_move(traced):
+            return [
+                world.move(
+                    replace(evacuation, leave_alone=not traced.guest.launched), GuestState.FAILED, reason
+                )
+            ]
+        ready = _preparation(world, traced)
+        cause = world.evidence.trouble(SetAllocation, evacuation.guest) or world.evidence.trouble(
+            ResetState, evacuation.guest
+        )
+        if ready and cause:
+            unready = Reason("not-prepared", f"It cannot be made ready for Nova to move: {cause}", alert=True)
+            return [*world.explain(evacuation, unready, GuestState.HELD), *world.send(ready, every=10)]
+        return None
+
+    def _why_it_can_never_move(self, traced: Traced) -> Reason | None:
+        if not traced.guest.launched:
+            message = (
+                "It never ran, so Nova cannot evacuate it. Its owner must delete it and create it again."
+            )
+            return Reason("never-launched", message, alert=True)
+        for group in self._groups or ():
+            if group.policy == "affinity" and traced.guest.id in group.members and len(group.members) > 1:
+                message = (
+                    f"Hard affinity ties it to the rest of server group {group.id}, so it waits for its host."
+                )
+                return Reason("hard-affinity", message, alert=True)
+        return None
+
+    def _send_if_there_is_capacity(self, traced: Traced, proof: OffProof) -> Steps:
+        world, capacity, evacuation = self._world, self._capacity, traced.evacuation
+        needs = traced.trace.needs or evacuation.profile.resources
+        profile = replace(
+            evacuation.profile,
+            project=traced.guest.project_id,
+            needs=tuple(Need(name, amount) for name, amount in sorted(needs.items())),
+        )
+        sized, send_to = replace(evacuation, profile=profile), evacuation.retry.send_to
+        if not (capacity.is_known or world.evidence.trouble(ReadCapacity, CLOUD)):
+            return
+        if capacity.is_known and not capacity.has_place(needs) and not send_to:
+            yield retries.wait_for_capacity(world, sized)
+        elif wait := capacity.could_be_overfilled(needs):
+            yield from world.explain(evacuation, wait)
+            for other in self._unplaced:
+                yield from world.ask(trace_of(other), max(_CLAIM_POLL_SECONDS, (world.now - other.since) / 5))
+            self._unplaced = []
+        elif ready := _preparation(world, traced):
+            yield from world.send(ready, every=1 if send_to else 10)
+        else:
+            to = send_to if send_to and destinations.is_usable(world, send_to) else None
+            verdict = may_evacuate(world, proof, traced, to)
+            if isinstance(verdict, Permitted):
+                capacity.claim(needs)
+                self._moving.add(evacuation.guest)
+                yield Step((_intent(world, replace(traced, evacuation=sized), proof),), verdict)
+
+
+def _instead(world: World, traced: Traced, wait: Wait) -> Steps:
+    evacuation = traced.evacuation
+    if wait.code in (reasons.MOVED_ALREADY, reasons.REQUEST_UNDER_WAY):
+        is_held = evacuation.state is GuestState.HELD
+        yield (
+            world.move(evacuation, GuestState.PENDING, wait)
+            if is_held
+            else guests.follow(world, traced, wait)
+        )
+    elif wait.code == reasons.SHELVED:
+        yield world.move(replace(evacuation, leave_alone=True), GuestState.SKIPPED, wait)
+    else:
+        yield from world.explain(evacuation, wait, GuestState.HELD)
+        if wait.code == reasons.DELETING:  # that waits for the dead host, and Nova can now do it without
+            yield from world.send(may_delete(world, traced), every=10)
+
+
+def _preparation(world: World, traced: Traced) -> Permitted | Wait | None:
+    evacuation, guest = traced.evacuation, traced.guest
+    if evacuation.retry.send_to and (shares := traced.trace.allocated_on - {evacuation.source}):
+        # With a named host and the disk check, Nova refuses a guest that holds capacity on two.
+        return may_tidy(world, SetAllocation(guest.id, min(shares), {}))
+    if evacuation.retry.reset_from and guest.vm_state not in _SENDABLE_STATES:
+        return may_start(world, traced, Purpose.PREPARE, How.RESET_TO_ERROR)
+    return None
+
+
+def _selection(world: World, traced: Traced) -> list[Step] | None:
+    evacuation, guest, image = traced.evacuation, traced.guest, None
+    if selection.needs_image(world.policy, guest):
+        answer = world.evidence.read(ReadImage, guest.image_id, max_age=IMAGE_AGE)
+        if answer is None:
+            wait = unknown(
+                world, ReadImage(guest.image_id), "image-unread", "Its image decides whether it moves, and"
+            )
+            return list(world.explain(evacuation, wait, GuestState.HELD))
+        image = answer.value
+    aggregates = signs.aggregates_of(world, evacuation.source, AGGREGATES_AGE)
+    if aggregates is None:
+        return []
+    if why := selection.why_excluded(world.policy, guest, image, aggregates):
+        message = f"It is not selected, so it waits for its host: {why}."
+        return [world.move(evacuation, GuestState.SKIPPED, Reason("not-selected", message))]
+    return None
+
+
+def _intent(world: World, traced: Traced, proof: OffProof) -> Evacuation:
+    """The gate has just found that none of its earlier requests is under way."""
+    evacuation, guest, source = traced.evacuation, traced.guest, proof.host
+    owners = [Abandoned(source.name, "", world.now, source.absence.since, queued=True)]
+    requests = Requests(
+        Attempt(world.now, tuple(sorted(traced.trace.allocated_on)), guest.vm_state != "stopped"),
+        (*evacuation.requests.known, *(request.id for request in traced.requests)),
+        retries.abandoning(world, evacuation, owners if _has_its_owners_task(traced) else []),
+    )
+    asked, attempts = guests.asked_to_run(guest), evacuation.retry.attempts + 1
+    sent = replace(
+        evacuation,
+        requests=requests,
+        retry=replace(evacuation.retry, attempts=attempts),
+        destination=None,
+        wants_running=evacuation.wants_running if asked is None else asked,
+        may_have_run=evacuation.may_have_run and asked is None and not traced.trace.stopped_by_a_user,
+    )
+    message = f"Asking Nova to evacuate it. Attempt {attempts} of {world.policy.max_attempts}."
+    return world.moved(sent, GuestState.SENT, Reason("sent", message))
+
+
+def _has_its_owners_task(traced: Traced) -> bool:
+    """Its request is then in the source's queue. An owner's rebuild has no evacuate request to explain it."""
+    if not traced.is_rebuilding:
+        return bool(traced.guest.task_state)
+    ours = traced.evacuation.requests
+    unfinished = any(request.stage is not Stage.FINISHED for request in traced.requests[-1:])
+    return not (ours.attempt or ours.known or unfinished)

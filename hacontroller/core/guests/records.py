@@ -1,0 +1,117 @@
+"""Opening a guest's record, with the state that it is owed, and passing it on."""
+
+from dataclasses import replace
+
+from hacontroller.core.model import selection
+from hacontroller.core.model.evacuation import Attempt, Evacuation, Retry, evacuation_key
+from hacontroller.core.model.facts import Guest
+from hacontroller.core.model.reasons import Reason
+from hacontroller.core.model.records import Incident
+from hacontroller.core.model.states import GuestState
+from hacontroller.core.safety.traced import Traced
+from hacontroller.core.world import Step, World
+
+
+def asked_to_run(guest: Guest) -> bool | None:
+    """What its owner last asked for. On a dead host the task sticks."""
+    task = guest.task_state or ""
+    if task in ("powering-off", "pausing", "suspending"):
+        return False
+    return True if task.startswith(("powering-on", "reboot", "resuming", "unpausing", "unrescuing")) else None
+
+
+def state_name(running: bool) -> str:
+    return "running" if running else "stopped"
+
+
+def is_tracked(world: World, guest_id: str) -> bool:
+    return any(evacuation.guest == guest_id for evacuation in world.records.open_evacuations.values())
+
+
+def open_record(
+    world: World, incident: Incident, guest: Guest, state: GuestState = GuestState.PENDING
+) -> list[Step]:
+    """If the rest of the guest cannot be made out, a bare record carries the alert."""
+    bare = Evacuation(
+        incident=incident.id,
+        source=incident.host,
+        retries=incident.retries,
+        guest=guest.id,
+        name=guest.name,
+        state=state,
+        wants_running=guest.vm_state == "active",
+    )
+    return world.confined(bare, lambda world, _: [Step((_filled_in(world, bare, incident, guest),))])
+
+
+def _filled_in(world: World, bare: Evacuation, incident: Incident, guest: Guest) -> Evacuation:
+    records = world.records
+    for other in records.with_abandoned.values():
+        if (
+            other.guest == guest.id
+            and other.ran_twice
+            and any(map(records.is_current, other.requests.abandoned))
+        ):
+            return world.moved(
+                replace(bare, wants_running=False, leave_alone=True), GuestState.FAILED, other.why
+            )
+    if earlier := _from_this_absence(world, incident, guest):
+        return _continued(world, earlier, incident, bare.state)
+    asked = asked_to_run(guest)
+    was_running = guest.vm_state == "active" or (guest.vm_state == "resized" and guest.was_powered)
+    filled = replace(
+        bare,
+        wants_running=was_running if asked is None else asked,
+        may_have_run=bare.state is GuestState.STAYING and guest.vm_state == "stopped" and asked is None,
+        profile=selection.profile_of(guest),
+    )
+    return _found(world, filled)
+
+
+def _from_this_absence(world: World, incident: Incident, guest: Guest) -> Evacuation | None:
+    """Its earlier record, which knows what our own attempts have erased."""
+    host = world.records.hosts.get(incident.host)
+    absent_since = host.absence.since if host else None
+    earlier = [
+        evacuation
+        for other in world.records.incidents.values()
+        if other.host == incident.host and other.id != incident.id and absent_since is not None
+        for evacuation in world.records.evacuations_of(other.id)
+        if evacuation.guest == guest.id and evacuation.since >= absent_since and evacuation.requests.attempt
+    ]
+    latest = max(earlier, key=lambda evacuation: evacuation.since, default=None)
+    return latest if latest and latest.state is not GuestState.DONE else None
+
+
+def hand_over(world: World, closed: Evacuation, incident: Incident) -> Step:
+    """Close one record and open the next in one transaction, so that the wanted state carries over."""
+    if world.records.has(evacuation_key(incident.id, closed.guest)):
+        return Step((closed,))
+    emptied = replace(closed, requests=replace(closed.requests, abandoned=()), leave_alone=True)
+    return Step((emptied, _continued(world, closed, incident, GuestState.PENDING)))
+
+
+def _continued(world: World, earlier: Evacuation, incident: Incident, state: GuestState) -> Evacuation:
+    moved = replace(
+        earlier, incident=incident.id, source=incident.host, retries=incident.retries, state=state
+    )
+    return _found(world, replace(moved, history=(), destination=None, leave_alone=False, retry=Retry()))
+
+
+def _found(world: World, evacuation: Evacuation) -> Evacuation:
+    message = f"Found on {evacuation.source}. It should end {state_name(evacuation.wants_running)}."
+    return world.moved(evacuation, evacuation.state, Reason("found", message))
+
+
+def follow(world: World, traced: Traced, reason: Reason) -> Step:
+    """Track a request that we have no intent for: someone else's, or one whose record was lost."""
+    evacuation, guest, earlier = traced.evacuation, traced.guest, traced.evacuation.requests.attempt
+    foreseen = earlier.lands_running if earlier else evacuation.wants_running
+    lands_running = foreseen if guest.host != evacuation.source else guest.vm_state != "stopped"
+    requests = replace(evacuation.requests, attempt=Attempt(world.now, (evacuation.source,), lands_running))
+    return world.move(replace(evacuation, requests=requests, destination=None), GuestState.SENT, reason)
+
+
+def skip_deleted(world: World, evacuation: Evacuation) -> Step:
+    deleted = Reason("deleted", "Its owner has deleted it.")
+    return world.move(replace(evacuation, leave_alone=True), GuestState.SKIPPED, deleted)

@@ -1,0 +1,133 @@
+"""What follows when a request is overdue, was refused or has ended without the guest."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hacontroller.core.model.evacuation import MOST_KNOWN, Abandoned, Evacuation, Requests
+from hacontroller.core.model.facts import Request
+from hacontroller.core.model.reasons import Reason
+from hacontroller.core.model.states import GuestState
+from hacontroller.core.placement import setbacks
+from hacontroller.core.safety.ended import Ended
+from hacontroller.core.world import Step, Steps, Wait, World
+from hacontroller.errors import Refused
+
+SLOW_RETRY_SECONDS = 120
+_LONGEST_PAUSE_SECONDS = 300
+# Nova checks these before the state, so a guest that can never move is never reset.
+_NEVER_MOVES = re.compile(r"vTPM|have shares|accelerator|extended resource request|invalid state for", re.I)
+_NEEDS_RESET = re.compile(r"in vm_state (paused|suspended|rescued|resized)")
+_NO_KEY = re.compile(r"KeyManagerError|ManagedObjectNotFound")
+
+
+def is_due(world: World, evacuation: Evacuation) -> bool:
+    """A longer wait than we ever set is by another leader's clock."""
+    return not 0 < evacuation.retry.not_before - world.now <= _LONGEST_PAUSE_SECONDS
+
+
+def is_overdue(world: World, evacuation: Evacuation) -> bool:
+    attempt = evacuation.requests.attempt
+    sent_at = min(attempt.at, evacuation.since) if attempt else evacuation.since
+    return world.now - sent_at >= world.policy.rebuild_timeout
+
+
+def watch(world: World, evacuation: Evacuation, wait: Wait) -> Steps:
+    if is_overdue(world, evacuation) and not (wait.brief and wait.needs):
+        stalled = replace(
+            wait, message=f"Overdue, and still tracked. {wait.message}", alert=True, brief=False
+        )
+        yield from world.explain(evacuation, stalled, GuestState.STALLED)
+    else:
+        yield from world.explain(evacuation, wait)
+
+
+def settled(world: World, evacuation: Evacuation, ended: Ended, left: Sequence[Abandoned] = ()) -> Evacuation:
+    """With its requests known to have ended."""
+    known = (*evacuation.requests.known, *(request.id for request in ended.requests))
+    requests = Requests(evacuation.requests.attempt, known, abandoning(world, evacuation, left))
+    return (
+        replace(evacuation, requests=requests, retry=replace(evacuation.retry, send_to=None))
+        if ended.requests
+        else evacuation
+    )
+
+
+def abandoning(world: World, evacuation: Evacuation, left: Sequence[Abandoned]) -> tuple[Abandoned, ...]:
+    """Of those that have left their queues, repair needs only the last few."""
+    # An owner's requests to one host are all alike to us, and the newest is the one that no purge covers.
+    old = [
+        r
+        for r in evacuation.requests.abandoned
+        if not any((r.host, r.request) == (n.host, n.request) for n in left)
+    ]
+    queued = set(world.records.still_queued(evacuation))
+    return (*(r for r in old if r in queued or r in old[-MOST_KNOWN:]), *left)
+
+
+def after_refusal(world: World, evacuation: Evacuation, refusal: Refused) -> Step:
+    if state := _NEEDS_RESET.search(str(refusal)):
+        to_reset = replace(evacuation, retry=replace(evacuation.retry, reset_from=state[1]))
+        cause = Reason("needs-reset", f"The guest is {state[1]}, so its state is reset first.")
+        return try_again(world, to_reset, cause, used=False, at_once=True)
+    if refusal.status in (400, 409) and _NEVER_MOVES.search(str(refusal)):
+        message = f"Nova can never move it, so it waits for its host: {refusal}"
+        return world.move(evacuation, GuestState.FAILED, Reason("cannot-move", message, alert=True))
+    return try_again(world, evacuation, Reason("refused", f"Nova refused it: {str(refusal).rstrip('.')}."))
+
+
+def after_failure(world: World, evacuation: Evacuation, latest: Request) -> Step:
+    cause = Reason(
+        "rebuild-failed", f"{latest.destination or 'Scheduling'} failed: {latest.error.rstrip('.')}."
+    )
+    if "NoValidHost" in latest.error:
+        # Placement's figures do not show what a filter refuses, so there is a timer too.
+        pause = min(max(30, world.now - (evacuation.open_since or 0)), _LONGEST_PAUSE_SECONDS)
+        refused = replace(evacuation, retry=replace(evacuation.retry, needs_capacity=True))
+        return _wait(world, refused, "no-valid-host", "The scheduler found no host for it.", pause)
+    if latest.destination is None:
+        return try_again(world, evacuation, cause)
+    if _NO_KEY.search(latest.error):
+        message = f"{cause.message} Our account cannot read its volume's key, so its owner must evacuate it."
+        return world.move(
+            replace(evacuation, destination=None), GuestState.FAILED, Reason("no-key", message, True)
+        )
+    failures = setbacks.with_setback(world, evacuation, latest.destination, latest.error)
+    hosts = setbacks.sharing_the_cause(world, failures)
+    retry = replace(evacuation.retry, setbacks=failures, shared_cause=bool(hosts), needs_capacity=False)
+    if hosts:
+        message = f"Rebuilds fail alike on {', '.join(hosts[:10])}, so the cause is shared. {cause.message}"
+        return _wait(world, replace(evacuation, retry=retry), "shared-cause", message, SLOW_RETRY_SECONDS)
+    return try_again(world, replace(evacuation, retry=retry), cause)
+
+
+def try_again(
+    world: World, evacuation: Evacuation, cause: Reason, *, used: bool = True, at_once: bool = False
+) -> Step:
+    attempts, most = evacuation.retry.attempts - (not used), world.policy.max_attempts
+    delay = 0 if at_once else min(2 ** max(attempts, 1), 60)
+    retry = replace(evacuation.retry, attempts=attempts, not_before=world.now + delay)
+    again = replace(evacuation, retry=retry, destination=None)
+    if attempts >= most:
+        message = (
+            f"{cause.message} All {most} attempts are used. Fix that, and run `hacontroller incident retry`."
+        )
+        return world.move(again, GuestState.FAILED, Reason("attempts-used", message, alert=True))
+    message = f"{cause.message} Attempt {attempts + 1} of {most} is next." if used else cause.message
+    return world.move(again, GuestState.PENDING, Reason(cause.code, message))
+
+
+def wait_for_capacity(world: World, evacuation: Evacuation) -> Step:
+    retry = replace(evacuation.retry, needs_capacity=True, places_seen=0, not_before=0)
+    message = "No usable host has capacity for it. It goes on by itself when one has."
+    return world.move(
+        replace(evacuation, retry=retry), GuestState.WAITING, Reason("no-capacity", message, True)
+    )
+
+
+def _wait(world: World, evacuation: Evacuation, code: str, message: str, seconds: float) -> Step:
+    """Waiting has no limit, so it uses no attempt."""
+    attempts = max(0, evacuation.retry.attempts - 1)
+    retry = replace(evacuation.retry, attempts=attempts, not_before=world.now + seconds, places_seen=None)
+    reason = Reason(code, f"{message} It is tried again by itself.", alert=True)
+    return world.move(replace(evacuation, retry=retry, destination=None), GuestState.WAITING, reason)

@@ -1,0 +1,1 @@
+"""Hosts: detect a failure, fence the host, and bring it back."""

@@ -1,0 +1,168 @@
+"""A host that is out of service: kept off while it could do harm, and then let back or quarantined."""
+
+from dataclasses import replace
+
+from hacontroller.core.calls.reads import ReadPower
+from hacontroller.core.calls.writes import PowerOff
+from hacontroller.core.hosts import fencing, looking, readmission, verdict
+from hacontroller.core.model import reasons
+from hacontroller.core.model.host import Host, Order, Phase, Verb
+from hacontroller.core.model.margins import (
+    DEVICE_TRIED_AGE,
+    LOST_REQUEST_SECONDS,
+    NOVA_DOWN_SECONDS,
+    OFF_BEFORE_ON_SECONDS,
+    SEND_DEADLINE_SECONDS,
+)
+from hacontroller.core.model.reasons import Reason
+from hacontroller.core.model.records import Incident, incident_key
+from hacontroller.core.model.states import GuestState, HostState, IncidentState
+from hacontroller.core.safety import death, signs
+from hacontroller.core.safety.off_proof import OffProof, prove_off
+from hacontroller.core.safety.power_off import Cut, may_cut_power
+from hacontroller.core.safety.power_on import Boot, may_power_on, quarantine
+from hacontroller.core.world import Step, Steps, Wait, World
+
+_POWER_ON_AGAIN_SECONDS = 300
+_OFF_AGAIN = Reason("fenced", "The host is off again.")
+
+
+def fenced(world: World, host: Host) -> Steps:
+    incident = world.records.incident_of(host)
+    watched_closely = _matters_now(world, host, incident)
+    yield from looking.read_power(world, host, 5 if watched_closely else 60, signs.watched_from(world, host))
+    yield from looking.probe(world, host, every=5) if watched_closely else ()
+    if not world.records.has(incident_key(host.incident or "")):
+        host, opened = fencing.with_incident(world, host, IncidentState.RECOVERING, fencing.HOST_IS_OFF)
+        lost = Reason("record-lost", "The record of its incident was lost.")
+        yield Step((world.moved(host, HostState.FENCED, lost), *opened))
+    elif order := host.ordered(Verb.CONFIRM_FENCED):
+        yield from _take_a_word(world, host, order)
+    elif host.absence.confirmed_by and (host.name in world.evidence.beating or _shows_life(world, host)):
+        yield world.amend(fencing.without_word(host))
+    elif _shows_life(world, host):
+        yield from _alive(world, host)
+    elif host.name in world.evidence.beating:
+        return
+    elif host.code in (reasons.SHOWS_LIFE, reasons.BUG):
+        yield world.move(host, HostState.FENCED, _OFF_AGAIN)
+    elif incident and _is_past_its_work(world, host, incident):
+        yield from _let_back(world, host, incident)
+
+
+def _matters_now(world: World, host: Host, incident: Incident | None) -> bool:
+    """Whether some call may need the proof that it is off, or its boot could do harm."""
+    return bool(
+        (incident and incident.is_open)
+        or host.name in world.evidence.beating
+        or (host.order and host.order.verb is Verb.CONFIRM_FENCED)
+        or world.records.queued_on(host.name)
+        or any(evacuation.destination == host.name for evacuation in world.records.in_flight.values())
+    )
+
+
+def _take_a_word(world: World, host: Host, order: Order) -> Steps:
+    claim = f"{order.by} confirmed that the host is off"
+    proof = prove_off(world, host)
+    if dropped := verdict.contradiction(world, host, order, claim):
+        yield dropped
+    elif isinstance(proof, OffProof):
+        yield world.move(fencing.with_word(world, host, order.by), host.state, Reason("fenced", f"{claim}."))
+    else:
+        yield from world.explain(host, proof)
+
+
+def _shows_life(world: World, host: Host) -> bool:
+    """Beyond doubt. Less than this already withholds the proof that it is off."""
+    evidence, off_since = world.evidence, signs.off_since(world, host)
+    if signs.has_power(world, host, off_since) or signs.has_beaten_for_long(world, host.name, off_since):
+        return True
+    if evidence.off_run(host.name, max_age=DEVICE_TRIED_AGE) and not evidence.fell_short(
+        ReadPower, host.name
+    ):
+        return False
+    # Our own mark-down may land late, and looks like a report.
+    after = max(off_since + SEND_DEADLINE_SECONDS + LOST_REQUEST_SECONDS, world.now - NOVA_DOWN_SECONDS)
+    return evidence.has_reported(host.name, after=after) or bool(signs.answers_at(world, host.name, after))
+
+
+def _alive(world: World, host: Host) -> Steps:
+    """A host that boots too soon starts its guests, or replays the requests in its queue."""
+    evidence = world.evidence
+    cut = may_cut_power(world, host, Cut.AGAIN)
+    if isinstance(cut, Wait) and cut.code == reasons.IN_SERVICE:
+        if not evidence.is_running(PowerOff, host.name):
+            yield readmission.begin(world, host, replace(cut, code="back"))
+    elif evidence.off_run(
+        host.name, max_age=DEVICE_TRIED_AGE, after=evidence.beating_since.get(host.name, 0)
+    ) and (not evidence.fell_short(ReadPower, host.name)):
+        if evidence.has_reported(host.name, after=world.now - NOVA_DOWN_SECONDS):
+            message = (
+                "The agent beats while the fence device says off, so nothing moves. Check the devices file."
+            )
+            yield from world.explain(host, Reason(reasons.SHOWS_LIFE, message, alert=True))
+    elif isinstance(cut, Wait):
+        message = f"The fenced host is running, and could harm guests. It is not powered off. {cut.message}"
+        yield from world.explain(host, replace(cut, code=reasons.SHOWS_LIFE, message=message, alert=True))
+    else:
+        message = f"The fenced host came on, and could harm guests. Powering it off again. {death.BY_HAND}"
+        yield from world.explain(host, Reason(reasons.SHOWS_LIFE, message, alert=True))
+        yield from world.keep_sending(cut, every=2, after=evidence.since)
+
+
+def _is_past_its_work(world: World, host: Host, incident: Incident) -> bool:
+    """Guests that only wait for capacity do not hold it off: it may be the only capacity there is."""
+    records, fenced_at = world.records, host.fencing.at or 0
+    if world.since(fenced_at) < OFF_BEFORE_ON_SECONDS:
+        return False
+    for evacuation in records.open_evacuations.values():
+        to_send = evacuation.source == host.name and evacuation.state is GuestState.PENDING
+        if to_send or (evacuation.destination == host.name and evacuation.key in records.in_flight):
+            return False
+    if not incident.is_open:
+        return True
+    if host.since > fenced_at and world.since(host.since) < _POWER_ON_AGAIN_SECONDS:  # a power-on has failed
+        return False
+    own = {evacuation.state for evacuation in records.evacuations_of(incident.id) if evacuation.is_open}
+    return bool(own) and GuestState.HELD not in own
+
+
+def _let_back(world: World, host: Host, incident: Incident) -> Steps:
+    wait = may_power_on(world, host, Boot.READMISSION)
+    if not isinstance(wait, Wait):
+        reason = Reason("powering-on", "Nothing that the host could harm is left. Powering on.")
+        yield replace(readmission.begin(world, host, reason, Phase.POWER_ON), call=wait)
+    elif wait.code == reasons.QUARANTINED and not incident.is_open:
+        yield world.move(host, HostState.QUARANTINED, wait)
+    else:
+        alert = wait.alert or world.now - host.since > world.policy.rebuild_timeout
+        yield from world.explain(
+            host, replace(wait, message=f"The host stays off. {wait.message}", alert=alert)
+        )
+
+
+def quarantined(world: World, host: Host) -> Steps:
+    evidence, incident = world.evidence, world.records.incident_of(host)
+    service, order = signs.service_of(world, host.name), host.ordered(Verb.READMIT)
+    to_send = incident and any(
+        e.state is GuestState.PENDING for e in world.records.evacuations_of(incident.id)
+    )
+    if host.name in evidence.beating:
+        if order or (service and not service.forced_down):
+            free = replace(host, absence=replace(host.absence, quarantine=""))
+            yield readmission.begin(world, free, Reason("back", "The host is let out of quarantine."))
+    elif order or to_send:
+        after = max(signs.watched_from(world, host), evidence.moment(host.since))
+        yield from looking.read_power(world, host, 5, after)
+        yield from looking.probe(world, host, every=5)
+        proof = prove_off(world, host)
+        if isinstance(proof, OffProof):
+            off = replace(host, absence=replace(host.absence, off_level=proof.level))
+            yield world.move(
+                off, HostState.FENCED, Reason("fenced", "The host reads off, and there is work to do.")
+            )
+        else:
+            cause = f"it has no heartbeat, and is not proven off. {proof.message} Boot it, or power it off"
+            yield from world.explain(
+                host, replace(quarantine(host, cause), needs=proof.needs, brief=not proof.alert)
+            )

@@ -1,0 +1,146 @@
+"""An incident: mark the fenced host down, find its guests, and close when each has an end."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+
+from hacontroller.core.calls.reads import ListGuests
+from hacontroller.core.calls.writes import Evacuate
+from hacontroller.core.guests import dispatch, progress
+from hacontroller.core.guests import records as guests
+from hacontroller.core.hosts import fencing, looking, readmission
+from hacontroller.core.model.evacuation import Evacuation, evacuation_key
+from hacontroller.core.model.host import Host, Phase, host_key
+from hacontroller.core.model.margins import ROUTINE_AGE, TRACE_AGE
+from hacontroller.core.model.reasons import Reason
+from hacontroller.core.model.records import Incident
+from hacontroller.core.model.states import IN_FLIGHT, TO_SEND, HostState, IncidentState
+from hacontroller.core.placement import destinations
+from hacontroller.core.safety import signs
+from hacontroller.core.safety.evacuation import may_mark_down
+from hacontroller.core.safety.off_proof import OffProof, prove_off
+from hacontroller.core.world import Step, Steps, Wait, World
+
+_LATE_GUEST_SECONDS = 60
+
+
+def run_incidents(world: World) -> Steps:
+    records = world.records
+    active = [record.id for record in records.open.values() if isinstance(record, Incident)]
+    active += (evacuation.incident for evacuation in records.open_evacuations.values())
+    active += (host.incident or "" for host in records.troubled_hosts.values())
+    return world.each(filter(None, map(records.incidents.get, dict.fromkeys(active))), _run)
+
+
+def tally(evacuations: Collection[Evacuation]) -> str:
+    counts = Counter(evacuation.state.value for evacuation in evacuations)
+    return ", ".join(f"{count} {state}" for state, count in sorted(counts.items())) or "no guests"
+
+
+def _run(world: World, incident: Incident) -> Steps:
+    host = world.records.host_of(incident)
+    if incident.state in (IncidentState.CANCELLED, IncidentState.CALLED_OFF):
+        return
+    if not incident.is_open:
+        yield from _watch_for_late_guests(world, incident, host)
+    elif host_key(incident.host) in world.records.unreadable:
+        yield from world.explain(
+            incident, Reason("record-unreadable", "Its host's record cannot be read.", True)
+        )
+    elif incident.state is IncidentState.FENCING:
+        if host is None:
+            called_off = Reason("called-off", "The host showed life, or was put in maintenance.")
+            yield world.move(incident, IncidentState.CALLED_OFF, called_off)
+        elif host.state is not HostState.FENCING:
+            yield world.move(incident, IncidentState.RECOVERING, fencing.HOST_IS_OFF)
+    elif host and host.state is HostState.FENCED:
+        yield from _recover(world, incident, host)
+    elif host and host.readmission and host.readmission.phase is not Phase.SETTLE:
+        yield from world.explain(incident, readmission.COMING_BACK)
+    else:
+        yield from _close(world, incident)
+
+
+def _watch_for_late_guests(world: World, incident: Incident, host: Host | None) -> Steps:
+    """A migration that was under way when the host died can end there much later."""
+    if any(evacuation.is_open for evacuation in world.records.evacuations_of(incident.id)):
+        yield world.move(
+            incident, IncidentState.RECOVERING, Reason("reopened", "A guest needs recovery again.")
+        )
+    elif (
+        host
+        and host.state in (HostState.FENCED, HostState.QUARANTINED)
+        and host.name not in world.evidence.beating
+    ):
+        if world.evidence.trouble(ListGuests, host.name) and host.state is HostState.FENCED:
+            yield world.move(incident, IncidentState.RECOVERING, _unlisted(world, host))
+        yield from _find_guests(world, incident, host, _LATE_GUEST_SECONDS)
+
+
+def _recover(world: World, incident: Incident, host: Host) -> Steps:
+    evacuations = world.records.evacuations_of(incident.id)
+    unfinished = [evacuation for evacuation in evacuations if evacuation.is_open]
+    unsent = any(evacuation.state in TO_SEND for evacuation in unfinished)
+    marked = signs.is_marked_down(world, host, ROUTINE_AGE)
+    yield from () if marked else _mark_down(world, host)
+    yield from _find_guests(world, incident, host, _listing_interval(world, unfinished))
+    in_doubt = unsent and marked and bool(destinations.awaiting_verdict(world))
+    if in_doubt != (incident.doubt_since is not None):
+        yield world.amend(replace(incident, doubt_since=world.now if in_doubt else None))
+    elif (unsent or not marked) and isinstance(wait := dispatch.clearance(world, incident), Wait):
+        yield from world.explain(incident, wait)
+    elif world.evidence.trouble(ListGuests, host.name):
+        yield from world.explain(incident, _unlisted(world, host))
+    elif unfinished:
+        yield from world.explain(incident, Reason("moving-guests", "Moving its guests."))
+    else:
+        listed = looking.guests_of(
+            world, host.name, max_age=TRACE_AGE, after=world.evidence.moment(host.since)
+        )
+        if listed is not None and all(world.records.has(evacuation_key(incident.id, g.id)) for g in listed):
+            yield from _close(world, incident)
+
+
+def _unlisted(world: World, host: Host) -> Reason:
+    cause = world.evidence.trouble(ListGuests, host.name)
+    return Reason("guests-unread", f"The guests of {host.name} cannot be listed: {cause}", alert=True)
+
+
+def _mark_down(world: World, host: Host) -> Steps:
+    proof, service = prove_off(world, host), signs.service_of(world, host.name)
+    if isinstance(proof, OffProof) and service:
+        saved = fencing.with_service_saved(host, service)
+        for step in world.send(may_mark_down(world, proof), every=1):
+            yield step if saved == host else Step((world.amended(saved),), step.call)
+
+
+def _find_guests(world: World, incident: Incident, host: Host, every: float) -> Steps:
+    """This list also shows, in one call, which of the rebuilds that are traced one by one have ended."""
+    after = world.evidence.moment(host.since)
+    yield from looking.list_guests(world, host.name, every, after)
+    for guest in looking.guests_of(world, host.name, max_age=ROUTINE_AGE, after=after) or ():
+        if not world.records.has(evacuation_key(incident.id, guest.id)) and not guests.is_tracked(
+            world, guest.id
+        ):
+            yield from guests.open_record(world, incident, guest)
+
+
+def _listing_interval(world: World, unfinished: list[Evacuation]) -> float:
+    answered = (e for e in unfinished if not world.evidence.is_running(Evacuate, e.guest))
+    traced = any(e.state in IN_FLIGHT[:2] and not progress.is_plain(world, e) for e in answered)
+    return 1 if traced or not unfinished else 30
+
+
+def _close(world: World, incident: Incident) -> Steps:
+    evacuations = world.records.evacuations_of(incident.id)
+    if any(evacuation.is_open for evacuation in evacuations):
+        return
+    if count := sum(key.startswith(evacuation_key(incident.id, "")) for key in world.records.unreadable):
+        unreadable = Reason("record-unreadable", f"{count} of its records cannot be read.", alert=True)
+        yield from world.explain(incident, unreadable)
+    elif any(evacuation.alert for evacuation in evacuations):
+        message = f"Not all is well: {tally(evacuations)}. See `hacontroller incident show {incident.id}`."
+        yield world.move(incident, IncidentState.FAILED, Reason("guests-left", message, alert=True))
+    else:
+        message = f"Finished after {world.now - incident.opened_at:.1f} s: {tally(evacuations)}."
+        yield world.move(incident, IncidentState.DONE, Reason("recovered", message))

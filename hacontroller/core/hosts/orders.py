@@ -1,0 +1,44 @@
+"""Taking an order. Its own time is by another machine's clock, so it counts from when a leader sees it."""
+
+from dataclasses import replace
+
+from hacontroller.core.model.host import Host, Order, Verb
+from hacontroller.core.model.margins import ORDER_SECONDS
+from hacontroller.core.model.reasons import Reason
+from hacontroller.core.world import Step, Steps, World
+
+
+def take_orders(world: World) -> Steps:
+    return world.each((host for host in world.records.troubled_hosts.values() if host.order), _take)
+
+
+def _take(world: World, host: Host) -> Steps:
+    order = host.order
+    if order and _has_lapsed(world, order):
+        lapsed = Reason(
+            "order-lapsed", f"The order of {order.by} has lapsed. Give it again if it stands.", True
+        )
+        yield world.move(replace(host, order=None), host.state, lapsed)
+    elif order and order.taken_at is None:
+        yield from _note_purge(world, host) if order.queue_purged else ()
+        yield world.amend(replace(host, order=replace(order, taken_at=world.now)))
+
+
+def _has_lapsed(world: World, order: Order) -> bool:
+    """Only an order that we found in the journal is judged by another's clock, and that can only drop it."""
+    if order.verb is Verb.READMIT or (order.taken_at is None and not world.evidence.is_inherited(order)):
+        return False
+    return abs(world.now - (order.taken_at or order.at)) > ORDER_SECONDS
+
+
+def _note_purge(world: World, host: Host) -> Steps:
+    """It vouches for the requests that are on record now, and for no later one."""
+    for evacuation in world.records.with_abandoned.values():
+        old = evacuation.requests.abandoned
+        new = tuple(
+            replace(each, purged=True) if each.host == host.name and each.queued else each for each in old
+        )
+        if new != old:
+            yield Step(
+                (world.amended(replace(evacuation, requests=replace(evacuation.requests, abandoned=new))),)
+            )

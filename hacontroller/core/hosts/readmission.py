@@ -1,0 +1,263 @@
+"""A host's return, phase by phase: power on, restart until Nova is done with it, tidy, settle, enable."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from hacontroller.core.calls.call import Answer
+from hacontroller.core.calls.reads import AskHypervisor, ListOpenEvacuations
+from hacontroller.core.calls.writes import MarkDown, PowerOff, PowerOn, SetService
+from hacontroller.core.hosts import fencing, looking, signals, tidying
+from hacontroller.core.model.facts import Power, PowerReading, Service
+from hacontroller.core.model.host import Absence, Host, Phase, Readmission, Signal, Signals, Verb
+from hacontroller.core.model.margins import HOST_CONTENTS_AGE, KEY_LINGERS_SECONDS, LEASE_SECONDS, OFF_AGE
+from hacontroller.core.model.reasons import EVACUATIONS_OPEN, Reason
+from hacontroller.core.model.records import incident_key
+from hacontroller.core.model.states import HostState, IncidentState
+from hacontroller.core.safety import holds, power_on, signs
+from hacontroller.core.safety.power_off import Cut, may_cut_power
+from hacontroller.core.safety.power_on import Boot, Enable, may_enable, may_power_on
+from hacontroller.core.world import Step, Steps, Wait, World
+
+REBOOTED = Reason("rebooted", "The host has rebooted, so its guests are started again in place.")
+COMING_BACK = Reason("host-returning", "The host is coming back.")
+_POWER_ON_SECONDS = 60
+
+
+def begin(world: World, host: Host, reason: Reason, phase: Phase = Phase.BOOT) -> Step:
+    known = world.records.has(incident_key(host.incident or ""))
+    host, opened = (
+        (host, ()) if known else fencing.with_incident(world, host, IncidentState.RECOVERING, COMING_BACK)
+    )
+    back = Readmission(phase, world.now, boot_id=world.evidence.beating.get(host.name))
+    order = host.order if host.order and host.order.verb is Verb.READMIT else None
+    host = replace(host, readmission=back, order=order, signals=Signals())
+    return Step((world.moved(host, HostState.RETURNING, reason), *opened))
+
+
+def become_up(world: World, host: Host, reason: Reason) -> Step:
+    host = replace(host.reset(), forgotten=False, boot_id=world.evidence.beating[host.name] or host.boot_id)
+    if host.in_maintenance:
+        still = Reason("maintenance", f"{reason.message} The host is still in maintenance.")
+        return world.move(host, HostState.MAINTENANCE, still)
+    return world.move(host, HostState.UP, reason)
+
+
+def returning(world: World, host: Host) -> Steps:
+    back, boot_id = (
+        host.readmission or Readmission(Phase.BOOT, host.since),
+        world.evidence.beating.get(host.name),
+    )
+    cancelled = holds.not_cancelled(world, host)
+    late = (
+        not cancelled and back.phase is not Phase.SETTLE and world.now - back.at > world.policy.return_timeout
+    )
+    if late and (boot_id is None or host.absence.since is not None):
+        yield _give_up(world, host)
+    elif boot_id is None and _was_back(host, back):
+        yield from _silent_again(world, host)
+    elif (
+        boot_id is not None
+        and boot_id != back.boot_id
+        and back.phase not in (Phase.POWER_ON, Phase.POWER_OFF)
+    ):
+        yield _note_boot(world, host, back, boot_id)
+    elif back.phase is Phase.SETTLE and (seen := signals.observed(world, host)) != host.signals:
+        yield world.amend(replace(host, signals=seen))
+    elif cancelled:
+        yield from world.explain(host, replace(cancelled, alert=True))
+    elif service := signs.service_of(world, host.name):
+        yield from _PHASES[back.phase](world, host, back, service)
+    elif wait := holds.nova_lists_it(world, host):
+        yield from world.explain(host, wait)
+
+
+def _give_up(world: World, host: Host) -> Step:
+    cause = f"it did not come back within {world.policy.return_timeout:g} s"
+    gone = replace(host, readmission=None, order=None)
+    if host.name in world.evidence.beating:
+        return world.move(gone, HostState.QUARANTINED, power_on.quarantine(host, f"{cause} ({host.reason})"))
+    gone = replace(gone, absence=replace(host.absence, quarantine="it did not boot"))
+    return world.move(gone, HostState.SUSPECT, Reason("no-boot", f"The host is suspect, because {cause}."))
+
+
+def _was_back(host: Host, back: Readmission) -> bool:
+    if back.phase is Phase.BOOT:
+        return back.boot_id is not None or host.absence.since is None
+    return back.phase in (Phase.TIDY, Phase.SETTLE)
+
+
+def _silent_again(world: World, host: Host) -> Steps:
+    if world.now - world.evidence.contact.at >= LEASE_SECONDS:  # after trouble in etcd, let the agent rejoin
+        seen = Signals(Signal.HEARTBEAT) if host.name in world.evidence.stopped_cleanly else host.signals
+        silent = replace(host, readmission=None, order=None, signals=seen)
+        yield world.move(silent, HostState.SUSPECT, Reason("no-heartbeat", "The heartbeat is missing again."))
+
+
+def _note_boot(world: World, host: Host, back: Readmission, boot_id: str) -> Step:
+    """Whatever was found or started in an earlier boot no longer holds."""
+    if back.boot_id is None:
+        return world.amend(replace(host, readmission=replace(back, boot_id=boot_id)))
+    return _next(world, host, replace(back, boot_id=boot_id), Phase.BOOT, REBOOTED)
+
+
+def _next(world: World, host: Host, back: Readmission, phase: Phase, reason: Reason) -> Step:
+    restarts = back.restarts + (phase is Phase.POWER_OFF)
+    boot_id = None if phase in (Phase.POWER_ON, Phase.POWER_OFF) else back.boot_id
+    moved = replace(host, readmission=Readmission(phase, world.now, restarts, boot_id))
+    return world.move(moved, HostState.RETURNING, reason)
+
+
+def _power_on(world: World, host: Host, back: Readmission, service: Service) -> Steps:
+    evidence, after = world.evidence, world.evidence.moment(back.at)
+    # Only the first level can tell that the host is on, and not just its outlet.
+    is_on = signs.has_power(world, replace(host, absence=Absence()), after)
+    beats = evidence.beating_since.get(host.name, 0) > after + LEASE_SECONDS
+    last = evidence.last_write(PowerOn, host.name, after)
+    tried = last if isinstance(last, Answer) else None
+    verdict = may_power_on(world, host, Boot.RESTART if back.restarts else Boot.READMISSION)
+    if is_on or beats or evidence.device_of(host.name) is None:
+        reason = Reason("booting", "The host has power. Waiting for its agent and nova-compute.")
+        yield _next(world, host, back, Phase.BOOT, reason)
+    elif tried and _stays_off(world, tried, after) and tidying.has_guests_to_start(world, host):
+        # Its guests must not wait for it while there is capacity elsewhere.
+        reason = Reason("power-on-fails", "The host stays off. Its fence device does not power it on.", True)
+        yield world.move(replace(host, readmission=None), HostState.FENCED, reason)
+    elif isinstance(verdict, Wait):
+        yield from looking.read_power(world, host, 10, after)
+        yield from world.explain(
+            host, replace(verdict, message=f"The host is not powered on. {verdict.message}")
+        )
+    elif not back.restarts or world.now - after >= KEY_LINGERS_SECONDS:  # the key of its last boot is gone
+        if tried and tried.value.detail:
+            fails = Reason("power-on-fails", f"Power-on keeps being tried: {tried.value.detail}", alert=True)
+            yield from world.explain(host, fails)
+        yield from world.keep_sending(verdict, every=5)
+
+
+def _stays_off(world: World, tried: Answer[PowerReading], after: float) -> bool:
+    for_long = tried.asked_at >= after + _POWER_ON_SECONDS
+    return for_long and tried.value.power is Power.OFF and not world.evidence.is_running(*tried.call.key)
+
+
+def _boot(world: World, host: Host, back: Readmission, service: Service) -> Steps:
+    evidence, after = world.evidence, world.evidence.moment(back.at)
+    if host.absence.since is None:
+        yield from tidying.note_running_guests(world, host, after)
+    doubted = list(tidying.doubt_started_guests(world, host))
+    yield from doubted
+    if host.name not in evidence.beating:
+        yield from looking.read_power(world, host, 10, after)
+        if evidence.off_run(host.name, max_age=OFF_AGE, after=max(after, evidence.missing_since[host.name])):
+            off = replace(host, readmission=None, order=None)
+            yield world.move(off, HostState.SUSPECT, Reason("off-again", "The host went off again."))
+    elif not doubted and evidence.has_reported(
+        host.name, after=max(after, evidence.beating_since[host.name])
+    ):
+        # nova-compute reports only once it has been through its migration records.
+        yield from world.ask(ListOpenEvacuations(host.name, service), 10, after)
+        unclosed = power_on.is_source_of_no_open_evacuation(world, host)
+        if unclosed and unclosed.code != EVACUATIONS_OPEN:
+            yield from world.explain(host, unclosed)
+        elif service.forced_down and (cause := _second_copy(world, host, back) or unclosed):
+            yield from _restart(world, host, back, cause)
+        elif unclosed and service.disabled_reason.startswith(signs.MARK):  # someone has marked it up
+            yield from world.explain(host, _restart_by_hand(unclosed, ""))
+        else:
+            yield _next(
+                world, host, back, Phase.TIDY, Reason("tidying", "nova-compute is up. Checking its guests.")
+            )
+
+
+def _second_copy(world: World, host: Host, back: Readmission) -> Reason | None:
+    """It has read an owner's start for a guest that had moved. Nova does not know of that copy."""
+    for evacuation, request in world.records.queued_on(host.name):
+        if not request.request and not back.restarts:
+            message = (
+                f"The host may run a second copy of {evacuation.subject}. Destroy that copy, and run "
+                f"`hacontroller host readmit --queue-purged {host.name}`."
+            )
+            return Reason("second-copy", message)
+    return None
+
+
+def _restart_by_hand(cause: Reason, objection: str) -> Reason:
+    return Reason(cause.code, f"{cause.message} Restart nova-compute there. {objection}".strip(), alert=True)
+
+
+def _ask_what_runs(world: World, host: Host) -> Steps:
+    yield from looking.list_guests(world, host.name, every=10)
+    for guest in looking.guests_of(world, host.name, max_age=HOST_CONTENTS_AGE) or ():
+        yield from world.ask(AskHypervisor(guest.id), 10, world.evidence.beating_since.get(host.name, 0))
+
+
+def _restart(world: World, host: Host, back: Readmission, cause: Reason) -> Steps:
+    yield from _ask_what_runs(world, host)
+    counted = replace(host, readmission=replace(back, restarts=back.restarts + 1))
+    verdict = may_cut_power(world, counted, Cut.RESTART)
+    if not isinstance(verdict, Wait):
+        restarting = Reason("restarting", f"{cause.message} Restarting the host.")
+        yield replace(_next(world, host, back, Phase.POWER_OFF, restarting), call=verdict)
+    elif verdict.alert:
+        yield from world.explain(
+            host, _restart_by_hand(cause, f"We may not restart the host. {verdict.message}")
+        )
+
+
+def _power_off(world: World, host: Host, back: Readmission, service: Service) -> Steps:
+    """The record alone repeats no power-off: unless ours is running, the host is looked at afresh."""
+    evidence, after = world.evidence, world.evidence.moment(back.at)
+    if evidence.is_running(PowerOff, host.name):
+        yield from _ask_what_runs(world, host)
+        yield from world.keep_sending(may_cut_power(world, host, Cut.RESTART), every=0)
+    elif evidence.off_run(host.name, max_age=OFF_AGE, after=after):
+        yield _next(
+            world, host, back, Phase.POWER_ON, Reason("powering-on", "The host is off. Powering on again.")
+        )
+    elif evidence.device_of(host.name) is None or evidence.read_on(host.name, after=after):
+        yield _next(world, host, back, Phase.BOOT, Reason("restart-failed", "The host did not go off."))
+    else:
+        yield from looking.read_power(world, host, 10, after)
+
+
+def _tidy(world: World, host: Host, back: Readmission, service: Service) -> Steps:
+    work = list(tidying.tidy(world, host, service, world.evidence.moment(back.at)))
+    yield from work
+    if not (work or tidying.has_guests_to_start(world, host) or world.records.queued_on(host.name)):
+        wait = (
+            f" It must now stay healthy for {world.policy.settle_seconds:g} s." if service.forced_down else ""
+        )
+        yield _next(world, host, back, Phase.SETTLE, Reason("settling", f"Its guests are checked.{wait}"))
+
+
+def _settle(world: World, host: Host, back: Readmission, service: Service) -> Steps:
+    before = host.absence.service_before
+    forced_by_us = (
+        service.forced_down and host.absence.since is not None and not (before and before.forced_down)
+    )
+    if forced_by_us or service.disabled_reason.startswith(signs.MARK):
+        yield from _enable(world, host, back)
+    elif not world.evidence.is_running(MarkDown, host.name):
+        yield become_up(world, host, Reason("up", "The host is back in service."))
+
+
+def _enable(world: World, host: Host, back: Readmission) -> Steps:
+    verdict = may_enable(world, host, Enable.READMISSION)
+    if isinstance(verdict, Wait) and verdict.code == EVACUATIONS_OPEN:  # a stale request reopened one
+        yield _next(world, host, back, Phase.BOOT, verdict)
+    elif isinstance(verdict, Wait):
+        yield from world.explain(host, replace(verdict, message=f"The host is ready. {verdict.message}"))
+    else:
+        if cause := world.evidence.trouble(SetService, host.name):
+            yield from world.explain(
+                host, Reason("enable-fails", f"Nova does not take it back: {cause}", True)
+            )
+        yield from world.send(verdict, every=10)
+
+
+_PHASES: dict[Phase, Callable[[World, Host, Readmission, Service], Steps]] = {
+    Phase.POWER_ON: _power_on,
+    Phase.BOOT: _boot,
+    Phase.POWER_OFF: _power_off,
+    Phase.TIDY: _tidy,
+    Phase.SETTLE: _settle,
+}

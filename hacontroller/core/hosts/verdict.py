@@ -1,0 +1,123 @@
+"""A silent host, or one that there is an order to fence: get it switched off for certain."""
+
+from dataclasses import replace
+
+from hacontroller.core.calls.call import Answer
+from hacontroller.core.calls.writes import PowerOff
+from hacontroller.core.hosts import devices, fencing, looking, signals
+from hacontroller.core.model.facts import Power
+from hacontroller.core.model.host import Host, Order, Verb
+from hacontroller.core.model.margins import ROUTINE_AGE
+from hacontroller.core.model.reasons import Reason
+from hacontroller.core.model.states import HostState, IncidentState
+from hacontroller.core.safety import death, holds, signs
+from hacontroller.core.safety.off_proof import OffProof, off_run, prove_off
+from hacontroller.core.safety.power_off import Cut, may_cut_power
+from hacontroller.core.world import Step, Steps, Wait, World
+
+_ONE_SIGNAL = Reason("one-signal", "One of its two signals went on after the other had stopped.")
+
+
+def judge(world: World, host: Host) -> Steps:
+    yield from _look(world, host)
+    seen = signals.observed(world, host)
+    if seen.lost is not host.signals.lost:
+        yield world.move(
+            replace(host, signals=seen, incident=None, order=None), HostState.SUSPECT, _ONE_SIGNAL
+        )
+    elif (seen, known := devices.observed(world, host)) != (host.signals, host.devices):
+        yield world.amend(replace(host, signals=seen, devices=known))
+    elif order := host.ordered(Verb.CONFIRM_FENCED):
+        yield from _take_a_word(world, host, order, f"{order.by} confirmed that the host is off")
+    elif off_run(world, host):
+        yield from _fence_if_proven(world, host, "")
+    else:
+        yield from _cut_power(world, host, Cut.FAILURE)
+
+
+def obey(world: World, host: Host, order: Order) -> Steps:
+    """`host evacuate` needs no sign that the host is dead. Pacemaker's order cuts no power."""
+    if order.from_pacemaker:
+        yield from _look(world, host)
+        yield from _take_a_word(world, host, order, f"{order.by} fenced the host")
+    elif off_run(world, host) and not holds.device_is_its_own(world, host):
+        yield from _look(world, host)
+        yield from _fence_if_proven(world, host, f"{order.by} had the host evacuated")
+    else:
+        yield from _cut_power(world, host, Cut.ORDER)
+
+
+def contradiction(world: World, host: Host, order: Order, claim: str) -> Step | None:
+    """Any sign of life after the order wins over it."""
+    after = world.evidence.moment(order.taken_at)
+    if signs.has_power(world, host, after):
+        life = "its fence device says on"
+    elif address := signs.answers_at(world, host.name, after):
+        life = f"it answers at {address}"
+    elif signs.has_beaten_for_long(world, host.name, after):
+        life = "its agent beats"
+    else:
+        return None
+    dropped = Reason("order-dropped", f"{claim}, but {life}. That order is dropped.", alert=True)
+    return world.move(replace(host, order=None), host.state, dropped)
+
+
+def _look(world: World, host: Host) -> Steps:
+    after = signs.watched_from(world, host)
+    every = min(
+        max(2, (world.now - after) / 4), 5 if off_run(world, host) else 30
+    )  # BMCs run out of sessions
+    yield from looking.read_power(world, host, every, after)
+    yield from looking.probe(world, host, every=2)
+
+
+def _take_a_word(world: World, host: Host, order: Order, claim: str) -> Steps:
+    dropped = contradiction(world, host, order, claim)
+    yield from [dropped] if dropped else _fence_if_proven(world, host, claim)
+
+
+def _fence_if_proven(world: World, host: Host, claim: str) -> Steps:
+    proof = prove_off(world, host)
+    if isinstance(proof, OffProof):
+        run = off_run(world, host) if proof.level else None
+        reads = "The host was powered off, and reads off" if run and run.caused else "The host reads off"
+        message = " ".join(f"{part}." for part in (claim, run and reads, _grounds(world, host)) if part)
+        yield fencing.become_fenced(world, proof, Reason("fenced", message))
+    else:
+        yield from world.explain(host, replace(proof, needs=proof.needs if proof.brief else None))
+
+
+def _cut_power(world: World, host: Host, why: Cut) -> Steps:
+    evidence, after = world.evidence, signs.watched_from(world, host)
+    verdict = may_cut_power(world, host, why)
+    last = evidence.last_write(PowerOff, host.name, after)
+    if isinstance(verdict, Wait):
+        yield from world.explain(host, verdict)
+    elif host.state is HostState.FENCING and isinstance(last, Answer) and last.value.power is not Power.OFF:
+        message = f"Nothing moves until the host is off. Power-off keeps being tried: {last.value.detail}."
+        yield from world.explain(host, Reason("power-off-fails", f"{message} {death.BY_HAND}", alert=True))
+        yield from world.keep_sending(verdict, every=2, after=after)
+    elif host.state is HostState.FENCING:
+        yield from world.keep_sending(verdict, every=2, after=after)
+    elif evidence.is_due(verdict.call, every=0, after=after):
+        is_on = evidence.read_on(host.name, after=after)
+        grounds = (
+            f"{_grounds(world, host)}, and the fence device {'says on' if is_on else 'has not answered'}"
+        )
+        if order := host.ordered(Verb.EVACUATE):
+            grounds = f"{order.by} ordered its evacuation"
+        reason = Reason("powering-off", f"{grounds}. Nothing moves until it reads off.", not (is_on or order))
+        host, opened = fencing.with_incident(
+            world, host, IncidentState.FENCING, Reason("powering-off", "Powering the host off.")
+        )
+        # The gate is asked again, so that the call also relies on the incident that is opened with it.
+        again = may_cut_power(world, host, why)
+        if not isinstance(again, Wait):
+            yield Step((world.moved(host, HostState.FENCING, reason), *opened), again)
+
+
+def _grounds(world: World, host: Host) -> str:
+    reports = world.evidence.reports(max_age=ROUTINE_AGE)
+    age = max(0, reports.age(host.name)) if reports else 0
+    silence = max(0, world.evidence.silence(host.name))
+    return f"No heartbeat for {silence:.1f} s, last report to Nova {age:.0f} s ago"

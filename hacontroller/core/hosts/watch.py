@@ -1,0 +1,229 @@
+"""A host's states, one function for each."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from hacontroller.core.calls.call import CLOUD
+from hacontroller.core.calls.reads import ListGuests, ReadAggregates, ReadServices
+from hacontroller.core.calls.writes import Exclude
+from hacontroller.core.hosts import absence, devices, looking, readmission, signals, verdict
+from hacontroller.core.model.host import MOST_AGGREGATES, Host, Signal, Verb, host_key
+from hacontroller.core.model.margins import ANY_AGE, LEASE_SECONDS, ROUTINE_AGE
+from hacontroller.core.model.reasons import BUG, SHOWS_LIFE, Reason
+from hacontroller.core.model.states import SILENT, GuestState, HostState
+from hacontroller.core.safety import death, signs
+from hacontroller.core.world import Step, Steps, World
+
+_BEATING = Reason("up", "The agent is beating.")
+_NEVER_SEEN = Reason("no-agent", "No agent has been seen on it, so it is never fenced.")
+_RELIST_SECONDS = 60
+
+
+def watch_hosts(world: World) -> Steps:
+    evidence, records = world.evidence, world.records
+    after = max((evidence.missing_since.get(name, 0) for name in records.troubled_hosts), default=0)
+    yield from world.ask(ReadServices(CLOUD), _services_interval(world), after)
+    yield from world.ask(ReadAggregates(CLOUD), _aggregates_interval(world), after)
+    reports = evidence.reports(max_age=ROUTINE_AGE)
+    for name in reports.services if reports and evidence.news is None else ():
+        if not records.has(host_key(name)):
+            yield world.move(Host(name=name), HostState.UNWATCHED, _NEVER_SEEN)
+    yield from world.each(_worth_a_look(world), lambda world, host: _STEP[host.state](world, host))
+
+
+def note_aggregates(world: World) -> Steps:
+    answer = world.evidence.read(ReadAggregates, CLOUD, max_age=10)
+    if answer is None or world.evidence.news is not None:
+        return
+    names: dict[str, list[str]] = {}
+    for aggregate in answer.value:
+        for member in aggregate.hosts:
+            names.setdefault(member, []).append(aggregate.name)
+    for host in world.records.hosts.values():
+        if (aggregates := tuple(sorted(names.get(host.name, ())))[:MOST_AGGREGATES]) != host.aggregates:
+            yield world.amend(replace(host, aggregates=aggregates))
+
+
+def _worth_a_look(world: World) -> Iterable[Host]:
+    """Nothing becomes of a healthy host without news of it, which keeps a tick short in a large cloud."""
+    news, hosts = world.evidence.news, world.records.hosts
+    if news is None:
+        return hosts.values()
+    names = {*news, *world.evidence.missing_since, *world.records.troubled_hosts}
+    return [hosts[name] for name in sorted(names) if name in hosts]
+
+
+def _services_interval(world: World) -> float:
+    interval = 5 if world.records.open else 30
+    for host in world.records.troubled_hosts.values():
+        if host.state in SILENT and world.since(host.since) < 60:
+            return 1
+        if host.code == SHOWS_LIFE or (host.readmission and world.since(host.readmission.at) < 60):
+            interval = 2
+        elif world.now - host.since < 300:
+            interval = min(interval, 5)
+    return interval
+
+
+def _aggregates_interval(world: World) -> float:
+    records = world.records
+    silent = any(
+        host.state in SILENT and world.since(host.since) < 60 for host in records.troubled_hosts.values()
+    )
+    sending = any(evacuation.state is GuestState.PENDING for evacuation in records.open_evacuations.values())
+    return 10 if silent or sending else 120
+
+
+def _unwatched(world: World, host: Host) -> Steps:
+    reports = world.evidence.reports(max_age=ROUTINE_AGE)
+    service = reports.services.get(host.name) if reports else None
+    if host.name in world.evidence.beating:
+        yield readmission.become_up(world, host, _BEATING)
+    elif reports and reports.services and service is None:
+        yield Step(deletes=(host.key,))
+    elif host.forgotten or service is None:
+        return
+    elif signs.bears_our_mark(service):
+        lost = Reason("record-lost", "Nova shows that we fenced the host, but its record is gone.")
+        yield world.move(host, HostState.SUSPECT, lost)
+    elif not service.up and not service.disabled:
+        message = f"Nova says that the host is down. {_NEVER_SEEN.message} {death.BY_HAND}"
+        yield from world.explain(host, Reason("down-unwatched", message, alert=True))
+    else:
+        yield from world.explain(host, _NEVER_SEEN)
+
+
+def _up(world: World, host: Host) -> Steps:
+    evidence = world.evidence
+    if host.name in evidence.beating:
+        yield from _check_live_host(world, host)
+    elif host.name in evidence.stopped_cleanly:
+        yield world.move(host, HostState.DEPARTED, Reason("clean-stop", "The agent was stopped cleanly."))
+    elif world.now - evidence.contact.at >= LEASE_SECONDS:  # after trouble in etcd, let the agents rejoin
+        yield world.move(host, HostState.SUSPECT, death.no_heartbeat(world))
+
+
+def _check_live_host(world: World, host: Host) -> Steps:
+    yield from devices.prove(world, host)
+    seen, known = signals.observed(world, host), devices.observed(world, host)
+    if world.evidence.beating[host.name] not in ("", host.boot_id):
+        yield _greet(world, host, _BEATING)
+    elif signs.bears_our_mark(signs.service_of(world, host.name)):
+        marked = Reason("marked-but-alive", "The host is alive, but Nova has our mark that it is down.")
+        yield readmission.begin(world, replace(host, absence=replace(host.absence, since=world.now)), marked)
+    elif (seen, known) != (host.signals, host.devices):
+        yield world.amend(replace(host, signals=seen, devices=known))
+    elif trouble := _trouble_of_live_host(world, host):
+        yield from world.explain(host, trouble)
+    elif host.alert:
+        yield world.move(host, HostState.UP, _BEATING)
+
+
+def _trouble_of_live_host(world: World, host: Host) -> Reason | None:
+    if host.signals.lost is Signal.NOVA:
+        return Reason(
+            "nova-compute-down", "The agent beats, but nova-compute does not report. Start it.", True
+        )
+    if host.excluded and (cause := world.evidence.trouble(Exclude, host.name)):
+        message = f"We may have excluded it from scheduling in Placement, and cannot undo that: {cause}"
+        return Reason("exclusion-stuck", message, alert=True)
+    return devices.trouble(world, host)
+
+
+def _departed(world: World, host: Host) -> Steps:
+    """A clean stop is no failure, unless the host then goes down with guests on it."""
+    if host.name in world.evidence.beating:
+        yield _greet(world, host, Reason("up", "The agent is back."))
+    elif (quiet_since := _quiet_since(world, host)) is not None:
+        yield from looking.list_guests(world, host.name, _RELIST_SECONDS, quiet_since)
+        listed = looking.guests_of(world, host.name, max_age=ROUTINE_AGE, after=quiet_since)
+        # Until its rebuild ends, a guest is in no list of its destination's.
+        arriving = [e for e in world.records.open_evacuations.values() if e.destination == host.name]
+        if count := len(arriving) + len(listed or ()):
+            message = f"The agent stopped cleanly, and the host then went quiet with {count} guests."
+            quiet = replace(host, signals=replace(host.signals, lost=Signal.HEARTBEAT))
+            yield world.move(quiet, HostState.SUSPECT, Reason("quiet-after-stop", message))
+        elif unlisted := _unlisted(world, host):
+            yield from world.explain(host, unlisted)
+        elif listed is not None and host.alert:
+            yield world.move(host, host.state, Reason("clean-stop", "The host was shut down with no guests."))
+    elif (seen := signals.observed(world, host)).ran_without_agent != host.signals.ran_without_agent:
+        yield world.amend(replace(host, signals=seen))
+
+
+def _in_maintenance(world: World, host: Host) -> Steps:
+    """Only an operator's command leads out of here, so guests that go down with it get an alert."""
+    evidence, readmit = world.evidence, f"`hacontroller host readmit {host.name}`"
+    boot_id = evidence.beating.get(host.name)
+    rebooted = bool(host.boot_id) and boot_id not in (None, "", host.boot_id)
+    down_since = (
+        evidence.beating_since[host.name] if rebooted else None if boot_id else _quiet_since(world, host)
+    )
+    if down_since is None:
+        if host.alert and (boot_id is not None or signs.nova_hears(world, host.name)):
+            yield world.move(host, host.state, Reason("maintenance", f"In maintenance until {readmit}."))
+        return
+    yield from looking.list_guests(world, host.name, 5 * _RELIST_SECONDS, down_since)
+    listed = looking.guests_of(world, host.name, max_age=ANY_AGE, after=down_since)
+    # After a reboot, Nova soon records the guests that ran as stopped.
+    if any(rebooted or guest.vm_state != "stopped" for guest in listed or ()):
+        way_out = (
+            f"It has rebooted. {readmit} starts them." if rebooted else f"To recover them, run {readmit}."
+        )
+        message = f"The host is in maintenance, and its guests may be down. {way_out}"
+        yield from world.explain(host, Reason("down-in-maintenance", message, alert=True))
+    elif unlisted := _unlisted(world, host):
+        yield from world.explain(host, unlisted)
+    elif listed is not None and host.alert and host.code != BUG:
+        yield world.move(host, host.state, Reason("maintenance", f"In maintenance until {readmit}."))
+
+
+def _quiet_since(world: World, host: Host) -> float | None:
+    """If its report to Nova is overdue."""
+    reports = world.evidence.reports(max_age=ROUTINE_AGE)
+    if reports is None or not reports.is_overdue(host.name):
+        return None
+    return max(world.evidence.missing_since.get(host.name, 0), reports.asked_at - reports.age(host.name) - 2)
+
+
+def _unlisted(world: World, host: Host) -> Reason | None:
+    cause = world.evidence.trouble(ListGuests, host.name)
+    return (
+        Reason("guests-unread", f"The host is quiet, and its guests cannot be listed: {cause}", True)
+        if cause
+        else None
+    )
+
+
+def _silent(world: World, host: Host) -> Steps:
+    if order := host.ordered(Verb.EVACUATE):
+        yield from verdict.obey(world, host, order)
+    elif not host.order and host.in_maintenance and host.absence.since is None:
+        still = Reason("maintenance", "The host is still in maintenance.")
+        yield world.move(replace(host, incident=None), HostState.MAINTENANCE, still)
+    elif host.name in world.evidence.beating:
+        yield _greet(world, host, Reason("up", "The heartbeat is back."))
+    else:
+        yield from verdict.judge(world, host)
+
+
+def _greet(world: World, host: Host, reason: Reason) -> Step:
+    """Its agent beats. If the host was away in the meantime, there is work to do first."""
+    if host.absence.since is not None:
+        return readmission.begin(world, host, Reason("back", reason.message))
+    if host.boot_id and world.evidence.beating[host.name] not in ("", host.boot_id):
+        return readmission.begin(world, host, readmission.REBOOTED)
+    return readmission.become_up(world, host, reason)
+
+
+_STEP: dict[HostState, Callable[[World, Host], Steps]] = {
+    HostState.UNWATCHED: _unwatched,
+    HostState.UP: _up,
+    HostState.DEPARTED: _departed,
+    HostState.SUSPECT: _silent,
+    HostState.FENCING: _silent,
+    HostState.FENCED: absence.fenced,
+    HostState.QUARANTINED: absence.quarantined,
+    HostState.RETURNING: readmission.returning,
+    HostState.MAINTENANCE: _in_maintenance,
+}

@@ -1,0 +1,129 @@
+"""The record of one guest in one incident. Each part says which module of `guests/` keeps it."""
+
+from dataclasses import dataclass, field, replace
+
+from hacontroller.core.model.records import PART, Record, stored_as
+from hacontroller.core.model.states import GuestState
+
+MOST_KNOWN = 8
+MOST_ABANDONED = 32  # none may be dropped, so `may_evacuate` sends no guest that has this many
+MOST_SETBACKS = 10
+MOST_NEEDS = 64
+
+
+def evacuation_key(incident_id: str, guest_id: str) -> str:
+    return f"evacuations/{incident_id}/{guest_id}"
+
+
+@dataclass(frozen=True)
+class Need:
+    resource: str
+    amount: int
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What decides its turn and where it fits. `records` reads it from Nova."""
+
+    project: str = ""
+    priority: int = 0
+    restart_group: str = ""
+    needs: tuple[Need, ...] = ()
+
+    @property
+    def resources(self) -> dict[str, int]:
+        return {need.resource: need.amount for need in self.needs}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """The intent to send one request, with what is needed to tell its traces from older ones."""
+
+    at: float
+    allocated_before: tuple[str, ...]
+    lands_running: bool
+    begun_by_boot: str = ""  # the destination had begun the rebuild while this boot of it still beat
+
+
+@dataclass(frozen=True)
+class Abandoned:
+    """A request about the guest that was left with a dead host."""
+
+    host: str
+    request: str  # empty for one of its owner's, on the source
+    at: float
+    absence: float | None  # when that host's absence began, which only names the absence
+    queued: bool  # it may still wait in that host's queue
+    purged: bool = False  # an operator has vouched, since it was left there, that the queue was purged
+
+
+@dataclass(frozen=True)
+class Requests:
+    """What Nova has been asked. `preflight` adds an attempt, `retries` ends it, and `recall` clears up."""
+
+    attempt: Attempt | None = None  # the latest
+    # The newest that can no longer start the guest. Nor can any request that is older than one of these.
+    known: tuple[str, ...] = field(default=(), metadata=stored_as("known_requests"))
+    abandoned: tuple[Abandoned, ...] = ()
+
+
+@dataclass(frozen=True)
+class Setback:
+    """Rebuilds that failed alike on one destination."""
+
+    host: str
+    error: str
+    count: int
+    at: float
+
+
+@dataclass(frozen=True)
+class Retry:
+    """When and how it is tried again. `retries` keeps it."""
+
+    attempts: int = 0
+    not_before: float = 0
+    setbacks: tuple[Setback, ...] = ()  # the newest comes last
+    shared_cause: bool = False  # its last failure was one that many hosts share
+    needs_capacity: bool = field(default=False, metadata=stored_as("waits_for_room"))
+    places_seen: int | None = None  # while it waits for capacity: it is tried again when there are more
+    spare: str = ""  # the last spare that was enabled after the scheduler had refused it
+    reset_from: str = ""  # the state for which alone Nova refused it
+    send_to: str | None = None  # a host that never got the last request, and must get the next
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evacuation(Record):
+    incident: str
+    guest: str
+    name: str
+    source: str
+    wants_running: bool
+    state: GuestState = GuestState.PENDING
+    destination: str | None = None
+    retries: int = 0  # of its incident, that it has taken up
+    may_have_run: bool = False  # it was first seen stopped after a reboot, and Nova may have done that
+    ran_twice: bool = False  # and a copy that Nova does not know of may still run
+    leave_alone: bool = False  # not even started when its host returns
+    profile: Profile = field(default=Profile(), metadata=PART)
+    requests: Requests = field(default=Requests(), metadata=PART)
+    retry: Retry = field(default=Retry(), metadata=PART)
+
+    @property
+    def key(self) -> str:
+        return evacuation_key(self.incident, self.guest)
+
+    @property
+    def subject(self) -> str:
+        return self.name or self.guest
+
+    def bounded(self) -> "Evacuation":
+        known, setbacks, needs = self.requests.known, self.retry.setbacks, self.profile.needs
+        if len(known) <= MOST_KNOWN and len(setbacks) <= MOST_SETBACKS and len(needs) <= MOST_NEEDS:
+            return self
+        return replace(
+            self,
+            requests=replace(self.requests, known=known[-MOST_KNOWN:]),
+            retry=replace(self.retry, setbacks=setbacks[-MOST_SETBACKS:]),
+            profile=replace(self.profile, needs=needs[:MOST_NEEDS]),
+        )

@@ -1,0 +1,136 @@
+"""The record of a compute host. Each part says which module of `hosts/` keeps it."""
+
+from dataclasses import dataclass, field, replace
+from enum import Enum
+
+from hacontroller.core.model.facts import ServiceSettings
+from hacontroller.core.model.records import PART, Record, stored_as
+from hacontroller.core.model.states import HostState
+
+MOST_AGGREGATES = 100
+
+
+def host_key(name: str) -> str:
+    return f"hosts/{name}"
+
+
+class Verb(Enum):
+    CONFIRM_FENCED = "confirm-fenced"
+    EVACUATE = "evacuate"
+    READMIT = "readmit"
+
+
+@dataclass(frozen=True)
+class Order:
+    """An operator's or Pacemaker's word about one host. `orders` takes it, and only then does it count."""
+
+    verb: Verb
+    by: str
+    at: float  # by the clock of whoever gave it, so no reading is ever compared with this
+    queue_purged: bool = False
+    from_pacemaker: bool = False  # it has cut the power already, so the leader only looks
+    taken_at: float | None = None  # when a leader first saw it, by that leader's clock
+
+
+@dataclass(frozen=True)
+class Devices:
+    """What its fence devices and probes showed while it was alive. `devices` keeps it."""
+
+    proven_levels: tuple[str, ...] = ()  # the fencing levels that read "on"
+    wrong_levels: tuple[str, ...] = ()  # and those that read "off"
+    probes_proven: bool = False  # one has answered, and the host has not outlived them since
+    probes_silent: bool = False  # the host has outlived them
+
+
+class Signal(Enum):
+    HEARTBEAT = "heartbeat"
+    NOVA = "nova"
+
+
+@dataclass(frozen=True)
+class Signals:
+    """Which of its two signals can still show that it has died. `signals` keeps it."""
+
+    # It stayed dead while the other went on, so its silence proves nothing.
+    lost: Signal | None = field(default=None, metadata=stored_as("lost_witness"))
+    ran_without_agent: bool = False  # long after a clean stop, so that stop was no shutdown
+
+
+@dataclass(frozen=True)
+class Fencing:
+    """When it was last fenced. It outlasts the host's return. `fencing` keeps it."""
+
+    at: float | None = field(default=None, metadata=stored_as("fenced_at"))
+    by_order: bool = field(default=False, metadata=stored_as("was_evacuated"))
+
+
+@dataclass(frozen=True)
+class Absence:
+    """From when it is fenced until it is back in service. `fencing` keeps it, and readmission drops it."""
+
+    since: float | None = field(default=None, metadata=stored_as("absent_since"))
+    off_level: str = ""  # the fencing level that read off
+    confirmed_by: str = ""  # the person on whose word it is off
+    confirmed_at: float | None = None  # if that was after it was fenced
+    keep_off: str = ""  # why we may not power it on
+    quarantine: str = ""  # why it is to be quarantined once its guests are safe
+    service_before: ServiceSettings | None = None  # as it was before we marked it down
+
+
+class Phase(Enum):
+    POWER_ON = "power-on"
+    BOOT = "boot"
+    POWER_OFF = "power-off"  # to restart it
+    TIDY = "tidy"
+    SETTLE = "settle"
+
+
+@dataclass(frozen=True)
+class Readmission:
+    """How far its return has come. `readmission` keeps it."""
+
+    phase: Phase = field(metadata=stored_as("leg"))
+    at: float = field()
+    restarts: int = 0
+    boot_id: str | None = None  # once its agent has beaten since it was last switched on
+
+
+@dataclass(frozen=True, kw_only=True)
+class Host(Record):
+    name: str
+    state: HostState = HostState.UNWATCHED
+    boot_id: str = ""  # of the boot in which it was last in service
+    incident: str | None = None
+    aggregates: tuple[str, ...] = ()  # for the commands, which cannot ask Nova
+    order: Order | None = None
+    in_maintenance: bool = False  # it outlasts any state, until `host readmit`
+    forgotten: bool = False
+    # We may have told Placement to keep the scheduler off it.
+    excluded: bool = field(default=False, metadata=stored_as("barred"))
+    devices: Devices = field(default=Devices(), metadata=PART)
+    signals: Signals = field(default=Signals(), metadata=PART)
+    fencing: Fencing = field(default=Fencing(), metadata=PART)
+    absence: Absence = field(default=Absence(), metadata=PART)
+    readmission: Readmission | None = field(default=None, metadata=stored_as("comeback"))
+
+    @property
+    def key(self) -> str:
+        return host_key(self.name)
+
+    @property
+    def subject(self) -> str:
+        return self.name
+
+    def bounded(self) -> "Host":
+        too_many = len(self.aggregates) > MOST_AGGREGATES
+        return replace(self, aggregates=self.aggregates[:MOST_AGGREGATES]) if too_many else self
+
+    def ordered(self, verb: Verb) -> Order | None:
+        order = self.order
+        return order if order and order.verb is verb and order.taken_at is not None else None
+
+    def reset(self) -> "Host":
+        """Without what belongs to one failure."""
+        return replace(
+            self, incident=None, order=None, signals=Signals(), absence=Absence(), readmission=None
+        )

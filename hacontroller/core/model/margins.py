@@ -1,0 +1,67 @@
+"""Every age and margin that a gate relies on, in seconds, each with its derivation."""
+
+import math
+
+# Agents beat each second and give each etcd endpoint 1 s. This rides out a hung node and an election.
+LEASE_SECONDS = 5
+# A new etcd leader gives a dead host's key a second lease.
+KEY_LINGERS_SECONDS = 2 * LEASE_SECONDS
+# Longer than a failover between etcd's endpoints, and shorter than any restore of its data.
+GAP_SECONDS = 3
+# From a decision to the last check before its call. No older decision is sure to be of the current term.
+SEND_DEADLINE_SECONDS = LEASE_SECONDS
+# Nova records an action before it sends anything. After this long of a responsive API, a call with no
+# action is lost.
+LOST_REQUEST_SECONDS = 20
+
+# Two of Nova's timestamps, each rounded to the second, and one second of delay.
+REPORT_SLACK_SECONDS = 3
+# Nova's default service_down_time.
+NOVA_DOWN_SECONDS = 60
+# Twice that, so that a stall of RabbitMQ would have shown. A service that works this long has read its queue.
+QUEUE_READ_SECONDS = 2 * NOVA_DOWN_SECONDS
+# How long late reports from live hosts count against Nova. It is several of the longest report intervals.
+SLOW_REPORTS_SECONDS = 300
+# A crash kernel announces itself every 10 s, over UDP, so one datagram may be lost.
+DUMP_SILENCE_SECONDS = 25
+# An order to fence then lapses, so that a restored snapshot cannot revive it.
+ORDER_SECONDS = 600
+
+# A BMC can read off for a moment while its host runs, so "off" must be read twice, this far apart. The
+# first call may come 8 s after a host goes off. The lease and Nova take 6 s of that, and a reading 0.3 s.
+OFF_STEADY_SECONDS = 1.5
+# The same, if the device has just said on or failed to answer, as a BMC does around its own reset. The
+# host did not then go off with its heartbeat, so the 8 s do not apply.
+OFF_STEADY_AFTER_DOUBT_SECONDS = 10
+# Readings of "off" that lie further apart do not confirm each other: the host could have booted between.
+OFF_BREAK_SECONDS = 30
+# BMCs refuse to power on a host that has only just gone off.
+OFF_BEFORE_ON_SECONDS = 20
+
+# The greatest ages of readings, counted from when the answer came.
+
+# With the send deadline this is 20 s, and no host gets from power-on to running a guest that fast.
+OFF_AGE = PROBE_AGE = 15
+# A device that has gone silent takes its whole timeout, at each level, to fail again.
+DEVICE_TRIED_AGE = 60
+# Before a power-on, a reading need only show that the device works. Idle fenced hosts are read each minute.
+DEVICE_WORKS_AGE = 90
+# The service list is read every 5 s while anything is unfinished, and a read may be slow.
+SERVICES_AGE = 8
+# It is read every 30 s otherwise. What rests on this age opens no gate.
+ROUTINE_AGE = 90
+# A guest's trace, and free capacity. Under one lease, so no host that it names is fenced and back since.
+TRACE_AGE = CAPACITY_AGE = 3
+# Aggregates decide whether a disk may be lost, and how many hosts may fail. They are read every 10 s
+# while that matters.
+AGGREGATES_AGE = 30
+# What a host has: its guests, whether they run, and its open evacuations. They are read every 10 s.
+HOST_CONTENTS_AGE = 15
+# A queue before a power-on, and the guests that its messages name. Each look counts as a delivery.
+QUEUE_AGE = 30
+MESSAGE_AGE = 60
+# Server groups and images seldom change, and decide only order and selection.
+GROUPS_AGE = 180
+IMAGE_AGE = 600
+# For a reading that can only close a gate, such as a sign of life, and for the id of a service.
+ANY_AGE = math.inf

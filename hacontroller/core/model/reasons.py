@@ -1,0 +1,27 @@
+"""Why a record is as it is: a stable code for programs, and a message for people."""
+
+from dataclasses import dataclass
+
+# Codes are public, and docs/reasons.md lists them all. Decisions branch on these, and never on a message.
+BUG = "bug"
+CALL_MAY_LAND = "call-may-land"
+DELETING = "deleting"
+DISK_IS_LOCAL = "disk-is-local"
+EVACUATIONS_OPEN = "evacuations-open"
+IN_SERVICE = "in-service"
+MAY_HAVE_STARTED = "may-have-started"
+MIGRATING = "migrating"
+MOVED_ALREADY = "moved-already"
+QUARANTINED = "quarantined"
+REQUEST_UNDER_WAY = "request-under-way"
+SHELVED = "shelved"
+SHOWS_LIFE = "shows-life"
+
+
+@dataclass(frozen=True)
+class Reason:
+    """The message holds no running count, since each change of it is written to etcd."""
+
+    code: str
+    message: str
+    alert: bool = False  # it needs a person

@@ -1,0 +1,1 @@
+"""Where guests can go and in what order: capacity, priorities, and hosts to avoid."""

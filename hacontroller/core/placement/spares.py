@@ -1,0 +1,90 @@
+"""Enabling a spare host when capacity runs out."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hacontroller.core.calls.writes import SetService
+from hacontroller.core.model.evacuation import Evacuation
+from hacontroller.core.model.facts import Aggregate
+from hacontroller.core.model.margins import ANY_AGE
+from hacontroller.core.model.states import GuestState
+from hacontroller.core.placement import destinations
+from hacontroller.core.placement.capacity import Capacity, times_it_fits
+from hacontroller.core.safety import signs
+from hacontroller.core.safety.power_on import Enable, may_enable
+from hacontroller.core.world import Permitted, Step, Steps, World
+
+# The first release disabled a host that failed rebuilds, with this reason. Such a host is enabled again.
+OLD_MARK = "hacontroller: it fails rebuilds: "
+_SPARE_SECONDS = 20  # for Nova and Placement to show the last spare, before the next is enabled
+
+
+def enable_spares(world: World) -> Steps:
+    waiting = [
+        evacuation
+        for evacuation in world.records.open_evacuations.values()
+        if evacuation.state is GuestState.WAITING and evacuation.retry.needs_capacity
+    ]
+    if not waiting and world.evidence.news is not None:
+        return
+    spares: dict[str, Permitted] = {}
+    for name, service in destinations.services(world).items():
+        is_ours, host = service.disabled_reason.startswith(OLD_MARK), world.records.hosts.get(name)
+        if host and service.disabled and (is_ours or (waiting and destinations.is_a_spare(world, service))):
+            verdict = may_enable(world, host, Enable.SPARE)
+            if is_ours:
+                yield from world.send(verdict, every=10)
+            elif isinstance(verdict, Permitted):
+                spares[name] = verdict
+    if spares and not _one_was_just_enabled(world):
+        yield from _enable_one(world, waiting, spares)
+
+
+def _one_was_just_enabled(world: World) -> bool:
+    evidence, lately = world.evidence, world.now - _SPARE_SECONDS
+    return any(
+        evidence.is_running(SetService, name) or evidence.last_write(SetService, name, lately)
+        for name in destinations.services(world)
+    )
+
+
+def _enable_one(world: World, waiting: list[Evacuation], spares: dict[str, Permitted]) -> Steps:
+    capacity = Capacity(world)
+    for evacuation in waiting:
+        needs = evacuation.profile.resources
+        fitting = [
+            name for name in spares if name in capacity.free and times_it_fits(needs, capacity.free[name])
+        ]
+        refused = capacity.has_place(needs)  # by a filter, such as a zone's, which Placement does not show
+        if refused:
+            fitting = [name for name in fitting if _may_pass_the_filter(world, evacuation, name)]
+        if fitting:
+            spare = max(fitting, key=lambda name: _kinship(world, name, evacuation.source))
+            for step in world.send(spares[spare], every=10):
+                # A spare that is enabled for one guest of an incident is tried for all that wait with it.
+                kin = (other for other in waiting if other.incident == evacuation.incident)
+                yield from (
+                    world.amend(replace(other, retry=replace(other.retry, spare=spare))) for other in kin
+                )
+                yield Step(call=step.call)
+            return
+
+
+def _may_pass_the_filter(world: World, evacuation: Evacuation, name: str) -> bool:
+    """It must be in the source's zone, and the last spare must have been of use to some guest."""
+    tried, others = evacuation.retry.spare, world.records.evacuations_of(evacuation.incident)
+    last_helped = not tried or any(other.destination == tried for other in others)
+    was_refused = evacuation.retry.not_before > 0
+    return was_refused and last_helped and _zones(world, name) == _zones(world, evacuation.source)
+
+
+def _aggregates(world: World, name: str) -> Sequence[Aggregate]:
+    return signs.aggregates_of(world, name, ANY_AGE) or ()
+
+
+def _zones(world: World, name: str) -> set[str | None]:
+    return {aggregate.metadata.get("availability_zone") for aggregate in _aggregates(world, name)} - {None}
+
+
+def _kinship(world: World, one: str, other: str) -> int:
+    return sum(other in aggregate.hosts for aggregate in _aggregates(world, one))

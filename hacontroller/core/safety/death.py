@@ -1,0 +1,129 @@
+"""Promise 2: the conditions under which a host's silence means that it is dead."""
+
+from hacontroller.core.calls.reads import Probe
+from hacontroller.core.evidence.reports import Reports
+from hacontroller.core.model.host import Host, Signal
+from hacontroller.core.model.margins import (
+    DUMP_SILENCE_SECONDS,
+    NOVA_DOWN_SECONDS,
+    REPORT_SLACK_SECONDS,
+    SERVICES_AGE,
+)
+from hacontroller.core.safety import signs
+from hacontroller.core.safety.gate import unknown
+from hacontroller.core.world import Wait, World
+
+BY_HAND = "If it is dead, power it off by hand and run `hacontroller host confirm-fenced`."
+
+
+def no_heartbeat(world: World) -> Wait:
+    return Wait(
+        "no-heartbeat", f"No heartbeat. Power-off after {world.policy.silence_seconds:g} s of silence."
+    )
+
+
+def fresh_reports(world: World) -> Reports | None:
+    return world.evidence.reports(max_age=SERVICES_AGE)
+
+
+def silence_is_long(world: World, host: Host) -> Wait | None:
+    return no_heartbeat(world) if world.evidence.silence(host.name) < world.policy.silence_seconds else None
+
+
+def was_not_shut_down(world: World, host: Host) -> Wait | None:
+    """A host in a planned reboot is silent on every network, for as long as its firmware likes."""
+    if host.name in world.evidence.stopped_cleanly and not host.signals.ran_without_agent:
+        message = (
+            f"{host.name} was shut down cleanly with guests on it, and has not come back. Its power is "
+            f"not cut, as it may be booting. {BY_HAND}"
+        )
+        return Wait("shut-down", message, alert=True)
+    return None
+
+
+def both_signals_count(world: World, host: Host) -> Wait | None:
+    """Silent probes can stand in for a signal that was lost earlier, if they used to answer."""
+    probing = signs.probing(world, host.name, world.evidence.missing_since.get(host.name, world.now))
+    if host.signals.lost is None or (host.devices.probes_proven and (probing is None or probing.probes)):
+        return None
+    if host.signals.lost is Signal.HEARTBEAT:
+        message = f"The agent of {host.name} stopped while the host still reported to Nova. Start the agent."
+        return Wait("agent-lost", f"{message} {BY_HAND}", alert=True)
+    message = f"nova-compute on {host.name} stopped well before the agent, so only one signal is left."
+    return Wait("nova-compute-lost", f"{message} {BY_HAND}", alert=True)
+
+
+def probes_were_run(world: World, host: Host) -> Wait | None:
+    device = world.evidence.device_of(host.name)
+    probing = signs.probing(world, host.name, signs.watched_from(world, host))
+    if device is None or (probing and not world.evidence.trouble(Probe, host.name)):
+        return None
+    return unknown(world, Probe(host.name, device), "probes-unread", f"The probes of {host.name}")
+
+
+def no_probe_answers(world: World, host: Host) -> Wait | None:
+    if address := signs.answers_at(world, host.name, signs.watched_from(world, host)):
+        message = f"{host.name} is silent, but answers at {address}. Check its management network."
+        return Wait("probe-answers", message, alert=True)
+    return None
+
+
+def no_dump_is_running(world: World, host: Host) -> Wait | None:
+    policy, silence = world.policy, world.evidence.silence(host.name)
+    probing = signs.probing(world, host.name, signs.watched_from(world, host))
+    dumping = probing and probing.dump_age is not None and probing.dump_age < DUMP_SILENCE_SECONDS
+    if dumping and silence < policy.kdump_max_seconds:
+        return Wait(
+            "dumping", f"The host is writing a crash dump. It has up to {policy.kdump_max_seconds:g} s."
+        )
+    if silence < policy.kdump_wait_seconds:
+        return Wait("dump-awaited", f"A crash kernel has {policy.kdump_wait_seconds:g} s to announce a dump.")
+    return None
+
+
+def report_is_overdue(world: World, host: Host) -> Wait | None:
+    reports = fresh_reports(world)
+    return None if reports and reports.is_overdue(host.name) else still_reports(world, host)
+
+
+def still_reports(world: World, host: Host) -> Wait:
+    if signs.nova_hears(world, host.name):
+        message = f"{host.name} has no heartbeat, but still reports to Nova. Check its agent."
+        return Wait("still-reports", message, alert=True)
+    return Wait("report-not-due", f"{host.name} has no heartbeat, but its report to Nova is not overdue yet.")
+
+
+def others_are_heard(world: World, host: Host) -> Wait | None:
+    """Its silence means nothing unless others got through about when it was due, and still do."""
+    reports = fresh_reports(world)
+    service = reports.services.get(host.name) if reports else None
+    if reports is None or service is None or reports.flowing_since is None:
+        message = f"Nova hears few or no live hosts either. Check RabbitMQ and the conductors. {BY_HAND}"
+        return Wait("nova-hears-nobody", message, alert=True)
+    if reports.newest < (service.reported_at or 0) + world.policy.report_interval - REPORT_SLACK_SECONDS:
+        return Wait(
+            "others-awaited", "Waiting for another host's report, to show that Nova still hears them."
+        )
+    return None
+
+
+def nova_has_been_readable(world: World, host: Host) -> Wait | None:
+    """A database outage loses reports too, and each host needs an interval to send its next."""
+    reports = fresh_reports(world)
+    if reports is None or reports.asked_at - reports.failed_at < reports.limit:
+        return Wait("nova-just-back", "Nova was unreadable a moment ago. The host gets time to report again.")
+    return None
+
+
+def reports_are_not_just_slow(world: World, host: Host) -> Wait | None:
+    """If they are, Nova's own verdict must outlast the others' return from whatever delayed them."""
+    reports = fresh_reports(world)
+    if reports and not reports.are_slow:
+        return None
+    if reports and reports.flowing_since and (down_since := reports.down_since.get(host.name)):
+        held_for = reports.others_heard_after - max(down_since, reports.flowing_since)
+        if held_for >= NOVA_DOWN_SECONDS / 2:  # Nova allows no longer an interval than this
+            return None
+    return Wait(
+        "reports-slow", "Live hosts have been reporting late. Waiting until Nova itself calls it down."
+    )

@@ -1,0 +1,169 @@
+"""Promise 1: the one proof that a guest's requests can no longer start it, so that it may be sent again.
+
+Should a rebuild end after this trace, the pre-flight check of the next call finds the guest moved.
+"""
+
+from dataclasses import dataclass
+
+from hacontroller.core.calls.call import Answer
+from hacontroller.core.calls.reads import Peek
+from hacontroller.core.calls.writes import Evacuate
+from hacontroller.core.model.facts import Request, Stage
+from hacontroller.core.model.margins import MESSAGE_AGE, QUEUE_READ_SECONDS, SEND_DEADLINE_SECONDS
+from hacontroller.core.model.states import HostState
+from hacontroller.core.safety import death, evacuation, signs
+from hacontroller.core.safety.gate import Gate, Rule
+from hacontroller.core.safety.off_proof import prove_still_off
+from hacontroller.core.safety.traced import Traced, may_hide_a_start
+from hacontroller.core.world import Wait, World
+
+
+@dataclass(frozen=True)
+class Ended:
+    """Only with one of these does a request become known to have ended."""
+
+    requests: tuple[Request, ...]
+
+
+def sent_at(traced: Traced) -> float:
+    attempt = traced.evacuation.requests.attempt
+    return attempt.at if attempt else traced.evacuation.since
+
+
+def holders(traced: Traced) -> frozenset[str]:
+    """The hosts that may yet start the guest. A dead one never says so, but Placement names it."""
+    requests, attempt = traced.requests, traced.evacuation.requests.attempt
+    if not requests:
+        return frozenset()
+    latest = requests[-1]
+    elsewhere = traced.trace.allocated_on - {traced.evacuation.source}
+    gained = elsewhere - set(attempt.allocated_before if attempt else ())
+    earlier = gained if len(requests) > 1 else frozenset()
+    if latest.stage in (Stage.QUEUED, Stage.SCHEDULING):
+        return earlier
+    if latest.stage is Stage.UNSCHEDULED:
+        # Unless the scheduler said no or said nothing, the error may have come after the message left.
+        return gained if traced.guest.task_state and "MessagingTimeout" not in latest.error else earlier
+    if latest.stage is Stage.FAILED and latest.failed_before_start:
+        return earlier - {latest.destination}
+    return earlier | {latest.destination} if latest.destination else gained or elsewhere
+
+
+def call_cannot_arrive(world: World, traced: Traced) -> Wait | None:
+    if traced.requests:
+        return None
+    made_at = world.evidence.moment(sent_at(traced))
+    call = world.evidence.last_write(Evacuate, traced.guest.id, made_at)
+    if isinstance(call, Answer):
+        return Wait("no-trace", "Nova accepted the call, but shows no trace of it.")
+    if not world.evidence.api_was_quiet(
+        after=(call.answered_at if call else made_at) + SEND_DEADLINE_SECONDS
+    ):
+        return Wait("reply-lost", "It is unknown whether Nova got the call. Watching for its trace.")
+    return None
+
+
+def no_conductor_can_take_it(world: World, traced: Traced) -> Wait | None:
+    if not traced.requests or traced.requests[-1].stage is not Stage.QUEUED:
+        return None
+    reports, made_at = death.fresh_reports(world), world.evidence.moment(sent_at(traced))
+    working_since = reports.conducting_since if reports else None
+    if working_since and traced.answer.asked_at - max(working_since, made_at) >= QUEUE_READ_SECONDS:
+        return None
+    return Wait(
+        "not-taken", "No conductor has taken its request. Check RabbitMQ and the conductors.", brief=True
+    )
+
+
+def scheduling_has_ended(world: World, traced: Traced) -> Wait | None:
+    latest = traced.requests[-1] if traced.requests else None
+    if latest and latest.stage is not Stage.QUEUED:
+        refused = latest.stage is Stage.UNSCHEDULED or latest.failed_before_start
+        if latest.stage is Stage.SCHEDULING or not (refused or holders(traced)):
+            return Wait("scheduling", "Nova does not show where its request went.", brief=True)
+    return None
+
+
+def no_holder_can_start_it(world: World, traced: Traced) -> Wait | None:
+    if has_rebooted(world, traced) or was_recalled(world, traced) or was_never_delivered(world, traced):
+        return None
+    for name in sorted(holders(traced)):
+        host = world.records.hosts.get(name)
+        if host is None or host.state is not HostState.FENCED:
+            latest = traced.requests[-1]
+            message = (
+                f"{name} has its request, and has not {'finished' if latest.destination else 'begun'} the "
+                f"rebuild. Look at nova-compute there, or run `hacontroller host evacuate {name}`."
+            )
+            return may_hide_a_start(latest) or Wait("rebuild-unfinished", message, brief=True)
+        if isinstance(proof := prove_still_off(world, name), Wait):
+            return proof
+    return None
+
+
+def fenced_holders_are_out_of_the_way(world: World, traced: Traced) -> Wait | None:
+    for name in sorted(holders(traced)):
+        host = world.records.hosts.get(name)
+        if host and host.state is HostState.FENCED:
+            if traced.requests[-1].destination and (
+                wait := evacuation.storage_locks_have_lapsed(world, host)
+            ):
+                return wait
+            if not signs.is_down_in_nova(world, host):
+                return Wait("marking-down", f"{name} is fenced, but not marked down yet.", brief=True)
+    return None
+
+
+def destination_has_let_go(world: World, traced: Traced) -> Wait | None:
+    """It clears the task a moment after it fails, and would clear that of a new request."""
+    latest = traced.requests[-1] if traced.requests else None
+    if latest and latest.failed_before_start and traced.is_rebuilding:
+        host = world.records.hosts.get(latest.destination or "")
+        if host is None or host.state is not HostState.FENCED:
+            return Wait("giving-up", f"{latest.destination} is giving the guest up: {latest.error}")
+    return None
+
+
+def has_rebooted(world: World, traced: Traced) -> bool:
+    """A reboot ends a rebuild that had begun, and its message is not delivered again."""
+    attempt, requests = traced.evacuation.requests.attempt, traced.requests
+    name = requests[0].destination if len(requests) == 1 else None
+    if not (attempt and attempt.begun_by_boot and name and name == traced.evacuation.destination):
+        return False
+    # For long, since a restore of etcd brings back the key of an earlier boot.
+    other_boot = world.evidence.beating.get(name, "") not in ("", attempt.begun_by_boot)
+    return other_boot and signs.has_beaten_for_long(world, name, 0)
+
+
+def was_recalled(world: World, traced: Traced) -> bool:
+    requests = traced.requests
+    return len(requests) == 1 and not requests[0].destination and world.evidence.was_recalled(requests[0].id)
+
+
+def was_never_delivered(world: World, traced: Traced) -> bool:
+    """It is in no queue of a host that has long been working, and was not begun well after we looked."""
+    requests, names, reports = traced.requests, holders(traced), death.fresh_reports(world)
+    if len(requests) != 1 or len(names) != 1 or requests[0].stage is not Stage.SCHEDULED or reports is None:
+        return False
+    queue = world.evidence.read(
+        Peek, min(names), max_age=MESSAGE_AGE, after=world.evidence.moment(traced.evacuation.since)
+    )
+    if queue is None or any(message.request == requests[0].id for message in queue.value.messages):
+        return False
+    working_since = reports.punctual_since.get(min(names), world.now)
+    looked_later = traced.answer.asked_at >= queue.answered_at + SEND_DEADLINE_SECONDS
+    return looked_later and queue.asked_at - working_since >= QUEUE_READ_SECONDS
+
+
+PROVE_ENDED: Gate[Traced] = Gate(
+    Rule(1, call_cannot_arrive),
+    Rule(1, no_conductor_can_take_it),
+    Rule(1, scheduling_has_ended),
+    Rule(1, no_holder_can_start_it),
+    Rule(1, fenced_holders_are_out_of_the_way),
+    Rule(1, destination_has_let_go),
+)
+
+
+def prove_ended(world: World, traced: Traced) -> Ended | Wait:
+    return PROVE_ENDED.objection(world, traced) or Ended(traced.requests)

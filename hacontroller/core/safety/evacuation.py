@@ -1,0 +1,135 @@
+"""Promises 1 and 5: the gates of marking a host down, and of evacuating a guest. Both take an `OffProof`."""
+
+from hacontroller.core.calls.writes import Evacuate, MarkDown
+from hacontroller.core.model import reasons, selection
+from hacontroller.core.model.evacuation import MOST_ABANDONED
+from hacontroller.core.model.facts import Guest, Landing
+from hacontroller.core.model.host import Host
+from hacontroller.core.model.margins import AGGREGATES_AGE
+from hacontroller.core.model.policy import Storage
+from hacontroller.core.model.records import PAUSE_KEY, incident_key
+from hacontroller.core.model.states import HostState
+from hacontroller.core.safety import holds, signs
+from hacontroller.core.safety import traced as guests
+from hacontroller.core.safety.gate import NOVA_UNREAD, Gate, Rule
+from hacontroller.core.safety.off_proof import OffProof
+from hacontroller.core.safety.traced import Traced
+from hacontroller.core.world import Permitted, Wait, World
+
+
+def is_on_record_as_fenced(world: World, host: Host) -> Wait | None:
+    if host.state is HostState.FENCED and world.records.incident_of(host):
+        return None
+    return Wait("not-fenced", f"{host.name} is not fenced.")
+
+
+MARK_DOWN: Gate[Host] = Gate(
+    Rule(4, is_on_record_as_fenced),
+    Rule(3, holds.not_paused),
+    Rule(3, holds.not_cancelled),
+)
+
+
+def may_mark_down(world: World, proof: OffProof) -> Permitted | Wait:
+    """Nova takes this on trust, and then lets anyone evacuate the host."""
+    host = proof.host
+    service = signs.service_of(world, host.name)
+    if service is None:
+        return NOVA_UNREAD
+    return MARK_DOWN.objection(world, host) or Permitted(
+        MarkDown(host.name, service, signs.mark_of(host)), _relied_on(host)
+    )
+
+
+def nova_has_it_down(world: World, host: Host) -> Wait | None:
+    if signs.is_marked_down(world, host):
+        return None
+    if cause := world.evidence.trouble(MarkDown, host.name):
+        return Wait("mark-refused", f"Nova has not accepted forced_down yet: {cause}", alert=True)
+    return Wait("marking-down", "Marking the host down in Nova.")
+
+
+def storage_locks_have_lapsed(world: World, host: Host) -> Wait | None:
+    seconds = world.policy.post_fence_seconds
+    if seconds and world.since(host.fencing.at) < seconds:
+        return Wait("storage-locks", f"Waiting {seconds:g} s for the storage locks of {host.name} to lapse.")
+    return None
+
+
+# The half of `may_evacuate` that is the same for every guest of a host.
+EVACUATE_FROM: Gate[Host] = Gate(
+    Rule(4, is_on_record_as_fenced),
+    Rule(3, holds.not_paused),
+    Rule(3, holds.not_cancelled),
+    Rule(1, nova_has_it_down),
+    Rule(4, holds.journal_is_complete),
+    Rule(5, holds.aggregates_are_known),
+    Rule(1, storage_locks_have_lapsed),
+)
+
+
+def is_still_on_its_source(world: World, traced: Traced) -> Wait | None:
+    """The proof is about the source, and says nothing of any other host."""
+    if traced.guest.host and traced.guest.host != traced.evacuation.source:
+        return Wait(reasons.MOVED_ALREADY, f"Nova has the guest on {traced.guest.host} already.")
+    return None
+
+
+def record_has_space(world: World, traced: Traced) -> Wait | None:
+    if sum(1 for _ in world.records.still_queued(traced.evacuation)) >= MOST_ABANDONED:
+        message = (
+            "Too many fenced hosts hold old requests for the guest. Purge their queues, and readmit them."
+        )
+        return Wait("too-many-requests", message, alert=True)
+    return None
+
+
+def disk_may_move(world: World, traced: Traced) -> Wait | None:
+    if traced.guest.has_ephemeral_disk and storage_of(world, traced.evacuation.source) is Storage.LOCAL:
+        message = (
+            f"Its disk is on {traced.evacuation.source}, and ephemeral_storage is local, so it waits for "
+            "that host. To lose the disk instead, set `rebuild` and retry."
+        )
+        return Wait(reasons.DISK_IS_LOCAL, message, alert=True)
+    return None
+
+
+EVACUATE: Gate[Traced] = Gate(
+    Rule(1, guests.trace_is_fresh),
+    Rule(1, is_still_on_its_source),
+    Rule(1, guests.no_request_is_under_way),
+    Rule(3, guests.would_not_be_revived),
+    Rule(1, guests.is_not_migrating),
+    Rule(1, guests.no_old_request_may_wake),
+    Rule(4, record_has_space),
+    Rule(5, disk_may_move),
+    Rule(1, guests.no_call_may_land),
+)
+
+
+def may_evacuate(world: World, proof: OffProof, traced: Traced, to: str | None = None) -> Permitted | Wait:
+    source = proof.host
+    if (source.name, source.incident) != (traced.evacuation.source, traced.evacuation.incident):
+        raise ValueError(f"the proof for {source.name} is not about {traced.evacuation.key}")
+    wait = EVACUATE_FROM.objection(world, source) or EVACUATE.objection(world, traced)
+    landing = landing_for(traced.guest, storage_of(world, source.name))
+    return wait or Permitted(Evacuate(traced.guest.id, landing, to), _relied_on(source))
+
+
+def storage_of(world: World, name: str) -> Storage:
+    """While the overrides are unknown, no disk may move."""
+    aggregates = signs.aggregates_of(world, name, AGGREGATES_AGE)
+    return Storage.LOCAL if aggregates is None else selection.storage_of(world.policy, aggregates)
+
+
+def landing_for(guest: Guest, storage: Storage) -> Landing:
+    """Left to itself, a destination that cannot see the disk builds an empty one and reports success."""
+    return (
+        Landing.DISK_CHECKED
+        if guest.has_ephemeral_disk and storage is not Storage.REBUILD
+        else Landing.AS_IT_WAS
+    )
+
+
+def _relied_on(host: Host) -> tuple[str, ...]:
+    return host.key, incident_key(host.incident or ""), PAUSE_KEY

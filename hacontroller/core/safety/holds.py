@@ -1,0 +1,106 @@
+"""Conditions that several gates share: no operator or brake says stop, and the basics are known."""
+
+from hacontroller.core.calls.call import CLOUD
+from hacontroller.core.calls.reads import ReadAggregates, ReadServices
+from hacontroller.core.model.host import Host
+from hacontroller.core.model.margins import AGGREGATES_AGE, SEND_DEADLINE_SECONDS, SERVICES_AGE
+from hacontroller.core.model.records import BRAKE_KEY, Incident
+from hacontroller.core.model.states import IncidentState
+from hacontroller.core.safety import signs
+from hacontroller.core.safety.gate import unknown
+from hacontroller.core.world import Wait, World
+
+
+def not_paused(world: World, _: object) -> Wait | None:
+    if world.records.is_paused:
+        return Wait("paused", "Recovery is paused. `hacontroller resume` lets it go on.", alert=True)
+    return None
+
+
+def not_cancelled(world: World, host: Host) -> Wait | None:
+    incident = world.records.incident_of(host)
+    if incident and incident.state is IncidentState.CANCELLED:
+        message = f"The incident is cancelled. `hacontroller incident retry {incident.id}` resumes it."
+        return Wait("cancelled", message)
+    return None
+
+
+def not_in_maintenance(world: World, host: Host) -> Wait | None:
+    if host.in_maintenance:
+        message = f"{host.name} is in maintenance until `hacontroller host readmit {host.name}`."
+        return Wait("maintenance", message, alert=True)
+    return None
+
+
+def brake_is_off(world: World, host: Host) -> Wait | None:
+    """If the failed hosts cannot be counted, there may be a storm."""
+    if world.records.is_braked or world.evidence.is_backing_off(BRAKE_KEY):
+        message = (
+            "The storm brake holds the power-off. "
+            "If the silent hosts are really dead, run `hacontroller storm release`."
+        )
+        return Wait("braked", message, alert=True)
+    return None
+
+
+def aggregates_are_known(world: World, host: Host) -> Wait | None:
+    """They limit how many hosts may fail, and say whose disks may be lost."""
+    after = world.evidence.missing_since.get(host.name, 0)
+    if world.evidence.read(ReadAggregates, CLOUD, max_age=AGGREGATES_AGE, after=after):
+        return None
+    return unknown(
+        world, ReadAggregates(CLOUD), "aggregates-unread", "The limits and overrides on the aggregates"
+    )
+
+
+def nova_lists_it(world: World, host: Host) -> Wait | None:
+    after = world.evidence.missing_since.get(host.name, 0)
+    reports = world.evidence.reports(max_age=SERVICES_AGE, after=after)
+    if reports is None or world.evidence.trouble(ReadServices, CLOUD):
+        return unknown(world, ReadServices(CLOUD), "nova-unread", "Nova's list of services")
+    if host.name not in reports.services:
+        message = f"Nova does not list {host.name}. Its cell is down, or its service was deleted."
+        return Wait("not-in-nova", message, alert=True)
+    return None
+
+
+def nova_shows_our_mark(world: World, host: Host) -> Wait | None:
+    """Otherwise someone else has taken charge of it, or our record comes from an old snapshot."""
+    if signs.is_marked_down(world, host):
+        return None
+    message = f"Nova does not show {host.name} marked down for this incident, so its power is left to you."
+    return Wait("mark-missing", message, alert=True)
+
+
+def has_a_device(world: World, host: Host) -> Wait | None:
+    if world.evidence.device_of(host.name) is None:
+        message = f"{host.name} has no fence device, so it cannot be fenced. Add it to the devices file."
+        return Wait("no-device", message, alert=True)
+    return None
+
+
+def device_is_its_own(world: World, host: Host) -> Wait | None:
+    if host.devices.wrong_levels:
+        message = (
+            f"The fence device of {host.name} read off while the host was alive, so it is another "
+            "machine's. Correct the devices file and restart the controllers."
+        )
+        return Wait("wrong-device", message, alert=True)
+    return None
+
+
+def no_unrecorded_call_may_land(world: World, incident: Incident | None) -> Wait | None:
+    """While we were out of touch, etcd may have lost the record of a call that is still on its way."""
+    evidence = world.evidence
+    seen_whole = (
+        incident is not None
+        and not incident.resumed
+        and evidence.contact.revision <= incident.opened_revision <= evidence.revision
+    )
+    if seen_whole or evidence.api_was_quiet(after=evidence.contact.at + SEND_DEADLINE_SECONDS):
+        return None
+    return Wait("after-a-gap", "The controller was out of touch with etcd. Any earlier call must land first.")
+
+
+def journal_is_complete(world: World, host: Host) -> Wait | None:
+    return no_unrecorded_call_may_land(world, world.records.incident_of(host))

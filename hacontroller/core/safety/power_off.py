@@ -1,0 +1,126 @@
+"""Promise 2: the gate of every power-off."""
+
+from enum import Enum
+
+from hacontroller.core.calls.reads import AskHypervisor, ListGuests
+from hacontroller.core.calls.writes import PowerOff
+from hacontroller.core.model.host import Host, Verb
+from hacontroller.core.model.margins import HOST_CONTENTS_AGE, KEY_LINGERS_SECONDS, ORDER_SECONDS
+from hacontroller.core.model.reasons import IN_SERVICE
+from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, incident_key
+from hacontroller.core.safety import death, holds, power_on, signs
+from hacontroller.core.safety.gate import NOVA_UNREAD, Gate, Rule, unknown
+from hacontroller.core.world import Permitted, Wait, World
+
+MOST_RESTARTS = 10
+
+
+class Cut(Enum):
+    """Why the power is to be cut."""
+
+    FAILURE = "the host has fallen silent"
+    ORDER = "an operator ran `host evacuate`"
+    PACEMAKER = "Pacemaker has its own grounds, and fence_hacontroller sees only the journal"
+    AGAIN = "a fenced host came on too soon"
+    RESTART = "a returning host must boot once more"
+
+
+def order_stands(world: World, host: Host) -> Wait | None:
+    order = host.ordered(Verb.EVACUATE)
+    if order and not order.from_pacemaker and abs(world.now - (order.taken_at or 0)) <= ORDER_SECONDS:
+        return None
+    return Wait("order-lapsed", "No order to power it off stands.", alert=True)
+
+
+def nova_holds_it_down(world: World, host: Host) -> Wait | None:
+    service = signs.service_of(world, host.name)
+    if signs.is_marked_down(world, host) or (service and service.forced_down):
+        return None
+    return Wait(IN_SERVICE, "The host is running, and Nova does not hold it down.")
+
+
+def it_could_do_harm(world: World, host: Host) -> Wait | None:
+    return None if power_on.harm(world, host) else Wait(IN_SERVICE, "Someone else powered the host on.")
+
+
+def it_has_only_just_come_on(world: World, host: Host) -> Wait | None:
+    """If it was up before we first looked, the record may be from a snapshot, and its guests running."""
+    evidence = world.evidence
+    if (
+        evidence.beating_since.get(host.name, world.now + KEY_LINGERS_SECONDS)
+        >= evidence.since + KEY_LINGERS_SECONDS
+    ):
+        return None
+    listing = evidence.read(ListGuests, host.name, max_age=HOST_CONTENTS_AGE)
+    if listing is None:
+        return _guests_unknown(world, host)
+    if any(not (guest.task_state or "").startswith("rebuild") for guest in listing.value):
+        return Wait(IN_SERVICE, "The host has been up for a while, and has guests.")
+    return None
+
+
+def restarts_are_left(world: World, host: Host) -> Wait | None:
+    if host.readmission and host.readmission.restarts > MOST_RESTARTS:
+        return Wait("restarts-used", f"{MOST_RESTARTS} restarts have not closed them.", alert=True)
+    return None
+
+
+def no_guest_runs_on_it(world: World, host: Host) -> Wait | None:
+    listing = world.evidence.read(ListGuests, host.name, max_age=HOST_CONTENTS_AGE)
+    if listing is None:
+        return _guests_unknown(world, host)
+    booted_at = world.evidence.beating_since.get(host.name, 0)
+    for guest in listing.value:
+        runs = world.evidence.read(AskHypervisor, guest.id, max_age=HOST_CONTENTS_AGE, after=booted_at)
+        if runs is None:
+            return unknown(world, AskHypervisor(guest.id), "hypervisor-unread", f"The power of {guest.name}")
+        if runs.value:
+            return Wait("guest-runs", f"{guest.name} runs on it.", alert=True)
+    return None
+
+
+def _guests_unknown(world: World, host: Host) -> Wait:
+    if service := signs.service_of(world, host.name):
+        return unknown(world, ListGuests(host.name, service), "guests-unread", f"The guests of {host.name}")
+    return NOVA_UNREAD
+
+
+CUT_POWER: Gate[Host] = Gate(
+    Rule(2, holds.has_a_device),
+    Rule(2, holds.device_is_its_own),
+    Rule(2, order_stands, only=(Cut.ORDER,)),
+    # Both signals are gone, for a reason that can only be the host's own, and nothing shows life.
+    Rule(2, death.silence_is_long, only=(Cut.FAILURE,)),
+    Rule(2, death.was_not_shut_down, only=(Cut.FAILURE,)),
+    Rule(2, death.both_signals_count, only=(Cut.FAILURE,)),
+    Rule(2, death.probes_were_run, only=(Cut.FAILURE,)),
+    Rule(2, death.no_dump_is_running, only=(Cut.FAILURE,)),
+    Rule(2, death.no_probe_answers, only=(Cut.FAILURE,)),
+    Rule(2, holds.nova_lists_it, unless=(Cut.ORDER, Cut.PACEMAKER)),
+    Rule(2, death.report_is_overdue, only=(Cut.FAILURE,)),
+    Rule(2, death.others_are_heard, only=(Cut.FAILURE,)),
+    Rule(2, death.nova_has_been_readable, only=(Cut.FAILURE,)),
+    Rule(2, death.reports_are_not_just_slow, only=(Cut.FAILURE,)),
+    # Or it is out of service already, and leaving it on would do harm.
+    Rule(2, nova_holds_it_down, only=(Cut.AGAIN,)),
+    Rule(2, it_could_do_harm, only=(Cut.AGAIN,)),
+    Rule(2, it_has_only_just_come_on, only=(Cut.AGAIN,)),
+    Rule(2, holds.nova_shows_our_mark, only=(Cut.RESTART,)),
+    Rule(2, power_on.readmission_is_wanted, only=(Cut.RESTART,)),
+    Rule(2, power_on.nobody_is_working_on_it, only=(Cut.RESTART,)),
+    Rule(3, restarts_are_left, only=(Cut.RESTART,)),
+    Rule(2, no_guest_runs_on_it, only=(Cut.RESTART,)),
+    # Nobody says stop. A dead switch misleads Pacemaker just as it does us, so the brake holds that too.
+    Rule(2, holds.not_in_maintenance, unless=(Cut.ORDER,)),
+    Rule(2, holds.not_paused),
+    Rule(2, holds.not_cancelled),
+    Rule(2, holds.brake_is_off, unless=(Cut.ORDER,)),
+    Rule(2, holds.aggregates_are_known, only=(Cut.FAILURE,)),
+)
+
+
+def may_cut_power(world: World, host: Host, why: Cut) -> Permitted | Wait:
+    return CUT_POWER.objection(world, host, why) or Permitted(
+        PowerOff(host.name, world.evidence.device_of(host.name) or ""),
+        relies_on=(host.key, incident_key(host.incident or ""), PAUSE_KEY, BRAKE_KEY),
+    )

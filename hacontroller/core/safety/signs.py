@@ -1,0 +1,97 @@
+"""Plain questions about a host, which gates and decisions both ask."""
+
+from collections.abc import Sequence
+
+from hacontroller.core.calls.call import CLOUD, Answer
+from hacontroller.core.calls.reads import Probe, ReadAggregates
+from hacontroller.core.calls.writes import MarkDown
+from hacontroller.core.model.facts import Aggregate, Probing, Service
+from hacontroller.core.model.host import Host, Verb
+from hacontroller.core.model.margins import ANY_AGE, KEY_LINGERS_SECONDS, PROBE_AGE, SERVICES_AGE
+from hacontroller.core.model.states import HostState
+from hacontroller.core.world import World
+
+# How our disabled reasons begin. It is public, and the one memory of a fenced host that outlives etcd's data.
+MARK = "hacontroller: incident "
+
+
+def mark_of(host: Host) -> str:
+    return f"{MARK}{host.incident}"
+
+
+def bears_our_mark(service: Service | None) -> bool:
+    return service is not None and service.forced_down and service.disabled_reason.startswith(MARK)
+
+
+def service_of(world: World, name: str) -> Service | None:
+    return world.evidence.service(name, max_age=SERVICES_AGE)
+
+
+def is_marked_down(world: World, host: Host, max_age: float = SERVICES_AGE) -> bool:
+    """For its present incident, by Nova's list or by Nova's later answer to our own call."""
+    reports = world.evidence.reports(max_age=max_age)
+    if reports is None:
+        return False
+    last = world.evidence.last_write(MarkDown, host.name, world.evidence.since)
+    if isinstance(last, Answer) and isinstance(last.call, MarkDown) and last.answered_at >= reports.asked_at:
+        return last.call.reason == mark_of(host)
+    service = reports.services.get(host.name)
+    return service is not None and service.forced_down and service.disabled_reason == mark_of(host)
+
+
+def is_down_in_nova(world: World, host: Host) -> bool:
+    service = service_of(world, host.name)
+    return is_marked_down(world, host) or (service is not None and not service.up)
+
+
+def watched_from(world: World, host: Host) -> float:
+    """Readings from before this say nothing of its present failure, or of the present order."""
+    evidence = world.evidence
+    ordered_at = evidence.moment(host.order.taken_at if host.order else None)
+    return max(evidence.missing_since.get(host.name, 0), ordered_at)
+
+
+def off_since(world: World, host: Host) -> float:
+    """Any sign of life after this contradicts the claim that it is off."""
+    if host.state is HostState.FENCED and not host.ordered(Verb.CONFIRM_FENCED):
+        return world.evidence.moment(host.absence.confirmed_at or host.fencing.at)
+    return watched_from(world, host)
+
+
+def has_power(world: World, host: Host, after: float) -> bool:
+    """An outlet that is on says nothing of the host behind it, unless that outlet is what cut it off."""
+    reading, levels = world.evidence.read_on(host.name, after=after), world.evidence.levels_of(host.name)
+    last = levels.index(host.absence.off_level) if host.absence.off_level in levels else 0
+    return reading is not None and reading.level in levels[: last + 1]
+
+
+def has_beaten_for_long(world: World, name: str, after: float) -> bool:
+    """For longer than a dead host's key can linger."""
+    return world.now - max(world.evidence.beating_since.get(name, world.now), after) > KEY_LINGERS_SECONDS
+
+
+def probing(world: World, name: str, after: float) -> Probing | None:
+    """What its other networks show now. That it has none to probe stays true until the next reload."""
+    answer = world.evidence.read(Probe, name, max_age=ANY_AGE, after=after)
+    if answer is None:
+        return None
+    nothing_to_probe = not answer.value.probes and not world.policy.kdump_wait_seconds
+    return answer.value if nothing_to_probe or world.now - answer.answered_at <= PROBE_AGE else None
+
+
+def answers_at(world: World, name: str, after: float) -> str | None:
+    answer = world.evidence.read(Probe, name, max_age=ANY_AGE, after=after)
+    return answer.value.answer if answer else None
+
+
+def nova_hears(world: World, name: str) -> bool:
+    """Whether it has reported since its heartbeat went, and was not overdue when we last asked."""
+    evidence = world.evidence
+    reports = evidence.reports(max_age=ANY_AGE)
+    heard = evidence.has_reported(name, after=evidence.missing_since.get(name, world.now))
+    return heard and reports is not None and not reports.is_overdue(name)
+
+
+def aggregates_of(world: World, name: str, max_age: float) -> Sequence[Aggregate] | None:
+    answer = world.evidence.read(ReadAggregates, CLOUD, max_age=max_age)
+    return [aggregate for aggregate in answer.value if name in aggregate.hosts] if answer else None

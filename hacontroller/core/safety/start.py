@@ -1,0 +1,117 @@
+"""Promises 1 and 5: the gates of every other call about a guest, and of the harmless calls."""
+
+from enum import Enum
+from typing import Any
+
+from hacontroller.core.calls.reads import ListOpenEvacuations
+from hacontroller.core.calls.writes import Delete, HardReboot, Harmless, ResetState, Start
+from hacontroller.core.model.host import Phase, host_key
+from hacontroller.core.model.margins import HOST_CONTENTS_AGE
+from hacontroller.core.model.reasons import EVACUATIONS_OPEN
+from hacontroller.core.model.records import PAUSE_KEY
+from hacontroller.core.model.states import HostState
+from hacontroller.core.safety import holds, power_on
+from hacontroller.core.safety import traced as guests
+from hacontroller.core.safety.gate import Gate, Rule
+from hacontroller.core.safety.traced import Traced
+from hacontroller.core.world import Permitted, Wait, World
+
+
+class Purpose(Enum):
+    IN_PLACE = "its host came back before it was sent"
+    LANDED = "it is on its destination, in the wrong state"
+    REPAIR = "a stale request left it in ERROR while it ran on"
+    PREPARE = "Nova evacuates it only after a reset to ERROR, and its host is fenced"
+
+
+class How(Enum):
+    START = "start"
+    HARD_REBOOT = "hard reboot"  # which also defines a lost domain anew
+    RESET_TO_ACTIVE = "reset to active"
+    RESET_TO_ERROR = "reset to error"
+
+
+def its_host_is_in_service(world: World, traced: Traced) -> Wait | None:
+    """A start for a dead host waits in its queue, and runs whenever that host boots."""
+    name = traced.guest.host
+    host = world.records.hosts.get(name)
+    if host is None or host.state in (HostState.UNWATCHED, HostState.DEPARTED, HostState.MAINTENANCE):
+        reports = world.evidence.reports(max_age=HOST_CONTENTS_AGE)
+        alive = reports is not None and name in reports.punctual_since
+    else:
+        back = host.readmission is not None and host.readmission.phase in (Phase.TIDY, Phase.SETTLE)
+        alive = name in world.evidence.beating and (back or host.state is HostState.UP)
+    return None if alive else Wait("host-not-ready", f"The guest is on {name}, which is not in service.")
+
+
+def journal_is_complete(world: World, traced: Traced) -> Wait | None:
+    return holds.no_unrecorded_call_may_land(world, world.records.incidents.get(traced.evacuation.incident))
+
+
+def nova_compute_would_keep_it(world: World, traced: Traced) -> Wait | None:
+    """At its next start, nova-compute destroys each guest that has an open evacuation from that host."""
+    name, after = traced.guest.host, world.evidence.moment(traced.evacuation.since)
+    answer = world.evidence.read(ListOpenEvacuations, name, max_age=HOST_CONTENTS_AGE, after=after)
+    if answer is None:
+        return power_on.evacuations_unknown(world, name)
+    if traced.guest.id in answer.value:
+        message = f"Nova has an open evacuation of the guest, so restart nova-compute on {name} to close it."
+        return Wait(EVACUATIONS_OPEN, message, alert=True)
+    return None
+
+
+START: Gate[Traced] = Gate(
+    Rule(3, holds.not_paused),
+    Rule(1, guests.trace_is_fresh),
+    Rule(1, guests.no_call_may_land),
+    Rule(3, guests.would_not_be_revived),
+    Rule(1, guests.no_request_is_under_way),
+    Rule(1, guests.is_not_migrating),
+    Rule(1, guests.no_old_request_may_wake, unless=(Purpose.REPAIR, Purpose.LANDED)),
+    Rule(1, its_host_is_in_service, unless=(Purpose.PREPARE,)),
+    Rule(4, journal_is_complete, only=(Purpose.IN_PLACE,)),
+    Rule(5, nova_compute_would_keep_it, only=(Purpose.IN_PLACE,)),
+)
+
+
+def may_start(world: World, traced: Traced, why: Purpose, how: How) -> Permitted | Wait:
+    """A reset of state counts as a start: it clears the task by which Nova keeps a second one out."""
+    guest = traced.guest
+    call = {
+        How.START: Start(guest.id),
+        How.HARD_REBOOT: HardReboot(guest.id),
+        How.RESET_TO_ACTIVE: ResetState(guest.id, to_active=True),
+        How.RESET_TO_ERROR: ResetState(guest.id, to_active=False),
+    }[how]
+    relies_on = (traced.evacuation.key, host_key(guest.host), PAUSE_KEY)
+    return START.objection(world, traced, why) or Permitted(call, relies_on)
+
+
+def its_owner_is_deleting_it(world: World, traced: Traced) -> Wait | None:
+    return None if traced.guest.task_state == "deleting" else Wait("not-deleting", "Nobody is deleting it.")
+
+
+DELETE: Gate[Traced] = Gate(
+    Rule(3, holds.not_paused),
+    Rule(5, guests.trace_is_fresh),
+    Rule(5, its_owner_is_deleting_it),
+    Rule(3, guests.no_call_may_land),
+)
+
+
+def may_delete(world: World, traced: Traced) -> Permitted | Wait:
+    return DELETE.objection(world, traced) or Permitted(Delete(traced.guest.id), (PAUSE_KEY,))
+
+
+def nothing_else_may_land(world: World, call: Harmless[Any]) -> Wait | None:
+    return guests.earlier_call_may_land(world, call.subject)
+
+
+TIDY: Gate[Harmless[Any]] = Gate(
+    Rule(3, holds.not_paused),
+    Rule(3, nothing_else_may_land),
+)
+
+
+def may_tidy(world: World, call: Harmless[Any]) -> Permitted | Wait:
+    return TIDY.objection(world, call) or Permitted(call, (PAUSE_KEY,))

@@ -1,0 +1,159 @@
+"""A guest as Nova showed it just now, and the conditions on it that several gates share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from hacontroller.core.calls.call import Answer, Failure, Write
+from hacontroller.core.calls.reads import ReadTrace
+from hacontroller.core.calls.writes import (
+    Delete,
+    Evacuate,
+    HardReboot,
+    ResetState,
+    SetAllocation,
+    Start,
+    Stop,
+)
+from hacontroller.core.model import reasons
+from hacontroller.core.model.evacuation import Evacuation
+from hacontroller.core.model.facts import Guest, Request, Stage, Trace
+from hacontroller.core.model.margins import SEND_DEADLINE_SECONDS, TRACE_AGE
+from hacontroller.core.safety.gate import unknown
+from hacontroller.core.safety.off_proof import OffProof, prove_still_off
+from hacontroller.core.world import Wait, World
+from hacontroller.errors import NotSent, Refused
+
+_CHANGES: tuple[type[Write[Any]], ...] = (Start, Stop, ResetState, HardReboot, Delete)
+_UNFINISHED = (Stage.QUEUED, Stage.SCHEDULING, Stage.SCHEDULED, Stage.UNSCHEDULED, Stage.REBUILDING)
+_NOTHING_COPIED_YET = ("accepted", "queued", "preparing")
+_MOVING_TASKS = ("migrating", "resize_")
+
+
+@dataclass(frozen=True)
+class Traced:
+    evacuation: Evacuation
+    answer: Answer[Trace]
+    guest: Guest
+
+    @property
+    def trace(self) -> Trace:
+        return self.answer.value
+
+    @property
+    def requests(self) -> tuple[Request, ...]:
+        """Those that are not known to have ended, oldest first."""
+        requests, known = self.trace.requests, self.evacuation.requests.known
+        return requests[max((n + 1 for n, each in enumerate(requests) if each.id in known), default=0) :]
+
+    @property
+    def is_rebuilding(self) -> bool:
+        return (self.guest.task_state or "").startswith("rebuild")
+
+
+def last_call_at(world: World, guest_id: str) -> float:
+    ours = (world.evidence.last_write(kind, guest_id) for kind in (*_CHANGES, SetAllocation, Evacuate))
+    return max((call.answered_at for call in ours if call), default=0)
+
+
+def changed_at(world: World, evacuation: Evacuation) -> float:
+    """A trace from before this may not show what we did, or why the record is in its present state."""
+    return max(world.evidence.moment(evacuation.since), last_call_at(world, evacuation.guest))
+
+
+def trace_of(evacuation: Evacuation) -> ReadTrace:
+    return ReadTrace(evacuation.guest, evacuation.requests.known)
+
+
+def trace_is_fresh(world: World, traced: Traced) -> Wait | None:
+    answer, evacuation = traced.answer, traced.evacuation
+    if world.now - answer.answered_at <= TRACE_AGE and answer.asked_at >= changed_at(world, evacuation):
+        return None
+    return unknown(world, trace_of(evacuation), "guest-unread", "The guest")
+
+
+def no_call_may_land(world: World, traced: Traced) -> Wait | None:
+    return earlier_call_may_land(world, traced.guest.id)
+
+
+def earlier_call_may_land(world: World, guest_id: str) -> Wait | None:
+    """A call of ours whose fate is unknown could land on top of whatever follows it."""
+    evidence = world.evidence
+    wait = Wait(reasons.CALL_MAY_LAND, "An earlier call about the guest may still reach Nova.", brief=True)
+    for kind in _CHANGES:
+        last = evidence.last_write(kind, guest_id)
+        unheard = isinstance(last, Failure) and not isinstance(last.error, NotSent | Refused)
+        if last and unheard and not evidence.api_was_quiet(after=last.answered_at + SEND_DEADLINE_SECONDS):
+            return wait
+    return wait if any(evidence.is_running(kind, guest_id) for kind in (*_CHANGES, Evacuate)) else None
+
+
+def may_hide_a_start(request: Request) -> Wait | None:
+    """After a late error Nova leaves the guest running. An error is late unless Nova shows that it is not."""
+    if request.stage is Stage.FAILED and not request.failed_before_start:
+        message = (
+            f"The rebuild on {request.destination} failed late ({request.error}), so the guest may be "
+            "running there. Look at that host before you evacuate the guest by hand."
+        )
+        return Wait(reasons.MAY_HAVE_STARTED, message, alert=True)
+    return None
+
+
+def no_request_is_under_way(world: World, traced: Traced) -> Wait | None:
+    """Nova takes a second request without complaint, and the guest then runs twice."""
+    guest, requests = traced.guest, traced.requests
+    if not requests or requests[-1].destination == guest.host:
+        return None
+    latest, claimed = requests[-1], traced.trace.allocated_on - {guest.host}
+    unfinished = latest.stage in _UNFINISHED and (traced.is_rebuilding or claimed)
+    if unfinished or (guest.vm_state == "error" and may_hide_a_start(latest)):
+        return Wait(
+            reasons.REQUEST_UNDER_WAY, f"Request {latest.id} is under way already, so that one is tracked."
+        )
+    return None
+
+
+def would_not_be_revived(world: World, traced: Traced) -> Wait | None:
+    """Nova evacuates or resets a guest whatever its task, and so forgets a delete."""
+    guest = traced.guest
+    if guest.task_state == "deleting":
+        return Wait(reasons.DELETING, "Its owner is deleting it.")
+    if guest.task_state == "soft-deleting" or guest.vm_state in (
+        "shelved",
+        "shelved_offloaded",
+        "soft-delete",
+    ):
+        return Wait(reasons.SHELVED, f"The guest is {guest.task_state or guest.vm_state}, and is left alone.")
+    return None
+
+
+def is_not_migrating(world: World, traced: Traced) -> Wait | None:
+    task, migration = traced.guest.task_state or "", traced.trace.migration
+    if not task.startswith(_MOVING_TASKS):
+        return None
+    if migration and task == "migrating" and migration.status in _NOTHING_COPIED_YET:
+        return None
+    if (
+        migration
+        and migration.destination
+        and isinstance(prove_still_off(world, migration.destination), OffProof)
+    ):
+        return None
+    message = (
+        f"The guest was being moved ({task}), and may already run on another host. "
+        "Check that migration's destination, and then reset the guest's state."
+    )
+    return Wait(reasons.MIGRATING, message, alert=True)
+
+
+def no_old_request_may_wake(world: World, traced: Traced) -> Wait | None:
+    """A host that boots reads its queue, and would rebuild the guest beside whatever we do."""
+    for record in world.records.with_abandoned.values():  # of its earlier incidents too
+        for old in world.records.still_queued(record) if record.guest == traced.guest.id else ():
+            if old.request and old.host != traced.guest.host:
+                proof = prove_still_off(world, old.host)
+                if isinstance(proof, Wait):
+                    message = (
+                        f"{old.host} holds an old request for the guest, and may be running. {proof.message}"
+                    )
+                    return Wait("old-request", message, proof.alert, proof.needs, proof.brief)
+    return None

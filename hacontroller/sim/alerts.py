@@ -1,0 +1,44 @@
+"""What a record's reason code tells an operator to do."""
+
+from hacontroller.sim.stored import Stored
+
+
+def _is(record: Stored, *codes: str) -> bool:
+    return record.get("code") in codes
+
+
+def asks_for_a_retry(evacuation: Stored) -> bool:
+    return _is(evacuation, "attempts-used", "host-quarantined")
+
+
+def is_not_selected(evacuation: Stored) -> bool:
+    return _is(evacuation, "not-selected")
+
+
+def asks_to_restart_nova_compute(record: Stored) -> bool:
+    return _is(record, "evacuations-open", "second-copy")
+
+
+def asks_for_readmit(host: Stored) -> bool:
+    return _is(host, "readmit-needed", "quarantined", "maintenance", "stale-request", "second-copy")
+
+
+def asks_for_power_on_by_hand(host: Stored) -> bool:
+    return _is(host, "mark-missing")
+
+
+def asks_for_confirm_fenced(record: Stored) -> bool:
+    signals = ("agent-lost", "nova-compute-lost", "nova-hears-nobody", "shut-down", "down-unwatched")
+    return _is(record, *signals, "power-off-fails", "device-silent", "shows-life")
+
+
+def says_a_probe_answers(host: Stored) -> bool:
+    return _is(host, "probe-answers")
+
+
+def says_its_probes_fail(host: Stored) -> bool:
+    return _is(host, "probes-silent")
+
+
+def says_only_the_agent_stopped(host: Stored) -> bool:
+    return _is(host, "agent-lost")
