@@ -29,7 +29,7 @@ class CloudContract:
     @pytest.fixture
     def scene(self, shared_scene):
         yield shared_scene
-        shared_scene.mend()
+        shared_scene.repair()
 
     # A host
 
@@ -54,7 +54,7 @@ class CloudContract:
         assert {service.host for service in service_list.services if not service.up} == {scene.source, host}
         assert service_list.conductors_up
 
-    def test_a_last_check_that_objects_sends_nothing(self, scene):
+    def test_a_pre_flight_check_that_objects_sends_nothing(self, scene):
         def objection():
             raise NotSent("no longer wanted")
 
@@ -108,7 +108,7 @@ class CloudContract:
         landed = scene.cloud.guest(guest)
         assert (landed.host, landed.vm_state, landed.task_state) == (destination, "active", None)
 
-    def test_the_scheduler_passes_a_barred_host_by_and_its_service_is_untouched(self, scene):
+    def test_the_scheduler_passes_an_excluded_host_by_and_its_service_is_untouched(self, scene):
         host = scene.others[0]
         scene.cloud.set_excluded(scene.service(host), True, go_ahead)
         assert not scene.service(host).disabled
@@ -137,7 +137,7 @@ class CloudContract:
         assert guest in scene.listed_on(scene.source) - scene.listed_on(dying)
         scene.mark_down(dying)
         second = scene.send(guest, rescuer)
-        scene.mend()
+        scene.repair()
         scene.let_pass(LONG_ENOUGH)
         assert scene.trace(guest).requests == (request, Request(second.id, Stage.FINISHED, rescuer))
         assert (scene.state(guest), scene.runs_on(guest)) == ((rescuer, "active", None), {rescuer})

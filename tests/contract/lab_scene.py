@@ -65,7 +65,7 @@ class LabScene(Scene):
     def stall_conductors(self, stalled=True):
         (self.lab.processes.pause if stalled else self.lab.processes.resume)("nova-conductor")
 
-    def mend(self):
+    def repair(self):
         self.stall_conductors(False)
         if self._is_full:
             self.lab.api.placement("DELETE", BALLAST)

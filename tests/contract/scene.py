@@ -17,7 +17,7 @@ STRANDED = {
 
 
 def go_ahead():
-    """A last check that has no objection."""
+    """A pre-flight check that has no objection."""
 
 
 class Scene(ABC):
@@ -71,7 +71,7 @@ class Scene(ABC):
     def stall_conductors(self, stalled=True): ...
 
     @abstractmethod
-    def mend(self):
+    def repair(self):
         """Undo a test's harm to all but the source and the guests, which is much faster than a new cloud."""
 
     @abstractmethod

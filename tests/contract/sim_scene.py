@@ -64,7 +64,7 @@ class SimScene(Scene):
     def stall_conductors(self, stalled=True):
         self.nova.conductor.set_open(not stalled)
 
-    def mend(self):
+    def repair(self):
         self.stall_conductors(False)
         for host in self.others:
             self.machines[host].room = ROOM

@@ -7,7 +7,7 @@ ONE, TWO, THREE = (f"compute{number}.lab.test" for number in (1, 2, 3))
 
 
 def wanted():
-    """A last check that has no objection."""
+    """A pre-flight check that has no objection."""
 
 
 def service(cloud, host):

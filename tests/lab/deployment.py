@@ -176,12 +176,12 @@ class Deployment:
 
         return self._wait(f"{host} to be {state}", row_in_that_state, seconds)
 
-    def wait_for_reason(self, host, words, seconds=180):
-        def row_with_those_words():
+    def wait_for_code(self, host, code, seconds=180):
+        def row_with_that_code():
             row = self.host_status(host)
-            return row if row and words in row["reason"] else None
+            return row if row and row["code"] == code else None
 
-        return self._wait(f'the status of {host} to say "{words}"', row_with_those_words, seconds)
+        return self._wait(f"{host} to have the code {code}", row_with_that_code, seconds)
 
     def incidents(self):
         return json.loads(self.run("incident", "list", "--json").stdout)

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from tests.lab.rig.api import SECOND_PROJECT
+from tests.lab.rig.hosts import short_name
 from tests.support.waiting import wait_for
 
 
@@ -82,6 +83,12 @@ def powered_off(lab):
 
 def forced_down(lab):
     return sorted(lab.host(name).short_name for name, row in lab.api.services().items() if row["forced_down"])
+
+
+def excluded(deployment):
+    """The hosts that the log says were kept from the scheduler at some time."""
+    lines = deployment.controllers["ha1"].lines()
+    return sorted({short_name(line.subject) for line in lines if line.cause.startswith("Excluded")})
 
 
 def is_about_to_send(line):

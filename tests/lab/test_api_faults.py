@@ -62,9 +62,10 @@ def test_token_expires_while_keystone_stalls_and_status_says_why_until_it_answer
     proxy.refuse(401, service="nova")
 
     lab.host("compute1").crash()
-    host = deployment.wait_for_reason("compute1", "Keystone")
     wait_for("a third login to stall", lambda: len(keystone.hits) >= 3)
+    host = deployment.wait_for_code("compute1", "nova-unread")
     assert (host["state"], host["alert"]) == ("suspect", True)
+    assert "Keystone" in host["reason"]
     assert scenes.powered_off(lab) == lab.evacuate_calls() == []
 
     stopwatch.start()
@@ -87,7 +88,7 @@ def test_of_the_calls_with_no_clear_answer_only_the_one_that_never_reached_nova_
         proxy.stall(seconds=10, **evacuation_of(late)),
         proxy.refuse(502, **evacuation_of(lost)),
     ]
-    # A guest that is still rebuilding when the quiet spell ends is the one that a second call would harm.
+    # A guest that is still rebuilding after the lost-request timeout is one that a second call would harm.
     scenes.hold_rebuilds_on(lab, "compute2")
 
     lab.host("compute1").power_off()

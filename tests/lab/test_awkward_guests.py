@@ -2,13 +2,13 @@
 
 import pytest
 
-from tests.lab import homecoming, scenes
+from tests.lab import readmission, scenes
 
 pytestmark = pytest.mark.slow
 
 
 def test_host_dies_with_guests_paused_suspended_locked_being_stopped_and_being_deleted(lab, deployment):
-    homecoming.configure(deployment)
+    readmission.configure(deployment)
     paused, suspended, locked, stopping, deleting = scenes.watched_guests(deployment, 5)
     lab.act(paused, "pause", until="PAUSED")
     lab.act(suspended, "suspend", until="SUSPENDED")
@@ -18,7 +18,7 @@ def test_host_dies_with_guests_paused_suspended_locked_being_stopped_and_being_d
     lab.act(stopping, "os-stop")
     lab.api.compute("DELETE", f"/servers/{deleting}")
     assert [lab.api.guest(guest).task for guest in (stopping, deleting)] == ["powering-off", "deleting"]
-    homecoming.wait_until_back(deployment, "compute1")
+    readmission.wait_until_back(deployment, "compute1")
 
     wanted = {paused: "SHUTOFF", suspended: "SHUTOFF", locked: "ACTIVE", stopping: "SHUTOFF"}
     assert {guest.id: guest.status for guest in lab.api.guests()} == wanted
@@ -26,30 +26,30 @@ def test_host_dies_with_guests_paused_suspended_locked_being_stopped_and_being_d
     assert lab.api.compute("GET", f"/servers/{locked}")["server"]["locked_reason"] == "hands off"
     assert lab.accepted_calls_per_guest() == dict.fromkeys(wanted, 1)
     assert lab.evacuate_calls(deleting) == []
-    assert homecoming.unfinished(deployment) == []
+    assert readmission.unfinished(deployment) == []
 
 
 def test_owner_presses_start_on_a_dead_host_and_the_guest_runs_once_also_after_it_returns(lab, deployment):
-    homecoming.configure(deployment)
+    readmission.configure(deployment)
     [guest] = scenes.watched_guests(deployment, 1)
     lab.stop(guest)
 
     lab.host("compute1").crash()
     lab.act(guest, "os-start")
     assert lab.api.guest(guest).task == "powering-on"
-    homecoming.wait_until_back(deployment, "compute1")
+    readmission.wait_until_back(deployment, "compute1")
 
     _first_boot, *later = lab.events("guest-start", guest=guest)
     assert {event.host for event in later} == {lab.api.guest(guest).host} != {lab.host("compute1").name}
     assert lab.api.guest(guest).status == "ACTIVE"
     assert lab.queued_for("compute1") == 0
     assert lab.calls_per_guest() == {guest: 1}
-    assert homecoming.unfinished(deployment) == []
+    assert readmission.unfinished(deployment) == []
 
 
 def test_two_members_of_an_anti_affinity_group_lose_their_hosts_together_and_end_apart(lab, deployment):
     dead = ["compute1", "compute2"]
-    homecoming.configure(deployment)
+    readmission.configure(deployment)
     deployment.launch()
     group = lab.server_group("anti-affinity")
     members = [guest for host in dead for guest in lab.boot(host, hints=group)]
@@ -60,16 +60,16 @@ def test_two_members_of_an_anti_affinity_group_lose_their_hosts_together_and_end
     for host in dead:
         lab.host(host).power_off()
     landed = scenes.wait_for_recovery(deployment, members, away_from=dead)
-    homecoming.wait_until_back(deployment, *dead)
+    readmission.wait_until_back(deployment, *dead)
 
     assert len({guest.host for guest in landed.values()}) == 2
     assert lab.running() == {guest.id: {guest.host} for guest in landed.values()}
     assert lab.calls_per_guest() == dict.fromkeys(members, 1)
-    assert homecoming.unfinished(deployment) == []
+    assert readmission.unfinished(deployment) == []
 
 
 def test_guests_with_local_disks_wait_for_their_host_and_are_started_there(lab, deployment):
-    homecoming.configure(deployment, ephemeral_storage="local")
+    readmission.configure(deployment, ephemeral_storage="local")
     running, stopped = scenes.watched_guests(deployment, 2)
     lab.stop(stopped)
     for host in lab.hosts:
@@ -77,21 +77,20 @@ def test_guests_with_local_disks_wait_for_their_host_and_are_started_there(lab, 
     before = lab.api.guests()
 
     lab.host("compute1").power_off()
-    for row in homecoming.wait_for_guests_in(deployment, "skipped", 2):
-        assert row["alert"]
-        assert "ephemeral_storage is local" in row["reason"]
-    homecoming.wait_until_back(deployment, "compute1")
+    for row in readmission.wait_for_guests_in(deployment, "skipped", 2):
+        assert (row["code"], row["alert"]) == ("disk-is-local", True)
+    readmission.wait_until_back(deployment, "compute1")
 
     assert lab.api.guests() == before
     assert lab.running() == {running: {lab.host("compute1").name}}
     assert lab.evacuate_calls() == lab.events("guest-destroy") == []
-    assert homecoming.unfinished(deployment) == []
+    assert readmission.unfinished(deployment) == []
 
 
 def test_scheduler_picks_a_host_on_other_storage_and_the_guests_land_elsewhere_with_their_disks(
     lab, deployment
 ):
-    homecoming.configure(deployment)
+    readmission.configure(deployment)
     running, stopped = guests = scenes.watched_guests(deployment, 2)
     lab.stop(stopped)
     lab.set("compute2", own_storage=1)
@@ -99,9 +98,9 @@ def test_scheduler_picks_a_host_on_other_storage_and_the_guests_land_elsewhere_w
 
     lab.host("compute1").power_off()
     landed = scenes.wait_for_recovery(deployment, guests, away_from=["compute1", "compute2"])
-    homecoming.wait_until_back(deployment, "compute1")
+    readmission.wait_until_back(deployment, "compute1")
 
     assert "InvalidSharedStorage" in deployment.controllers["ha1"].log()
     assert lab.events("spawn-begin", "compute2") == []
     assert (landed[running].status, landed[stopped].status) == ("ACTIVE", "SHUTOFF")
-    assert homecoming.unfinished(deployment) == []
+    assert readmission.unfinished(deployment) == []

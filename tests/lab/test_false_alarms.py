@@ -30,7 +30,7 @@ def test_host_whose_agent_alone_dies_raises_an_alert_and_is_not_fenced(lab, depl
 
     lab.processes.kill("compute1@agent")
     nobody_is_powered_off_for(lab, LONG_ENOUGH_SECONDS)
-    host = deployment.wait_for_reason("compute1", "its agent")
+    host = deployment.wait_for_code("compute1", "agent-lost")
     assert (host["state"], host["alert"]) == ("suspect", True)
 
     lab.processes.restart("compute1@agent")
@@ -80,7 +80,7 @@ def test_four_of_five_hosts_go_silent_and_none_is_powered_off_until_the_brake_is
     for host in silent:
         lab.host(host).crash()
     for host in silent:
-        deployment.wait_for_reason(host, "the storm brake holds its power-off")
+        deployment.wait_for_code(host, "braked")
     nobody_is_powered_off_for(lab, 10)
     status = deployment.run("status").stdout
     assert "4 of 5 hosts are silent" in status

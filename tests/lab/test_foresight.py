@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
-from tests.lab import homecoming, scenes
+from tests.lab import readmission, scenes
 from tests.lab.rig.api import SECOND_PROJECT
 from tests.lab.rig.hosts import short_name
 from tests.support.waiting import wait_for
@@ -47,7 +47,7 @@ def evacuation_forbidden(lab):
 
 
 def test_check_passes_on_a_sound_set_up_and_then_names_five_planted_faults_at_once(lab, deployment):
-    homecoming.configure(deployment)
+    readmission.configure(deployment)
     guests = scenes.watched_guests(deployment, 2)
     before = lab.api.guests(), lab.events()
 
@@ -99,7 +99,7 @@ def boot_mixed_guests(lab):
 
 
 def test_what_plan_predicts_for_each_guest_is_what_then_happens_with_too_little_capacity(lab, deployment):
-    homecoming.configure(deployment, readmit="manual")
+    readmission.configure(deployment, readmit="manual")
     lab.set("compute2", vcpus=2)
     for host in ("compute3", "compute4", "compute5"):
         lab.set_service(host, status="disabled")
@@ -119,7 +119,7 @@ def test_what_plan_predicts_for_each_guest_is_what_then_happens_with_too_little_
     assert not json.loads(deployment.run("audit", "--json").stdout)["room_to_lose_any_host"]
 
     lab.host("compute1").power_off()
-    homecoming.wait_for_guests_in(deployment, "waiting", 1)
+    readmission.wait_for_guests_in(deployment, "waiting", 1)
 
     ended = json.loads(deployment.run("incident", "show", "compute1", "--json").stdout)["guests"]
     assert {row["id"]: row["state"] for row in ended} == {p["id"]: ENDS_AS[p["outcome"]] for p in planned}

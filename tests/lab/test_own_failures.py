@@ -8,7 +8,7 @@ from tests.support.waiting import holds_for, wait_for
 
 pytestmark = pytest.mark.slow
 
-# Longer than the quiet spell that a new controller waits out before its first call.
+# Longer than the lost-request timeout that a new controller waits out before its first call.
 LONG_ENOUGH_SECONDS = 35
 
 

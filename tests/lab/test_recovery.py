@@ -97,10 +97,10 @@ def test_nothing_moves_while_the_bmc_ignores_power_off_and_recovery_goes_on_when
     lab.set("compute1", bmc_ignores_power=1)
 
     lab.host("compute1").crash()
-    host = deployment.wait_for_reason("compute1", "power-off keeps being tried")
+    host = deployment.wait_for_code("compute1", "power-off-fails")
     holds_for("nothing moves", lambda: not lab.evacuate_calls(), seconds=10)
     assert (host["state"], host["alert"]) == ("fencing", True)
-    assert "nothing moves until it is off" in deployment.run("status").stdout
+    assert "Nothing moves until the host is off" in " ".join(deployment.run("status").stdout.split())
     assert scenes.powered_off(lab) == scenes.forced_down(lab) == []
 
     stopwatch.start()
@@ -146,6 +146,6 @@ def test_guests_go_round_a_dead_host_whose_bmc_is_dead_too_while_nova_still_thin
 
     stopwatch.note_recovery()
     assert "compute2" not in scenes.forced_down(lab)
-    assert "barred in Placement" in deployment.controllers["ha1"].log()
+    assert scenes.excluded(deployment) == ["compute2"]
     assert lab.calls_per_guest() == dict.fromkeys(guests, 1)
     assert lab.faults() == []
