@@ -33,7 +33,7 @@ class Controller:
             raise RuntimeError(f"{self.name} is already running")
         own_settings = {"DEFAULT": {"name": self.name}, "http": {"listen": self.listen}}
         config = self.deployment.write_config(f"{self.name}.conf", own_settings)
-        command = (HACONTROLLER, "--config-file", config, "run")
+        command = (self.deployment.program, "--config-file", config, "run")
         self._processes.start(self._process, *command, **self.deployment.environment())
 
     def kill(self):
@@ -69,6 +69,7 @@ class Deployment:
 
     def __init__(self, lab):
         self.lab = lab
+        self.program = HACONTROLLER  # a change holds for what starts from now on
         self.folder = lab.place.folder / "deployment"
         self.folder.mkdir(exist_ok=True)
         self.devices_file = self.folder / "fencing.yaml"
@@ -133,7 +134,7 @@ class Deployment:
     def attach_agents(self):
         for host in self.lab.hosts:
             self.lab.processes.log(f"{host.short_name}@agent").write_text("")
-            host.attach(HACONTROLLER, "--config-file", self.config_file, "agent", "--host", host.short_name)
+            host.attach(self.program, "--config-file", self.config_file, "agent", "--host", host.short_name)
 
     def start_controller(self, name="ha1"):
         if name not in self.controllers:
@@ -150,7 +151,7 @@ class Deployment:
     # Commands
 
     def run(self, *arguments, check=True):
-        command = [HACONTROLLER, "--config-file", self.config_file, *map(str, arguments)]
+        command = [self.program, "--config-file", self.config_file, *map(str, arguments)]
         environment = clean_environment(**self.environment())
         done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=120)
         if check and done.returncode:

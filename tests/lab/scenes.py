@@ -57,6 +57,22 @@ def wait_for_rebuilds_on(lab, host, count):
     return wait_for(f"{count} rebuilds to begin on {host}", begun, seconds=180)
 
 
+def recover_two_at_a_time(deployment):
+    """Returns five guests: two are held mid-rebuild on compute2, and three are not sent yet."""
+    deployment.configure(recovery={"max_in_flight": 2})
+    guests = watched_guests(deployment, 5)
+    hold_rebuilds_on(deployment.lab, "compute2")
+    deployment.lab.host("compute1").power_off()
+    wait_for_rebuilds_on(deployment.lab, "compute2", 2)
+    return guests
+
+
+def go_on_to_the_next_two(lab):
+    hold_rebuilds_on(lab, "compute3")
+    finish_rebuilds_on(lab, "compute2")
+    return wait_for_rebuilds_on(lab, "compute3", 2)
+
+
 def wait_for_calls(lab, count):
     wait_for(f"{count} evacuate calls", lambda: len(lab.evacuate_calls()) >= count, every=0.05)
 

@@ -91,7 +91,7 @@ def test_leader_frozen_while_12_guests_move_wakes_deposed_and_sends_nothing(lab,
 def test_incident_cancelled_with_no_controller_running_and_later_retried_makes_one_call_for_each_guest(
     lab, deployment, stopwatch
 ):
-    guests = recover_two_at_a_time(deployment)
+    guests = scenes.recover_two_at_a_time(deployment)
     deployment.controllers["ha1"].kill()
     wait_for("its leadership to lapse", lambda: deployment.status()["leader"] is None, every=1)
 
@@ -113,8 +113,8 @@ def test_incident_cancelled_with_no_controller_running_and_later_retried_makes_o
 
 
 def test_etcd_loses_its_data_mid_recovery_and_nothing_is_sent_twice(lab, deployment, stopwatch):
-    guests = recover_two_at_a_time(deployment)
-    rebuilding = go_on_to_the_next_two(lab)
+    guests = scenes.recover_two_at_a_time(deployment)
+    rebuilding = scenes.go_on_to_the_next_two(lab)
 
     stopwatch.start()
     lab.etcd.start_empty()
@@ -129,9 +129,9 @@ def test_etcd_loses_its_data_mid_recovery_and_nothing_is_sent_twice(lab, deploym
 def test_etcd_is_restored_from_an_older_snapshot_mid_recovery_and_nothing_is_sent_twice(
     lab, deployment, stopwatch, tmp_path
 ):
-    guests = recover_two_at_a_time(deployment)
+    guests = scenes.recover_two_at_a_time(deployment)
     snapshot = lab.etcd.snapshot(tmp_path / "snapshot")
-    rebuilding = go_on_to_the_next_two(lab)
+    rebuilding = scenes.go_on_to_the_next_two(lab)
 
     stopwatch.start()
     lab.etcd.restore(snapshot)
@@ -141,22 +141,6 @@ def test_etcd_is_restored_from_an_older_snapshot_mid_recovery_and_nothing_is_sen
     assert scenes.powered_off(lab) == scenes.forced_down(lab) == ["compute1"]
     assert lab.calls_per_guest() == dict.fromkeys(guests, 1)
     assert lab.faults() == []
-
-
-def recover_two_at_a_time(deployment):
-    """Returns five guests: two are held mid-rebuild on compute2, and three are not sent yet."""
-    deployment.configure(recovery={"max_in_flight": 2})
-    guests = scenes.watched_guests(deployment, 5)
-    scenes.hold_rebuilds_on(deployment.lab, "compute2")
-    deployment.lab.host("compute1").power_off()
-    scenes.wait_for_rebuilds_on(deployment.lab, "compute2", 2)
-    return guests
-
-
-def go_on_to_the_next_two(lab):
-    scenes.hold_rebuilds_on(lab, "compute3")
-    scenes.finish_rebuilds_on(lab, "compute2")
-    return scenes.wait_for_rebuilds_on(lab, "compute3", 2)
 
 
 def finish_once_rediscovered(deployment, guests, rebuilding):
