@@ -98,9 +98,10 @@ class Leadership:
         self._narrator.tell_outcome(outcome)
         try:
             self.seen.take(outcome)
-        except Exception as error:  # an answer that we cannot make out is no answer
+        except Exception as error:
             self._take_bug(Bug(f"the answer to {outcome.call.label}", error))
-            self.seen.take(Failure(outcome.call, outcome.asked_at, outcome.answered_at, _as_trouble(error)))
+            failure = Failure(outcome.call, outcome.asked_at, outcome.answered_at, _as_trouble(error))
+            self.seen.take_unreadable(failure)
 
     def _take_bug(self, bug: Bug) -> None:
         self.seen.take_bug(bug.key, type(bug.error).__name__, self.now())

@@ -107,7 +107,7 @@ class Process:
                 return
             finally:
                 self.sim.reads.may_postpone = False
-            spent, self._spent = self._spent, 0
+            spent, self._spent = self._spent, 0.0
             self._later(spent, lambda: deliver(outcome))
 
         self._later(0.01 + self.start_delay, work)
@@ -142,7 +142,7 @@ class _Narrator(Narrator):
 
     def tell_bug(self, bug: Bug) -> None:
         super().tell_bug(bug)
-        planted = self._sim.referee.expects_bugs
+        planted = self._sim.referee.expects_bugs and isinstance(bug.error, self._sim.referee.planted_bugs)
         self._sim.referee.require(planted, 4, f"a decision about {bug.key} raised {bug.error!r}")
 
 

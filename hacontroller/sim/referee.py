@@ -42,6 +42,7 @@ class Referee:
         self.ran_twice: set[str] = set()
         self.old_aggregates: list[tuple[float, tuple[Aggregate, ...]]] = []  # with when each was replaced
         self.expects_bugs = False  # an odd fact is about, so a controller may raise
+        self.planted_bugs: type[Exception] = Exception
         self.more_rules: list[Rules] = []
         self.troubled_at = 0.0  # the last moment at which no leader could see and do everything
         self.deleted_at: dict[str, float] = {}

@@ -12,6 +12,7 @@ from hacontroller.sim.faults.plots.catalogue import PLAYED_ALONE, PLOTS
 from hacontroller.sim.faults.plots.script import Plot
 from hacontroller.sim.faults.saboteur import Fault, Saboteur
 from hacontroller.sim.machines import Bmc, Trouble
+from hacontroller.sim.oddities import OddFact
 from hacontroller.sim.referee import BrokenPromise
 from hacontroller.sim.rules.bounds import BoundRules
 from hacontroller.sim.rules.hosts import HostRules
@@ -56,6 +57,7 @@ class Run:
 def run_seed(seed: int) -> Run:
     plot = plot_of(seed)
     sim = clouds.draw_plain_cloud(seed) if plot else clouds.draw_cloud(seed)
+    sim.referee.planted_bugs = OddFact
     silence = SilenceRules(sim)
     for rules in (BoundRules, HostRules, PlacementRules):
         rules(sim)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hacontroller.core.calls.call import Answer, Failure, Outcome
 from hacontroller.core.calls.reads import Probe, ReadAggregates, ReadPower, ReadServices, Survey
@@ -93,6 +93,12 @@ class Observations:
         self.calls.finish(outcome)
         self.news.add(call.subject)
         self.has_news_of_all |= isinstance(call, ReadServices | ReadAggregates)
+
+    def take_unreadable(self, failure: Failure) -> None:
+        """An answer that we cannot make out is no answer. The fault may lie in the one before it."""
+        if isinstance(failure.call, ReadServices):
+            self.reports = replace(self.reports, services={})
+        self.take(failure)
 
     def take_roster(self, roster: Roster, recorded_hosts: Collection[str], now: float) -> None:
         if roster is self._roster and not self.has_news_of_all:

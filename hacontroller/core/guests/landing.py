@@ -16,8 +16,8 @@ from hacontroller.core.safety.traced import Traced
 from hacontroller.core.world import Step, Steps, Wait, World
 
 MAY_HAVE_RUN = (
-    "Its host rebooted while nobody watched, and Nova then recorded the guest as stopped. If it should run, "
-    "start it. If not, dismiss this with `hacontroller incident cancel`."
+    "Its host had rebooted, and Nova may have recorded the guest as stopped for that reason. If it should "
+    "run, start it. If not, dismiss this with `hacontroller incident cancel`."
 )
 
 

@@ -59,10 +59,12 @@ def _filled_in(world: World, bare: Evacuation, incident: Incident, guest: Guest)
         return _continued(world, earlier, incident, bare.state)
     asked = asked_to_run(guest)
     was_running = guest.vm_state == "active" or (guest.vm_state == "resized" and guest.was_powered)
+    host = records.hosts.get(incident.host)
+    after_a_boot = bare.state is GuestState.STAYING or (host is not None and host.has_rebooted)
     filled = replace(
         bare,
         wants_running=was_running if asked is None else asked,
-        may_have_run=bare.state is GuestState.STAYING and guest.vm_state == "stopped" and asked is None,
+        may_have_run=after_a_boot and guest.vm_state == "stopped" and asked is None,
         profile=selection.profile_of(guest),
     )
     return _found(world, filled)

@@ -35,7 +35,8 @@ def begin(world: World, host: Host, reason: Reason, phase: Phase = Phase.BOOT) -
 
 
 def become_up(world: World, host: Host, reason: Reason) -> Step:
-    host = replace(host.reset(), forgotten=False, boot_id=world.evidence.beating[host.name] or host.boot_id)
+    boot_id = world.evidence.beating[host.name] or host.boot_id
+    host = replace(host.reset(), forgotten=False, boot_id=boot_id, has_rebooted=False)
     if host.in_maintenance:
         still = Reason("maintenance", f"{reason.message} The host is still in maintenance.")
         return world.move(host, HostState.MAINTENANCE, still)

@@ -156,6 +156,9 @@ def _in_maintenance(world: World, host: Host) -> Steps:
     evidence, readmit = world.evidence, f"`hacontroller host readmit {host.name}`"
     boot_id = evidence.beating.get(host.name)
     rebooted = bool(host.boot_id) and boot_id not in (None, "", host.boot_id)
+    if rebooted and not host.has_rebooted:
+        yield world.amend(replace(host, has_rebooted=True))
+        return
     down_since = (
         evidence.beating_since[host.name] if rebooted else None if boot_id else _quiet_since(world, host)
     )
@@ -166,7 +169,7 @@ def _in_maintenance(world: World, host: Host) -> Steps:
     yield from looking.list_guests(world, host.name, 5 * _RELIST_SECONDS, down_since)
     listed = looking.guests_of(world, host.name, max_age=ANY_AGE, after=down_since)
     # After a reboot, Nova soon records the guests that ran as stopped.
-    if any(rebooted or guest.vm_state != "stopped" for guest in listed or ()):
+    if any(host.has_rebooted or guest.vm_state != "stopped" for guest in listed or ()):
         way_out = (
             f"It has rebooted. {readmit} starts them." if rebooted else f"To recover them, run {readmit}."
         )
@@ -212,7 +215,7 @@ def _greet(world: World, host: Host, reason: Reason) -> Step:
     if host.absence.since is not None:
         return readmission.begin(world, host, Reason("back", reason.message))
     if host.boot_id and world.evidence.beating[host.name] not in ("", host.boot_id):
-        return readmission.begin(world, host, readmission.REBOOTED)
+        return readmission.begin(world, replace(host, has_rebooted=True), readmission.REBOOTED)
     return readmission.become_up(world, host, reason)
 
 

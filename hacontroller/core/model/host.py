@@ -100,6 +100,8 @@ class Host(Record):
     name: str
     state: HostState = HostState.UNWATCHED
     boot_id: str = ""  # of the boot in which it was last in service
+    # It has booted since, and Nova may have recorded the guests that ran on it as stopped.
+    has_rebooted: bool = False
     incident: str | None = None
     aggregates: tuple[str, ...] = ()  # for the commands, which cannot ask Nova
     order: Order | None = None

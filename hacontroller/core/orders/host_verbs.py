@@ -123,8 +123,7 @@ def forget(records: Records, stamp: Stamp, host: Host) -> Host | None:
             f"The queue of {host.name} holds a request that would harm a guest if it ever booted. "
             "Purge it, and say so with `hacontroller host readmit --queue-purged`."
         )
-    blank = replace(
-        host.reset(), forgotten=True, boot_id="", aggregates=(), devices=Devices(), fencing=Fencing()
-    )
+    blank = replace(host.reset(), forgotten=True, boot_id="", has_rebooted=False)
+    blank = replace(blank, aggregates=(), devices=Devices(), fencing=Fencing())
     message = f"Forgotten by {stamp.owner}. Its record goes when its service is deleted from Nova."
     return move(blank, HostState.UNWATCHED, Reason("forgotten", message), stamp)

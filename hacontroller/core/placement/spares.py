@@ -29,8 +29,9 @@ def enable_spares(world: World) -> Steps:
         return
     spares: dict[str, Permitted] = {}
     for name, service in destinations.services(world).items():
-        is_ours, host = service.disabled_reason.startswith(OLD_MARK), world.records.hosts.get(name)
-        if host and service.disabled and (is_ours or (waiting and destinations.is_a_spare(world, service))):
+        is_ours = service.disabled and service.disabled_reason.startswith(OLD_MARK)
+        host = world.records.hosts.get(name)
+        if host and (is_ours or (waiting and destinations.is_a_spare(world, service))):
             verdict = may_enable(world, host, Enable.SPARE)
             if is_ours:
                 yield from world.send(verdict, every=10)
