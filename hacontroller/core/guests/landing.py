@@ -17,7 +17,8 @@ from hacontroller.core.world import Step, Steps, Wait, World
 
 MAY_HAVE_RUN = (
     "Its host had rebooted, and Nova may have recorded the guest as stopped for that reason. If it should "
-    "run, start it. If not, dismiss this with `hacontroller incident cancel`."
+    "run, start it. If not, dismiss this with `hacontroller incident cancel` once the host is back in "
+    "service."
 )
 
 

@@ -62,9 +62,7 @@ class Sender:
         if answer is None:
             yield from world.ask(trace_of(evacuation), _HELD_POLL_SECONDS if is_held else 0, after)
             if not is_held:
-                unread = unknown(
-                    world, trace_of(evacuation), "guest-unread", "The guest is not sent unseen, and it"
-                )
+                unread = unknown(world, trace_of(evacuation), "guest-unread", "The guest")
                 yield from world.explain(evacuation, replace(unread, needs=None))
         elif answer.value.guest is None:
             yield guests.skip_deleted(world, evacuation)

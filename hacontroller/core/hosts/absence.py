@@ -17,7 +17,7 @@ from hacontroller.core.model.margins import (
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.records import Incident, incident_key
 from hacontroller.core.model.states import GuestState, HostState, IncidentState
-from hacontroller.core.safety import death, signs
+from hacontroller.core.safety import signs
 from hacontroller.core.safety.off_proof import OffProof, prove_off
 from hacontroller.core.safety.power_off import Cut, may_cut_power
 from hacontroller.core.safety.power_on import Boot, may_power_on, quarantine
@@ -67,7 +67,8 @@ def _take_a_word(world: World, host: Host, order: Order) -> Steps:
     if dropped := verdict.contradiction(world, host, order, claim):
         yield dropped
     elif isinstance(proof, OffProof):
-        yield world.move(fencing.with_word(world, host, order.by), host.state, Reason("fenced", f"{claim}."))
+        confirmed = fencing.with_word(world, host, order.by)
+        yield world.move(confirmed, HostState.FENCED, Reason("fenced", f"{claim}."))
     else:
         yield from world.explain(host, proof)
 
@@ -105,7 +106,10 @@ def _alive(world: World, host: Host) -> Steps:
         message = f"The fenced host is running, and could harm guests. It is not powered off. {cut.message}"
         yield from world.explain(host, replace(cut, code=reasons.SHOWS_LIFE, message=message, alert=True))
     else:
-        message = f"The fenced host came on, and could harm guests. Powering it off again. {death.BY_HAND}"
+        message = (
+            "The fenced host came on, and could harm guests. Powering it off again. If that fails, "
+            "power it off by hand and run `hacontroller host confirm-fenced`."
+        )
         yield from world.explain(host, Reason(reasons.SHOWS_LIFE, message, alert=True))
         yield from world.keep_sending(cut, every=2, after=evidence.since)
 
@@ -147,7 +151,11 @@ def quarantined(world: World, host: Host) -> Steps:
     to_send = incident and any(
         e.state is GuestState.PENDING for e in world.records.evacuations_of(incident.id)
     )
-    if host.name in evidence.beating:
+    if word := host.ordered(Verb.CONFIRM_FENCED):
+        yield from _take_a_word(world, host, word)
+    elif host.absence.confirmed_by and host.name in evidence.beating:
+        yield world.amend(fencing.without_word(host))
+    elif host.name in evidence.beating:
         if order or (service and not service.forced_down):
             free = replace(host, absence=replace(host.absence, quarantine=""))
             yield readmission.begin(world, free, Reason("back", "The host is let out of quarantine."))

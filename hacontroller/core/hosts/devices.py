@@ -123,7 +123,7 @@ def trouble(world: World, host: Host) -> Reason | None:
         return wait
     if host.devices.probes_silent:
         message = (
-            "None of its probes answers, so a partition would look like its death. Check its other networks."
+            "None of its probes answers, so they cannot tell a network fault from a failure. Check them."
         )
         return Reason("probes-silent", message, alert=True)
     return None

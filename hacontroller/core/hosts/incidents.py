@@ -139,7 +139,10 @@ def _close(world: World, incident: Incident) -> Steps:
         unreadable = Reason("record-unreadable", f"{count} of its records cannot be read.", alert=True)
         yield from world.explain(incident, unreadable)
     elif any(evacuation.alert for evacuation in evacuations):
-        message = f"Not all is well: {tally(evacuations)}. See `hacontroller incident show {incident.id}`."
+        message = (
+            f"Some guests need a person: {tally(evacuations)}. "
+            f"See `hacontroller incident show {incident.id}`."
+        )
         yield world.move(incident, IncidentState.FAILED, Reason("guests-left", message, alert=True))
     else:
         message = f"Finished after {world.now - incident.opened_at:.1f} s: {tally(evacuations)}."

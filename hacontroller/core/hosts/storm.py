@@ -48,7 +48,7 @@ def _cool_down(world: World, brake: Brake) -> Steps:
     if brake.calm_since is None:
         seconds = world.policy.storm_cooldown_seconds
         message = (
-            f"Few hosts are silent now. It lets go in {seconds:g} s, or at `hacontroller storm release`."
+            f"Few hosts are silent now. The brake ends in {seconds:g} s, or at `hacontroller storm release`."
         )
         yield world.move(
             replace(brake, calm_since=world.now), brake.state, Reason("cooling", message, alert=True)

@@ -2,20 +2,21 @@
 
 from dataclasses import replace
 
-from hacontroller.core.calls.call import Answer
+from hacontroller.core.calls.call import CLOUD, Answer
+from hacontroller.core.calls.reads import ReadGroups
 from hacontroller.core.calls.writes import PowerOff
 from hacontroller.core.hosts import devices, fencing, looking, signals
 from hacontroller.core.model.facts import Power
 from hacontroller.core.model.host import Host, Order, Verb
 from hacontroller.core.model.margins import ROUTINE_AGE
-from hacontroller.core.model.reasons import Reason
+from hacontroller.core.model.reasons import NO_DEVICE, WRONG_DEVICE, Reason
 from hacontroller.core.model.states import HostState, IncidentState
 from hacontroller.core.safety import death, holds, signs
 from hacontroller.core.safety.off_proof import OffProof, off_run, prove_off
 from hacontroller.core.safety.power_off import Cut, may_cut_power
 from hacontroller.core.world import Step, Steps, Wait, World
 
-_ONE_SIGNAL = Reason("one-signal", "One of its two signals went on after the other had stopped.")
+_ONE_SIGNAL = Reason("one-signal", "Its heartbeat and its reports to Nova did not stop together.")
 
 
 def judge(world: World, host: Host) -> Steps:
@@ -69,6 +70,8 @@ def _look(world: World, host: Host) -> Steps:
     )  # BMCs run out of sessions
     yield from looking.read_power(world, host, every, after)
     yield from looking.probe(world, host, every=2)
+    if off_run(world, host):  # its guests are about to be sent, and need not then wait for this
+        yield from world.ask(ReadGroups(CLOUD), every=60)
 
 
 def _take_a_word(world: World, host: Host, order: Order, claim: str) -> Steps:
@@ -91,7 +94,9 @@ def _cut_power(world: World, host: Host, why: Cut) -> Steps:
     evidence, after = world.evidence, signs.watched_from(world, host)
     verdict = may_cut_power(world, host, why)
     last = evidence.last_write(PowerOff, host.name, after)
-    if isinstance(verdict, Wait):
+    if isinstance(verdict, Wait) and verdict.code in (NO_DEVICE, WRONG_DEVICE):
+        yield from world.explain(host, replace(verdict, message=f"{verdict.message} {death.BY_HAND}"))
+    elif isinstance(verdict, Wait):
         yield from world.explain(host, verdict)
     elif host.state is HostState.FENCING and isinstance(last, Answer) and last.value.power is not Power.OFF:
         message = f"Nothing moves until the host is off. Power-off keeps being tried: {last.value.detail}."

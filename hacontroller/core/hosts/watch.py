@@ -171,7 +171,7 @@ def _in_maintenance(world: World, host: Host) -> Steps:
     # After a reboot, Nova soon records the guests that ran as stopped.
     if any(host.has_rebooted or guest.vm_state != "stopped" for guest in listed or ()):
         way_out = (
-            f"It has rebooted. {readmit} starts them." if rebooted else f"To recover them, run {readmit}."
+            f"It has rebooted. {readmit} checks them." if rebooted else f"To recover them, run {readmit}."
         )
         message = f"The host is in maintenance, and its guests may be down. {way_out}"
         yield from world.explain(host, Reason("down-in-maintenance", message, alert=True))

@@ -12,10 +12,12 @@ IN_SERVICE = "in-service"
 MAY_HAVE_STARTED = "may-have-started"
 MIGRATING = "migrating"
 MOVED_ALREADY = "moved-already"
+NO_DEVICE = "no-device"
 QUARANTINED = "quarantined"
 REQUEST_UNDER_WAY = "request-under-way"
 SHELVED = "shelved"
 SHOWS_LIFE = "shows-life"
+WRONG_DEVICE = "wrong-device"
 
 
 @dataclass(frozen=True)

@@ -41,14 +41,12 @@ def members_of(records: Records, aggregate: str) -> list[str]:
 
 def confirm_fenced(records: Records, stamp: Stamp, host: Host) -> Host | None:
     reason = Reason("ordered", f"{stamp.owner} confirms that the host is off.")
-    if host.state is HostState.FENCED:
+    if host.state in (HostState.FENCED, HostState.QUARANTINED):
         if host.absence.confirmed_by or (host.order and host.order.verb is Verb.CONFIRM_FENCED):
             return None
         return move(
             replace(host, order=Order(Verb.CONFIRM_FENCED, stamp.owner, stamp.now)), host.state, reason, stamp
         )
-    if host.state is HostState.QUARANTINED:
-        return None
     if host.state is HostState.UP:
         raise UserError(
             f"{host.name} is {host.state.value}, so nothing was confirmed. If it has only just gone off, "

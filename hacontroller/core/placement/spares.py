@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from hacontroller.core.calls.call import CLOUD
+from hacontroller.core.calls.reads import ReadCapacity
 from hacontroller.core.calls.writes import SetService
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.facts import Aggregate
@@ -16,6 +18,7 @@ from hacontroller.core.world import Permitted, Step, Steps, World
 
 # The first release disabled a host that failed rebuilds, with this reason. Such a host is enabled again.
 OLD_MARK = "hacontroller: it fails rebuilds: "
+_CAPACITY_POLL_SECONDS = 10
 _SPARE_SECONDS = 20  # for Nova and Placement to show the last spare, before the next is enabled
 
 
@@ -23,7 +26,7 @@ def enable_spares(world: World) -> Steps:
     waiting = [
         evacuation
         for evacuation in world.records.open_evacuations.values()
-        if evacuation.state is GuestState.WAITING and evacuation.retry.needs_capacity
+        if _has_nowhere_to_go(world, evacuation)
     ]
     if not waiting and world.evidence.news is not None:
         return
@@ -38,7 +41,17 @@ def enable_spares(world: World) -> Steps:
             elif isinstance(verdict, Permitted):
                 spares[name] = verdict
     if spares and not _one_was_just_enabled(world):
+        yield from world.ask(ReadCapacity(CLOUD), _CAPACITY_POLL_SECONDS)
         yield from _enable_one(world, waiting, spares)
+
+
+def _has_nowhere_to_go(world: World, evacuation: Evacuation) -> bool:
+    if evacuation.state is GuestState.WAITING and evacuation.retry.needs_capacity:
+        return True
+    if evacuation.state is not GuestState.PENDING or not evacuation.retry.setbacks:
+        return False
+    untried = destinations.services(world).keys() - {setback.host for setback in evacuation.retry.setbacks}
+    return not any(destinations.is_in_service(world, name) for name in untried)
 
 
 def _one_was_just_enabled(world: World) -> bool:

@@ -9,11 +9,12 @@ from hacontroller.core.model.margins import (
     REPORT_SLACK_SECONDS,
     SERVICES_AGE,
 )
+from hacontroller.core.model.states import HostState
 from hacontroller.core.safety import signs
 from hacontroller.core.safety.gate import unknown
 from hacontroller.core.world import Wait, World
 
-BY_HAND = "If it is dead, power it off by hand and run `hacontroller host confirm-fenced`."
+BY_HAND = "To recover its guests, power it off by hand and run `hacontroller host confirm-fenced`."
 
 
 def no_heartbeat(world: World) -> Wait:
@@ -27,7 +28,11 @@ def fresh_reports(world: World) -> Reports | None:
 
 
 def silence_is_long(world: World, host: Host) -> Wait | None:
-    return no_heartbeat(world) if world.evidence.silence(host.name) < world.policy.silence_seconds else None
+    if world.evidence.silence(host.name) >= world.policy.silence_seconds:
+        return None
+    if host.order or host.state is HostState.FENCED or host.name in world.evidence.stopped_cleanly:
+        return Wait("no-heartbeat", f"Waiting until {host.name} has been silent for long enough.")
+    return no_heartbeat(world)
 
 
 def was_not_shut_down(world: World, host: Host) -> Wait | None:

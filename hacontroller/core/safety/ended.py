@@ -93,7 +93,8 @@ def no_holder_can_start_it(world: World, traced: Traced) -> Wait | None:
             latest = traced.requests[-1]
             message = (
                 f"{name} has its request, and has not {'finished' if latest.destination else 'begun'} the "
-                f"rebuild. Look at nova-compute there, or run `hacontroller host evacuate {name}`."
+                f"rebuild. Look at nova-compute there. `hacontroller host evacuate {name}` would power that "
+                "host off, and move all its guests."
             )
             return may_hide_a_start(latest) or Wait("rebuild-unfinished", message, brief=True)
         if isinstance(proof := prove_still_off(world, name), Wait):

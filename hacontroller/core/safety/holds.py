@@ -4,8 +4,9 @@ from hacontroller.core.calls.call import CLOUD
 from hacontroller.core.calls.reads import ReadAggregates, ReadServices
 from hacontroller.core.model.host import Host
 from hacontroller.core.model.margins import AGGREGATES_AGE, SEND_DEADLINE_SECONDS, SERVICES_AGE
+from hacontroller.core.model.reasons import NO_DEVICE, WRONG_DEVICE
 from hacontroller.core.model.records import BRAKE_KEY, Incident
-from hacontroller.core.model.states import IncidentState
+from hacontroller.core.model.states import HostState, IncidentState
 from hacontroller.core.safety import signs
 from hacontroller.core.safety.gate import unknown
 from hacontroller.core.world import Wait, World
@@ -26,7 +27,7 @@ def not_cancelled(world: World, host: Host) -> Wait | None:
 
 
 def not_in_maintenance(world: World, host: Host) -> Wait | None:
-    if host.in_maintenance:
+    if host.in_maintenance or host.state is HostState.MAINTENANCE:
         message = f"{host.name} is in maintenance until `hacontroller host readmit {host.name}`."
         return Wait("maintenance", message, alert=True)
     return None
@@ -75,7 +76,7 @@ def nova_shows_our_mark(world: World, host: Host) -> Wait | None:
 def has_a_device(world: World, host: Host) -> Wait | None:
     if world.evidence.device_of(host.name) is None:
         message = f"{host.name} has no fence device, so it cannot be fenced. Add it to the devices file."
-        return Wait("no-device", message, alert=True)
+        return Wait(NO_DEVICE, message, alert=True)
     return None
 
 
@@ -83,9 +84,9 @@ def device_is_its_own(world: World, host: Host) -> Wait | None:
     if host.devices.wrong_levels:
         message = (
             f"The fence device of {host.name} read off while the host was alive, so it is another "
-            "machine's. Correct the devices file and restart the controllers."
+            "machine's. Correct the devices file and reload the controllers."
         )
-        return Wait("wrong-device", message, alert=True)
+        return Wait(WRONG_DEVICE, message, alert=True)
     return None
 
 

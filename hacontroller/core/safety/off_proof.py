@@ -5,8 +5,10 @@ from enum import Enum
 
 from hacontroller.core.calls.reads import Probe, ReadPower
 from hacontroller.core.evidence.power import OffRun
+from hacontroller.core.model.facts import Power
 from hacontroller.core.model.host import Host, Verb
 from hacontroller.core.model.margins import (
+    ANY_AGE,
     DEVICE_TRIED_AGE,
     NOVA_DOWN_SECONDS,
     OFF_AGE,
@@ -52,7 +54,9 @@ def device_does_not_say_on(world: World, host: Host) -> Wait | None:
 def device_says_off_steadily(world: World, host: Host) -> Wait | None:
     evidence, run = world.evidence, off_run(world, host)
     read = ReadPower(host.name, evidence.device_of(host.name) or "")
-    if run is None and evidence.fell_short(ReadPower, host.name):
+    last = evidence.read(ReadPower, host.name, max_age=ANY_AGE, after=signs.off_since(world, host))
+    only_an_outlet = last is not None and last.value.power is Power.ON
+    if run is None and (only_an_outlet or evidence.fell_short(ReadPower, host.name)):
         message = f"The fence device of {host.name} does not answer, so nothing shows that the host is off."
         return Wait("device-silent", f"{message} {death.BY_HAND}", alert=True, needs=read)
     if run is None:
@@ -69,7 +73,10 @@ def device_was_asked(world: World, host: Host) -> Wait | None:
     """People mistake one rack for another, so the device and the probes get their chance to show life."""
     device, after = world.evidence.device_of(host.name), signs.watched_from(world, host)
     for read in (ReadPower(host.name, device), Probe(host.name, device)) if device else ():
-        if not world.evidence.was_tried(type(read), host.name, max_age=DEVICE_TRIED_AGE, after=after):
+        is_known = isinstance(read, Probe) and signs.probing(world, host.name, after)
+        if not (
+            is_known or world.evidence.was_tried(type(read), host.name, max_age=DEVICE_TRIED_AGE, after=after)
+        ):
             return Wait(
                 "asking-device", f"{host.name} is said to be off. Asking its device once more.", needs=read
             )

@@ -2,10 +2,17 @@
 
 from enum import Enum
 
-from hacontroller.core.calls.reads import AskHypervisor, ListGuests
+from hacontroller.core.calls.call import CLOUD
+from hacontroller.core.calls.reads import AskHypervisor, ListGuests, ReadServices
 from hacontroller.core.calls.writes import PowerOff
 from hacontroller.core.model.host import Host, Verb
-from hacontroller.core.model.margins import HOST_CONTENTS_AGE, KEY_LINGERS_SECONDS, ORDER_SECONDS
+from hacontroller.core.model.margins import (
+    ANY_AGE,
+    HOST_CONTENTS_AGE,
+    KEY_LINGERS_SECONDS,
+    ORDER_SECONDS,
+    SERVICES_AGE,
+)
 from hacontroller.core.model.reasons import IN_SERVICE
 from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, incident_key
 from hacontroller.core.safety import death, holds, power_on, signs
@@ -33,8 +40,12 @@ def order_stands(world: World, host: Host) -> Wait | None:
 
 
 def nova_holds_it_down(world: World, host: Host) -> Wait | None:
-    service = signs.service_of(world, host.name)
-    if signs.is_marked_down(world, host) or (service and service.forced_down):
+    """While Nova cannot be read its last word stands, since waiting would let the host run a guest twice."""
+    max_age = ANY_AGE if world.evidence.trouble(ReadServices, CLOUD) else SERVICES_AGE
+    service = world.evidence.service(host.name, max_age=max_age)
+    if service is None:
+        return holds.nova_lists_it(world, host) or NOVA_UNREAD
+    if service.forced_down or signs.is_marked_down(world, host, max_age):
         return None
     return Wait(IN_SERVICE, "The host is running, and Nova does not hold it down.")
 
@@ -96,7 +107,7 @@ CUT_POWER: Gate[Host] = Gate(
     Rule(2, death.probes_were_run, only=(Cut.FAILURE,)),
     Rule(2, death.no_dump_is_running, only=(Cut.FAILURE,)),
     Rule(2, death.no_probe_answers, only=(Cut.FAILURE,)),
-    Rule(2, holds.nova_lists_it, unless=(Cut.ORDER, Cut.PACEMAKER)),
+    Rule(2, holds.nova_lists_it, only=(Cut.FAILURE, Cut.RESTART)),
     Rule(2, death.report_is_overdue, only=(Cut.FAILURE,)),
     Rule(2, death.others_are_heard, only=(Cut.FAILURE,)),
     Rule(2, death.nova_has_been_readable, only=(Cut.FAILURE,)),

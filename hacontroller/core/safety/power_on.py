@@ -61,6 +61,15 @@ def no_stale_request_is_recorded(world: World, host: Host) -> Wait | None:
     return None
 
 
+def queue_is_accounted_for(world: World, host: Host) -> Wait | None:
+    """If we did not see its service before our mark, the records of what its queue holds are lost too."""
+    order = host.ordered(Verb.READMIT)
+    if world.evidence.can_recall or host.absence.service_before or (order and order.queue_purged):
+        return None
+    message = f"The records of what its queue holds were lost. {_purge(world, host)}"
+    return Wait("stale-request", message, alert=True)
+
+
 def queue_is_clean(world: World, host: Host) -> Wait | None:
     """By the last look, however old. `queue_was_just_read` asks for a new one when all else is ready."""
     return _look_at_queue(world, host, ANY_AGE)
@@ -165,6 +174,7 @@ POWER_ON: Gate[Host] = Gate(
     Rule(1, holds.not_cancelled, unless=(Boot.PACEMAKER,)),
     Rule(1, queue_is_clean, only=(Boot.READMISSION,)),
     Rule(1, no_stale_request_is_recorded, only=(Boot.READMISSION,)),
+    Rule(1, queue_is_accounted_for, only=(Boot.READMISSION,)),
     # It is ours to switch on.
     Rule(1, readmission_is_wanted, unless=(Boot.PACEMAKER,)),
     Rule(1, holds.not_in_maintenance),

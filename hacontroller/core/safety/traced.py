@@ -92,7 +92,7 @@ def may_hide_a_start(request: Request) -> Wait | None:
     if request.stage is Stage.FAILED and not request.failed_before_start:
         message = (
             f"The rebuild on {request.destination} failed late ({request.error}), so the guest may be "
-            "running there. Look at that host before you evacuate the guest by hand."
+            "running there. Destroy any copy on that host, and then evacuate the guest by hand."
         )
         return Wait(reasons.MAY_HAVE_STARTED, message, alert=True)
     return None
