@@ -1,7 +1,7 @@
 """Beginnings and endings that several scenarios have in common."""
 
 from hacontroller.core.model.facts import Aggregate
-from hacontroller.sim.machines import Trouble
+from hacontroller.sim.machines import QUICKEST_RESET_SECONDS, Trouble
 from hacontroller.sim.scenarios import WARM_UP_SECONDS
 from tests.scenarios.stage import cloud, evacuation, host, recover, runs_on, wait
 
@@ -63,8 +63,22 @@ def incident(sim, name="compute1"):
 
 
 def alert(record):
-    """What the operator is called to look at, or nothing."""
-    return record["reason"] if record["alert"] else ""
+    """The code of what the operator is called to look at, or nothing."""
+    return record["code"] if record["alert"] else ""
+
+
+def alerts(sim):
+    return {key: alert(record) for key, record in sim.referee.stored.items() if record["alert"]}
+
+
+def notices(sim):
+    """Their words, since they all share one code."""
+    record = sim.referee.stored.get("notices")
+    return record["reason"] if record and record["alert"] else ""
+
+
+def codes(record):
+    return [event["code"] for event in record["history"]]
 
 
 def told(record):
@@ -77,6 +91,22 @@ def destinations(sim, guest="guest-1"):
 
 def disabled_hosts(sim):
     return [name for name, service in sim.nova.services.items() if service.disabled]
+
+
+def excluded(sim):
+    return [name for name, service in sim.nova.services.items() if service.barred]
+
+
+def let_time_pass(sim, seconds):
+    """With the coarsest ticks that leave no gap in the leader's view."""
+    usual, sim.tick_seconds = sim.tick_seconds, 2.5
+    sim.run(seconds)
+    sim.tick_seconds = usual
+
+
+def reset(sim, name="compute1"):
+    """A reboot that is over before the host can be fenced."""
+    sim.machines[name].reboot(QUICKEST_RESET_SECONDS)
 
 
 def dies_as_the_calls_go_out(sim, name, trouble=None):
@@ -103,7 +133,7 @@ def come_back(sim, *names, seconds=900):
 
 
 def stays_off(sim, name="compute1", seconds=120):
-    """Returns what the operator is told about it."""
+    """Returns its alert."""
     assert not sim.run_until(lambda: sim.machines[name].powered, seconds, every=1), "\n".join(sim.story())
     return alert(host(sim, name))
 

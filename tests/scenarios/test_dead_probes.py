@@ -1,4 +1,4 @@
-"""A probe that has stopped answering for a live host is no witness of that host's death."""
+"""A probe that has stopped answering for a live host is no signal of that host's death."""
 
 from dataclasses import replace
 
@@ -26,24 +26,24 @@ def block_probes(monkeypatch):
 def test_a_live_host_whose_probes_fall_silent_raises_an_alert_until_one_answers(sim, monkeypatch):
     block_probes(monkeypatch)
     wait(sim, lambda: host(sim)["alert"], seconds=sim.policy.device_check_seconds + 60)
-    assert ("none of its probes" in alert(host(sim)), host(sim)["probes_proven"]) == (True, False)
+    assert (alert(host(sim)), host(sim)["probes_proven"]) == ("probes-silent", False)
     monkeypatch.undo()
     wait(sim, lambda: host(sim)["probes_proven"] and not host(sim)["alert"], seconds=70)
 
 
-def test_probes_that_were_silent_while_it_reported_do_not_second_nova(sim, monkeypatch):
+def test_probes_that_were_silent_while_it_reported_do_not_confirm_a_failure(sim, monkeypatch):
     block_probes(monkeypatch)
     suffer(sim, Trouble.AGENT_DEAD)
     sim.run(90)
     suffer(sim, Trouble.NOVA_DEAD)
     sim.run(120)
     assert sim.referee.powered_off == []
-    assert "confirm-fenced" in alert(host(sim))
+    assert alert(host(sim)) == "agent-lost"
 
 
 def test_one_dropped_round_of_probes_changes_nothing(sim, monkeypatch):
     block_probes(monkeypatch)
-    view = sim.leader.controller.leadership.view
-    wait(sim, lambda: view.unanswering_since, seconds=sim.policy.device_check_seconds + 10)
+    seen = sim.leader.controller.leadership.seen
+    wait(sim, lambda: seen.unanswering_since, seconds=sim.policy.device_check_seconds + 10)
     monkeypatch.undo()
     assert not sim.run_until(lambda: host(sim)["alert"] or not host(sim)["probes_proven"], 90)

@@ -6,6 +6,7 @@ from hacontroller.core.orders import host_verbs
 from hacontroller.sim.machines import Bmc, Trouble
 from tests.scenarios.scenes import (
     alert,
+    codes,
     come_back,
     disabled_hosts,
     go_off,
@@ -14,11 +15,11 @@ from tests.scenarios.scenes import (
     host_becomes,
     incident,
     leftovers,
+    notices,
     order,
     quick_cloud,
     stays_off,
     suffer,
-    told,
     unwatched_cloud,
     watch,
 )
@@ -32,7 +33,7 @@ def test_a_host_with_twenty_guests_goes_off_and_gets_one_call_for_each_at_once()
     recover(sim)
     assert calls(sim) == [1] * 20
     assert sim.referee.first_call_at - died_at < 8
-    assert "already off" in told(host(sim))
+    assert (sim.referee.powered_off, "powering-off" in codes(host(sim))) == ([], False)
 
 
 def test_a_host_that_goes_silent_with_its_power_on_is_powered_off_first():
@@ -51,7 +52,8 @@ def test_nothing_moves_while_the_bmc_ignores_power_off_and_all_goes_on_when_it_o
     hang(sim)
     sim.run(200)
     assert (calls(sim), sim.nova.services["compute1"].forced_down) == ([0], False)
-    assert "the BMC still says on" in alert(host(sim))
+    assert alert(host(sim)) == "power-off-fails"
+    assert "the BMC still says on" in host(sim)["reason"]
     sim.machines["compute1"].bmc = Bmc.WORKS
     recover(sim)
     assert calls(sim) == [1]
@@ -62,7 +64,7 @@ def test_a_host_whose_agent_alone_dies_is_not_fenced():
     suffer(sim, Trouble.AGENT_DEAD)
     sim.run(120)
     assert (sim.referee.powered_off, calls(sim)) == ([], [0])
-    assert "agent" in alert(host(sim))
+    assert alert(host(sim)) == "agent-lost"
     sim.machines["compute1"].recover_from(Trouble.AGENT_DEAD)
     assert alert(host_becomes(sim, "up")) == ""
 
@@ -95,10 +97,10 @@ def test_a_host_that_never_had_an_agent_is_reported_and_never_fenced():
     hang(watch(sim))
     sim.run(150)
     assert (host(sim)["state"], sim.referee.powered_off, calls(sim)) == ("unwatched", [], [0])
-    assert "no agent" in alert(host(sim))
+    assert alert(host(sim)) == "down-unwatched"
 
 
-def test_a_goodbye_is_no_failure_and_nor_is_the_shutdown_of_an_empty_host():
+def test_a_clean_stop_is_no_failure_and_nor_is_the_shutdown_of_an_empty_host():
     sim = quick_cloud()
     suffer(sim, Trouble.AGENT_STOPPED, "compute1", "compute2")
     sim.run(5)
@@ -114,7 +116,7 @@ def test_a_host_that_is_shut_down_with_guests_on_it_is_evacuated_and_left_off():
     sim.run(5)
     go_off(sim)
     recover(sim)
-    assert "shut down" in stays_off(sim)
+    assert stays_off(sim) == "readmit-needed"
 
 
 @pytest.mark.parametrize("resumes_guests", [False, True])
@@ -126,7 +128,7 @@ def test_a_host_that_rebooted_before_it_was_fenced_has_its_guests_started_in_pla
     guest_becomes(sim, "done")
     come_back(sim)
     assert (calls(sim), sim.referee.powered_off, leftovers(sim)) == ([0, 0], [], [])
-    assert "rebooted" in told(host(sim))
+    assert "rebooted" in codes(host(sim))
 
 
 def test_a_reboot_that_no_controller_saw_is_known_by_the_boot_id():
@@ -142,11 +144,11 @@ def test_a_reboot_that_no_controller_saw_is_known_by_the_boot_id():
 def test_a_device_that_read_off_while_its_host_lived_is_never_believed():
     sim = unwatched_cloud()
     sim.machines["compute1"].bmc = Bmc.ANOTHER_MACHINES
-    wait(watch(sim), lambda: "another machine's" in alert(host(sim)))
+    wait(watch(sim), lambda: alert(host(sim)) == "wrong-device")
     hang(sim)
     sim.run(120)
     assert (calls(sim), sim.referee.powered_off) == ([0], [])
-    assert "devices file" in alert(host(sim))
+    assert alert(host(sim)) == "wrong-device"
 
 
 @pytest.mark.parametrize("sign_of_life", ["a report", "a probe"])
@@ -170,7 +172,7 @@ def test_two_hosts_lose_their_feed_and_their_bmcs_and_one_confirmation_recovers_
     go_off(sim, *rack)
     sim.run(120)
     assert calls(sim) == [0] * 4
-    assert all("confirm-fenced" in alert(host(sim, name)) for name in rack)
+    assert [alert(host(sim, name)) for name in rack] == ["power-off-fails"] * 2
     order(sim, host_verbs.confirm_fenced, *rack)
     recover(sim)
     assert calls(sim) == [1] * 4
@@ -184,12 +186,12 @@ def test_a_confirmation_of_the_wrong_host_is_outweighed_by_its_bmc():
     order(sim, host_verbs.confirm_fenced)
     sim.run(40)
     assert host(sim)["state"] == "suspect"
-    assert "shows life" in told(host(sim))
+    assert "order-dropped" in codes(host(sim))
 
 
 @pytest.mark.parametrize("first", [Trouble.AGENT_DEAD, Trouble.NOVA_DEAD])
 @pytest.mark.parametrize("has_probe", [False, True])
-def test_after_one_witness_is_lost_silent_probes_or_a_person_must_second_the_other(first, has_probe):
+def test_after_one_signal_is_lost_silent_probes_or_a_person_must_confirm_the_other(first, has_probe):
     sim = unwatched_cloud()
     sim.machines["compute1"].has_probe = has_probe
     suffer(watch(sim), first)
@@ -198,7 +200,7 @@ def test_after_one_witness_is_lost_silent_probes_or_a_person_must_second_the_oth
     sim.run(90)
     assert sim.referee.powered_off == ["compute1"] * has_probe
     if not has_probe:
-        assert "confirm-fenced" in alert(host(sim))
+        assert alert(host(sim)) == ("agent-lost" if first is Trouble.AGENT_DEAD else "nova-compute-lost")
         go_off(sim)
         order(sim, host_verbs.confirm_fenced)
     recover(sim)
@@ -208,7 +210,7 @@ def test_while_live_hosts_report_late_a_power_off_waits_for_novas_own_verdict():
     sim = unwatched_cloud()
     sim.nova.report_interval = 30
     watch(sim).run(90)
-    assert "report_interval" in alert(sim.referee.stored["notices"])
+    assert "report_interval" in notices(sim)
     hang(sim)
     wait(sim, lambda: not sim.nova.is_up("compute1"))
     assert sim.referee.powered_off == []
@@ -221,7 +223,7 @@ def test_a_silent_host_that_answers_on_another_network_is_spared_until_that_stop
     suffer(watch(sim), Trouble.CUT_OFF)
     sim.run(120)
     assert sim.referee.powered_off == []
-    assert "its storage address" in alert(host(sim))
+    assert alert(host(sim)) == "probe-answers"
     hang(sim)
     recover(sim)
 
@@ -236,7 +238,7 @@ def test_a_crash_dump_is_left_to_finish():
     panic(sim)
     sim.run(150)
     assert sim.referee.powered_off == []
-    assert "crash dump" in host(sim)["reason"]
+    assert host(sim)["code"] == "dumping"
     sim.machines["compute1"].reboot()
     recover(sim)
 
@@ -263,7 +265,7 @@ def test_guests_wait_after_fencing_for_the_storage_locks_to_lapse():
     host_becomes(sim, "fenced")
     sim.run(40)
     assert calls(sim) == [0]
-    assert "locks" in incident(sim)["reason"]
+    assert incident(sim)["code"] == "storage-locks"
     recover(sim, seconds=20)
 
 
@@ -285,4 +287,4 @@ def test_a_dead_nova_compute_on_a_live_host_raises_an_alert_and_draws_no_guest()
     go_off(sim)
     recover(sim)
     assert (calls(sim), sim.referee.powered_off) == ([1] * 4, [])
-    assert "nova-compute" in alert(host(sim, "compute2"))
+    assert alert(host(sim, "compute2")) == "nova-compute-down"

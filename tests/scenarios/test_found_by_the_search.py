@@ -11,12 +11,14 @@ from hacontroller.errors import UserError
 from hacontroller.sim.api import Weather
 from hacontroller.sim.faults.services import restore_etcd
 from hacontroller.sim.machines import Bmc, Trouble
+from tests.scenarios.scenes import alert
 from tests.scenarios.stage import calls, cloud, evacuation, host, recover, runs_on, wait
 
 
 def test_a_request_that_waited_out_stalled_conductors_is_not_taken_for_lost_on_an_old_reading():
     for stall in range(40, 75, 5):  # so that one of them ends just after a reading
         sim = cloud(guests=1, rebuild_timeout=30)
+        sim.tick_seconds = 1
         sim.nova.conductor.set_open(False)
         for machine in sim.machines.values():
             machine.spawn_seconds = 200
@@ -77,7 +79,7 @@ def test_a_guest_whose_state_was_reset_while_it_spawned_is_not_sent_again():
     guest.vm_state, guest.task_state = "error", None
     sim.run(120)
     assert evacuation(sim)["state"] == "stalled"
-    assert "may be running it" in evacuation(sim)["reason"]
+    assert alert(evacuation(sim)) == "may-have-started"
     assert calls(sim) == [1]
 
 
@@ -108,7 +110,7 @@ def test_a_host_that_fails_again_on_its_way_back_remembers_which_requests_are_de
     assert calls(sim) == [2]
 
 
-def test_a_host_that_is_to_be_quarantined_and_has_the_only_room_says_how_to_let_it_back():
+def test_a_host_that_is_to_be_quarantined_and_has_the_only_capacity_says_how_to_let_it_back():
     sim = cloud(guests=1, settle_seconds=0)
     sim.tick_seconds = 1
     for machine in sim.machines.values():
@@ -117,8 +119,8 @@ def test_a_host_that_is_to_be_quarantined_and_has_the_only_room_says_how_to_let_
     wait(sim, lambda: host(sim)["state"] == "returning")
     wait(sim, lambda: host(sim)["state"] == "up")
     sim.machines["compute1"].power_off()
-    wait(sim, lambda: "hacontroller host readmit compute1" in host(sim)["reason"])
-    assert host(sim)["alert"]
+    wait(sim, lambda: alert(host(sim)) == "quarantined")
+    assert "hacontroller host readmit compute1" in host(sim)["reason"]
 
 
 def test_a_host_cannot_be_forgotten_before_its_guests_are_listed():
@@ -167,8 +169,8 @@ def test_a_host_whose_record_is_lost_on_its_way_back_asks_for_the_restart_that_w
     restore_etcd(sim, age=math.inf)
     wait(sim, lambda: host(sim)["state"] == "returning")
     sim.operator.order_hosts(host_verbs.readmit, ["compute1"])
-    wait(sim, lambda: "its power is yours" in host(sim)["reason"], seconds=60)
-    assert host(sim)["alert"]
+    wait(sim, lambda: alert(host(sim)) == "evacuations-open", seconds=60)
+    assert sim.machines["compute1"].powered
 
 
 @pytest.mark.parametrize("source_relapses", [False, True])
@@ -201,7 +203,7 @@ def test_an_order_to_evacuate_does_not_believe_a_device_that_is_known_to_be_anot
     sim.run(30)
     sim.operator.order_hosts(host_verbs.evacuate, ["compute1"])
     sim.run(30)
-    assert "another machine's" in host(sim)["reason"]
+    assert alert(host(sim)) == "wrong-device"
     assert calls(sim) == [0, 0, 0]
 
 
@@ -225,7 +227,7 @@ def test_a_guest_that_two_stale_requests_doubled_under_a_pause_is_not_evacuated_
     sim.operator.resume()
     sim.run(120)
     assert (len(runs_on(sim)), calls(sim)) == (1, [3])
-    assert "it ran twice" in evacuation(sim)["reason"]
+    assert alert(evacuation(sim)) == "ran-twice"
 
 
 def test_a_host_is_not_enabled_on_a_list_of_migrations_from_before_a_stale_request_was_replayed():

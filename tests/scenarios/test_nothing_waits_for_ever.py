@@ -3,8 +3,10 @@
 from hacontroller.core.model.policy import Storage
 from hacontroller.core.orders import host_verbs
 from hacontroller.sim import machines
+from hacontroller.sim.api import Weather
 from hacontroller.sim.machines import Trouble
 from hacontroller.sim.nova_scheduler import Mishap
+from tests.scenarios.scenes import codes
 from tests.scenarios.stage import calls, cloud, evacuation, host, recover, runs_on, wait
 
 
@@ -79,7 +81,7 @@ def test_a_journal_that_takes_longer_to_load_than_a_gap_is_loaded_once():
     recover(sim, seconds=60)
 
 
-def test_one_lost_request_does_not_hold_up_the_others_where_room_is_tight():
+def test_one_lost_request_does_not_hold_up_the_others_where_capacity_is_tight():
     sim = cloud(guests=4)
     sim.machines["compute5"].room = 1
     sim.nova.mishaps.add(Mishap.LOSES_REQUESTS)
@@ -90,7 +92,7 @@ def test_one_lost_request_does_not_hold_up_the_others_where_room_is_tight():
     assert [len(runs_on(sim, guest)) for guest in sim.nova.guests] == [0, 1, 1, 1]
 
 
-def test_a_waiting_guest_takes_room_that_appears_while_its_host_will_not_power_on():
+def test_a_waiting_guest_takes_capacity_that_appears_while_its_host_will_not_power_on():
     sim = cloud(guests=1)
     for machine in sim.machines.values():
         machine.room = int(machine.name == "compute1")
@@ -99,6 +101,22 @@ def test_a_waiting_guest_takes_room_that_appears_while_its_host_will_not_power_o
     wait(sim, lambda: evacuation(sim)["state"] == "staying")
     sim.machines["compute2"].room = 1
     recover(sim, seconds=120)
-    assert any("does not power it on" in event["reason"] for event in host(sim)["history"])
+    assert "power-on-fails" in codes(host(sim))
     sim.machines["compute1"].bmc = machines.Bmc.WORKS
     wait(sim, lambda: host(sim)["state"] == "up", seconds=400)
+
+
+def test_a_guest_that_goes_round_between_pending_and_sent_gets_an_alert_at_the_rebuild_timeout():
+    sim = cloud(guests=1, rebuild_timeout=100)
+    sim.tick_seconds = 1
+    sim.referee.ambushes["sent"] = [lambda: sim.weather.add(Weather.THROTTLES)]
+    sim.machines["compute1"].power_off()
+    wait(sim, lambda: evacuation(sim)["state"])
+    sim.run(95)
+    assert codes(evacuation(sim)).count("sent") > 5
+    assert not evacuation(sim)["alert"]
+    sim.run(10)
+    assert not sim.run_until(lambda: not evacuation(sim)["alert"], seconds=30)
+    sim.weather.clear()
+    recover(sim)
+    assert not evacuation(sim)["alert"]

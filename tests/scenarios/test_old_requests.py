@@ -14,6 +14,7 @@ from tests.scenarios.scenes import (
     order,
     others,
     quick_cloud,
+    stays_off,
     suffer,
     unwatched_cloud,
     watch,
@@ -28,7 +29,7 @@ def test_a_guest_is_not_sent_in_a_later_incident_while_a_host_boots_into_its_old
     sim.machines["compute2"].power_on()
     sim.run(10)
     go_off(sim, *runs_on(sim))
-    assert "compute2 holds an old request" in guest_becomes(sim, "held")["reason"]
+    assert guest_becomes(sim, "held")["code"] == "old-request"
     recover(sim)
     assert calls(sim) == [3]
 
@@ -119,3 +120,20 @@ def test_records_that_know_which_guests_ran_are_not_pruned_while_their_host_is_a
         machine.recover_from(Trouble.FAILS_SPAWN)
     recover(sim, seconds=600)
     assert calls(sim) == [2]
+
+
+def test_a_purged_queue_is_no_excuse_for_a_start_that_an_owner_asks_for_afterwards():
+    sim = unwatched_cloud(guests=0, max_in_flight=1)
+    _, later = sim.boot("compute1", 2, vm_state="stopped")
+    sim.can_recall = False
+    sim.machines["compute2"].spawn_seconds = 30
+    go_off(watch(sim))
+    guest_becomes(sim, "rebuilding")
+    order(sim, partial(host_verbs.readmit, queue_purged=True))
+    sim.run(5)
+    sim.nova.set_running(later.id, True)
+    assert stays_off(sim) == "stale-request"
+    assert len(runs_on(sim, later.id)) == 1
+    sim.nova.computes["compute1"].purge_queue()
+    order(sim, partial(host_verbs.readmit, queue_purged=True))
+    come_back(sim)

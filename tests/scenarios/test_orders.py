@@ -5,6 +5,7 @@ from hacontroller.core.orders import host_verbs
 from hacontroller.sim.machines import Bmc
 from tests.scenarios.scenes import (
     alert,
+    codes,
     come_back,
     disabled_hosts,
     go_off,
@@ -15,7 +16,6 @@ from tests.scenarios.scenes import (
     order,
     quick_cloud,
     stays_off,
-    told,
 )
 from tests.scenarios.stage import calls, evacuation, host, recover, runs_on, wait
 
@@ -72,7 +72,7 @@ def test_a_pause_given_with_no_controller_holds_the_next_one_until_resume():
     sim.start_controller()
     sim.run(90)
     assert (sim.referee.powered_off, disabled_hosts(sim)) == ([], [])
-    assert "`hacontroller resume`" in alert(host(sim))
+    assert alert(host(sim)) == "paused"
     sim.operator.resume()
     recover(sim)
 
@@ -107,7 +107,7 @@ def test_a_healthy_host_is_evacuated_on_an_order_given_with_no_controller_and_st
     order(sim, host_verbs.evacuate)
     sim.start_controller()
     recover(sim)
-    assert "host readmit" in stays_off(sim)
+    assert stays_off(sim) == "readmit-needed"
     order(sim, host_verbs.readmit)
     come_back(sim)
     assert (runs_on(sim), leftovers(sim)) == (["compute2"], [])
@@ -133,7 +133,7 @@ def test_an_order_to_evacuate_that_no_controller_took_up_in_time_lapses():
     sim.start_controller()
     host_becomes(sim, "up")
     assert runs_on(sim) == ["compute1"]
-    assert "lapsed" in told(host(sim))
+    assert "order-lapsed" in codes(host(sim))
 
 
 def test_a_confirmation_given_with_no_controller_is_acted_on_by_the_next():
@@ -169,7 +169,8 @@ def test_a_quarantined_host_that_is_readmitted_and_cannot_be_read_keeps_an_alert
     sim.machines["compute1"].bmc = Bmc.UNREACHABLE
     order(sim, host_verbs.readmit)
     sim.run(60)
-    assert "neither beats nor reads off" in alert(host(sim))
+    assert alert(host(sim)) == "quarantined"
+    assert "does not answer" in host(sim)["reason"]
 
 
 def test_maintenance_that_comes_after_our_power_off_has_gone_out_raises_an_alert():
@@ -177,8 +178,8 @@ def test_maintenance_that_comes_after_our_power_off_has_gone_out_raises_an_alert
     hang(sim)
     wait(sim, lambda: not sim.machines["compute1"].powered)
     order(sim, host_verbs.maintenance)
-    sim.run(60)
-    assert "power-off may have reached it" in alert(host(sim))
+    assert not sim.run_until(lambda: not host(sim)["alert"], seconds=60), "\n".join(sim.story())
+    assert alert(host(sim)) == "down-in-maintenance"
 
 
 def test_a_host_that_is_forgotten_while_its_agent_beats_stays_in_maintenance():

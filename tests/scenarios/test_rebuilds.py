@@ -10,11 +10,12 @@ from hacontroller.sim.machines import Trouble
 from hacontroller.sim.nova_scheduler import Mishap
 from tests.scenarios.scenes import (
     alert,
-    come_back,
+    codes,
     destinations,
     dies_as_the_calls_go_out,
     disabled_hosts,
     double_failure,
+    excluded,
     go_off,
     guest_becomes,
     hang,
@@ -27,7 +28,7 @@ from tests.scenarios.scenes import (
     unwatched_cloud,
     watch,
 )
-from tests.scenarios.stage import calls, evacuation, host, recover, runs_on, wait
+from tests.scenarios.stage import calls, evacuation, recover, runs_on, wait
 
 
 def is_spawning(sim):
@@ -40,7 +41,7 @@ def test_twelve_guests_run_again_though_the_scheduler_picks_a_host_that_has_just
     double_failure(sim)
     assert sim.timeline.now - died_at < 60
     assert calls(sim) == [1 + destinations(sim, guest).count("compute2") for guest in sim.nova.guests]
-    assert "compute2 was fenced" in told(evacuation(sim))
+    assert "destination-fenced" in codes(evacuation(sim))
 
 
 def test_the_destination_crashes_mid_rebuild_and_then_the_next_one_goes_off():
@@ -94,7 +95,7 @@ def test_a_guest_that_nova_keeps_failing_is_retried_ever_more_slowly_and_then_gi
     sim = quick_cloud(hosts=2, readmit_mode=Readmit.MANUAL)
     suffer(sim, Trouble.FAILS_SPAWN, "compute2")
     go_off(sim)
-    assert "incident retry" in alert(guest_becomes(sim, "failed"))
+    assert alert(guest_becomes(sim, "failed")) == "attempts-used"
     times = [request.sent_at for request in sim.nova.guests["guest-1"].requests]
     pauses = [later - earlier for earlier, later in pairwise(times)]
     assert (len(times), pauses) == (5, sorted(set(pauses)))
@@ -110,17 +111,18 @@ def test_a_stopped_guest_ends_stopped_though_a_failed_spawn_made_nova_forget_tha
     assert (guest.vm_state, destinations(sim)[0]) == ("stopped", "compute2")
 
 
-def test_the_emptiest_host_fails_every_rebuild_and_is_disabled_until_the_guests_are_safe():
+def test_the_emptiest_host_fails_every_rebuild_and_is_excluded_until_the_guests_are_safe():
     sim = quick_cloud(guests=4)
     for name in ("compute3", "compute4", "compute5"):
         sim.boot(name, 5)
     suffer(sim, Trouble.FAILS_SPAWN, "compute2")
     go_off(sim)
-    wait(sim, lambda: "compute2" in disabled_hosts(sim))
-    wait(sim, lambda: "RuntimeError" in alert(host(sim, "compute2")), seconds=10)
+    wait(sim, lambda: "compute2" in excluded(sim))
+    assert disabled_hosts(sim) == ["compute1"]
     wait(sim, lambda: incident(sim)["state"] == "done")
     assert all(runs_on(sim, guest) for guest in sim.nova.guests)
-    come_back(sim, "compute2")
+    assert "compute2 failed: RuntimeError" in told(evacuation(sim))
+    wait(sim, lambda: not excluded(sim), seconds=30)
 
 
 def test_a_cause_that_every_destination_shares_blames_no_host_and_uses_up_no_guest():
@@ -131,7 +133,7 @@ def test_a_cause_that_every_destination_shares_blames_no_host_and_uses_up_no_gue
     early = sum(calls(sim))
     sim.run(600)
     assert 0 < sum(calls(sim)) - early <= 2 * 6
-    assert "shared" in alert(guest_becomes(sim, "waiting"))
+    assert alert(guest_becomes(sim, "waiting")) == "shared-cause"
     assert disabled_hosts(sim) == ["compute1"]
     for machine in others(sim):
         machine.recover_from(Trouble.FAILS_SPAWN)
@@ -193,7 +195,8 @@ def test_without_transport_url_such_a_request_is_stalled_until_its_destination_r
     dies_as_the_calls_go_out(watch(sim), "compute2", Trouble.NOVA_DEAD)
     go_off(sim)
     sim.run(300)
-    assert "compute2" in alert(guest_becomes(sim, "stalled"))
+    assert alert(guest_becomes(sim, "stalled")) == "rebuild-unfinished"
+    assert "compute2" in evacuation(sim)["reason"]
     sim.machines["compute2"].recover_from(Trouble.NOVA_DEAD)
     recover(sim)
     assert calls(sim) == [1]
@@ -229,7 +232,7 @@ def test_a_request_that_waits_for_stalled_conductors_is_not_sent_again():
     sim.nova.conductor.set_open(False)
     go_off(sim)
     sim.run(300)
-    assert "conductor" in alert(guest_becomes(sim, "stalled"))
+    assert alert(guest_becomes(sim, "stalled")) == "not-taken"
     sim.nova.conductor.set_open(True)
     recover(sim)
     assert calls(sim) == [1]
@@ -239,7 +242,8 @@ def test_a_slow_rebuild_on_a_live_host_is_stalled_and_watched_to_its_end():
     sim = quick_cloud(rebuild_timeout=60)
     sim.machines["compute2"].spawn_seconds = 300
     go_off(sim)
-    assert "compute2" in alert(guest_becomes(sim, "stalled"))
+    assert alert(guest_becomes(sim, "stalled")) == "rebuild-unfinished"
+    assert "compute2" in evacuation(sim)["reason"]
     recover(sim)
     assert (calls(sim), sim.referee.powered_off, alert(evacuation(sim))) == ([1], [], "")
 
@@ -253,3 +257,30 @@ def test_a_guest_that_its_owner_stops_as_it_lands_is_not_started_again():
     guest_becomes(sim, "done")
     sim.run(30)
     assert (guest.vm_state, runs_on(sim)) == ("stopped", [])
+
+
+def test_a_cause_that_every_destination_shares_is_still_shared_after_most_of_an_hour():
+    sim = quick_cloud(guests=2, readmit_mode=Readmit.MANUAL)
+    suffer(sim, Trouble.FAILS_SPAWN, *sim.machines)
+    sim.tick_seconds = 2.5
+    go_off(sim)
+
+    def gave_up_or_blamed_a_host():
+        states = {evacuation(sim, guest)["state"] for guest in sim.nova.guests}
+        return "failed" in states or set(disabled_hosts(sim)) - {"compute1"}
+
+    assert not sim.run_until(gave_up_or_blamed_a_host, seconds=2700, every=5), "\n".join(sim.story())
+    assert alert(guest_becomes(sim, "waiting")) == "shared-cause"
+
+
+@pytest.mark.parametrize("trouble", [Trouble.FAILS_LATE, Trouble.LOSES_TOUCH])
+def test_a_guest_whose_rebuild_fails_late_is_sent_again_only_once_that_destination_is_fenced(trouble):
+    sim = quick_cloud(readmit_mode=Readmit.MANUAL)
+    suffer(sim, trouble, "compute2")
+    go_off(sim)
+    sim.run(150)
+    assert (evacuation(sim)["state"], alert(evacuation(sim))) == ("stalled", "may-have-started")
+    assert (calls(sim), runs_on(sim)) == ([1], ["compute2"])
+    go_off(sim, "compute2")
+    recover(sim)
+    assert calls(sim) == [2]

@@ -10,6 +10,7 @@ from hacontroller.sim.api import Weather
 from hacontroller.sim.faults.services import restore_etcd
 from hacontroller.sim.fencer import SimFencer
 from hacontroller.sim.machines import Bmc, Trouble
+from tests.scenarios.scenes import alert, codes, incident, order
 from tests.scenarios.stage import calls, cloud, evacuation, host, recover, runs_on, wait
 
 
@@ -28,7 +29,7 @@ def test_a_confirmation_for_a_host_whose_bmc_says_on_is_dropped(seconds):
     sim.run(seconds)
     sim.operator.order_hosts(host_verbs.confirm_fenced, ["compute1"])
     sim.run(40)
-    assert any("that confirmation is dropped" in event["reason"] for event in host(sim)["history"])
+    assert "order-dropped" in codes(host(sim))
     assert calls(sim) == [0]
 
 
@@ -131,6 +132,10 @@ def test_an_outlet_that_is_on_is_not_taken_for_a_host_that_came_on(monkeypatch):
     wait(sim, lambda: host(sim)["state"] == "fenced")
     sim.run(3)
     monkeypatch.setattr(BmcAndPdu, "bmc_is_mute", True)
+    sim.run(60)
+    assert (alert(incident(sim)), calls(sim)) == ("device-silent", [0, 0, 0])
+    assert "shows-life" not in codes(host(sim))
+    order(sim, host_verbs.confirm_fenced)
     recover(sim, seconds=60)
     assert calls(sim) == [1, 1, 1]
 
@@ -161,4 +166,6 @@ def test_pacemakers_word_for_a_host_whose_bmc_says_on_is_dropped_and_believed_on
     sim.machines["compute1"].power_off()
     sim.operator.order_hosts(host_verbs.fenced_by_pacemaker, ["compute1"])
     recover(sim)
-    assert any("fenced it, and it reads off" in event["reason"] for event in host(sim)["history"])
+    assert "order-dropped" in codes(host(sim))
+    assert (host(sim)["code"], host(sim)["confirmed_by"]) == ("fenced", "")
+    assert "fenced the host" in host(sim)["reason"]

@@ -31,14 +31,15 @@ def test_four_of_five_hosts_go_silent_and_nobody_is_powered_off_until_the_releas
     hang(sim, *RACK)
     sim.run(120)
     assert sim.referee.powered_off == []
-    assert "4 of 5 hosts" in alert(sim.referee.stored["brake"])
-    assert "`hacontroller storm release`" in alert(host(sim))
+    assert alert(sim.referee.stored["brake"]) == "storm"
+    assert "4 of 5 hosts" in sim.referee.stored["brake"]["reason"]
+    assert alert(host(sim)) == "braked"
     release(sim)
     recover(sim)
     assert (sorted(sim.referee.powered_off), runs_on(sim)) == (list(RACK), ["compute5"])
 
 
-def test_the_last_host_behind_a_mended_switch_has_the_cool_down_to_return_in():
+def test_the_last_host_behind_a_repaired_switch_has_the_cool_down_to_return_in():
     sim = quick_cloud()
     suffer(sim, Trouble.CUT_OFF, *RACK)
     sim.run(60)
@@ -60,7 +61,7 @@ def test_a_release_does_not_cover_a_host_that_fails_after_it():
     hang(sim, "compute6")
     sim.run(60)
     assert "compute6" not in sim.referee.powered_off
-    assert "storm release" in alert(host(sim, "compute6"))
+    assert alert(host(sim, "compute6")) == "braked"
 
 
 @pytest.mark.parametrize(
@@ -90,7 +91,8 @@ def test_an_aggregates_limit_engages_the_brake_sooner(key):
     hang(watch(sim), *RACK[:2])
     sim.run(60)
     assert sim.referee.powered_off == []
-    assert "aggregate rack1" in alert(sim.referee.stored["brake"])
+    assert alert(sim.referee.stored["brake"]) == "storm"
+    assert "aggregate rack1" in sim.referee.stored["brake"]["reason"]
 
 
 def test_hosts_that_are_already_off_are_recovered_under_the_brake():

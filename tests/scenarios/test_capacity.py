@@ -1,4 +1,4 @@
-"""Too little room: waiting for it, never overfilling a host, and calling on spares."""
+"""Too little capacity: waiting for it, never overfilling a host, and calling on spares."""
 
 from hacontroller.core.model.facts import ServerGroup
 from hacontroller.core.model.policy import Readmit
@@ -8,6 +8,7 @@ from tests.scenarios.scenes import (
     add_aggregate,
     alert,
     come_back,
+    destinations,
     disabled_hosts,
     go_off,
     guest_becomes,
@@ -21,7 +22,7 @@ from tests.scenarios.stage import calls, evacuation, recover, runs_on, wait
 
 
 def tight_cloud(guests, room, hosts=2, **policy):
-    """compute2 has this much room, and compute1 is not readmitted unless the scenario says so."""
+    """compute2 has this many places, and compute1 is not readmitted unless the scenario says so."""
     sim = unwatched_cloud(guests, hosts, **{"readmit_mode": Readmit.MANUAL} | policy)
     sim.machines["compute2"].room = room
     return sim
@@ -31,20 +32,20 @@ def disable(sim, name, reason):
     sim.nova.set_service(name, down=False, disabled=True, reason=reason)
 
 
-def test_there_is_room_for_half_and_later_for_the_rest_and_no_host_is_ever_overfilled():
+def test_there_is_capacity_for_half_and_later_for_the_rest_and_no_host_is_ever_overfilled():
     sim = watch(tight_cloud(guests=6, room=3))
     free = set()
     sim.timeline.after_each_event = lambda: free.add(sim.nova.free_places()["compute2"])
     go_off(sim)
     sim.run(60)
     assert len(sim.machines["compute2"].running) == 3
-    assert sum("room" in alert(evacuation(sim, guest)) for guest in sim.nova.guests) == 3
+    assert [alert(evacuation(sim, guest)) for guest in sim.nova.guests].count("no-capacity") == 3
     sim.machines["compute2"].room = 6
     recover(sim, seconds=60)
     assert min(free) == 0
 
 
-def test_a_guest_waits_for_room_past_every_timeout_and_count_of_attempts():
+def test_a_guest_waits_for_capacity_past_every_timeout_and_count_of_attempts():
     sim = watch(tight_cloud(guests=1, room=0, rebuild_timeout=60, max_attempts=1))
     go_off(sim)
     sim.run(700)
@@ -60,13 +61,13 @@ def test_a_guest_that_a_filter_refuses_is_tried_again_on_a_slow_timer():
     go_off(watch(sim))
     sim.run(400)
     assert 2 < sim.referee.calls["guest-1"] < 8
-    assert "no host" in alert(guest_becomes(sim, "waiting"))
+    assert alert(guest_becomes(sim, "waiting")) == "no-valid-host"
     sim.nova.groups = ()  # Placement shows no change
     guest_becomes(sim, "done", seconds=400)
     assert runs_on(sim) == runs_on(sim, rival.id)
 
 
-def test_guests_that_only_wait_for_room_do_not_keep_their_host_off_and_are_started_on_it():
+def test_guests_that_only_wait_for_capacity_do_not_keep_their_host_off_and_are_started_on_it():
     sim = watch(tight_cloud(guests=3, room=1, readmit_mode=Readmit.AUTO, settle_seconds=10))
     go_off(sim)
     recover(sim)
@@ -74,7 +75,7 @@ def test_guests_that_only_wait_for_room_do_not_keep_their_host_off_and_are_start
     assert (len(sim.machines["compute1"].running), leftovers(sim)) == (2, [])
 
 
-def test_no_spare_is_enabled_while_there_is_room():
+def test_no_spare_is_enabled_while_there_is_capacity():
     sim = tight_cloud(guests=2, room=2, hosts=3)
     disable(sim, "compute3", "spare")
     go_off(watch(sim))
@@ -106,7 +107,7 @@ def test_a_live_spare_of_the_failed_hosts_own_aggregate_is_preferred():
     assert runs_on(sim) == ["compute5"]
 
 
-def test_a_spare_is_enabled_when_the_scheduler_refuses_all_the_room_that_there_is():
+def test_a_spare_is_enabled_when_the_scheduler_refuses_all_the_capacity_that_there_is():
     sim = tight_cloud(guests=1, room=5, hosts=3)
     sim.boot("compute2")
     sim.nova.groups = (ServerGroup("apart", "anti-affinity", frozenset(sim.nova.guests)),)
@@ -116,7 +117,7 @@ def test_a_spare_is_enabled_when_the_scheduler_refuses_all_the_room_that_there_i
     assert runs_on(sim) == ["compute3"]
 
 
-def test_a_request_that_lies_in_a_long_stall_of_rabbitmq_still_counts_against_tight_room():
+def test_a_request_that_lies_in_a_long_stall_of_rabbitmq_still_counts_against_tight_capacity():
     sim = quick_cloud(guests=2, rebuild_timeout=30)
     for machine in others(sim):
         machine.room = 1
@@ -151,3 +152,33 @@ def test_a_spare_is_enabled_when_the_only_host_left_fails_every_rebuild():
     go_off(sim)
     recover(sim)
     assert runs_on(sim) == ["compute3"]
+
+
+def full_zone_with_spares(*spares_in_the_zone):
+    """compute1 and compute2 are in the east, and compute3 has capacity in the west."""
+    sim = tight_cloud(guests=1, room=0, hosts=6)
+    east = {"compute1", "compute2", *spares_in_the_zone}
+    for zone, names in ("east", east), ("west", sim.machines.keys() - east):
+        add_aggregate(sim, names, {"availability_zone": zone})
+        for name in names:
+            sim.machines[name].zone = zone
+    for name in ("compute4", "compute5", "compute6"):
+        disable(sim, name, "spare")
+    go_off(watch(sim))
+    return sim
+
+
+def test_spares_in_another_zone_stay_spares_while_the_guest_waits():
+    sim = full_zone_with_spares()
+    sim.run(300)
+    assert alert(guest_becomes(sim, "waiting")) == "no-valid-host"
+    assert disabled_hosts(sim) == ["compute1", "compute4", "compute5", "compute6"]
+
+
+def test_the_spare_in_the_failed_hosts_zone_is_enabled_once_the_scheduler_has_refused():
+    sim = full_zone_with_spares("compute5")
+    recover(sim)
+    assert (destinations(sim), disabled_hosts(sim)) == (
+        [None, "compute5"],
+        ["compute1", "compute4", "compute6"],
+    )

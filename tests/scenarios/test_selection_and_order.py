@@ -40,7 +40,7 @@ def test_a_guest_with_a_local_disk_waits_for_its_host_while_one_on_a_volume_move
     sim.boot("compute1", volume=True)
     suffer(sim, Trouble.OWN_STORAGE, *sim.machines)
     assert lose_compute1(sim) == [0, 1]
-    assert "disk" in alert(evacuation(sim))
+    assert alert(evacuation(sim)) == "disk-is-local"
     come_back(sim)
     assert (runs_on(sim), leftovers(sim)) == (["compute1"], [])
 
@@ -106,7 +106,7 @@ def test_only_tagged_guests_move_and_the_others_start_when_their_host_is_back():
     lookalike.flavor_specs["not_evacuable"] = "true"
     opted_out.metadata["HA_Enabled"] = "False"
     assert lose_compute1(sim) == [1, 1, 0, 0, 0]
-    assert "tagged" in evacuation(sim, lookalike.id)["reason"]
+    assert evacuation(sim, lookalike.id)["code"] == "not-selected"
     come_back(sim)
     assert leftovers(sim) == []
 
@@ -141,6 +141,7 @@ def test_an_amphora_is_excluded(setting, value):
     sim.images["image"] = Image("amphora-x64", {}, frozenset())
     sim.boot("compute1", volume=True)
     assert lose_compute1(sim) == [0, 1]
+    assert evacuation(sim)["code"] == "not-selected"
     assert setting in evacuation(sim)["reason"]
 
 

@@ -70,7 +70,7 @@ def test_a_guest_that_never_launched_is_reported_and_neither_retried_nor_started
     go_off(sim)
     guest_becomes(sim, "failed")
     come_back(sim)
-    assert "never ran" in alert(evacuation(sim))
+    assert alert(evacuation(sim)) == "never-launched"
     assert (calls(sim), guest.vm_state, runs_on(sim)) == ([0], "error", [])
 
 
@@ -78,7 +78,7 @@ def test_a_guest_that_never_launched_is_reported_and_neither_retried_nor_started
 def test_a_shelved_or_soft_deleted_guest_is_untouched_also_when_its_host_returns(vm_state):
     sim, guest = cloud_with(vm_state)
     go_off(sim)
-    assert vm_state in guest_becomes(sim, "skipped")["reason"]
+    assert guest_becomes(sim, "skipped")["code"] == "shelved"
     come_back(sim)
     assert (calls(sim), guest.vm_state, runs_on(sim)) == ([0], vm_state, [])
     assert incident(sim)["state"] == "done"
@@ -100,7 +100,7 @@ def test_a_guest_that_is_deleted_while_it_moves_is_a_normal_end():
     wait(sim, lambda: guest.requests)
     sim.nova.delete(guest)
     wait(sim, lambda: incident(sim)["state"] == "done")
-    assert "deleted" in evacuation(sim)["reason"]
+    assert evacuation(sim)["code"] == "deleted"
     assert calls(sim) == [1]
 
 
@@ -126,7 +126,7 @@ def test_a_guest_in_a_live_migration_is_held_until_it_turns_up_on_the_destinatio
     sim, guest = migrating("running")
     sim.machines["compute5"].running.add(guest.id)
     sim.run(120)
-    assert "may already run" in alert(guest_becomes(sim, "held"))
+    assert alert(guest_becomes(sim, "held")) == "migrating"
     guest.host, guest.task_state, guest.allocated_on = "compute5", None, {"compute5"}
     recover(sim)
     assert (calls(sim), runs_on(sim)) == ([0], ["compute5"])
@@ -160,7 +160,7 @@ def test_guests_tied_by_hard_affinity_are_reported_and_start_again_on_their_own_
     sim = quick_cloud(guests=2, settle_seconds=10)
     sim.nova.groups = (ServerGroup("together", "affinity", frozenset(sim.nova.guests)),)
     go_off(sim)
-    assert "affinity" in alert(guest_becomes(sim, "failed"))
+    assert alert(guest_becomes(sim, "failed")) == "hard-affinity"
     come_back(sim)
     assert (calls(sim), leftovers(sim)) == ([0, 0], [])
 
@@ -170,7 +170,8 @@ def test_a_guest_that_nova_can_never_move_is_reported_and_starts_again_on_its_ow
     sim, guest = cloud_with()
     guest.refusal = NEVER_MOVES[cause]
     go_off(sim)
-    assert cause in alert(guest_becomes(sim, "failed"))
+    assert alert(guest_becomes(sim, "failed")) == "cannot-move"
+    assert cause in evacuation(sim)["reason"]
     come_back(sim)
     assert (calls(sim), runs_on(sim), leftovers(sim)) == ([1], ["compute1"], [])
     assert (alert(evacuation(sim)), alert(incident(sim))) == ("", "")
@@ -194,7 +195,7 @@ def test_a_volume_whose_key_we_may_not_read_is_final_and_blames_no_host(error):
     go_off(sim)
     sim.run(150)
     assert (evacuation(sim)["state"], calls(sim), disabled_hosts(sim)) == ("failed", [1], ["compute1"])
-    assert "key" in alert(evacuation(sim))
+    assert alert(evacuation(sim)) == "no-key"
 
 
 def test_guests_whose_state_cannot_be_reset_say_why_and_hold_up_no_others(monkeypatch):
@@ -207,7 +208,8 @@ def test_guests_whose_state_cannot_be_reset_say_why_and_hold_up_no_others(monkey
     sim.boot("compute1", 4)
     go_off(watch(sim))
     guest_becomes(sim, "done", "guest-8")
-    assert "reset_state" in alert(guest_becomes(sim, "held"))
+    assert alert(guest_becomes(sim, "held")) == "not-prepared"
+    assert "reset_state" in evacuation(sim)["reason"]
     monkeypatch.undo()
     recover(sim)
 
@@ -218,4 +220,4 @@ def test_an_owners_rebuild_in_the_dead_hosts_queue_keeps_that_host_off():
     go_off(watch(sim))
     sim.nova.guests["guest-1"].task_state = "rebuilding"
     recover(sim)
-    assert "its queue holds a request" in stays_off(sim)
+    assert stays_off(sim) == "stale-request"

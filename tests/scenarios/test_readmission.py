@@ -9,10 +9,12 @@ from hacontroller.core.orders import host_verbs
 from hacontroller.sim.machines import Bmc, Trouble
 from tests.scenarios.scenes import (
     alert,
+    codes,
     come_back,
     dies_as_the_calls_go_out,
     disabled_hosts,
     double_failure,
+    excluded,
     go_off,
     guest_becomes,
     hang,
@@ -23,7 +25,6 @@ from tests.scenarios.scenes import (
     quick_cloud,
     stays_off,
     suffer,
-    told,
     unwatched_cloud,
     watch,
 )
@@ -76,7 +77,7 @@ def test_a_source_on_which_a_guest_runs_again_is_not_restarted_and_the_operator_
     sim.machines["compute1"].resumes_guests = True
     dies_as_the_calls_go_out(sim, "compute2")
     go_off(sim)
-    wait(sim, lambda: "restart nova-compute" in alert(host(sim)))
+    wait(sim, lambda: alert(host(sim)) == "evacuations-open")
     sim.nova.computes["compute1"].start_up()
     come_back(sim, "compute1", "compute2")
     assert (sim.referee.powered_off, leftovers(sim)) == ([], [])
@@ -131,7 +132,7 @@ def test_without_transport_url_a_host_with_a_stale_request_stays_off_until_its_q
     double_failure(sim)
     come_back(sim, "compute1")
     order(sim, host_verbs.readmit, "compute2")
-    assert "transport_url" in stays_off(sim, "compute2")
+    assert stays_off(sim, "compute2") == "stale-request"
     sim.nova.computes["compute2"].queue.clear()
     order(sim, partial(host_verbs.readmit, queue_purged=True), "compute2")
     come_back(sim, "compute2")
@@ -148,10 +149,10 @@ def test_without_transport_url_someone_powers_the_dead_destination_on_and_no_har
     come_back(sim, "compute1", "compute2")
     assert ("error", "rebuilding") in seen
     assert leftovers(sim) == []
-    assert "stale request" in told(evacuation(sim))
+    assert "replayed" in codes(evacuation(sim))
 
 
-def test_harm_done_while_no_controller_ran_is_mended():
+def test_harm_done_while_no_controller_ran_is_repaired():
     sim = cloud_without_transport_url()
     double_failure(sim)
     sim.leader.crash()
@@ -178,7 +179,7 @@ def test_without_transport_url_a_host_that_would_obey_an_old_start_is_cut_off_as
 
 def test_in_manual_mode_a_host_stays_off_until_it_is_readmitted():
     sim = recovered(readmit_mode=Readmit.MANUAL)
-    assert "host readmit" in stays_off(sim)
+    assert stays_off(sim) == "readmit-needed"
     order(sim, host_verbs.readmit)
     come_back(sim)
     assert leftovers(sim) == []
@@ -189,7 +190,7 @@ def test_in_manual_mode_a_host_that_is_powered_on_by_hand_stays_disabled_until_i
     sim.machines["compute1"].power_on()
     sim.run(150)
     assert (disabled_hosts(sim), sim.referee.powered_off) == (["compute1"], [])
-    assert "host readmit" in alert(host(sim))
+    assert alert(host(sim)) == "readmit-needed"
     order(sim, host_verbs.readmit)
     come_back(sim)
 
@@ -201,7 +202,8 @@ def test_a_second_failure_within_a_day_quarantines_a_host_once_its_guests_are_sa
     hang(sim)
     host_becomes(sim, "quarantined")
     assert runs_on(sim, guest.id) == ["compute3"]
-    assert "failed again" in stays_off(sim)
+    assert stays_off(sim) == "quarantined"
+    assert "failed again" in host(sim)["reason"]
     order(sim, host_verbs.readmit)
     come_back(sim)
 
@@ -219,7 +221,7 @@ def test_a_second_failure_after_the_quarantine_period_is_like_a_first():
 def test_a_host_that_does_not_boot_in_time_is_quarantined():
     sim = recovered(return_timeout=100)
     suffer(sim, Trouble.WILL_NOT_BOOT)
-    assert "host readmit" in alert(host_becomes(sim, "quarantined"))
+    assert alert(host_becomes(sim, "quarantined")) == "quarantined"
     assert disabled_hosts(sim) == ["compute1"]
 
 
@@ -228,7 +230,7 @@ def test_a_host_that_an_operator_had_disabled_is_not_powered_on_and_keeps_that_r
     sim.nova.set_service("compute1", down=False, disabled=True, reason="bad DIMM")
     go_off(sim)
     recover(sim)
-    assert "disabled it" in stays_off(sim)
+    assert stays_off(sim) == "readmit-needed"
     order(sim, host_verbs.readmit)
     host_becomes(sim, "up")
     service = sim.nova.services["compute1"]
@@ -253,14 +255,14 @@ def test_a_reason_that_an_operator_sets_while_the_host_returns_is_kept():
     assert (service.forced_down, service.disabled, service.disabled_reason) == (False, True, "bad DIMM")
 
 
-def test_a_host_that_we_ourselves_had_disabled_is_not_taken_for_an_operators():
+def test_a_host_that_we_had_excluded_for_failed_rebuilds_is_not_taken_for_one_an_operator_disabled():
     sim = quick_cloud(guests=2, settle_seconds=10)
     sim.machines["compute2"].room = 100
     suffer(sim, Trouble.FAILS_SPAWN, "compute2")
     for machine in others(sim)[1:]:
         machine.spawn_seconds = 60
     go_off(sim)
-    wait(sim, lambda: "compute2" in disabled_hosts(sim))
+    wait(sim, lambda: "compute2" in excluded(sim))
     go_off(sim, "compute2")
     recover(sim)
     come_back(sim, "compute1", "compute2")
@@ -270,7 +272,7 @@ def test_a_host_that_we_ourselves_had_disabled_is_not_taken_for_an_operators():
 def test_a_host_put_in_maintenance_after_it_was_fenced_is_not_powered_on():
     sim = recovered()
     order(sim, host_verbs.maintenance)
-    assert "maintenance" in stays_off(sim)
+    assert stays_off(sim) == "maintenance"
 
 
 def test_a_host_that_a_person_confirmed_off_is_not_powered_on_when_its_bmc_is_back():
@@ -281,7 +283,7 @@ def test_a_host_that_a_person_confirmed_off_is_not_powered_on_when_its_bmc_is_ba
     order(sim, host_verbs.confirm_fenced)
     recover(sim)
     sim.machines["compute1"].bmc = Bmc.WORKS
-    assert "host readmit" in stays_off(sim)
+    assert stays_off(sim) == "readmit-needed"
 
 
 def test_a_host_that_someone_marks_up_is_not_enabled_while_evacuations_from_it_are_open():
@@ -295,12 +297,12 @@ def test_a_host_that_someone_marks_up_is_not_enabled_while_evacuations_from_it_a
     stayer.refusal = (409, "vTPM")
     sim.machines["compute1"].running.clear()
     sim.machines["compute1"].resumes_guests = True
-    wait(sim, lambda: "restart nova-compute" in host(sim)["reason"], seconds=900)
+    wait(sim, lambda: alert(host(sim)) == "evacuations-open", seconds=900)
     service = sim.nova.services["compute1"]
     sim.nova.set_service("compute1", down=False, disabled=True, reason=service.disabled_reason)
     sim.run(300)
     assert service.disabled
-    assert "restart nova-compute" in alert(host(sim))
+    assert alert(host(sim)) == "evacuations-open"
 
 
 def test_no_guest_is_started_on_a_host_that_someone_marks_up_before_its_nova_compute_is_restarted():
@@ -315,7 +317,7 @@ def test_no_guest_is_started_on_a_host_that_someone_marks_up_before_its_nova_com
     order(sim, host_verbs.maintenance, "compute2", "compute3")
     wait(sim, lambda: (host(sim)["comeback"] or {}).get("leg") == "boot")
     sim.operator.pause()  # so that we may not restart the host
-    wait(sim, lambda: "restart nova-compute" in host(sim)["reason"])
+    wait(sim, lambda: alert(host(sim)) == "evacuations-open")
     reason = sim.nova.services["compute1"].disabled_reason
     sim.nova.set_service("compute1", down=False, disabled=True, reason=reason)
     sim.run(10)
@@ -333,7 +335,7 @@ def test_an_operators_disable_in_the_middle_of_a_recovery_keeps_the_host_off_and
     go_off(sim)
     guest_becomes(sim, "rebuilding")
     sim.nova.set_service("compute1", down=True, disabled=True, reason="hands inside")
-    assert "an operator had disabled it" in stays_off(sim)
+    assert stays_off(sim) == "readmit-needed"
     order(sim, host_verbs.readmit)
     host_becomes(sim, "up", seconds=900)
     service = sim.nova.services["compute1"]

@@ -1,4 +1,4 @@
-"""A host that may be dead delays no other host's guests, and gets none of them."""
+"""A host that may be dead or unfit delays no other host's guests, and gets none of them."""
 
 from hacontroller.core.orders import host_verbs
 from hacontroller.errors import Unavailable
@@ -6,8 +6,11 @@ from hacontroller.sim.api import SimCloud, Weather
 from hacontroller.sim.machines import Bmc, Trouble
 from tests.scenarios.scenes import (
     alert,
+    codes,
     come_back,
     destinations,
+    disabled_hosts,
+    excluded,
     go_off,
     hang,
     host_becomes,
@@ -15,13 +18,10 @@ from tests.scenarios.scenes import (
     order,
     quick_cloud,
     suffer,
-    told,
+    unwatched_cloud,
+    watch,
 )
 from tests.scenarios.stage import calls, host, recover, wait
-
-
-def barred(sim):
-    return [name for name, service in sim.nova.services.items() if service.barred]
 
 
 def with_a_host_that_cannot_be_fenced(guests=4):
@@ -35,7 +35,7 @@ def test_guests_go_round_a_host_whose_bmc_hangs_before_nova_calls_it_down():
     sim = with_a_host_that_cannot_be_fenced()
     recover(sim)
     assert sim.nova.is_up("compute2")
-    assert (calls(sim), barred(sim)) == ([1] * 4, ["compute2"])
+    assert (calls(sim), excluded(sim)) == ([1] * 4, ["compute2"])
 
 
 def test_guests_go_round_a_fenced_host_that_nova_is_slow_to_mark_down(monkeypatch):
@@ -50,17 +50,17 @@ def test_guests_go_round_a_fenced_host_that_nova_is_slow_to_mark_down(monkeypatc
     go_off(sim, "compute1", "compute2")
     recover(sim)
     assert (host(sim, "compute2")["state"], sim.nova.is_up("compute2")) == ("fenced", True)
-    assert (calls(sim), barred(sim)) == ([1] * 4, ["compute2"])
+    assert (calls(sim), excluded(sim)) == ([1] * 4, ["compute2"])
 
 
-def test_where_placement_refuses_the_bar_guests_wait_for_the_verdict():
+def test_where_placement_refuses_the_exclusion_guests_wait_for_the_verdict():
     sim = quick_cloud(guests=4)
     sim.weather.add(Weather.REFUSES_BARS)
     hang(sim, "compute2")
     go_off(sim)
     recover(sim)
     assert calls(sim) == [1] * 4
-    assert "verdict on compute2" in told(incident(sim))
+    assert "verdict-awaited" in codes(incident(sim))
 
 
 def test_the_wait_for_a_verdict_that_never_comes_is_bounded():
@@ -70,27 +70,27 @@ def test_the_wait_for_a_verdict_that_never_comes_is_bounded():
     assert (host(sim, "compute2")["state"], calls(sim)) == ("fencing", [1] * 4)
 
 
-def test_the_bar_is_lifted_when_the_host_shows_life_even_by_another_leader():
+def test_the_exclusion_is_lifted_when_the_host_shows_life_even_by_another_leader():
     sim = quick_cloud(controllers=2)
     sim.machines["compute2"].bmc = Bmc.UNREACHABLE
     suffer(sim, Trouble.CUT_OFF, "compute2")
     go_off(sim)
-    wait(sim, lambda: barred(sim))
+    wait(sim, lambda: excluded(sim))
     sim.leader.crash()
     sim.machines["compute2"].recover_from(Trouble.CUT_OFF)
     host_becomes(sim, "up", "compute2")
-    wait(sim, lambda: not barred(sim) and not host(sim, "compute2")["barred"])
+    wait(sim, lambda: not excluded(sim) and not host(sim, "compute2")["barred"])
 
 
-def test_a_barred_host_that_is_fenced_comes_back_without_its_bar():
+def test_an_excluded_host_that_is_fenced_comes_back_without_its_exclusion():
     sim = with_a_host_that_cannot_be_fenced()
     recover(sim)
     sim.machines["compute2"].bmc = Bmc.WORKS
     come_back(sim, "compute1", "compute2")
-    assert (barred(sim), host(sim, "compute2")["barred"]) == ([], False)
+    assert (excluded(sim), host(sim, "compute2")["barred"]) == ([], False)
 
 
-def test_a_live_host_whose_nova_compute_is_dead_is_barred_until_that_reports_again():
+def test_a_live_host_whose_nova_compute_is_dead_is_excluded_until_that_reports_again():
     sim = quick_cloud()
     suffer(sim, Trouble.NOVA_DEAD, "compute2")
     sim.run(15)
@@ -99,28 +99,30 @@ def test_a_live_host_whose_nova_compute_is_dead_is_barred_until_that_reports_aga
     assert sim.nova.is_up("compute2")
     assert "compute2" not in destinations(sim)
     sim.machines["compute2"].recover_from(Trouble.NOVA_DEAD)
-    wait(sim, lambda: not barred(sim))
+    wait(sim, lambda: not excluded(sim))
 
 
-def test_the_last_usable_host_is_not_barred():
+def test_the_last_usable_host_is_not_excluded():
     sim = quick_cloud(hosts=2)
     suffer(sim, Trouble.AGENT_DEAD, "compute2")
     go_off(sim)
-    assert not sim.run_until(lambda: barred(sim), seconds=30)
+    assert not sim.run_until(lambda: excluded(sim), seconds=30)
     recover(sim)
 
 
-def test_a_silent_host_that_is_disabled_needs_no_bar_and_delays_nobody():
+def test_a_silent_host_that_is_disabled_needs_no_exclusion_and_delays_nobody():
     sim = quick_cloud(guests=4)
     sim.nova.set_service("compute2", down=False, disabled=True, reason="an operator's")
     hang(sim, "compute2")
     go_off(sim)
+    seen = set()
+    sim.timeline.after_each_event = lambda: seen.update(excluded(sim))
     recover(sim, seconds=20)
     host_becomes(sim, "fenced", "compute2", seconds=20)
-    assert not [line for line in sim.story() if "barred" in line]
+    assert seen == set()
 
 
-def test_a_host_that_dies_long_after_its_agent_is_barred():
+def test_a_host_that_dies_long_after_its_agent_is_excluded():
     sim = quick_cloud(guests=4)
     suffer(sim, Trouble.AGENT_DEAD, "compute2")
     sim.run(120)
@@ -128,15 +130,15 @@ def test_a_host_that_dies_long_after_its_agent_is_barred():
     sim.run(20)
     go_off(sim)
     recover(sim, seconds=30)
-    assert (calls(sim), barred(sim)) == ([1] * 4, ["compute2"])
+    assert (calls(sim), excluded(sim)) == ([1] * 4, ["compute2"])
 
 
-def cut_off_and_barred():
+def cut_off_and_excluded():
     sim = quick_cloud()
     sim.machines["compute2"].bmc = Bmc.UNREACHABLE
     suffer(sim, Trouble.CUT_OFF, "compute2")
     go_off(sim)
-    wait(sim, lambda: barred(sim))
+    wait(sim, lambda: excluded(sim))
     sim.run(3)
     return sim
 
@@ -147,16 +149,40 @@ def reconnect(sim):
     sim.run(120)
 
 
-def test_a_bar_that_cannot_be_lifted_raises_an_alert():
-    sim = cut_off_and_barred()
+def test_an_exclusion_that_cannot_be_lifted_raises_an_alert():
+    sim = cut_off_and_excluded()
     sim.weather.add(Weather.REFUSES_BARS)
     reconnect(sim)
-    assert "cannot lift" in alert(host(sim, "compute2"))
+    assert alert(host(sim, "compute2")) == "exclusion-stuck"
 
 
-def test_a_host_that_was_forgotten_while_barred_has_its_bar_lifted():
-    sim = cut_off_and_barred()
+def test_a_host_that_was_forgotten_while_excluded_has_its_exclusion_lifted():
+    sim = cut_off_and_excluded()
     order(sim, host_verbs.maintenance, "compute2")
     order(sim, host_verbs.forget, "compute2")
     reconnect(sim)
-    assert barred(sim) == []
+    assert excluded(sim) == []
+
+
+def test_guests_go_round_a_live_host_whose_probes_are_known_to_fail():
+    sim = unwatched_cloud(guests=4, device_check_seconds=60)
+    for machine in sim.machines.values():
+        machine.has_probe = True
+    suffer(watch(sim), Trouble.PROBES_FAIL, "compute2")
+    wait(sim, lambda: alert(host(sim, "compute2")) == "probes-silent")
+    go_off(sim)
+    recover(sim)
+    assert not any("compute2" in destinations(sim, guest) for guest in sim.nova.guests)
+    wait(sim, lambda: not excluded(sim), seconds=30)
+    assert disabled_hosts(sim) == ["compute1"]
+
+
+def test_a_host_that_the_first_release_disabled_for_failed_rebuilds_is_enabled_again():
+    sim = unwatched_cloud()
+    for name, reason in (
+        ("compute2", "hacontroller: it fails rebuilds: RuntimeError"),
+        ("compute3", "bad DIMM"),
+    ):
+        sim.nova.set_service(name, down=False, disabled=True, reason=reason)
+    watch(sim).run(60)
+    assert disabled_hosts(sim) == ["compute3"]

@@ -19,6 +19,7 @@ from tests.scenarios.scenes import (
     hang,
     host_becomes,
     incident,
+    notices,
     order,
     quick_cloud,
     told,
@@ -54,7 +55,7 @@ def test_a_standby_takes_over_from_a_leader_that_is_lost_while_twelve_guests_mov
     assert calls(sim) == [1] * 12
 
 
-def test_an_intent_that_a_dead_leader_never_sent_is_sent_after_a_quiet_spell():
+def test_an_intent_that_a_dead_leader_never_sent_is_sent_after_the_lost_request_timeout():
     sim = quick_cloud(controllers=2)
     sim.referee.ambushes["sent"] = [sim.leader.crash]
     go_off(sim)
@@ -119,7 +120,7 @@ def test_a_hosts_unreadable_record_is_reported_and_kept_while_another_host_is_re
     sim.etcd.write({"hosts/compute5": DAMAGE[why]})
     go_off(sim)
     recover(sim)
-    assert re.search(f"hosts/compute5 .*{why}", alert(sim.referee.stored["notices"]))
+    assert re.search(f"hosts/compute5 .*{why}", notices(sim))
     assert sim.etcd.data.entries["hosts/compute5"].value == DAMAGE[why]
 
 
@@ -130,7 +131,7 @@ def test_a_guests_unreadable_record_holds_only_that_guest_until_the_key_is_delet
     sim.etcd.write({key: DAMAGE[why]})
     sim.run(60)
     assert calls(sim) == [1] * 5 + [0]
-    assert "cannot be read" in alert(incident(sim))
+    assert alert(incident(sim)) == "record-unreadable"
     sim.etcd.write({key: None})
     recover(sim)
     assert calls(sim) == [1] * 6

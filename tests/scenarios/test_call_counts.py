@@ -3,9 +3,10 @@
 from collections import Counter
 from itertools import pairwise
 
+from hacontroller.core.model.policy import Readmit
 from hacontroller.errors import Unavailable
 from hacontroller.sim.api import SimCloud
-from tests.scenarios.scenes import go_off, quick_cloud, told
+from tests.scenarios.scenes import codes, go_off, quick_cloud
 from tests.scenarios.stage import evacuation, recover, runs_on, wait
 
 
@@ -32,7 +33,7 @@ def test_a_plain_rebuild_is_followed_without_a_trace_of_its_own(monkeypatch):
     go_off(sim)
     recover(sim)
     assert counts == {"trace": 8, "guest": 8}
-    assert "has begun the rebuild" in told(evacuation(sim))
+    assert "rebuilding" in codes(evacuation(sim))
 
 
 def test_an_idle_controller_asks_nova_less_than_three_times_a_minute(monkeypatch):
@@ -53,14 +54,15 @@ def test_devices_are_checked_one_after_the_other_at_an_even_pace_of_at_most_one_
     assert min(later[1] - earlier[1] for earlier, later in pairwise(checks)) > 0.9
 
 
-def test_a_finished_record_does_not_grow_with_the_guests_earlier_evacuations():
-    sim = quick_cloud()
-    go_off(sim)
-    recover(sim)
-    [second_host] = runs_on(sim)
-    go_off(sim, second_host)
-    wait(sim, lambda: evacuation(sim)["source"] == second_host and evacuation(sim)["state"] == "done")
-    assert (len(sim.nova.guests["guest-1"].requests), evacuation(sim)["known_requests"]) == (2, [])
+def test_a_finished_record_keeps_only_the_last_eight_of_the_guests_earlier_evacuations():
+    sim = quick_cloud(hosts=12, readmit_mode=Readmit.MANUAL)
+    for _ in range(11):
+        [name] = runs_on(sim)
+        go_off(sim, name)
+        wait(sim, lambda name=name: evacuation(sim).get("source") == name)
+        recover(sim)
+    earlier = [request.id for request in sim.nova.guests["guest-1"].requests[:-1]]
+    assert (len(earlier), evacuation(sim)["known_requests"]) == (10, earlier[-8:])
 
 
 def test_the_list_of_rebuilds_is_used_again_after_it_has_failed_once(monkeypatch):

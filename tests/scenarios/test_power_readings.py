@@ -1,0 +1,177 @@
+"""A fence device's "off" counts only while it is steady, recent and contradicted by nothing."""
+
+import pytest
+
+from hacontroller.core.model.facts import Power, PowerReading
+from hacontroller.core.model.policy import Readmit
+from hacontroller.core.orders import host_verbs
+from hacontroller.sim.fencer import SimFencer
+from hacontroller.sim.machines import Bmc, Flicker, Trouble
+from hacontroller.sim.reads import Read
+from tests.scenarios.scenes import (
+    alert,
+    codes,
+    go_off,
+    guest_becomes,
+    host_becomes,
+    incident,
+    order,
+    quick_cloud,
+    suffer,
+    unwatched_cloud,
+    watch,
+)
+from tests.scenarios.stage import calls, cloud, host, recover, runs_on, wait
+
+
+def readings_of_compute1(sim, since):
+    """When each was asked for."""
+    return [at for name, at, _ in sim.leader.device_calls if name == "compute1" and at >= since]
+
+
+def is_left_alone(sim):
+    states = {event["state"] for event in host(sim)["history"]}
+    return (calls(sim), runs_on(sim), states & {"fencing", "fenced"}) == ([0], ["compute1"], set())
+
+
+@pytest.mark.parametrize("offset", [0, 0.3, 0.55, 0.8])
+def test_the_first_call_comes_within_eight_seconds_wherever_between_two_beats_the_host_goes_off(offset):
+    sim = cloud()
+    sim.run(offset)
+    died_at = sim.timeline.now
+    go_off(sim)
+    wait(sim, lambda: sim.referee.calls)
+    assert sim.referee.first_call_at - died_at < 8
+
+
+def test_a_host_that_went_off_by_itself_is_fenced_on_two_readings_a_second_and_a_half_apart():
+    sim = cloud()
+    died_at = sim.timeline.now
+    go_off(sim)
+    host_becomes(sim, "fenced")
+    first, second = readings_of_compute1(sim, died_at)
+    assert second - first >= 1.5
+
+
+def test_a_bmc_that_says_off_for_a_moment_as_its_hosts_agent_dies_fences_nobody():
+    sim = cloud(guests=1)
+    suffer(sim, Trouble.AGENT_DEAD)
+    sim.machines["compute1"].flicker = Flicker(is_armed=True, seconds=1.4)
+    sim.run(60)
+    assert "off-unconfirmed" in codes(host(sim))
+    assert is_left_alone(sim)
+
+
+def script_the_bmc(monkeypatch, sim, power_at):
+    """`power_at` takes the seconds since the BMC of compute1 was first asked."""
+    status, first = SimFencer.status, []
+
+    def scripted(fencer, name):
+        reading = status(fencer, name)
+        if name != "COMPUTE1":
+            return reading
+        first.append(sim.timeline.now)
+        power = power_at(sim.timeline.now - first[0])
+        return PowerReading(power, "" if power is Power.UNKNOWN else reading.level)
+
+    monkeypatch.setattr(SimFencer, "status", scripted)
+
+
+def cut_off_but_never_powered_off():
+    """Nothing but its BMC shows that it lives."""
+    sim = cloud(guests=1, silence_seconds=300)
+    suffer(sim, Trouble.CUT_OFF)
+    return sim
+
+
+@pytest.mark.parametrize("before", [Power.ON, Power.UNKNOWN])
+def test_a_bmc_that_says_off_for_nine_seconds_around_its_own_reset_fences_nobody(before, monkeypatch):
+    sim = cut_off_but_never_powered_off()
+    script_the_bmc(monkeypatch, sim, lambda at: before if at < 1 else Power.OFF if at < 10 else Power.ON)
+    sim.run(60)
+    assert "off-unconfirmed" in codes(host(sim))
+    assert is_left_alone(sim)
+
+
+def test_a_bmc_that_keeps_flickering_between_on_and_off_fences_nobody(monkeypatch):
+    sim = cut_off_but_never_powered_off()
+    script_the_bmc(monkeypatch, sim, lambda at: Power.OFF if at % 3 < 1.4 else Power.ON)
+    sim.run(120)
+    assert "off-unconfirmed" in codes(host(sim))
+    assert is_left_alone(sim)
+
+
+def test_a_host_that_goes_off_just_after_its_bmc_said_on_is_fenced_ten_seconds_later():
+    sim = cut_off_but_never_powered_off()
+    host_becomes(sim, "suspect")
+    sim.run(3)
+    died_at = sim.timeline.now
+    go_off(sim)
+    host_becomes(sim, "fenced")
+    assert 10 < sim.timeline.now - died_at < 20
+    recover(sim)
+
+
+def test_a_host_that_reads_off_is_not_fenced_until_nova_has_been_read():
+    sim = quick_cloud()
+    sim.reads.failing.add(Read.SERVICES)
+    go_off(sim)
+    sim.run(60)
+    assert (host(sim)["state"], alert(host(sim))) == ("suspect", "nova-unread")
+    sim.reads.failing.clear()
+    recover(sim)
+
+
+def test_a_host_that_is_powered_off_on_an_order_is_fenced_only_after_its_heartbeat_has_ended():
+    sim = cloud()
+    order(sim, host_verbs.evacuate)
+    host_becomes(sim, "fenced")
+    assert "still-beats" in codes(host(sim))
+    assert not any(name.startswith("compute1") for name in sim.etcd.data.members)
+
+
+def fenced_with_a_waiting_guest():
+    sim = unwatched_cloud(hosts=2, readmit_mode=Readmit.MANUAL)
+    sim.machines["compute1"].has_probe = True
+    sim.machines["compute2"].room = 0
+    go_off(watch(sim))
+    guest_becomes(sim, "waiting")
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    return sim
+
+
+def test_the_guest_of_a_fenced_host_whose_bmc_goes_mute_waits_for_a_persons_word():
+    sim = fenced_with_a_waiting_guest()
+    sim.run(20)
+    sim.machines["compute2"].room = 1
+    sim.run(90)
+    assert (calls(sim), alert(incident(sim))) == ([0], "device-silent")
+    order(sim, host_verbs.confirm_fenced)
+    recover(sim)
+    assert calls(sim) == [1]
+
+
+@pytest.mark.parametrize("seconds", [10, 26, 42])
+def test_a_fenced_host_that_boots_with_no_agent_and_a_mute_bmc_keeps_the_guest_that_it_resumes(seconds):
+    sim = fenced_with_a_waiting_guest()
+    source = sim.machines["compute1"]
+    source.resumes_guests = True
+    source.power_on()
+    source.suffer(Trouble.AGENT_DEAD)
+    sim.run(seconds)
+    sim.machines["compute2"].room = 1
+    sim.run(90)
+    assert (calls(sim), runs_on(sim)) == ([0], ["compute1"])
+    assert host(sim)["alert"]
+
+
+def test_an_order_to_evacuate_does_not_believe_an_unproven_bmc_while_a_probe_answers():
+    sim = unwatched_cloud()
+    source = sim.machines["compute1"]
+    source.bmc, source.has_probe = Bmc.UNREACHABLE, True
+    suffer(watch(sim), Trouble.CUT_OFF)
+    wait(sim, lambda: alert(host(sim)) == "probe-answers")
+    source.bmc = Bmc.ANOTHER_MACHINES
+    order(sim, host_verbs.evacuate)
+    sim.run(120)
+    assert (calls(sim), runs_on(sim), alert(host(sim))) == ([0], ["compute1"], "probe-answers")
