@@ -31,7 +31,8 @@ class Unreadable(Exception):
 
 
 def encode(record: Record) -> bytes:
-    return _ENCODER.encode({"format": FORMAT, **as_plain(record)}).encode()
+    """As UTF-8, since JSON's escapes take up to 12 bytes a character. A lone surrogate still gets one."""
+    return _ENCODER.encode({"format": FORMAT, **as_plain(record)}).encode(errors="backslashreplace")
 
 
 @cache
@@ -60,7 +61,7 @@ def as_plain(value: Any) -> Any:
     return plain
 
 
-_ENCODER = json.JSONEncoder(default=as_plain, separators=(",", ":"))
+_ENCODER = json.JSONEncoder(default=as_plain, separators=(",", ":"), ensure_ascii=False)
 
 
 @lru_cache(maxsize=256)

@@ -10,7 +10,7 @@ from hacontroller.ports import Listing, Store
 
 MOST_KEYS = 60  # etcd allows 128 operations in a transaction
 MOST_BYTES = 1024 * 1024  # and 1.5 MiB
-MOST_RECORD_BYTES = MOST_BYTES // 2  # a step writes up to two; no record with bounded lists comes near it
+MOST_RECORD_BYTES = MOST_BYTES // 2  # a step writes up to two; the largest record that can exist fits
 _MOST_CONFLICTS = 20
 
 
@@ -32,6 +32,8 @@ class Transaction:
             self.size += len(stored)
             if len(stored) > MOST_RECORD_BYTES:
                 raise TooLarge(f"{record.key} would take {len(stored)} bytes")
+        if len(self.keys) > MOST_KEYS or self.size > MOST_BYTES:
+            raise TooLarge(f"one step would take {len(self.keys)} keys and {self.size} bytes")
 
     def take_in(self, other: "Transaction") -> bool:
         """False, and no change, if there is no space."""

@@ -13,6 +13,7 @@ from hacontroller.adapters.etcd.keys import encode
 from hacontroller.adapters.etcd.store import EtcdStore
 from hacontroller.core.model.margins import LEASE_SECONDS
 from hacontroller.errors import Conflict, Deposed, Unavailable
+from hacontroller.journal.journal import MOST_BYTES, MOST_KEYS
 from tests.etcd.store_contract import StoreContract
 from tests.etcd.waiting import eventually
 
@@ -227,3 +228,11 @@ def test_a_leader_loads_a_hundred_thousand_keys_and_still_leads(start_etcd):
     assert len(everything.entries) == everything.total == changes.total == 100_000
     assert len(changes.entries) == 6000
     assert leader.campaign("ha1").term == term
+
+
+def test_etcd_takes_the_largest_transaction_that_the_journal_allows(store):
+    leader = store()
+    keys = [f"evacuations/{'h' * 271}/{number:036}" for number in range(MOST_KEYS)]
+    writes = dict.fromkeys(keys, b"x" * (MOST_BYTES // MOST_KEYS + 1))
+    leader.commit(writes, dict.fromkeys(keys, 0), elected(leader))
+    assert {key: entry.value for key, entry in leader.read().entries.items()} == writes

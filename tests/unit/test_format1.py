@@ -1,5 +1,6 @@
-"""Every release opens what earlier ones stored. If this fails, mend the code and leave the fixtures."""
+"""Every release opens what earlier ones stored. If this fails, fix the code and leave the fixtures."""
 
+import hashlib
 import json
 
 from hacontroller.cli import layout, page, summaries
@@ -20,6 +21,20 @@ def without_newer_fields(value, old):
     if isinstance(old, list):
         return [without_newer_fields(*pair) for pair in zip(value, old, strict=True)]
     return value
+
+
+def test_what_the_first_release_stored_is_still_in_the_fixtures_untouched():
+    released = b"".join(key.encode() + value for key, value in SAMPLES[:45] + JOURNAL)
+    assert hashlib.sha256(released).hexdigest()[:16] == "e50466bf67db1765"
+
+
+def test_no_two_fields_of_a_record_are_stored_under_one_name():
+    def names(kind):
+        layout = codec.layout_of(kind)
+        return [name for _, stored_as, hint in layout for name in ([stored_as] if stored_as else names(hint))]
+
+    for kind in stored.KINDS.values():
+        assert sorted(["format", *names(kind)]) == sorted({"format", *names(kind)})
 
 
 def test_every_stored_record_opens_and_is_written_back_with_nothing_lost():
