@@ -122,7 +122,8 @@ def _needs_a_person(row: Summary) -> bool:
 
 
 def _why(row: Summary) -> Words:
-    return Words(row["reason"])
+    """An alert also shows its code, by which the runbook lists it."""
+    return Words(f"{row['reason']} [{row['code']}]" if row.get("alert") and row["code"] else row["reason"])
 
 
 def _progress(incident: Summary) -> Words:

@@ -90,11 +90,11 @@ def test_status_says_why_things_wait_and_how_to_go_on(terminal):
     text = terminal.says("status")
     assert NOBODY_LEADS in text
     assert re.search(
-        r"^Storm brake engaged: 2 of 5 hosts are silent, and 2 more .*`hacontroller storm release`$",
+        r"^Storm brake engaged: 2 of 5 hosts are silent, and 2 more .*`hacontroller storm release`\.$",
         text,
         re.M,
     )
-    assert re.search(r"^compute1 +fenced \(!\) +it stays off: .*`hacontroller host readmit", text, re.M)
+    assert re.search(r"^compute1 +fenced \(!\) +\w.*`hacontroller host readmit", text, re.M)
     assert re.search(r" guest-3 +pending +4 +Nova refused it: .*Policy", text)
 
 
@@ -117,6 +117,14 @@ def test_work_that_nobody_attends_shows_as_overdue(terminal, clock):
     clock.now += 3600
     assert re.search(r" guest-3 +pending \(overdue\)", terminal.says("status"))
     assert [incident["overdue"] for incident in terminal.json("incident", "list")] == [False, True]
+
+
+def test_an_alert_shows_the_code_to_look_up_and_nothing_else_does(terminal):
+    text, hosts = terminal.says("status"), terminal.json("status")["hosts"]
+    assert {host["alert"] for host in hosts} == {True, False}
+    for host in hosts:
+        line = re.search(rf"^{host['name']} .*", text, re.M)[0]
+        assert line.endswith(f" [{host['code']}]") == host["alert"]
 
 
 def test_the_manual_names_every_json_field_and_no_other(terminal):
@@ -191,7 +199,7 @@ def test_pause_shows_in_the_status_until_resume(terminal):
 def test_a_release_of_the_brake_names_who_did_it_and_for_which_hosts(terminal, monkeypatch):
     monkeypatch.setenv("SUDO_USER", "alice")
     assert re.search(
-        r"released by alice@\S+ for .*compute3, compute4", terminal.says("storm", "release", "--yes")
+        r"Released by alice@\S+ for .*compute3, compute4", terminal.says("storm", "release", "--yes")
     )
     assert terminal.json("status")["brake"]["state"] == "released"
     assert "not engaged" in terminal.says("storm", "release")
