@@ -117,7 +117,7 @@ groups:
       - alert: HacontrollerHostNotFenced
         expr: >-
           max without (instance, state)
-          (max_over_time(hacontroller_host_alerts{state=~"suspect|fencing|unwatched"}[1m]))
+          (max_over_time(hacontroller_host_alerts{state=~"suspect|fencing|unwatched|departed|maintenance"}[1m]))
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -137,7 +137,7 @@ groups:
       - alert: HacontrollerHostAtRisk
         expr: >-
           max without (instance, state)
-          (max_over_time(hacontroller_host_alerts{state!~"suspect|fencing|unwatched|fenced|returning|quarantined"}[1m]))
+          (max_over_time(hacontroller_host_alerts{state!~"suspect|fencing|unwatched|departed|maintenance|fenced|returning|quarantined"}[1m]))
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -184,7 +184,7 @@ groups:
       - alert: HacontrollerGuestsStuck
         expr: >-
           max without (instance, state)
-          (max_over_time(hacontroller_guest_alerts{state!~"waiting|failed|skipped|cancelled"}[1m]))
+          (max_over_time(hacontroller_guest_alerts{state!~"waiting|done|failed|skipped|cancelled"}[1m]))
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -194,7 +194,7 @@ groups:
       - alert: HacontrollerGuestsLeftBehind
         expr: >-
           max without (instance, state)
-          (max_over_time(hacontroller_guest_alerts{state=~"failed|skipped|cancelled"}[1m]))
+          (max_over_time(hacontroller_guest_alerts{state=~"done|failed|skipped|cancelled"}[1m]))
         labels: {severity: critical}
         annotations:
           summary: "Guests of {{ $labels.host }} were not recovered, and are not tried again."

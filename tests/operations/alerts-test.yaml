@@ -369,3 +369,26 @@ tests:
               summary: A bug stops the decisions about some records; see hacontroller status.
               runbook: docs/runbook.md#hacontrollerdecisionerrors
       - {alertname: HacontrollerDecisionErrors, eval_time: 22m, exp_alerts: []}
+
+  # Guests that went down with a host in maintenance, and guests that a reboot may have stopped.
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_host_alerts{host="c1",state="maintenance",job="hacontroller",instance="ha1"}'
+        values: 1x40
+      - series: 'hacontroller_guest_alerts{host="c2",state="done",job="hacontroller",instance="ha1"}'
+        values: 1x40
+    alert_rule_test:
+      - alertname: HacontrollerHostNotFenced
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hacontroller, host: c1}
+            exp_annotations:
+              summary: c1 may be dead, and is not being fenced.
+              runbook: docs/runbook.md#hacontrollerhostnotfenced
+      - alertname: HacontrollerGuestsLeftBehind
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hacontroller, host: c2}
+            exp_annotations:
+              summary: Guests of c2 were not recovered, and are not tried again.
+              runbook: docs/runbook.md#hacontrollerguestsleftbehind
