@@ -1,4 +1,4 @@
-"""`python -m tests.diagrams` redraws the state diagrams of docs/architecture.md from core/states.py."""
+"""`python -m tests.diagrams` redraws the state diagrams of docs/architecture.md from the state tables."""
 
 import re
 from pathlib import Path

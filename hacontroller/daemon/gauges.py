@@ -46,9 +46,8 @@ def _current(
     hosts: list[Host], incidents: list[Incident], guests: list[Evacuation]
 ) -> tuple[list[Incident], list[Evacuation]]:
     """As `status` has it. A closed incident keeps its alert for good, so old ones must not count."""
-    ids = {host.incident for host in hosts} | {
-        guest.incident for guest in guests if guest.is_open or guest.alert
-    }
+    ids = {host.incident for host in hosts}
+    ids |= {guest.incident for guest in guests if guest.is_open or guest.alert}
     ids |= {incident.id for incident in incidents if incident.is_open}
     return [i for i in incidents if i.id in ids], [guest for guest in guests if guest.incident in ids]
 
@@ -58,7 +57,7 @@ def _of_switches(snapshot: Snapshot) -> Gauges:
     states = {record.state for record in snapshot.records if isinstance(record, Brake | Pause)}
     engaged = BrakeState.ENGAGED in states or BRAKE_KEY in snapshot.unreadable
     paused = PauseState.PAUSED in states or PAUSE_KEY in snapshot.unreadable
-    counted = sum(len(brake.hosts) for brake in _all(Brake, snapshot))
+    counted = sum(len(brake.hosts) + brake.more_hosts for brake in _all(Brake, snapshot))
     notices = sum(len(record.messages) for record in _all(Notices, snapshot))
     yield _gauge("brake_engaged", "1 while the storm brake stops power-offs.", engaged)
     yield _gauge("brake_hosts", "Failed hosts that the storm brake has counted.", counted)

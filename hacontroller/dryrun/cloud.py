@@ -39,7 +39,7 @@ class DryCloud:
         self._real, self._say = real, say
         self._settings: dict[str, ServiceSettings] = {}
         self._guests: dict[str, _Pretence] = {}
-        self._barred: set[str] = set()
+        self._excluded: set[str] = set()
         self._placing = threading.Lock()
 
     def forget_guests_of(self, short_names: Collection[str]) -> None:
@@ -101,20 +101,22 @@ class DryCloud:
         self._say(service.host, f"{'disable' if settings.disabled else 'enable'} its service")
         self._settings[service.host] = settings
 
-    def set_excluded(self, service: Service, barred: bool, last_check: LastCheck) -> None:
+    def set_excluded(self, service: Service, excluded: bool, last_check: LastCheck) -> None:
         last_check()
-        self._say(service.host, "bar it in Placement" if barred else "lift its bar in Placement")
-        (self._barred.add if barred else self._barred.discard)(service.host)
+        self._say(
+            service.host, "exclude it from scheduling" if excluded else "end its exclusion from scheduling"
+        )
+        (self._excluded.add if excluded else self._excluded.discard)(service.host)
 
     def evacuate(
         self, guest_id: str, landing: Landing, last_check: LastCheck, host: str | None = None
     ) -> str:
         last_check()
-        trace, room = self.trace(guest_id, ()), self._real.capacity()
+        trace, capacity = self.trace(guest_id, ()), self._real.capacity()
         services = self.service_list().services
-        usable = [s.host for s in services if s.up and not s.disabled and s.host not in self._barred]
+        usable = [s.host for s in services if s.up and not s.disabled and s.host not in self._excluded]
         with self._placing:
-            destination = host or Packing(self._less_what_moved(room), usable).place(trace.needs)
+            destination = host or Packing(self._less_what_moved(capacity), usable).place(trace.needs)
             if trace.guest is None or destination is None:
                 raise NotSent("the dry run sees no host to pretend that it went to")
             self._say(trace.guest.name or guest_id, f"evacuate it; pretending that it lands on {destination}")
@@ -137,7 +139,7 @@ class DryCloud:
 
     def set_allocation(self, guest_id: str, host: str, resources: Resources, last_check: LastCheck) -> None:
         last_check()
-        self._say(guest_id, f"{'restore' if resources else 'free'} its room on {host}")
+        self._say(guest_id, f"{'restore' if resources else 'free'} its allocation on {host}")
 
     def _change(self, guest_id: str, act: str, vm_state: str | None, last_check: LastCheck) -> None:
         last_check()
@@ -157,8 +159,8 @@ class DryCloud:
             return service
         return replace(service, up=service.up and not settings.forced_down, **vars(settings))
 
-    def _less_what_moved(self, room: Mapping[str, Resources]) -> Mapping[str, Resources]:
-        free = {host: Counter(resources) for host, resources in room.items()}
+    def _less_what_moved(self, capacity: Mapping[str, Resources]) -> Mapping[str, Resources]:
+        free = {host: Counter(resources) for host, resources in capacity.items()}
         for pretence in self._guests.copy().values():
             guest, needs = pretence.trace.guest, pretence.trace.needs
             if guest and guest.host != pretence.source and (left := free.get(guest.host)):

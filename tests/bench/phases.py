@@ -13,7 +13,7 @@ def up_to_the_first_call(lines, host, failed_at, first_call_at):
         "": failed_at,
         "detect": next(line.at for line in own if line.new_state == "suspect"),
         "fence": next(line.at for line in own if line.new_state == "fenced"),
-        "mark down": next(line.at for line in own if line.cause.startswith("forced down")),
+        "mark down": next(line.at for line in own if line.cause.startswith("Forced down")),
     }
     # The list is asked for along with the mark, so only what it adds to that counts.
     listed_at = next(line.at for line in later if line.new_state == "pending")

@@ -66,12 +66,12 @@ def test_a_dry_run_readmits_a_host_that_really_returns_and_finds_its_guests_ther
     wait(sim, lambda: acts(lines).count("vm-1 would evacuate it") == 2)
 
 
-def test_a_dry_run_runs_out_of_room_as_a_real_one_would():
+def test_a_dry_run_runs_out_of_capacity_as_a_real_one_would():
     sim = unwatched_cloud(guests=3, hosts=2)
     sim.machines["compute2"].room = 2
     lines = start_dry_run(sim)
     go_off(sim)
-    wait(sim, lambda: any("pending -> waiting no usable host has room" in line for line in lines))
+    wait(sim, lambda: any("pending -> waiting No usable host has capacity" in line for line in lines))
     assert sum(act.endswith("evacuate it") for act in acts(lines)) == 2
 
 
@@ -80,7 +80,7 @@ def test_a_dry_run_does_not_pretend_that_a_dead_bmc_would_have_worked():
     lines = start_dry_run(sim)
     sim.machines["compute1"].bmc = Bmc.UNREACHABLE
     hang(sim)
-    wait(sim, lambda: any("power-off keeps being tried" in line for line in lines))
+    wait(sim, lambda: any("Power-off keeps being tried" in line for line in lines))
     assert set(acts(lines)) == {"COMPUTE1 would power it off"}
 
 

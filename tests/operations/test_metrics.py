@@ -1,12 +1,14 @@
 """What the metrics and the two checks say."""
 
 import socket
+from dataclasses import replace
 
 import pytest
 
 from hacontroller.core.model.host import Host
 from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, Brake, Notices, Pause
 from hacontroller.core.model.states import BrakeState, GuestState, HostState, PauseState
+from hacontroller.core.world import Bug
 from hacontroller.daemon.http import serving
 from hacontroller.daemon.metrics import CountingNarrator, Metrics
 from hacontroller.daemon.snapshot import STALE_SECONDS, Snapshot, snapshot_of
@@ -20,7 +22,11 @@ from tests.scenarios import stage
 def metrics(monkeypatch):
     """Simulated controllers count into these."""
     metrics = Metrics(lambda: 0)
-    monkeypatch.setattr(process, "Narrator", lambda write: CountingNarrator(write, metrics))
+
+    def narrator(sim, name):
+        return CountingNarrator(lambda _, line: sim.say(line, speaker=name), metrics)
+
+    monkeypatch.setattr(process, "_Narrator", narrator)
     return metrics
 
 
@@ -77,18 +83,19 @@ def test_neither_a_standby_nor_a_leader_without_etcd_speaks_for_the_cloud(metric
         assert value(text, "ready") == 1 - trouble
 
 
-@pytest.mark.parametrize(
-    ("current", "guest", "count"),
-    [
-        ("i1", GuestState.FAILED, 1),
-        (None, GuestState.FAILED, None),
-        ("i2", GuestState.FAILED, None),
-        (None, GuestState.MENDING, 1),
-    ],
-)
-def test_a_closed_guests_alert_counts_only_while_its_incident_is_current(current, guest, count):
-    text = scrape(leader_with(*failed_recovery(current, guest)))
-    assert value(text, "guest_alerts", host="compute1", state=guest.value) == count
+@pytest.mark.parametrize("current", ["i1", "i2", None])
+@pytest.mark.parametrize("state", [GuestState.FAILED, GuestState.REPAIRING])
+def test_a_guests_alert_counts_even_after_its_host_is_back_or_has_failed_again(current, state):
+    text = scrape(leader_with(*failed_recovery(current, state)))
+    assert value(text, "guest_alerts", host="compute1", state=state.value) == 1
+    assert value(text, "incident_alerts", host="compute1", state="failed") == 1
+
+
+@pytest.mark.parametrize(("current", "count"), [("i1", 1), ("i2", None), (None, None)])
+def test_a_failed_incident_whose_guests_need_nobody_counts_only_until_its_host_is_back(current, count):
+    host, incident, guest = failed_recovery(current)
+    text = scrape(leader_with(host, incident, replace(guest, alert=False)))
+    assert value(text, "guest_alerts", host="compute1", state="failed") is None
     assert value(text, "incident_alerts", host="compute1", state="failed") == count
 
 
@@ -139,12 +146,28 @@ def test_the_server_only_reads_and_a_silent_client_holds_up_no_other():
         assert ask(port, "/")[0] == 404
 
 
-def test_decision_errors_start_at_zero_and_an_unknown_kind_adds_no_series(metrics):
-    def counts():
-        found = samples(scrape(metrics))
-        return {s.labels["kind"]: s.value for s in found if s.name == "hacontroller_decision_errors_total"}
+def decision_errors(metrics):
+    found = samples(scrape(metrics))
+    return {s.labels["kind"]: s.value for s in found if s.name == "hacontroller_decision_errors_total"}
 
-    assert counts() == {"host": 0, "incident": 0, "guest": 0, "other": 0}
-    metrics.count_decision_error("guest")
-    metrics.count_decision_error("brake")
-    assert counts() == {"host": 0, "incident": 0, "guest": 1, "other": 1}
+
+def test_decision_errors_start_at_zero_and_no_record_or_phase_adds_a_series(metrics):
+    assert decision_errors(metrics) == {"host": 0, "incident": 0, "guest": 0, "other": 0}
+    narrator = CountingNarrator(lambda *_: None, metrics)
+    for key in ("hosts/a", "incidents/i", "evacuations/i/g", "brake", "pruning"):
+        narrator.tell_bug(Bug(key, ValueError()))
+    assert decision_errors(metrics) == {"host": 1, "incident": 1, "guest": 1, "other": 2}
+
+
+def test_a_guest_that_trips_a_bug_is_counted_and_has_an_alert_while_the_others_are_recovered(metrics):
+    sim = stage.cloud(guests=3)
+    sim.nova.guests["guest-2"].odd_field = "metadata"
+    sim.machines["compute1"].power_off()
+    stage.wait(sim, lambda: value(scrape(metrics, sim), "guests", state="done") == 2)
+    assert [kind for kind, count in decision_errors(metrics).items() if count] == ["guest"]
+    assert value(scrape(metrics, sim), "guest_alerts", host="compute1", state="pending") == 1
+
+
+def test_the_brake_also_counts_the_hosts_that_it_has_no_space_to_name():
+    brake = Brake(state=BrakeState.ENGAGED, hosts=tuple(f"compute{number}" for number in range(1200)))
+    assert value(scrape(leader_with(brake.bounded())), "brake_hosts") == 1200

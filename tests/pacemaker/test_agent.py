@@ -10,7 +10,7 @@ import pytest
 
 from hacontroller.adapters.etcd.keys import encode
 from hacontroller.adapters.etcd.store import EtcdStore
-from hacontroller.core.model.host import Host, Order, Verb
+from hacontroller.core.model.host import Devices, Host, Order, Verb
 from hacontroller.core.model.records import Brake, Pause
 from hacontroller.core.model.states import BrakeState, HostState, PauseState
 from hacontroller.journal.journal import Journal
@@ -24,9 +24,9 @@ from tests.support.packages import require
 COMPUTE1, COMPUTE2 = "compute1.lab.test", "compute2.lab.test"
 PROGRAM = Path(sys.executable).with_name("fence_hacontroller")
 HOLDS = {
-    "recovery is paused": Pause(state=PauseState.PAUSED),
-    "it is in maintenance": Host(name=COMPUTE1, state=HostState.MAINTENANCE),
-    "the storm brake is engaged": Brake(state=BrakeState.ENGAGED),
+    "Recovery is paused": Pause(state=PauseState.PAUSED),
+    "is in maintenance": Host(name=COMPUTE1, state=HostState.MAINTENANCE),
+    "The storm brake holds": Brake(state=BrakeState.ENGAGED),
 }
 
 
@@ -95,7 +95,7 @@ def test_off_fails_and_orders_nothing_without_a_read_back_of_off(site, hooks):
 
 def test_a_device_known_to_be_another_machines_is_neither_switched_nor_believed(site):
     site.rack.add("bmc1", power="off")
-    site.record(Host(name=COMPUTE1, state=HostState.UP, wrong_levels=("its level",)))
+    site.record(Host(name=COMPUTE1, state=HostState.UP, devices=Devices(wrong_levels=("its level",))))
     assert "another machine's" in site.fails("off")
     assert site.rack.calls() == []
 

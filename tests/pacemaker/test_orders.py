@@ -3,6 +3,7 @@
 import pytest
 
 from hacontroller.core.model.facts import Power, PowerReading
+from hacontroller.core.model.margins import LEASE_SECONDS, OFF_STEADY_SECONDS
 from hacontroller.core.orders.host_verbs import fenced_by_pacemaker
 from hacontroller.sim.fencer import SimFencer
 from hacontroller.sim.machines import Bmc, Trouble
@@ -25,12 +26,14 @@ def fence(sim):
     order(sim, fenced_by_pacemaker)
 
 
-def test_a_host_whose_proven_device_reads_off_is_fenced_while_its_key_lingers_and_comes_back_by_itself():
+def test_a_host_whose_proven_device_reads_off_is_fenced_once_its_key_is_gone_and_comes_back_by_itself():
     sim = quick_cloud(guests=2)
     sim.tick_seconds = 0.25
     fence(sim)
+    cut_at = sim.timeline.now
     host_becomes(sim, "fenced")
-    assert "compute1" in sim.leader.controller.leadership.view.beating
+    assert "compute1" not in sim.leader.controller.leadership.seen.beating
+    assert sim.timeline.now - cut_at <= LEASE_SECONDS + OFF_STEADY_SECONDS + 1
     recover(sim)
     come_back(sim)
     assert calls(sim) == [1, 1]
@@ -49,7 +52,7 @@ def test_the_order_cuts_no_power_and_is_dropped_if_the_host_is_on_again():
     sim = quick_cloud()
     order(sim, fenced_by_pacemaker)
     sim.run(60)
-    assert "its fence device says on; that order is dropped" in told(host(sim))
+    assert "its fence device says on. That order is dropped" in told(host(sim))
     assert (host(sim)["state"], sim.machines["compute1"].powered, calls(sim)) == ("up", True, [0])
 
 
@@ -78,7 +81,7 @@ def test_a_host_with_no_device_waits_for_pacemakers_word_and_is_taken_back_when_
 def test_a_heartbeat_outweighs_the_word(without_a_device):
     sim = quick_cloud()
     order(sim, fenced_by_pacemaker)
-    wait(sim, lambda: "its agent beats; that order is dropped" in told(host(sim)))
+    wait(sim, lambda: "its agent beats. That order is dropped" in told(host(sim)))
     assert (host_becomes(sim, "up")["order"], calls(sim)) == (None, [0])
 
 
@@ -87,5 +90,15 @@ def test_reports_to_nova_outweigh_the_word(without_a_device):
     suffer(sim, Trouble.AGENT_DEAD)
     order(sim, fenced_by_pacemaker)
     sim.run(120)
-    assert "still reports to Nova" in host(sim)["reason"]
+    assert host(sim)["code"] == "still-reports"
     assert calls(sim) == [0]
+
+
+def test_the_word_still_counts_when_reports_to_nova_end_more_than_a_minute_later(without_a_device):
+    sim = quick_cloud()
+    suffer(sim, Trouble.AGENT_DEAD)
+    order(sim, fenced_by_pacemaker)
+    sim.run(90)
+    go_off(sim)
+    recover(sim)
+    assert calls(sim) == [1]

@@ -21,7 +21,7 @@ def test_the_diagrams_have_an_arrow_for_each_transition():
 
 
 def test_the_architecture_lists_the_phases_in_their_order():
-    names = [f"{phase.__module__.rpartition('.')[2]}.{phase.__name__}" for phase in PHASES]
+    names = [f"{phase.__module__.rpartition('.')[2]}.{phase.__name__}" for phase in PHASES.values()]
     assert re.findall(r"^\| `(\w+\.\w+)` \|", PAGE, re.M) == names
 
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hacontroller.core import selection
+from hacontroller.core.model import selection
 from hacontroller.core.model.facts import Aggregate, Guest, Image
 from hacontroller.core.model.policy import Policy, Scope, Storage
 from tests.unit.seeded import seeded

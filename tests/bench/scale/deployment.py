@@ -50,7 +50,9 @@ class Deployment:
     def start_watching(self):
         def all_proven():
             journal.refresh()
-            return sum(bool(host.proven_levels) for host in journal.records.hosts.values()) == self.size
+            return (
+                sum(bool(host.devices.proven_levels) for host in journal.records.hosts.values()) == self.size
+            )
 
         journal, began = Journal(EtcdStore(self._etcd.client())), time.time()
         self.start_daemon()

@@ -44,7 +44,7 @@ class IndexedNova(SimNova):
 
 
 class _Allocations(set):
-    """The hosts on which one guest holds room. The scheduler changes it in place, so it keeps the count."""
+    """The hosts that hold capacity for a guest. The scheduler changes it in place, so it keeps the count."""
 
     __slots__ = ("_free",)
 
