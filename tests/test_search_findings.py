@@ -1,0 +1,95 @@
+"""Rare failures that the fault search found, and others that came to light as those were explained."""
+
+import pytest
+
+from hacontroller.sim.machines import QUICKEST_RESET_SECONDS, Bmc
+from tests.scenarios.scenes import (
+    come_back,
+    dies_as_the_calls_go_out,
+    go_off,
+    guest_becomes,
+    host_becomes,
+    leftovers,
+    others,
+    unwatched_cloud,
+    watch,
+)
+from tests.scenarios.stage import evacuation, host, runs_on, wait
+
+
+def test_guest_started_in_place_is_started_again_after_its_returning_host_reboots():
+    sim = unwatched_cloud()
+    for machine in others(sim):
+        machine.room = 0
+    go_off(watch(sim))
+    guest_becomes(sim, "done")
+    assert (runs_on(sim), host(sim)["state"]) == (["compute1"], "returning")
+    sim.machines["compute1"].reboot(QUICKEST_RESET_SECONDS)
+    come_back(sim)
+    assert sim.referee.powered_off == []  # a second fencing would find the guest by another way
+    assert leftovers(sim) == []
+    assert evacuation(sim)["state"] == "done"
+
+
+def test_task_left_by_a_dead_destination_is_cleared_though_the_source_failed_twice():
+    sim = unwatched_cloud(guests=0, hosts=2, quarantine_seconds=0)
+    (guest,) = sim.boot("compute1", vm_state="stopped")
+    go_off(watch(sim))
+    assert sim.run_until(lambda: guest.task_state == "powering-off", every=0.05)
+    sim.machines["compute2"].room = 0
+    go_off(sim, "compute2")
+    wait(sim, lambda: sim.machines["compute1"].powered)
+    first = guest_becomes(sim, "staying")["incident"]
+    sim.run(2)
+    go_off(sim)
+    wait(sim, lambda: evacuation(sim)["incident"] != first)
+    assert (guest.host, guest.task_state) == ("compute1", "powering-off")
+    come_back(sim, "compute1", "compute2")
+    assert leftovers(sim) == []
+    assert evacuation(sim)["state"] == "done"
+
+
+def stray_copy_runs_on_compute2(guests_of_compute2, **policy):
+    """Two dead destinations hold a request for guest-1, and are booted by hand during a pause."""
+    sim = unwatched_cloud(hosts=3, storm_min_hosts=4, **policy)
+    sim.can_recall = False
+    sim.boot("compute2", guests_of_compute2)
+    sim.boot("compute3", 2)
+    dies_as_the_calls_go_out(watch(sim), "compute2")
+    go_off(sim)
+    guest_becomes(sim, "rebuilding")
+    dies_as_the_calls_go_out(sim, "compute3")
+    host_becomes(sim, "fenced", "compute3")
+    sim.run(25)
+    sim.operator.pause()
+    for machine in sim.machines.values():
+        machine.power_on()
+    sim.run(60)
+    assert (runs_on(sim), sim.nova.guests["guest-1"].host) == (["compute2"], "compute1")
+    return sim
+
+
+@pytest.mark.parametrize("max_attempts", [5, 2], ids=["guest waits", "guest has failed"])
+def test_returning_host_that_runs_only_a_stray_copy_is_restarted(max_attempts):
+    sim = stray_copy_runs_on_compute2(guests_of_compute2=1, max_attempts=max_attempts)
+    sim.operator.resume()
+    come_back(sim, *sim.machines)
+    assert sim.referee.powered_off == ["compute2"]
+    assert sim.referee.ran_twice == set()
+    assert [runs_on(sim, guest) for guest in sim.nova.guests] == [[g.host] for g in sim.nova.guests.values()]
+
+
+def test_guest_is_not_started_in_place_while_its_stray_copy_runs():
+    sim = stray_copy_runs_on_compute2(guests_of_compute2=0)
+    sim.operator.resume()
+    sim.run(400)
+    assert sim.referee.ran_twice == set()
+    assert runs_on(sim) == ["compute1"] or evacuation(sim)["alert"]
+
+
+@pytest.mark.parametrize("device_check_seconds", [30, 60, 600])
+def test_another_machines_bmc_is_found_out_however_often_devices_are_checked(device_check_seconds):
+    sim = unwatched_cloud(device_check_seconds=device_check_seconds)
+    sim.machines["compute1"].bmc = Bmc.ANOTHER_MACHINES
+    watch(sim).run(120)
+    assert (host(sim)["code"], host(sim)["alert"]) == ("wrong-device", True)
