@@ -1,0 +1,15 @@
+from tests.safety.tables import ended, evacuation, off_proof, power_off, power_on, start
+
+TABLES = (
+    off_proof.PROVE_OFF,
+    power_off.CUT_POWER,
+    power_on.POWER_ON,
+    power_on.ENABLE,
+    evacuation.MARK_DOWN,
+    evacuation.EVACUATE_FROM,
+    evacuation.EVACUATE,
+    ended.PROVE_ENDED,
+    start.START,
+    start.DELETE,
+    start.TIDY,
+)

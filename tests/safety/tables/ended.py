@@ -1,0 +1,152 @@
+from hacontroller.core.calls.reads import Peek
+from hacontroller.core.calls.writes import Evacuate, Recall
+from hacontroller.core.model.evacuation import Attempt
+from hacontroller.core.model.facts import Message, Queue, Request, Stage
+from hacontroller.core.model.host import Fencing
+from hacontroller.core.model.states import GuestState, HostState
+from hacontroller.core.safety import ended
+from tests.safety.cast import (
+    CLAIMED,
+    FAILED,
+    FENCED,
+    GUEST,
+    HOST,
+    IS_REBUILDING,
+    MUTE,
+    NOVA_NEVER_READ,
+    NOVA_READ_9_S_AGO,
+    ON,
+    OTHER,
+    OTHER_IS_FENCED,
+    OTHERS_OFF_IS_OLD,
+    OTHERS_POWER,
+    WITH_GUEST,
+    came_on,
+    died,
+    requested,
+    traced,
+)
+from tests.safety.scene import (
+    ENABLED,
+    LONG_AGO,
+    ago,
+    called,
+    evacuation,
+    leader,
+    nova,
+    other,
+    policy,
+    scene,
+    trace,
+)
+from tests.safety.table import OPENS, Column, Table, row
+
+
+def sent(when):
+    return evacuation(state=GuestState.SENT, since=ago(when), attempt=Attempt(ago(when), (HOST,), True))
+
+
+OUR_CALL, QUEUE = Evacuate(GUEST, None), Peek(OTHER)
+MESSAGE = Message("message-1", "rebuild_instance", GUEST, "req-1")
+RECALL = Recall(OTHER, (MESSAGE,))
+SENT = FENCED.but(WITH_GUEST, sent(150), IS_REBUILDING)
+NO_TASK = trace(task_state=None)
+SCHEDULED = requested(Stage.SCHEDULED), CLAIMED
+BEGUN = requested(Stage.REBUILDING, OTHER), CLAIMED, evacuation(destination=OTHER, begun_by_boot="boot-1")
+FAILED_EARLY = requested(Stage.FAILED, OTHER, failed_before_start=True)
+NO_VALID_HOST = requested(Stage.UNSCHEDULED, error="NoValidHost")
+AND_AN_EARLIER_ONE = trace(requests=(Request("req-0", Stage.SCHEDULED), Request("req-1", Stage.SCHEDULED)))
+EMPTY = Queue((), consumers=1)
+
+# fmt: off
+PROVE_ENDED = Table(
+    "PROVE_ENDED",
+    ended.PROVE_ENDED,
+    lambda world, scene, _: ended.prove_ended(world, traced(scene)),
+    {
+        # The gate has one caller. These are the ways in which a request can end.
+        "L": Column(None, SENT.but(NO_TASK, called(OUR_CALL, {140: FAILED}))),  # the call was Lost
+        "Q": Column(None, SENT.but(requested(Stage.QUEUED))),  # it stayed Queued
+        "N": Column(None, SENT.but(NO_VALID_HOST, NO_TASK)),  # No valid host
+        "E": Column(None, SENT.but(FAILED_EARLY, NO_TASK)),  # it failed Early
+        "F": Column(None, SENT.but(BEGUN, OTHER_IS_FENCED)),  # its destination is Fenced
+        "B": Column(None, SENT.but(BEGUN, came_on(20, of=other))),  # or has Booted again
+        "R": Column(None, SENT.but(SCHEDULED, called(RECALL, {5: {MESSAGE.id}}))),  # it was Recalled
+        "U": Column(None, SENT.but(SCHEDULED, called(QUEUE, {10: EMPTY}))),  # it went Undelivered
+    },
+    {
+        "call_cannot_arrive": [
+            row("L . . . . . . .", "no-trace", "Nova accepted the call.", called(OUR_CALL, {140: "req-1"})),
+            row("L . . . . . . .", "reply-lost", "It timed out 26 s ago.", called(OUR_CALL, {26: FAILED})),
+            row(". . . . . . . .", OPENS, "It timed out 27 s ago.", called(OUR_CALL, {27: FAILED})),
+            row("L - . . . . . -", "reply-lost", "Nova has failed since.",
+                called(OUR_CALL, {27: FAILED}), nova(failed=(10,))),
+            row("L - . . . - . -", "reply-lost", "A leader that we replaced 20 s ago may have made it.",
+                called(OUR_CALL, {}), leader(gap_ended=20)),
+            row("L - . . - . . -", "reply-lost", "Nova's list was never read.", NOVA_NEVER_READ),
+        ],
+        "no_conductor_can_take_it": [
+            row(". Q . . . - . .", "not-taken", "It was sent 120 s ago.", sent(120)),
+            row(". . . . . - . .", OPENS, "It was sent 122 s ago.", sent(122)),
+            row(". Q . . . . . .", "not-taken", "A conductor is down.", nova(conductors_up=False)),
+            row(". Q . . . . . -", "not-taken", "Nova failed 100 s ago.", nova(failed=(100,))),
+            row(". Q . . - . . -", "not-taken", "Nova's list is 9 s old.", NOVA_READ_9_S_AGO),
+            row("- Q - - - - - -", "not-taken", "The trace is from before the conductors had had their time.",
+                scene(traced=40)),
+        ],
+        "scheduling_has_ended": [
+            row("L Q N E F B R U", "scheduling", "It is being scheduled.", requested(Stage.SCHEDULING)),
+            row("- - - - - - R U", "scheduling", "Placement shows no destination.",
+                trace(allocated_on=frozenset({HOST}))),
+        ],
+        "no_holder_can_start_it": [
+            row("L Q N E - - - -", "rebuild-unfinished", "A live host is rebuilding it.", BEGUN),
+            row("L Q N E - - - -", "may-have-started", "It failed late.", requested(Stage.FAILED, OTHER)),
+            row("- - - - . . - -", OPENS, "It failed late, and that host has been off since.",
+                requested(Stage.FAILED, OTHER)),
+            row("- - N - - - - -", "rebuild-unfinished", "The error may have come after the message left.",
+                CLAIMED, IS_REBUILDING),
+            row("- - . - - - - -", OPENS, "The scheduler never answered.",
+                requested(Stage.UNSCHEDULED, error="MessagingTimeout"), CLAIMED, IS_REBUILDING),
+            row("- - - - . B R U", "rebuild-unfinished", "There are two requests.", AND_AN_EARLIER_ONE),
+            row("- - - - F - - -", "rebuild-unfinished", "The destination is not fenced yet.",
+                other(state=HostState.FENCING)),
+            row("- - - - F - - -", "rebuild-unfinished", "It has no record.", other(on_record=False)),
+            row("- - - - F - - -", "power-unread", "Its proof is too old.", OTHERS_OFF_IS_OLD),
+            row("- - - - F - - -", "device-silent", "Its device is mute.", called(OTHERS_POWER, {4: MUTE})),
+            row("- - - - F - - -", "shows-life", "It reads on.", called(OTHERS_POWER, {1: ON})),
+            row("- - - - - B - -", "rebuild-unfinished", "The new boot may be an old key, restored.",
+                came_on(10, of=other)),
+            row("- - - - - B - -", "rebuild-unfinished", "It is unknown which boot began the rebuild.",
+                evacuation(begun_by_boot="")),
+            row("- - - - - B - -", "rebuild-unfinished", "The new boot began it.",
+                evacuation(begun_by_boot="boot-2")),
+            row("- - - - - - R -", "rebuild-unfinished", "The recall removed nothing.",
+                called(RECALL, {5: ()})),
+            row("- - - - - - R -", "rebuild-unfinished", "The recall failed.", called(RECALL, {5: FAILED})),
+            row("- - - - - - R U", "rebuild-unfinished", "The rebuild began after all.", BEGUN),
+            row("- - - - - - - U", "rebuild-unfinished", "The queue was never read.", called(QUEUE, {})),
+            row("- - - - - - - U", "rebuild-unfinished", "It was read 61 s ago.", called(QUEUE, {61: EMPTY})),
+            row("- - - - - - - U", "rebuild-unfinished", "The trace came too soon after that look.",
+                called(QUEUE, {6: EMPTY})),
+            row("- - - - - - - U", "rebuild-unfinished", "The request is in the queue.",
+                called(QUEUE, {10: Queue((MESSAGE,), consumers=1)})),
+            row("- - - - - - - U", "rebuild-unfinished", "The host has not been working for long.",
+                came_on(60, of=other)),
+            row("- - - - - - - U", "rebuild-unfinished", "Nova's list is 9 s old.", NOVA_READ_9_S_AGO),
+        ],
+        "fenced_holders_are_out_of_the_way": [
+            row(". . . . F . . .", "storage-locks", "Its locks may stand.", policy(post_fence_seconds=91)),
+            row("- - - - . - - -", OPENS, "It never began, so it has no locks.",
+                policy(post_fence_seconds=91), SCHEDULED),
+            row("- - - - F - - -", "marking-down", "Nova could still pick it.",
+                died(30, of=other), other(service={LONG_AGO: ENABLED}, fencing=Fencing(ago(20)))),
+            row("- - - - . - - -", OPENS, "Nova itself has it down.", other(service={LONG_AGO: ENABLED})),
+        ],
+        "destination_has_let_go": [
+            row("- . . E . . . .", "giving-up", "The task is not cleared yet.", IS_REBUILDING),
+            row("- - - . - - - -", OPENS, "The host that would clear it is fenced.",
+                IS_REBUILDING, OTHER_IS_FENCED),
+        ],
+    },
+)

@@ -1,0 +1,249 @@
+from hacontroller.core.calls.writes import Evacuate, HardReboot, MarkDown, SetAllocation, Start
+from hacontroller.core.model.facts import Aggregate, Migration, Stage
+from hacontroller.core.model.policy import Storage
+from hacontroller.core.model.states import GuestState, HostState
+from hacontroller.core.safety import evacuation as gates
+from hacontroller.core.safety.off_proof import prove_off
+from hacontroller.core.world import Wait
+from hacontroller.errors import NotSent, Refused
+from tests.safety.cast import (
+    AFTER_A_GAP,
+    AGGREGATES,
+    CANCELLED,
+    CLAIMED,
+    FAILED,
+    FENCED,
+    GUEST,
+    HOST,
+    IS_REBUILDING,
+    MARKED,
+    MARKED_EARLIER,
+    MIGRATING,
+    NOVA_READ_9_S_AGO,
+    OFF,
+    OTHER,
+    OTHER_IS_FENCED,
+    OTHERS_OFF_IS_OLD,
+    PAUSE_UNREADABLE,
+    PAUSED,
+    POWER,
+    SERVICE,
+    WITH_GUEST,
+    another_guest,
+    left_with,
+    requested,
+    service_is,
+    subject,
+    traced,
+)
+from tests.safety.scene import (
+    ENABLED,
+    LONG_AGO,
+    RUNNING,
+    ago,
+    called,
+    evacuation,
+    host,
+    incident,
+    leader,
+    nova,
+    other,
+    policy,
+    scene,
+    trace,
+)
+from tests.safety.table import BEFORE_THE_RULES, OPENS, Column, Table, row
+
+
+def mark_down(world, scene, _):
+    proof = prove_off(world, subject(world, scene))
+    return proof if isinstance(proof, Wait) else gates.may_mark_down(world, proof)
+
+
+def evacuate(world, scene, _):
+    proof = prove_off(world, subject(world, scene))
+    return proof if isinstance(proof, Wait) else gates.may_evacuate(world, proof, traced(scene))
+
+
+def storage_override(word, hosts=(HOST,)):
+    metadata = {"hacontroller:ephemeral_storage": word}
+    return called(AGGREGATES, {5: (Aggregate("rack-1", frozenset(hosts), metadata),)})
+
+
+def left_with_other(times):
+    return OTHER_IS_FENCED, evacuation(abandoned=tuple(left_with(OTHER, f"req-{n}") for n in range(times)))
+
+
+OUR_MARK = MarkDown(HOST, SERVICE, MARKED.disabled_reason)
+UNMARKED, LOCAL = host(service={LONG_AGO: ENABLED}), policy(ephemeral_storage=Storage.LOCAL)
+GUESTS = {
+    "E": Column(None, FENCED.but(WITH_GUEST)),  # a guest with an Ephemeral disk
+    "V": Column(None, FENCED.but(WITH_GUEST, trace(has_ephemeral_disk=False))),  # one with only Volumes
+}
+
+# fmt: off
+MARK_DOWN = Table(
+    "MARK_DOWN",
+    gates.MARK_DOWN,
+    mark_down,
+    {"M": Column(None, FENCED.but(UNMARKED))},
+    {
+        BEFORE_THE_RULES: [
+            row("M", "power-unread", "The proof is too old.", called(POWER, {19: OFF, 16: OFF})),
+            row("M", "nova-unread", "The list is 9 s old.", NOVA_READ_9_S_AGO),
+        ],
+        "is_on_record_as_fenced": [
+            row("M", "not-fenced", "It is off, but not on record as off.", host(state=HostState.FENCING)),
+            row("M", "not-fenced", "Its incident is not on record.", scene(incident=None)),
+        ],
+        "not_paused": [
+            row("M", "paused", "Recovery is paused.", PAUSED),
+            row("M", "paused", "The pause cannot be read.", PAUSE_UNREADABLE),
+        ],
+        "not_cancelled": [
+            row("M", "cancelled", "Its incident is cancelled.", CANCELLED),
+        ],
+    },
+)
+
+EVACUATE_FROM = Table(
+    "EVACUATE_FROM",
+    gates.EVACUATE_FROM,
+    evacuate,
+    GUESTS,
+    {
+        BEFORE_THE_RULES: [
+            row("E V", "power-unread", "The proof is too old.", called(POWER, {19: OFF, 16: OFF})),
+            row("E V", "nova-unread", "The list is 9 s old.", NOVA_READ_9_S_AGO),
+        ],
+        "is_on_record_as_fenced": [
+            row("E V", "not-fenced", "It is off, but on record as returning.",
+                host(state=HostState.RETURNING)),
+            row("E V", "not-fenced", "Its incident is not on record.", scene(incident=None)),
+        ],
+        "not_paused": [
+            row("E V", "paused", "Recovery is paused.", PAUSED),
+            row("E V", "paused", "The pause cannot be read.", PAUSE_UNREADABLE),
+        ],
+        "not_cancelled": [
+            row("E V", "cancelled", "Its incident is cancelled.", CANCELLED),
+        ],
+        "nova_has_it_down": [
+            row("E V", "marking-down", "It is not marked down.", UNMARKED),
+            row("E V", "marking-down", "The mark is another incident's.", service_is(MARKED_EARLIER)),
+            row("E V", "mark-refused", "Nova refuses the mark.", UNMARKED, called(OUR_MARK, {0.5: FAILED})),
+            row(". .", OPENS, "Nova accepted it after the list.", UNMARKED, called(OUR_MARK, {0.5: None})),
+            row("E V", "marking-down", "Nova accepted it, but a later list lacks it.",
+                UNMARKED, called(OUR_MARK, {3: None})),
+        ],
+        "journal_is_complete": [
+            row("E V", "after-a-gap", "We were out of touch 20 s ago.", AFTER_A_GAP),
+            row(". .", OPENS, "That was 27 s ago.", AFTER_A_GAP, leader(gap_ended=27)),
+            row(". .", OPENS, "That was before the incident.", leader(gap_ended=20)),
+            row("E V", "after-a-gap", "That was before the incident, but Nova bore our mark already.",
+                leader(gap_ended=20), incident(resumed=True)),
+            row("E V", "after-a-gap", "etcd was restored to an earlier revision.",
+                leader(gap_ended=20, revision=40)),
+        ],
+        "aggregates_are_known": [
+            row("E V", "aggregates-unread", "They were never read.", called(AGGREGATES, {5: FAILED})),
+            row("E V", "aggregates-unread", "They are 31 s old.", called(AGGREGATES, {31: ()})),
+        ],
+        "storage_locks_have_lapsed": [
+            row("E V", "storage-locks", "90 s of 91 have passed.", policy(post_fence_seconds=91)),
+            row(". .", OPENS, "90 s of 90 have passed.", policy(post_fence_seconds=90)),
+            row("E V", "storage-locks", "We have seen only 50 s of them pass.",
+                policy(post_fence_seconds=90), leader(gap_ended=50)),
+        ],
+    },
+)
+
+EVACUATE = Table(
+    "EVACUATE",
+    gates.EVACUATE,
+    evacuate,
+    GUESTS,
+    {
+        "trace_is_fresh": [
+            row("E V", "guest-unread", "The trace is 4 s old.", scene(traced=4)),
+            row(". .", OPENS, "It is 3 s old.", scene(traced=3)),
+            row("E V", "guest-unread", "It is from before the record changed.", evacuation(since=ago(0.5))),
+            row("E V", "guest-unread", "It is from before our last evacuation.",
+                called(Evacuate(GUEST, None), {0.5: "req-1"})),
+            row("E V", "guest-unread", "It is from before we freed its capacity.",
+                called(SetAllocation(GUEST, OTHER, {}), {0.5: None})),
+        ],
+        "is_still_on_its_source": [
+            row("E V", "moved-already", "Nova has it on another host.", trace(host=OTHER)),
+        ],
+        "no_request_is_under_way": [
+            row("E V", "request-under-way", "A request is queued.", requested(Stage.QUEUED), IS_REBUILDING),
+            row("E V", "request-under-way", "One is being scheduled.", requested(Stage.SCHEDULING), CLAIMED),
+            row("E V", "request-under-way", "One has been scheduled.", requested(Stage.SCHEDULED), CLAIMED),
+            row("E V", "request-under-way", "One may have left despite an error.",
+                requested(Stage.UNSCHEDULED), CLAIMED),
+            row("E V", "request-under-way", "One is rebuilding it.",
+                requested(Stage.REBUILDING, OTHER), IS_REBUILDING),
+            row("E V", "request-under-way", "One failed late.",
+                requested(Stage.FAILED, OTHER), trace(vm_state="error")),
+            row(". .", OPENS, "One failed early.",
+                requested(Stage.FAILED, OTHER, failed_before_start=True), trace(vm_state="error")),
+            row(". .", OPENS, "One is known to have ended.",
+                requested(Stage.SCHEDULED), IS_REBUILDING, evacuation(known=("req-1",))),
+            row(". .", OPENS, "One brought it to this host.",
+                requested(Stage.REBUILDING, HOST), IS_REBUILDING),
+        ],
+        "would_not_be_revived": [
+            row("E V", "deleting", "Its owner is deleting it.", trace(task_state="deleting")),
+            row("E V", "shelved", "It is being soft-deleted.", trace(task_state="soft-deleting")),
+            row("E V", "shelved", "It is soft-deleted.", trace(vm_state="soft-delete")),
+            row("E V", "shelved", "It is shelved.", trace(vm_state="shelved")),
+            row("E V", "shelved", "It is offloaded.", trace(vm_state="shelved_offloaded", host="")),
+        ],
+        "is_not_migrating": [
+            row("E V", "migrating", "It was being migrated.", MIGRATING),
+            row("E V", "migrating", "Its migration is unknown.", trace(task_state="migrating")),
+            row("E V", "migrating", "It was being resized.",
+                trace(task_state="resize_prep", migration=Migration("accepted", OTHER))),
+            row(". .", OPENS, "Nothing was copied yet.", MIGRATING, trace(status="preparing")),
+            row(". .", OPENS, "Its destination is proven off.", MIGRATING, OTHER_IS_FENCED),
+            row("E V", "migrating", "That proof is too old.", MIGRATING, OTHER_IS_FENCED, OTHERS_OFF_IS_OLD),
+        ],
+        "no_old_request_may_wake": [
+            row(". .", OPENS, "A host that is proven off holds one.", left_with_other(1)),
+            row("E V", "old-request", "That proof is too old.", left_with_other(1), OTHERS_OFF_IS_OLD),
+            row("E V", "old-request", "That host is returning.",
+                left_with_other(1), other(state=HostState.RETURNING)),
+            row("E V", "old-request", "It is from an earlier incident of the guest.",
+                OTHER_IS_FENCED, OTHERS_OFF_IS_OLD,
+                another_guest(GuestState.DONE, "compute3", left_with(OTHER), guest=GUEST)),
+            row(". .", OPENS, "That host has been in service since.",
+                evacuation(abandoned=(left_with(OTHER),))),
+        ],
+        "record_has_space": [
+            row("E V", "too-many-requests", "32 old requests are queued.", left_with_other(32)),
+            row(". .", OPENS, "31 are.", left_with_other(31)),
+        ],
+        "disk_may_move": [
+            row("E .", "disk-is-local", "Storage is local.", LOCAL),
+            row("E .", "disk-is-local", "Its aggregate says local.", storage_override("local")),
+            row("E .", "disk-is-local", "Its aggregate has a misspelt word.", storage_override("shraed")),
+            row(". .", OPENS, "Its aggregate allows a rebuild.", LOCAL, storage_override("rebuild")),
+            row("E .", "disk-is-local", "Only another host's aggregate does.",
+                LOCAL, storage_override("rebuild", hosts=[OTHER])),
+        ],
+        "no_call_may_land": [
+            row("E V", "call-may-land", "A start is running.", called(Start(GUEST), {3: RUNNING})),
+            row("E V", "call-may-land", "An evacuation is running.",
+                called(Evacuate(GUEST, None), {3: RUNNING})),
+            row("E V", "call-may-land", "A reboot timed out 26 s ago.",
+                called(HardReboot(GUEST), {26: FAILED})),
+            row(". .", OPENS, "That was 27 s ago.", called(HardReboot(GUEST), {27: FAILED})),
+            row("E V", "call-may-land", "That was 27 s ago, but Nova has failed since.",
+                called(HardReboot(GUEST), {27: FAILED}), nova(failed=(10,))),
+            row(". .", OPENS, "A start was not sent.", called(Start(GUEST), {5: NotSent("no token")})),
+            row(". .", OPENS, "A start was refused.",
+                called(Start(GUEST), {5: Refused(409, "it is locked")})),
+        ],
+    },
+)

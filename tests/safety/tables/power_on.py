@@ -1,0 +1,236 @@
+from dataclasses import replace
+
+from hacontroller.core.calls.reads import Peek, ReadHistory
+from hacontroller.core.calls.writes import Recall
+from hacontroller.core.model.facts import Message, Queue, Request, ServiceSettings, Stage, Trace
+from hacontroller.core.model.host import Phase, Readmission, Verb
+from hacontroller.core.model.policy import Readmit
+from hacontroller.core.model.states import GuestState, HostState
+from hacontroller.core.safety import power_on
+from hacontroller.core.safety.power_on import Boot, Enable
+from tests.safety.cast import (
+    AFTER_A_GAP,
+    CANCELLED,
+    DISABLED,
+    FAILED,
+    FENCED,
+    FORCED_DOWN,
+    GUEST,
+    HEALTHY,
+    HOST,
+    IN_MAINTENANCE,
+    MARKED_EARLIER,
+    MUTE,
+    NAMESAKE,
+    NOVA_FAILS,
+    NOVA_NEVER_READ,
+    NOVA_READ_9_S_AGO,
+    OFF,
+    OPEN_EVACUATIONS,
+    OTHER,
+    PAUSE_UNREADABLE,
+    PAUSED,
+    POWER,
+    RETURNING,
+    WEB,
+    another_guest,
+    came_on,
+    key_went,
+    left_with,
+    ordered,
+    service_is,
+    subject,
+)
+from tests.safety.scene import ENABLED, LONG_AGO, ago, called, host, leader, nova, policy, reporting
+from tests.safety.table import BEFORE_THE_RULES, OPENS, Column, Table, never_alone, row
+
+QUEUE, HISTORY = Peek(HOST), ReadHistory("db-1")
+EMPTY = Queue((), consumers=0)
+REBUILD = Queue((Message("message-1", "rebuild_instance", "db-1", "req-0"),), consumers=0)
+CONFIRM = Queue((Message("message-1", "confirm_resize", "db-1", "req-0"),), consumers=0)
+HOLDS_A_REBUILD = called(QUEUE, {3: REBUILD})
+MOVED_ON = Trace((Request("req-1", Stage.FINISHED, OTHER),), frozenset({OTHER}), replace(WEB, host=OTHER))
+STILL_HERE, DELETED = Trace((), frozenset({HOST}), WEB), Trace((), frozenset(), None)
+STALE_REQUEST = another_guest(GuestState.DONE, "compute3", left_with(HOST))
+READMIT, PURGED = ordered(Verb.READMIT), ordered(Verb.READMIT, queue_purged=True)
+RECORDS_LOST = host(service_before=None)
+MANUAL, QUARANTINE = policy(readmit_mode=Readmit.MANUAL), host(quarantine="it failed twice")
+OFF_TO_RESTART = host(state=HostState.RETURNING, readmission=Readmission(Phase.POWER_ON, ago(5), restarts=1))
+SETTLING = called(OPEN_EVACUATIONS, {3: ()}), policy(settle_seconds=60), host(phase=Phase.SETTLE)
+
+# fmt: off
+POWER_ON = Table(
+    "POWER_ON",
+    power_on.POWER_ON,
+    lambda world, scene, why: power_on.may_power_on(world, subject(world, scene), why),
+    {
+        "B": Column(Boot.READMISSION, FENCED.but(called(QUEUE, {3: EMPTY}))),  # it is brought Back
+        "R": Column(Boot.RESTART, FENCED.but(OFF_TO_RESTART)),
+        "P": Column(Boot.PACEMAKER, HEALTHY.but(host(state=HostState.UNWATCHED), NOVA_NEVER_READ)),
+    },
+    {
+        "no_guest_is_moving": [
+            row("B . .", "guests-moving", "A guest of its is being sent.",
+                another_guest(GuestState.SENT, HOST)),
+            row("B . .", "guests-moving", "A guest of its is stalled.",
+                another_guest(GuestState.STALLED, HOST)),
+            row("B . .", "guests-moving", "A guest that it once had a request for is moving.",
+                another_guest(GuestState.REBUILDING, "compute3", left_with(HOST, queued=False))),
+            row(". . .", OPENS, "Another host's guest is moving.",
+                another_guest(GuestState.SENT, "compute3")),
+        ],
+        "not_cancelled": [
+            row("B R .", "cancelled", "Its incident is cancelled.", CANCELLED),
+        ],
+        "queue_is_clean": [
+            row("B . .", "queue-unread", "The queue was never read.", called(QUEUE, {})),
+            row("B . .", "queue-unread", "The last read failed.", called(QUEUE, {6: EMPTY, 3: FAILED})),
+            row(". . .", OPENS, "It cannot be read, but was purged.", called(QUEUE, {3: FAILED}), PURGED),
+            row("B . .", "queue-unread", "It was read before the fencing.", called(QUEUE, {95: EMPTY})),
+            row("B . .", "queue-unread", "It was read before a recall.", called(Recall(HOST, ()), {2: ()})),
+            row(". . .", OPENS, "There is no transport_url.", called(QUEUE, {}), leader(can_recall=False)),
+            row("B . .", "still-connected", "It has a consumer.", called(QUEUE, {3: Queue((), consumers=1)})),
+            row("B . .", "recalling", "It holds a rebuild of a guest that has moved on.",
+                HOLDS_A_REBUILD, called(HISTORY, {2: MOVED_ON})),
+            row("B . .", "recalling", "The same, though it is said to be purged.",
+                HOLDS_A_REBUILD, called(HISTORY, {2: MOVED_ON}), PURGED),
+            row("B . .", "recalling", "The same, by a look that is 40 s old.",
+                called(QUEUE, {40: REBUILD}), called(HISTORY, {2: MOVED_ON})),
+            row("B . .", "recalling", "The guest is deleted.",
+                HOLDS_A_REBUILD, called(HISTORY, {2: DELETED})),
+            row("B . .", "recalling", "The guest waits to be sent from another host.",
+                HOLDS_A_REBUILD, another_guest(GuestState.WAITING, "compute3")),
+            row("B . .", "guest-unread", "The guest was never read.", HOLDS_A_REBUILD),
+            row("B . .", "guest-unread", "The guest was read 61 s ago.",
+                HOLDS_A_REBUILD, called(HISTORY, {61: STILL_HERE})),
+            row(". . .", OPENS, "The guest is still here.",
+                HOLDS_A_REBUILD, called(HISTORY, {60: STILL_HERE})),
+            row(". . .", OPENS, "It holds its half of a resize.", called(QUEUE, {3: CONFIRM})),
+            never_alone("B", "queue_was_just_read asks the same of a newer look."),
+        ],
+        "no_stale_request_is_recorded": [
+            row("B . .", "stale-request", "A request was left with it.", STALE_REQUEST),
+            row("B . .", "stale-request", "The same, with no transport_url.",
+                STALE_REQUEST, leader(can_recall=False)),
+        ],
+        "queue_is_accounted_for": [
+            row("B . .", "stale-request", "The records were lost, and there is no transport_url.",
+                RECORDS_LOST, leader(can_recall=False), READMIT),
+            row(". . .", OPENS, "The queue was purged.", RECORDS_LOST, leader(can_recall=False), PURGED),
+            row(". . .", OPENS, "The queue can be read.", RECORDS_LOST, READMIT),
+        ],
+        "readmission_is_wanted": [
+            row("B R .", "quarantined", "It is to be quarantined.", QUARANTINE),
+            row("B R .", "readmit-needed", "Readmission is manual.", MANUAL),
+            row("B R .", "readmit-needed", "No leader has taken the order.",
+                MANUAL, ordered(Verb.READMIT, taken=None)),
+            row(". . .", OPENS, "Readmission is manual, and ordered.", MANUAL, READMIT),
+            row("B R .", "readmit-needed", "Its earlier settings are unknown.", RECORDS_LOST),
+        ],
+        "not_in_maintenance": [
+            row("B R P", "maintenance", "It is in maintenance.", IN_MAINTENANCE),
+        ],
+        "nobody_is_working_on_it": [
+            row("B R .", "readmit-needed", "It is to be kept off.", host(keep_off="it was found off")),
+            row("B R .", "readmit-needed", "A person confirmed it off.", host(confirmed_by="alice")),
+            row("B R .", "readmit-needed", "An operator had disabled it.", host(service_before=DISABLED)),
+            row(". . .", OPENS, "That person has readmitted it.", host(confirmed_by="alice"), READMIT),
+        ],
+        "not_paused": [
+            row("B R P", "paused", "Recovery is paused.", PAUSED),
+            row("B R P", "paused", "The pause cannot be read.", PAUSE_UNREADABLE),
+        ],
+        "recovery_does_not_hold_it": [
+            row("- - P", "shut-down", "It was shut down cleanly.", host(state=HostState.DEPARTED)),
+            row("- - P", "recovering", "It is on record as up.", host(state=HostState.UP)),
+            row(". - P", "recovering", "It is fenced.", host(state=HostState.FENCED)),
+            row("- . P", "recovering", "It is returning.", host(state=HostState.RETURNING)),
+        ],
+        "has_a_device": [
+            row("B R P", "no-device", "It is not in the devices file.", host(levels=None)),
+            row("B R P", "no-device", "Its entry fits another host too.", NAMESAKE),
+        ],
+        "device_is_its_own": [
+            row("B R .", "wrong-device", "A level read off while the host was alive.",
+                host(wrong_levels=("outlet",))),
+        ],
+        "device_works": [
+            row("B . .", "device-unread", "The device is mute.", called(POWER, {4: MUTE})),
+            row("B . .", "device-unread", "It last read off 91 s ago.", called(POWER, {91: OFF})),
+            row(". . .", OPENS, "It last read off 90 s ago.", called(POWER, {90: OFF})),
+        ],
+        "journal_is_complete": [
+            row("B . .", "after-a-gap", "We were out of touch 20 s ago.", AFTER_A_GAP),
+            row(". . .", OPENS, "That was 27 s ago.", AFTER_A_GAP, leader(gap_ended=27)),
+            row("B . .", "after-a-gap", "That was 27 s ago, but Nova has failed since.",
+                AFTER_A_GAP, leader(gap_ended=27), nova(failed=(10,))),
+        ],
+        "nova_lists_it": [
+            row("B R .", "nova-unread", "The list was never read.", NOVA_NEVER_READ),
+            row("B R .", "nova-unread", "The list is 9 s old.", NOVA_READ_9_S_AGO),
+            row("B R .", "nova-unread", "The last read failed.", NOVA_FAILS),
+            row("B R .", "not-in-nova", "Its cell is down.", service_is(None)),
+        ],
+        "nova_shows_our_mark": [
+            row("B R .", "mark-missing", "Someone has marked it up.", service_is(ENABLED)),
+            row("B R .", "mark-missing", "Someone else has forced it down.", service_is(FORCED_DOWN)),
+            row("B R .", "mark-missing", "The mark is another incident's.", service_is(MARKED_EARLIER)),
+        ],
+        "queue_was_just_read": [
+            row("B . .", "queue-unread", "The last look is 31 s old.", called(QUEUE, {31: EMPTY})),
+            row(". . .", OPENS, "The last look is 30 s old.", called(QUEUE, {30: EMPTY})),
+        ],
+    },
+)
+
+ENABLE = Table(
+    "ENABLE",
+    power_on.ENABLE,
+    lambda world, scene, why: power_on.may_enable(world, subject(world, scene), why),
+    {
+        "B": Column(Enable.READMISSION, RETURNING.but(SETTLING)),  # it is Back
+        "S": Column(Enable.SPARE, HEALTHY.but(service_is(ServiceSettings(False, True, "spare")))),
+    },
+    {
+        BEFORE_THE_RULES: [
+            row("B S", "nova-unread", "The list was never read.", NOVA_NEVER_READ),
+            row("B S", "nova-unread", "The list is 9 s old.", NOVA_READ_9_S_AGO),
+            row("B S", "nova-unread", "Its cell is down.", service_is(None)),
+        ],
+        "has_settled": [
+            row("B .", "settling", "It has beaten for 59 s of 60.", came_on(59)),
+            row("B .", "settling", "It began to settle 59 s ago.",
+                host(readmission=Readmission(Phase.SETTLE, ago(59)))),
+            row("B .", "settling", "We have watched for 59 s.", leader(gap_ended=59)),
+            row("B .", "settling", "It is not being readmitted.", host(readmission=None)),
+            row("B -", "settling", "Its agent has stopped.", key_went(3)),
+            row("B -", "settling", "It does not report to Nova.", host(reports=reporting(until=106))),
+        ],
+        "is_healthy": [
+            row(". S", "not-healthy", "Its report is late.", host(reports=reporting(until=20))),
+            row(". S", "not-healthy", "Nova has it down.", service_is(FORCED_DOWN)),
+            row("- S", "not-healthy", "It is suspect.", host(state=HostState.SUSPECT)),
+            row("- .", OPENS, "It has no agent.", host(state=HostState.UNWATCHED, beats={LONG_AGO: None})),
+        ],
+        "readmission_is_wanted": [
+            row("B .", "quarantined", "It is to be quarantined.", QUARANTINE),
+            row("B .", "readmit-needed", "Readmission is manual.", MANUAL),
+            row(". .", OPENS, "Readmission is manual, and ordered.", MANUAL, READMIT),
+            row("B .", "readmit-needed", "Its earlier settings are unknown.", RECORDS_LOST),
+        ],
+        "not_in_maintenance": [
+            row("B S", "maintenance", "It is in maintenance.", IN_MAINTENANCE),
+        ],
+        "not_paused": [
+            row("B S", "paused", "Recovery is paused.", PAUSED),
+            row("B S", "paused", "The pause cannot be read.", PAUSE_UNREADABLE),
+        ],
+        "is_source_of_no_open_evacuation": [
+            row("B .", "evacuations-open", "Nova has one open.", called(OPEN_EVACUATIONS, {3: (GUEST,)})),
+            row("B .", "evacuations-unread", "They were never read.", called(OPEN_EVACUATIONS, {3: FAILED})),
+            row("B .", "evacuations-unread", "The list is 16 s old.", called(OPEN_EVACUATIONS, {16: ()})),
+            row("B .", "evacuations-unread", "The list is from before it began to settle.",
+                policy(settle_seconds=0), host(readmission=Readmission(Phase.SETTLE, ago(2)))),
+        ],
+    },
+)

@@ -1,0 +1,115 @@
+"""What comes out of an open gate: the very call, and the records that must not change before it is sent."""
+
+import pytest
+
+from hacontroller.core.calls.writes import (
+    Delete,
+    Evacuate,
+    HardReboot,
+    MarkDown,
+    PowerOff,
+    PowerOn,
+    ResetState,
+    SetService,
+    Start,
+    Stop,
+)
+from hacontroller.core.model.facts import Landing, ServiceSettings
+from hacontroller.core.model.policy import Storage
+from hacontroller.core.safety.evacuation import may_evacuate
+from hacontroller.core.safety.off_proof import prove_off, prove_still_off
+from tests.safety.cast import (
+    DISABLED,
+    FENCED,
+    FORCED_DOWN,
+    GUEST,
+    HOST,
+    MARKED,
+    OTHER,
+    OTHER_IS_FENCED,
+    WITH_GUEST,
+    service_is,
+    subject,
+    traced,
+)
+from tests.safety.scene import ENABLED, device_of, evacuation, host, policy, world_of
+from tests.safety.tables import TABLES
+
+OWN, INCIDENT, GUESTS = "hosts/compute1", "incidents/incident-1", "evacuations/incident-1/web-1"
+
+
+def verdict(name, letter, *changes):
+    table = next(table for table in TABLES if table.name == name)
+    column = table.columns[letter]
+    scene = column.scene.but(*changes)
+    return table.ask(world_of(scene), scene, column.caller)
+
+
+@pytest.mark.parametrize(
+    ("gate", "letter", "call", "relies_on"),
+    [
+        ("CUT_POWER", "A", PowerOff(HOST, device_of(HOST)), {OWN, INCIDENT, "pause", "brake"}),
+        ("POWER_ON", "B", PowerOn(HOST, device_of(HOST)), {OWN, INCIDENT, "pause"}),
+        ("EVACUATE", "V", Evacuate(GUEST, Landing.AS_IT_WAS), {OWN, INCIDENT, "pause"}),
+        ("START", "I", HardReboot(GUEST), {OWN, GUESTS, "pause"}),
+        ("START", "L", Start(GUEST), {OWN, GUESTS, "pause"}),
+        ("START", "R", ResetState(GUEST, to_active=True), {OWN, GUESTS, "pause"}),
+        ("START", "P", ResetState(GUEST, to_active=False), {OWN, GUESTS, "pause"}),
+        ("DELETE", "D", Delete(GUEST), {"pause"}),
+        ("TIDY", "T", Stop(GUEST), {"pause"}),
+    ],
+)
+def test_permit_holds_the_call_and_lapses_with_any_record_that_the_gate_read(gate, letter, call, relies_on):
+    permitted = verdict(gate, letter)
+    assert permitted.call == call
+    assert set(permitted.relies_on) >= relies_on
+
+
+def test_host_is_marked_down_in_the_name_of_its_incident():
+    permitted = verdict("MARK_DOWN", "M")
+    assert type(permitted.call) is MarkDown
+    assert (permitted.call.service.host, permitted.call.reason) == (HOST, MARKED.disabled_reason)
+    assert set(permitted.relies_on) >= {OWN, INCIDENT, "pause"}
+
+
+@pytest.mark.parametrize(
+    ("letter", "changes", "settings"),
+    [
+        ("B", (), ENABLED),
+        ("B", host(service_before=DISABLED), DISABLED),
+        ("B", service_is(FORCED_DOWN), ServiceSettings(False, True, FORCED_DOWN.disabled_reason)),
+        ("S", (), ENABLED),
+    ],
+    ids=["our mark", "disabled before our mark", "disabled since our mark", "a spare"],
+)
+def test_enabling_a_host_undoes_no_operators_own_change(letter, changes, settings):
+    permitted = verdict("ENABLE", letter, changes)
+    assert type(permitted.call) is SetService
+    assert (permitted.call.service.host, permitted.call.settings) == (HOST, settings)
+    assert set(permitted.relies_on) >= {OWN, "pause"}
+
+
+@pytest.mark.parametrize(
+    ("storage", "landing"), [(Storage.SHARED, Landing.DISK_CHECKED), (Storage.REBUILD, Landing.AS_IT_WAS)]
+)
+def test_destination_must_see_an_ephemeral_disk_unless_the_operator_gave_it_up(storage, landing):
+    assert verdict("EVACUATE", "E", policy(ephemeral_storage=storage)).call.landing is landing
+
+
+def test_proof_names_the_level_that_reads_off_and_none_if_it_rests_on_a_word():
+    levels = {letter: verdict("PROVE_OFF", letter).level for letter in "DFUCOPHW"}
+    assert levels == dict.fromkeys("DFUCO", "bmc") | dict.fromkeys("PHW", "")
+
+
+def test_proof_for_another_host_moves_no_guest():
+    scene = FENCED.but(WITH_GUEST, OTHER_IS_FENCED)
+    world = world_of(scene)
+    with pytest.raises(ValueError, match="is not about"):
+        may_evacuate(world, prove_still_off(world, OTHER), traced(scene))
+
+
+def test_proof_for_a_later_incident_moves_no_guest_of_an_earlier_one():
+    scene = FENCED.but(WITH_GUEST, evacuation(incident="incident-0"))
+    world = world_of(scene)
+    with pytest.raises(ValueError, match="is not about"):
+        may_evacuate(world, prove_off(world, subject(world, scene)), traced(scene))
