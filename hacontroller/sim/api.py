@@ -132,6 +132,11 @@ class SimCloud:
         replica = self._sim.reads.replica_for(Read.MIGRATIONS)
         return replica.open_evacuations[host] if replica else current
 
+    def had_unanswered_start(self, guest_id: str) -> bool:
+        return self._read(
+            Read.ACTIONS, lambda: self._nova.had_unanswered_start(guest_id), self._host_of(guest_id)
+        )
+
     def is_running(self, guest_id: str) -> bool:
         return self._read(Read.HYPERVISOR, lambda: self._nova.is_running(guest_id), self._host_of(guest_id))
 

@@ -89,7 +89,10 @@ class SimNova:
         return free
 
     def cast(self, host: str, method: str, guest: GuestRow, request: RequestRow | None = None) -> None:
-        self.computes[host].receive(Cast(f"message-{next(self._numbers)}", method, guest, request))
+        cast = Cast(f"message-{next(self._numbers)}", method, guest, request)
+        if method in ("start_instance", "reboot_instance"):
+            guest.last_start = cast.id
+        self.computes[host].receive(cast)
 
     def is_up(self, host: str) -> bool:
         row = self.services[host]
@@ -143,6 +146,10 @@ class SimNova:
         muddled = {row.guest for row in rows if row.is_open and row is not newest[row.guest]}
         return {g.id: Migration(row.status, row.destination) for g, row in newest.items() if g not in muddled}
 
+    def had_unanswered_start(self, guest_id: str) -> bool:
+        guest = self.guests[guest_id]
+        return bool(guest.start_before_evacuation) and guest.start_before_evacuation not in guest.answered
+
     def is_running(self, guest_id: str) -> bool:
         guest = self.find(guest_id)
         machine = self._machines[guest.host]
@@ -175,7 +182,7 @@ class SimNova:
             )
         if self.is_up(guest.host):
             raise Refused(400, f"Compute service of {guest.host} is still in use.")
-        guest.task_state = "rebuilding"
+        guest.task_state, guest.start_before_evacuation = "rebuilding", guest.last_start
         request = RequestRow(f"req-{next(self._numbers)}", guest, landing, guest.vm_state, self.now, host)
         self.migrations.append(MigrationRow(guest, guest.host))
         guest.requests.append(request)

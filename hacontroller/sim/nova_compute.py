@@ -101,8 +101,9 @@ class SimCompute:
         )
 
     def _read_queue(self) -> None:
-        while self.queue:
+        while self.queue and self._started_in_boot == self.machine.boots:
             cast = self.queue.pop(0)
+            cast.guest.answered.add(cast.id)
             if cast.request:
                 self._begin(cast.request)
             elif not cast.guest.is_deleted:

@@ -41,6 +41,9 @@ class GuestRow:
     migration: Migration | None = None
     allocated_on: set[str] = field(default_factory=set)
     requests: list["RequestRow"] = field(default_factory=list)
+    last_start: str = ""  # the id of its message
+    start_before_evacuation: str = ""
+    answered: set[str] = field(default_factory=set)  # the messages that a nova-compute has read
 
     def as_fact(self) -> Guest:
         volume = self.boots_from_volume

@@ -65,11 +65,11 @@ class PowerRules:
 
     def complaint(self, process: "Process", machine: Machine) -> str | None:
         now = self._sim.timeline.now
-        if self._is_storm() and self.released_at == -math.inf:
+        state = self._stored.get(f"hosts/{machine.name}", {}).get("state")
+        if state != "fenced" and self._is_storm() and self.released_at == -math.inf:
             return "so many hosts are silent that a switch may be to blame"
         if self._stored.get(f"hosts/{machine.name}", {}).get("in_maintenance"):
             return "it is in maintenance"
-        state = self._stored.get(f"hosts/{machine.name}", {}).get("state")
         if state in ("fenced", "returning") and not self._sim.nova.services[machine.name].forced_down:
             return (
                 "it is back in service"

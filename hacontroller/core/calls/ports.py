@@ -76,6 +76,9 @@ class Cloud(Protocol):
     def is_running(self, guest_id: str) -> bool:
         """The hypervisor's own word. Nova's power state can be ten minutes old."""
 
+    def had_unanswered_start(self, guest_id: str) -> bool:
+        """Whether no host began the last start or reboot that was asked for before its last evacuation."""
+
     def set_service(self, service: Service, settings: ServiceSettings, last_check: LastCheck) -> None: ...
 
     def set_allocation(self, guest_id: str, host: str, resources: Resources, last_check: LastCheck) -> None:

@@ -123,6 +123,13 @@ class AskHypervisor(Read[bool]):
         return remote.cloud.is_running(self.subject)
 
 
+class FindUnansweredStart(Read[bool]):
+    label, longest_back_off = "find_unanswered_start", 30
+
+    def perform(self, remote: Remote) -> bool:
+        return remote.cloud.had_unanswered_start(self.subject)
+
+
 class Peek(Read[Queue]):
     label, longest_back_off = "peek", 30
 

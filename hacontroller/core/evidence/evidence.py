@@ -48,7 +48,7 @@ class Evidence:
 
     def is_inherited(self, order: Order) -> bool:
         """Whether it was there before we watched, so that nothing of ours shows how old it is."""
-        return order in self._seen.inherited_orders
+        return (order.by, order.at) in self._seen.inherited_orders
 
     # Heartbeats, which are read anew in each tick.
 

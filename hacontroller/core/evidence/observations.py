@@ -43,7 +43,7 @@ class Observations:
         self.levels, self.can_recall = levels, can_recall
         self.since = now  # we have watched without a gap from here
         self.contact, self.revision = Contact(now, 0), 0
-        self.inherited_orders: frozenset[Order] = frozenset()
+        self.inherited_orders: frozenset[tuple[str, float]] = frozenset()  # by whom, and when
         self.calls = CallLog()
         self.reports = Reports(policy.report_limit, now)
         self.power: dict[str, PowerLog] = {}
@@ -65,7 +65,8 @@ class Observations:
 
     def restart(self, now: float, contact: Contact, orders: Iterable[Order]) -> None:
         """Anything may have happened in a gap, so no silence and no reading from before it counts."""
-        self.since, self.contact, self.inherited_orders = now, contact, frozenset(orders)
+        self.since, self.contact = now, contact
+        self.inherited_orders = frozenset((order.by, order.at) for order in orders)
         self.beating, self.beating_since, self.missing_since, self.power = {}, {}, {}, {}
         self._roster = None
 

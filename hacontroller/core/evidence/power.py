@@ -14,7 +14,7 @@ class OffRun:
     latest: Answer[PowerReading]
     began_at: float
     lasted: float  # at least this long lies between its first reading and its last
-    caused: bool  # by our own power-off, whose command and read-back count as two readings
+    caused: bool  # by our own power-off, whose read-back is its first reading
     doubted_at: float  # when the device last said on or did not answer, if that was just before
     broken: bool = False  # the device has failed to answer since, so the next "off" begins a new run
 
@@ -44,7 +44,7 @@ class PowerLog:
     def _run_with(self, answer: Answer[PowerReading]) -> OffRun:
         run, asked_at = self.off, answer.asked_at
         if isinstance(answer.call, PowerOff):
-            return OffRun(answer, asked_at, answer.answered_at - asked_at, True, -math.inf)
+            return OffRun(answer, answer.answered_at, 0, True, -math.inf)
         unbroken = run and not run.broken and asked_at - run.latest.answered_at <= OFF_BREAK_SECONDS
         if run and unbroken and run.level == answer.value.level:
             return replace(run, latest=answer, lasted=max(run.lasted, asked_at - run.began_at))

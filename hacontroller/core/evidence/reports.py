@@ -9,7 +9,12 @@ from dataclasses import dataclass, field, replace
 
 from hacontroller.core.calls.call import Answer
 from hacontroller.core.model.facts import Service, ServiceList
-from hacontroller.core.model.margins import LOST_REQUEST_SECONDS, NOVA_DOWN_SECONDS, SLOW_REPORTS_SECONDS
+from hacontroller.core.model.margins import (
+    LOST_REQUEST_SECONDS,
+    NOVA_DOWN_SECONDS,
+    SERVICES_AGE,
+    SLOW_REPORTS_SECONDS,
+)
 
 NEVER = -math.inf
 
@@ -50,7 +55,7 @@ class Reports:
 
     def hearing_since(self, now: float) -> float | None:
         """From when RabbitMQ has carried some live host's reports without a break."""
-        longest_break = NOVA_DOWN_SECONDS if self.are_slow else self.limit
+        longest_break = NOVA_DOWN_SECONDS if self.are_slow else self.limit + SERVICES_AGE
         return self.heard_since if now - self.others_heard_after <= longest_break else None
 
     def after_failure(self, now: float) -> "Reports":

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from hacontroller.core.calls.reads import Peek, ReadHistory
+from hacontroller.core.calls.reads import FindUnansweredStart, Peek, ReadHistory
 from hacontroller.core.calls.writes import Recall
 from hacontroller.core.guests import retries
 from hacontroller.core.model.evacuation import Abandoned, Evacuation
@@ -22,6 +22,8 @@ def recall_requests(world: World) -> Steps:
     if world.evidence.can_recall:
         yield from world.each(filter(_is_kept_off, records.troubled_hosts.values()), _clean)
         yield from _recall_overdue(world)
+    else:
+        yield from world.each(filter(_is_kept_off, records.troubled_hosts.values()), _note_hidden_starts)
     yield from world.each(records.with_abandoned.values(), _note_cleared)
 
 
@@ -43,8 +45,20 @@ def _clean(world: World, host: Host) -> Steps:
         yield from world.ask(Peek(host.name), every, queues.changed_at(world, host))
     verdicts = {each: queues.is_stale(world, host, each) for each in (queue.value.messages if queue else ())}
     for guest in dict.fromkeys(message.guest for message, stale in verdicts.items() if not stale):
-        yield from world.ask(ReadHistory(guest), MESSAGE_AGE / 2, world.evidence.moment(host.fencing.at))
+        yield from world.ask(ReadHistory(guest), MESSAGE_AGE / 2, queues.changed_at(world, host))
     yield from _recall(world, host.name, [message for message, stale in verdicts.items() if stale])
+
+
+def _note_hidden_starts(world: World, host: Host) -> Steps:
+    """The pre-flight check misses one that came just after it, or whose task an admin had cleared."""
+    for evacuation, has_one in queues.unchecked_guests(world, host):
+        if has_one is None:
+            after = world.evidence.moment(evacuation.since)
+            yield from world.ask(FindUnansweredStart(evacuation.guest), 0, after)
+        elif has_one:
+            start = Abandoned(host.name, "", world.now, host.absence.since, queued=True)
+            requests = replace(evacuation.requests, abandoned=retries.abandoning(world, evacuation, [start]))
+            yield world.amend(replace(evacuation, requests=requests))
 
 
 def _note_cleared(world: World, evacuation: Evacuation) -> Steps:

@@ -97,10 +97,9 @@ def _under_way(world: World, traced: Traced) -> Steps:
     evacuation, holders = traced.evacuation, proofs.holders(traced)
     latest = traced.requests[-1] if traced.requests else None
     if latest and holders:
-        destination = latest.destination or evacuation.destination or min(holders)
-        if news := progress.note_destination(
-            world, evacuation, destination, has_begun=bool(latest.destination)
-        ):
+        begun_on = latest.destination if latest.destination in holders else None
+        destination = begun_on or evacuation.destination or min(holders)
+        if news := progress.note_destination(world, evacuation, destination, has_begun=bool(begun_on)):
             yield news
             return
     ended = prove_ended(world, traced)

@@ -58,7 +58,8 @@ def prove(world: World, host: Host) -> Steps:
 
 def _survey(world: World, read: Survey, after: float) -> Steps:
     """A reading of "off" is left to stand until Nova can show whether the host outlived it."""
-    answer = world.evidence.read(Survey, read.subject, max_age=ANY_AGE, after=after)
+    beating_since = world.evidence.beating_since[read.subject]
+    answer = world.evidence.read(Survey, read.subject, max_age=ANY_AGE, after=beating_since)
     if not answer or all(reading.power is not Power.OFF for reading in answer.value):
         yield from world.ask(read, math.inf, after)
     elif world.now - answer.answered_at > _OFF_STANDS_SECONDS and not world.evidence.is_running(*read.key):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from hacontroller.core.model.host import Host, Order, Verb
 from hacontroller.core.model.margins import ORDER_SECONDS
 from hacontroller.core.model.reasons import Reason
+from hacontroller.core.safety import signs
 from hacontroller.core.world import Step, Steps, World
 
 
@@ -14,20 +15,25 @@ def take_orders(world: World) -> Steps:
 
 def _take(world: World, host: Host) -> Steps:
     order = host.order
-    if order and _has_lapsed(world, order):
+    if order and _has_lapsed(world, host, order):
         lapsed = Reason(
             "order-lapsed", f"The order of {order.by} has lapsed. Give it again if it stands.", True
         )
         yield world.move(replace(host, order=None), host.state, lapsed)
     elif order and order.taken_at is None:
         yield from _note_purge(world, host) if order.queue_purged else ()
-        yield world.amend(replace(host, order=replace(order, taken_at=world.now)))
+        inherited = world.evidence.is_inherited(order)
+        boot_id = "" if inherited else world.evidence.beating.get(host.name, "")
+        yield world.amend(replace(host, order=replace(order, taken_at=world.now, boot_id=boot_id)))
 
 
-def _has_lapsed(world: World, order: Order) -> bool:
+def _has_lapsed(world: World, host: Host, order: Order) -> bool:
     """Only an order that we found in the journal is judged by another's clock, and that can only drop it."""
-    if order.verb is Verb.READMIT or (order.taken_at is None and not world.evidence.is_inherited(order)):
+    inherited = world.evidence.is_inherited(order)
+    if order.verb is Verb.READMIT or (order.taken_at is None and not inherited):
         return False
+    if inherited and signs.has_another_boot(world, host):
+        return True
     return abs(world.now - (order.taken_at or order.at)) > ORDER_SECONDS
 
 

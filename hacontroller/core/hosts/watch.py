@@ -16,6 +16,9 @@ from hacontroller.core.world import Step, Steps, World
 
 _BEATING = Reason("up", "The agent is beating.")
 _NEVER_SEEN = Reason("no-agent", "No agent has been seen on it, so it is never fenced.")
+_DOWN_UNWATCHED = Reason(
+    "down-unwatched", f"Nova says that the host is down. {_NEVER_SEEN.message} {death.BY_HAND}", alert=True
+)
 _RELIST_SECONDS = 60
 
 
@@ -86,11 +89,23 @@ def _unwatched(world: World, host: Host) -> Steps:
     elif signs.bears_our_mark(service):
         lost = Reason("record-lost", "Nova shows that we fenced the host, but its record is gone.")
         yield world.move(host, HostState.SUSPECT, lost)
-    elif not service.up and not service.disabled:
-        message = f"Nova says that the host is down. {_NEVER_SEEN.message} {death.BY_HAND}"
-        yield from world.explain(host, Reason("down-unwatched", message, alert=True))
-    else:
+    elif service.up:
         yield from world.explain(host, _NEVER_SEEN)
+    elif not service.disabled:
+        yield from world.explain(host, _DOWN_UNWATCHED)
+    else:
+        yield from _down_and_disabled(world, host)
+
+
+def _down_and_disabled(world: World, host: Host) -> Steps:
+    """Most such hosts are retired, or being worked on. They matter only if they have guests."""
+    down_since = _quiet_since(world, host) or 0
+    yield from looking.list_guests(world, host.name, 10 * _RELIST_SECONDS, down_since)
+    listed = looking.guests_of(world, host.name, max_age=ANY_AGE, after=down_since)
+    if any(guest.vm_state != "stopped" for guest in listed or ()):
+        yield from world.explain(host, _DOWN_UNWATCHED)
+    elif reason := _unlisted(world, host) or (listed is not None and _NEVER_SEEN):
+        yield from world.explain(host, reason)
 
 
 def _up(world: World, host: Host) -> Steps:
@@ -155,7 +170,7 @@ def _in_maintenance(world: World, host: Host) -> Steps:
     """Only an operator's command leads out of here, so guests that go down with it get an alert."""
     evidence, readmit = world.evidence, f"`hacontroller host readmit {host.name}`"
     boot_id = evidence.beating.get(host.name)
-    rebooted = bool(host.boot_id) and boot_id not in (None, "", host.boot_id)
+    rebooted = signs.has_another_boot(world, host)
     if rebooted and not host.has_rebooted:
         yield world.amend(replace(host, has_rebooted=True))
         return

@@ -30,6 +30,7 @@ class Order:
     queue_purged: bool = False
     from_pacemaker: bool = False  # it has cut the power already, so the leader only looks
     taken_at: float | None = None  # when a leader first saw it, by that leader's clock
+    boot_id: str = ""  # in which the host then beat
 
 
 @dataclass(frozen=True)

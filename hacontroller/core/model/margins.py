@@ -35,12 +35,15 @@ OFF_STEADY_SECONDS = 1.5
 OFF_STEADY_AFTER_DOUBT_SECONDS = 10
 # Readings of "off" that lie further apart do not confirm each other: the host could have booted between.
 OFF_BREAK_SECONDS = 30
+# Several tries of a power-off. After that a fenced host that came on is cut only if it has no guests.
+JUST_ON_SECONDS = 120
 # BMCs refuse to power on a host that has only just gone off.
 OFF_BEFORE_ON_SECONDS = 20
 
 # The greatest ages of readings, counted from when the answer came.
 
-# With the send deadline this is 20 s, and no host gets from power-on to running a guest that fast.
+# With the send deadline and a call's wait in front of Nova this is 40 s. No host gets from power-on to
+# running a guest that fast.
 OFF_AGE = PROBE_AGE = 15
 # A device that has gone silent takes its whole timeout, at each level, to fail again.
 DEVICE_TRIED_AGE = 60

@@ -14,7 +14,7 @@ from hacontroller.core.placement import destinations
 from hacontroller.core.placement.capacity import Capacity, times_it_fits
 from hacontroller.core.safety import signs
 from hacontroller.core.safety.power_on import Enable, may_enable
-from hacontroller.core.world import Permitted, Step, Steps, World
+from hacontroller.core.world import Permitted, Step, Steps, Wait, World
 
 # The first release disabled a host that failed rebuilds, with this reason. Such a host is enabled again.
 OLD_MARK = "hacontroller: it fails rebuilds: "
@@ -31,16 +31,18 @@ def enable_spares(world: World) -> Steps:
     if not waiting and world.evidence.news is not None:
         return
     spares: dict[str, Permitted] = {}
+    all_known = True  # or the first to answer would be chosen, and not the best
     for name, service in destinations.services(world).items():
         is_ours = service.disabled and service.disabled_reason.startswith(OLD_MARK)
         host = world.records.hosts.get(name)
         if host and (is_ours or (waiting and destinations.is_a_spare(world, service))):
             verdict = may_enable(world, host, Enable.SPARE)
-            if is_ours:
-                yield from world.send(verdict, every=10)
-            elif isinstance(verdict, Permitted):
+            if isinstance(verdict, Permitted) and not is_ours:
                 spares[name] = verdict
-    if spares and not _one_was_just_enabled(world):
+            else:
+                all_known &= not (isinstance(verdict, Wait) and verdict.brief)
+                yield from world.send(verdict, every=10)
+    if spares and all_known and not _one_was_just_enabled(world):
         yield from world.ask(ReadCapacity(CLOUD), _CAPACITY_POLL_SECONDS)
         yield from _enable_one(world, waiting, spares)
 

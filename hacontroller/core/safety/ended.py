@@ -14,7 +14,7 @@ from hacontroller.core.model.states import HostState
 from hacontroller.core.safety import death, evacuation, signs
 from hacontroller.core.safety.gate import Gate, Rule
 from hacontroller.core.safety.off_proof import prove_still_off
-from hacontroller.core.safety.traced import Traced, may_hide_a_start
+from hacontroller.core.safety.traced import UNPLACED, Traced, may_hide_a_start
 from hacontroller.core.world import Wait, World
 
 
@@ -38,15 +38,17 @@ def holders(traced: Traced) -> frozenset[str]:
     latest = requests[-1]
     elsewhere = traced.trace.allocated_on - {traced.evacuation.source}
     gained = elsewhere - set(attempt.allocated_before if attempt else ())
-    earlier = gained if len(requests) > 1 else frozenset()
-    if latest.stage in (Stage.QUEUED, Stage.SCHEDULING):
+    begun = {each.destination for each in requests if each.destination and not each.failed_before_start}
+    earlier = frozenset(begun | gained if len(requests) > 1 else begun)
+    if latest.stage in UNPLACED:
         return earlier
     if latest.stage is Stage.UNSCHEDULED:
         # Unless the scheduler said no or said nothing, the error may have come after the message left.
-        return gained if traced.guest.task_state and "MessagingTimeout" not in latest.error else earlier
-    if latest.stage is Stage.FAILED and latest.failed_before_start:
-        return earlier - {latest.destination}
-    return earlier | {latest.destination} if latest.destination else gained or elsewhere
+        may_have_left = traced.guest.task_state and "MessagingTimeout" not in latest.error
+        return earlier | gained if may_have_left else earlier
+    if latest.failed_before_start:
+        return earlier - {latest.destination} | begun
+    return earlier if latest.destination else earlier | (gained or elsewhere)
 
 
 def call_cannot_arrive(world: World, traced: Traced) -> Wait | None:
@@ -64,7 +66,7 @@ def call_cannot_arrive(world: World, traced: Traced) -> Wait | None:
 
 
 def no_conductor_can_take_it(world: World, traced: Traced) -> Wait | None:
-    if not traced.requests or traced.requests[-1].stage is not Stage.QUEUED:
+    if all(request.stage is not Stage.QUEUED for request in traced.requests):
         return None
     reports, made_at = death.fresh_reports(world), world.evidence.moment(sent_at(traced))
     working_since = reports.conducting_since if reports else None
@@ -77,10 +79,11 @@ def no_conductor_can_take_it(world: World, traced: Traced) -> Wait | None:
 
 def scheduling_has_ended(world: World, traced: Traced) -> Wait | None:
     latest = traced.requests[-1] if traced.requests else None
-    if latest and latest.stage is not Stage.QUEUED:
-        refused = latest.stage is Stage.UNSCHEDULED or latest.failed_before_start
-        if latest.stage is Stage.SCHEDULING or not (refused or holders(traced)):
-            return Wait("scheduling", "Nova does not show where its request went.", brief=True)
+    placed = (
+        latest and latest.stage not in (Stage.QUEUED, Stage.UNSCHEDULED) and not latest.failed_before_start
+    )
+    if (placed and not holders(traced)) or any(each.stage is Stage.SCHEDULING for each in traced.requests):
+        return Wait("scheduling", "Nova does not show where its request went.", brief=True)
     return None
 
 
@@ -90,13 +93,14 @@ def no_holder_can_start_it(world: World, traced: Traced) -> Wait | None:
     for name in sorted(holders(traced)):
         host = world.records.hosts.get(name)
         if host is None or host.state is not HostState.FENCED:
-            latest = traced.requests[-1]
+            its_own = [each for each in traced.requests if each.destination == name]
             message = (
-                f"{name} has its request, and has not {'finished' if latest.destination else 'begun'} the "
+                f"{name} has its request, and has not {'finished' if its_own else 'begun'} the "
                 f"rebuild. Look at nova-compute there. `hacontroller host evacuate {name}` would power that "
                 "host off, and move all its guests."
             )
-            return may_hide_a_start(latest) or Wait("rebuild-unfinished", message, brief=True)
+            late = next(filter(None, map(may_hide_a_start, its_own)), None)
+            return late or Wait("rebuild-unfinished", message, brief=True)
         if isinstance(proof := prove_still_off(world, name), Wait):
             return proof
     return None
@@ -106,9 +110,8 @@ def fenced_holders_are_out_of_the_way(world: World, traced: Traced) -> Wait | No
     for name in sorted(holders(traced)):
         host = world.records.hosts.get(name)
         if host and host.state is HostState.FENCED:
-            if traced.requests[-1].destination and (
-                wait := evacuation.storage_locks_have_lapsed(world, host)
-            ):
+            has_begun = any(each.destination == name for each in traced.requests)
+            if has_begun and (wait := evacuation.storage_locks_have_lapsed(world, host)):
                 return wait
             if not signs.is_down_in_nova(world, host):
                 return Wait("marking-down", f"{name} is fenced, but not marked down yet.", brief=True)

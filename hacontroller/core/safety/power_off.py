@@ -9,7 +9,9 @@ from hacontroller.core.model.host import Host, Verb
 from hacontroller.core.model.margins import (
     ANY_AGE,
     HOST_CONTENTS_AGE,
+    JUST_ON_SECONDS,
     KEY_LINGERS_SECONDS,
+    LEASE_SECONDS,
     ORDER_SECONDS,
     SERVICES_AGE,
 )
@@ -39,6 +41,16 @@ def order_stands(world: World, host: Host) -> Wait | None:
     return Wait("order-lapsed", "No order to power it off stands.", alert=True)
 
 
+def order_is_for_this_boot(world: World, host: Host) -> Wait | None:
+    """A restore of etcd brings back an order that was carried out, and for a moment the old boot's key."""
+    evidence = world.evidence
+    if host.order is None or not evidence.is_inherited(host.order):
+        return None
+    if world.now - evidence.contact.at < LEASE_SECONDS or signs.has_another_boot(world, host):
+        return Wait("order-lapsed", "The order may be from before the host's last boot.", brief=True)
+    return None
+
+
 def nova_holds_it_down(world: World, host: Host) -> Wait | None:
     """While Nova cannot be read its last word stands, since waiting would let the host run a guest twice."""
     max_age = ANY_AGE if world.evidence.trouble(ReadServices, CLOUD) else SERVICES_AGE
@@ -55,12 +67,10 @@ def it_could_do_harm(world: World, host: Host) -> Wait | None:
 
 
 def it_has_only_just_come_on(world: World, host: Host) -> Wait | None:
-    """If it was up before we first looked, the record may be from a snapshot, and its guests running."""
+    """If it has been up for long, or since before we first looked, it may be running guests by right."""
     evidence = world.evidence
-    if (
-        evidence.beating_since.get(host.name, world.now + KEY_LINGERS_SECONDS)
-        >= evidence.since + KEY_LINGERS_SECONDS
-    ):
+    came_on = evidence.beating_since.get(host.name)
+    if came_on is None or came_on >= max(evidence.since + KEY_LINGERS_SECONDS, world.now - JUST_ON_SECONDS):
         return None
     listing = evidence.read(ListGuests, host.name, max_age=HOST_CONTENTS_AGE)
     if listing is None:
@@ -100,6 +110,7 @@ CUT_POWER: Gate[Host] = Gate(
     Rule(2, holds.has_a_device),
     Rule(2, holds.device_is_its_own),
     Rule(2, order_stands, only=(Cut.ORDER,)),
+    Rule(4, order_is_for_this_boot, only=(Cut.ORDER,)),
     # Both signals are gone, for a reason that can only be the host's own, and nothing shows life.
     Rule(2, death.silence_is_long, only=(Cut.FAILURE,)),
     Rule(2, death.was_not_shut_down, only=(Cut.FAILURE,)),
@@ -125,7 +136,7 @@ CUT_POWER: Gate[Host] = Gate(
     Rule(2, holds.not_in_maintenance, unless=(Cut.ORDER,)),
     Rule(2, holds.not_paused),
     Rule(2, holds.not_cancelled),
-    Rule(2, holds.brake_is_off, unless=(Cut.ORDER,)),
+    Rule(2, holds.brake_is_off, unless=(Cut.ORDER, Cut.AGAIN)),
     Rule(2, holds.aggregates_are_known, only=(Cut.FAILURE,)),
 )
 

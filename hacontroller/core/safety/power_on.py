@@ -2,7 +2,13 @@
 
 from enum import Enum
 
-from hacontroller.core.calls.reads import ListOpenEvacuations, Peek, ReadHistory, ReadPower
+from hacontroller.core.calls.reads import (
+    FindUnansweredStart,
+    ListOpenEvacuations,
+    Peek,
+    ReadHistory,
+    ReadPower,
+)
 from hacontroller.core.calls.writes import PowerOn, SetService
 from hacontroller.core.model.facts import ServiceSettings
 from hacontroller.core.model.host import Host, Verb
@@ -68,6 +74,15 @@ def queue_is_accounted_for(world: World, host: Host) -> Wait | None:
         return None
     message = f"The records of what its queue holds were lost. {_purge(world, host)}"
     return Wait("stale-request", message, alert=True)
+
+
+def no_start_is_hidden(world: World, host: Host) -> Wait | None:
+    """One that is found goes on its guest's record, and then `no_stale_request_is_recorded` objects."""
+    for evacuation, has_one in queues.unchecked_guests(world, host):
+        if has_one is not False:
+            read = FindUnansweredStart(evacuation.guest)
+            return unknown(world, read, "guest-unread", f"The actions of {evacuation.subject}")
+    return None
 
 
 def queue_is_clean(world: World, host: Host) -> Wait | None:
@@ -175,6 +190,7 @@ POWER_ON: Gate[Host] = Gate(
     Rule(1, queue_is_clean, only=(Boot.READMISSION,)),
     Rule(1, no_stale_request_is_recorded, only=(Boot.READMISSION,)),
     Rule(1, queue_is_accounted_for, only=(Boot.READMISSION,)),
+    Rule(1, no_start_is_hidden, only=(Boot.READMISSION,)),
     # It is ours to switch on.
     Rule(1, readmission_is_wanted, unless=(Boot.PACEMAKER,)),
     Rule(1, holds.not_in_maintenance),
@@ -242,7 +258,7 @@ ENABLE: Gate[Host] = Gate(
     Rule(3, readmission_is_wanted, only=(Enable.READMISSION,)),
     Rule(3, holds.not_in_maintenance),
     Rule(3, holds.not_paused),
-    Rule(5, is_source_of_no_open_evacuation, only=(Enable.READMISSION,)),
+    Rule(5, is_source_of_no_open_evacuation),
 )
 
 

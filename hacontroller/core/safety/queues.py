@@ -1,22 +1,48 @@
 """What a fenced host's queue holds. The host acts on every message there when it boots."""
 
+from collections.abc import Iterator
+
 from hacontroller.core.calls.call import Answer
-from hacontroller.core.calls.reads import Peek, ReadHistory
+from hacontroller.core.calls.reads import FindUnansweredStart, Peek, ReadHistory
 from hacontroller.core.calls.writes import Recall
+from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.facts import Message, Queue
 from hacontroller.core.model.host import Host
-from hacontroller.core.model.margins import MESSAGE_AGE
-from hacontroller.core.model.states import IN_FLIGHT, HostState
+from hacontroller.core.model.margins import ANY_AGE, MESSAGE_AGE
+from hacontroller.core.model.states import IN_FLIGHT, GuestState, HostState
 from hacontroller.core.world import World
 
 REBUILD = "rebuild_instance"
+
+
+def moved_guests(world: World, host: Host) -> list[Evacuation]:
+    """Those that have left it, once no more are on their way."""
+    evacuations = world.records.evacuations_of(host.incident or "")
+    if any(each.state is GuestState.PENDING or each.state in IN_FLIGHT for each in evacuations):
+        return []
+    return [each for each in evacuations if each.destination]
+
+
+def emptied_at(world: World, host: Host) -> float:
+    """Until a guest has left, its owner can put a start for it in the queue."""
+    return max((world.evidence.moment(each.since) for each in moved_guests(world, host)), default=0)
+
+
+def unchecked_guests(world: World, host: Host) -> Iterator[tuple[Evacuation, bool | None]]:
+    """For a queue that we cannot read: each guest with no start on record, and whether Nova shows one."""
+    for each in () if world.evidence.can_recall else moved_guests(world, host):
+        on_record = (r for r in each.requests.abandoned if r.host == host.name and not r.request)
+        if not any(map(world.records.is_current, on_record)):
+            after = world.evidence.moment(each.since)
+            answer = world.evidence.read(FindUnansweredStart, each.guest, max_age=ANY_AGE, after=after)
+            yield each, answer.value if answer else None
 
 
 def changed_at(world: World, host: Host) -> float:
     """The last time that we know its queue to have changed."""
     evidence = world.evidence
     recall = evidence.last_write(Recall, host.name)
-    moments = [host.since if host.state is HostState.FENCED else host.fencing.at]
+    moments = [host.since if host.state is HostState.FENCED else host.fencing.at, emptied_at(world, host)]
     moments += (request.at for _, request in world.records.queued_on(host.name))
     return max(*map(evidence.moment, moments), recall.answered_at if recall else 0)
 
@@ -32,8 +58,8 @@ def is_stale(world: World, host: Host, message: Message) -> bool | None:
     for evacuation in world.records.open_evacuations.values():
         if evacuation.guest == message.guest:
             return evacuation.source != host.name or evacuation.state in IN_FLIGHT
-    fenced_at = world.evidence.moment(host.fencing.at)
-    history = world.evidence.read(ReadHistory, message.guest, max_age=MESSAGE_AGE, after=fenced_at)
+    after = max(world.evidence.moment(host.fencing.at), emptied_at(world, host))
+    history = world.evidence.read(ReadHistory, message.guest, max_age=MESSAGE_AGE, after=after)
     if history is None:
         return None
     guest = history.value.guest

@@ -65,6 +65,12 @@ def has_power(world: World, host: Host, after: float) -> bool:
     return reading is not None and reading.level in levels[: last + 1]
 
 
+def has_another_boot(world: World, host: Host) -> bool:
+    """Whether its agent beats in another boot than the last one on its record."""
+    known = (host.order and host.order.boot_id) or host.boot_id
+    return bool(known) and world.evidence.beating.get(host.name, "") not in ("", known)
+
+
 def has_beaten_for_long(world: World, name: str, after: float) -> bool:
     """For longer than a dead host's key can linger."""
     return world.now - max(world.evidence.beating_since.get(name, world.now), after) > KEY_LINGERS_SECONDS

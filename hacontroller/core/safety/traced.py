@@ -18,15 +18,20 @@ from hacontroller.core.model import reasons
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.facts import Guest, Request, Stage, Trace
 from hacontroller.core.model.margins import SEND_DEADLINE_SECONDS, TRACE_AGE
+from hacontroller.core.model.states import GuestState
 from hacontroller.core.safety.gate import unknown
 from hacontroller.core.safety.off_proof import OffProof, prove_still_off
 from hacontroller.core.world import Wait, World
 from hacontroller.errors import NotSent, Refused
 
 _CHANGES: tuple[type[Write[Any]], ...] = (Start, Stop, ResetState, HardReboot, Delete)
-_UNFINISHED = (Stage.QUEUED, Stage.SCHEDULING, Stage.SCHEDULED, Stage.UNSCHEDULED, Stage.REBUILDING)
+UNPLACED = (Stage.QUEUED, Stage.SCHEDULING)
+_PLACED = (Stage.SCHEDULED, Stage.UNSCHEDULED, Stage.REBUILDING)
 _NOTHING_COPIED_YET = ("accepted", "queued", "preparing")
 _MOVING_TASKS = ("migrating", "resize_")
+_CALL_MAY_LAND = Wait(
+    reasons.CALL_MAY_LAND, "An earlier call about the guest may still reach Nova.", brief=True
+)
 
 
 @dataclass(frozen=True)
@@ -41,9 +46,14 @@ class Traced:
 
     @property
     def requests(self) -> tuple[Request, ...]:
-        """Those that are not known to have ended, oldest first."""
+        """Those that are not known to have ended, oldest first. An earlier success ends all before it."""
         requests, known = self.trace.requests, self.evacuation.requests.known
-        return requests[max((n + 1 for n, each in enumerate(requests) if each.id in known), default=0) :]
+        over = (
+            count
+            for count, each in enumerate(requests, 1)
+            if each.id in known or (each.stage is Stage.FINISHED and count < len(requests))
+        )
+        return requests[max(over, default=0) :]
 
     @property
     def is_rebuilding(self) -> bool:
@@ -72,19 +82,25 @@ def trace_is_fresh(world: World, traced: Traced) -> Wait | None:
 
 
 def no_call_may_land(world: World, traced: Traced) -> Wait | None:
+    """A reset has no intent on record, so a record that may have had one waits out an earlier leader's."""
+    evacuation, evidence = traced.evacuation, world.evidence
+    was_sent = evacuation.state is GuestState.STAYING and evacuation.requests.attempt is not None
+    may_be_reset = evacuation.retry.reset_from or was_sent or evacuation.state is GuestState.REPAIRING
+    if may_be_reset and not evidence.api_was_quiet(after=evidence.since + SEND_DEADLINE_SECONDS):
+        return _CALL_MAY_LAND
     return earlier_call_may_land(world, traced.guest.id)
 
 
 def earlier_call_may_land(world: World, guest_id: str) -> Wait | None:
     """A call of ours whose fate is unknown could land on top of whatever follows it."""
     evidence = world.evidence
-    wait = Wait(reasons.CALL_MAY_LAND, "An earlier call about the guest may still reach Nova.", brief=True)
     for kind in _CHANGES:
         last = evidence.last_write(kind, guest_id)
         unheard = isinstance(last, Failure) and not isinstance(last.error, NotSent | Refused)
         if last and unheard and not evidence.api_was_quiet(after=last.answered_at + SEND_DEADLINE_SECONDS):
-            return wait
-    return wait if any(evidence.is_running(kind, guest_id) for kind in (*_CHANGES, Evacuate)) else None
+            return _CALL_MAY_LAND
+    is_running = any(evidence.is_running(kind, guest_id) for kind in (*_CHANGES, Evacuate))
+    return _CALL_MAY_LAND if is_running else None
 
 
 def may_hide_a_start(request: Request) -> Wait | None:
@@ -103,12 +119,13 @@ def no_request_is_under_way(world: World, traced: Traced) -> Wait | None:
     guest, requests = traced.guest, traced.requests
     if not requests or requests[-1].destination == guest.host:
         return None
-    latest, claimed = requests[-1], traced.trace.allocated_on - {guest.host}
-    unfinished = latest.stage in _UNFINISHED and (traced.is_rebuilding or claimed)
-    if unfinished or (guest.vm_state == "error" and may_hide_a_start(latest)):
-        return Wait(
-            reasons.REQUEST_UNDER_WAY, f"Request {latest.id} is under way already, so that one is tracked."
-        )
+    # A request that has been scheduled stays unfinished for ever if its host dies, and then holds nothing.
+    is_busy = traced.is_rebuilding or bool(traced.trace.allocated_on - {guest.host})
+    for request in requests:
+        unfinished = request.stage in UNPLACED or (request.stage in _PLACED and is_busy)
+        if unfinished or (guest.vm_state == "error" and may_hide_a_start(request)):
+            message = f"Request {request.id} is under way already, so that one is tracked."
+            return Wait(reasons.REQUEST_UNDER_WAY, message)
     return None
 
 
