@@ -86,6 +86,9 @@ class DryCloud:
     def open_evacuations_from(self, service: Service) -> tuple[str, ...]:
         return self._real.open_evacuations_from(service)
 
+    def had_unanswered_start(self, guest_id: str) -> bool:
+        return guest_id not in self._guests and self._real.had_unanswered_start(guest_id)
+
     def is_running(self, guest_id: str) -> bool:
         if pretence := self._guests.get(guest_id):
             return pretence.trace.guest is not None and pretence.trace.guest.vm_state == "active"

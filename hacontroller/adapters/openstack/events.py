@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 from hacontroller.adapters.openstack.errors import one_line
 from hacontroller.adapters.openstack.failures import failed_before_start
@@ -13,6 +13,7 @@ from hacontroller.core.model.facts import Request, Stage
 
 CONDUCTOR_EVENT = "rebuild_server"
 COMPUTE_EVENT = "compute_rebuild_instance"
+STARTS = ("start", "reboot", "resume", "unpause", "rescue", "unrescue", "rebuild", "restore")
 STAGES = {
     COMPUTE_EVENT: {None: Stage.REBUILDING, "Success": Stage.FINISHED, "Error": Stage.FAILED},
     CONDUCTOR_EVENT: {None: Stage.SCHEDULING, "Success": Stage.SCHEDULED, "Error": Stage.UNSCHEDULED},
@@ -45,6 +46,16 @@ def last_stop(newest_first: Sequence[Action]) -> Action | None:
     """None if the guest has been started since."""
     last = next((each for each in newest_first if each.name in ("start", "stop", "reboot")), None)
     return last if last and last.name == "stop" else None
+
+
+def last_start_before_evacuation(newest_first: Sequence[Action]) -> str | None:
+    older = dropwhile(lambda each: each.name != "evacuate", newest_first)
+    return next((each.request_id for each in older if each.name in STARTS), None)
+
+
+def was_begun(action: Row) -> bool:
+    """By a nova-compute. The events of the API and the conductors have other names."""
+    return any(expect(str, event["event"]).startswith("compute_") for event in rows(action, "events"))
 
 
 def evacuations_after(known: Collection[str], newest_first: Sequence[Action]) -> list[str]:

@@ -135,6 +135,14 @@ class NovaCloud:
                 return False
             raise
 
+    def had_unanswered_start(self, guest_id: str) -> bool:
+        start = events.last_start_before_evacuation(
+            _unless_deleted(guest_id, lambda: self._actions(guest_id)) or ()
+        )
+        return start is not None and not self._session.read(
+            calls.action(guest_id, start), lambda reply: events.was_begun(reply.body["instanceAction"])
+        )
+
     def mark_down(self, service: Service, reason: str, last_check: LastCheck) -> None:
         self._session.write(calls.mark_down(service.id, reason), last_check)
 
@@ -200,11 +208,14 @@ class NovaCloud:
     def _history(
         self, guest_id: str, known: Collection[str]
     ) -> tuple[tuple[Request, ...], events.Action | None]:
-        # Nova lists the newest first, and breaks ties by row. Its times are too coarse to sort by.
-        listed = pages_with_replies(self._session, calls.actions(guest_id), ACTIONS, events.action)
-        actions = [action for page in listed for action in page]
+        actions = self._actions(guest_id)
         requests = tuple(self._request(guest_id, found) for found in events.evacuations_after(known, actions))
         return requests, events.last_stop(actions)
+
+    def _actions(self, guest_id: str) -> list[events.Action]:
+        # Nova lists the newest first, and breaks ties by row. Its times are too coarse to sort by.
+        listed = pages_with_replies(self._session, calls.actions(guest_id), ACTIONS, events.action)
+        return [action for page in listed for action in page]
 
     def _request(self, guest_id: str, request_id: str) -> Request:
         call = calls.action(guest_id, request_id)
