@@ -15,6 +15,10 @@ def is_not_selected(evacuation: Stored) -> bool:
     return _is(evacuation, "not-selected")
 
 
+def finds_no_capacity(evacuation: Stored) -> bool:
+    return _is(evacuation, "no-capacity")
+
+
 def asks_to_restart_nova_compute(record: Stored) -> bool:
     return _is(record, "evacuations-open", "second-copy")
 

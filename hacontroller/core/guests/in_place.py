@@ -10,7 +10,7 @@ from hacontroller.core.model import reasons
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.facts import Stage
 from hacontroller.core.model.host import Phase
-from hacontroller.core.model.margins import KEY_LINGERS_SECONDS, TRACE_AGE
+from hacontroller.core.model.margins import HOST_CONTENTS_AGE, KEY_LINGERS_SECONDS, TRACE_AGE
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.safety.evacuation import is_still_on_its_source
@@ -146,7 +146,7 @@ def _run(world: World, traced: Traced, ready_at: float, called_at: float) -> Ste
     """Nova shows it as active either way, and the host may have resumed it by itself."""
     evacuation, guest, after = traced.evacuation, traced.guest, max(ready_at, called_at)
     yield from world.ask(AskHypervisor(guest.id), _POLL_SECONDS, after)
-    runs = world.evidence.read(AskHypervisor, guest.id, max_age=TRACE_AGE, after=after)
+    runs = world.evidence.read(AskHypervisor, guest.id, max_age=HOST_CONTENTS_AGE, after=after)
     if runs is None:
         if cause := world.evidence.trouble(AskHypervisor, guest.id):
             yield from world.explain(

@@ -11,7 +11,7 @@ from hacontroller.core.guests import records as guests
 from hacontroller.core.model.evacuation import Abandoned, Evacuation
 from hacontroller.core.model.facts import Stage, Trace
 from hacontroller.core.model.host import Host, Phase
-from hacontroller.core.model.margins import TRACE_AGE
+from hacontroller.core.model.margins import HOST_CONTENTS_AGE, TRACE_AGE
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.states import TO_SEND, GuestState, HostState
 from hacontroller.core.safety import signs
@@ -99,7 +99,7 @@ def _repair(world: World, evacuation: Evacuation) -> Steps:
         yield from world.send(may_start(world, traced, Purpose.REPAIR, How.RESET_TO_ACTIVE), every=10)
     elif not guest.task_state:
         yield from world.ask(AskHypervisor(guest.id), _POLL_SECONDS, after)
-        runs = world.evidence.read(AskHypervisor, guest.id, max_age=TRACE_AGE, after=after)
+        runs = world.evidence.read(AskHypervisor, guest.id, max_age=HOST_CONTENTS_AGE, after=after)
         if runs and (runs.value or guest.vm_state != "active"):
             message = f"Repaired, and {guests.state_name(runs.value)} on {guest.host}."
             yield world.move(evacuation, GuestState.DONE, Reason("repaired", message))

@@ -60,8 +60,10 @@ class HostRules(Rules):
             self.referee.require(not is_up, 3, f"{host} was disabled, though it is up")
         if row.disabled_reason == spare and not settings.disabled:
             machines = self.sim.machines
-            zones = {machines[record["source"]].zone for record in of_kind(self.stored, "evacuations/")}
-            if zones and machines[host].zone not in zones:
+            records = of_kind(self.stored, "evacuations/")
+            zones = {machines[record["source"]].zone for record in records}
+            # In a cloud that is full, nothing shows whether a guest is tied to its zone.
+            if zones and machines[host].zone not in zones and not any(map(alerts.finds_no_capacity, records)):
                 self._useless_spares.add(host)
 
     def complaints_at_the_end(self) -> list[str]:

@@ -6,7 +6,7 @@ from hacontroller.sim.machines import Trouble
 from hacontroller.sim.nova_state import GuestRow, RequestRow
 from hacontroller.sim.rules.base import Rules
 from hacontroller.sim.simulation import Simulation
-from hacontroller.sim.stored import Stored, is_unfinished, of_kind
+from hacontroller.sim.stored import Stored, is_unfinished, of_guest, of_kind
 
 _NOTICE_SECONDS = 20
 _BACK_OFF_SECONDS = 35  # after trouble, in which a call that failed may not have been made again
@@ -44,7 +44,8 @@ class PlacementRules(Rules):
         had_notice = request.sent_at - since > _NOTICE_SECONDS and self._is_calm_since(request.sent_at)
         is_prompt = self.sim.timeline.now - request.sent_at < 2
         has_choice = any(self._is_sound(name) and free[name] >= _AMPLE_PLACES for name in choices)
-        if had_notice and is_prompt and has_choice and self._why_unfit(self.host(host)):
+        was_refused = any(each["waits_for_room"] for each in of_guest(self.stored, request.guest.id))
+        if had_notice and is_prompt and has_choice and not was_refused and self._why_unfit(self.host(host)):
             self.referee.require(False, 3, f"{request.guest.name} was sent to {host}, though {why}")
 
     def _is_calm_since(self, moment: float) -> bool:
