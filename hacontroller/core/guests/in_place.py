@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hacontroller.core.calls.reads import AskHypervisor, ReadTrace
+from hacontroller.core.calls.reads import AskHypervisor, ListOpenEvacuations, ReadTrace
 from hacontroller.core.calls.writes import HardReboot, SetAllocation, Stop
 from hacontroller.core.guests import landing
 from hacontroller.core.guests import records as guests
@@ -10,7 +10,7 @@ from hacontroller.core.model import reasons
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.facts import Stage
 from hacontroller.core.model.host import Phase
-from hacontroller.core.model.margins import HOST_CONTENTS_AGE, KEY_LINGERS_SECONDS, TRACE_AGE
+from hacontroller.core.model.margins import ANY_AGE, HOST_CONTENTS_AGE, KEY_LINGERS_SECONDS, TRACE_AGE
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.safety.evacuation import is_still_on_its_source
@@ -52,6 +52,10 @@ def _start(world: World, evacuation: Evacuation) -> Steps:
     elif ready_at:
         after = max(ready_at, changed_at(world, evacuation))
         yield from world.ask(trace_of(evacuation), 10 if evacuation.alert else _POLL_SECONDS, after)
+        # Side by side with the trace, or each could be too old by the time that the other is known.
+        if service := world.evidence.service(evacuation.source, max_age=ANY_AGE):
+            evacuations = ListOpenEvacuations(service.host, service)
+            yield from world.ask(evacuations, 10, world.evidence.moment(evacuation.since))
         answer = world.evidence.read(ReadTrace, evacuation.guest, max_age=TRACE_AGE, after=after)
         if answer is None:
             unread = unknown(world, trace_of(evacuation), "guest-unread", "The guest")
