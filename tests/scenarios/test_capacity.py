@@ -1,5 +1,7 @@
 """Too little capacity: waiting for it, never overfilling a host, and calling on spares."""
 
+import pytest
+
 from hacontroller.core.model.facts import ServerGroup
 from hacontroller.core.model.policy import Readmit
 from hacontroller.sim.machines import Trouble
@@ -130,13 +132,14 @@ def test_a_request_that_lies_in_a_long_stall_of_rabbitmq_still_counts_against_ti
     assert calls(sim) == [1, 1]
 
 
-def test_a_lost_request_stops_holding_up_the_rest_though_most_hosts_have_nova_compute_stopped():
+@pytest.mark.parametrize("seconds", [100, 101, 102, 103])  # across the cycle in which Nova is read
+def test_a_lost_request_stops_holding_up_the_rest_though_most_hosts_have_nova_compute_stopped(seconds):
     sim = quick_cloud(guests=3, hosts=6)
     for name in ("compute4", "compute5", "compute6"):
         sim.nova.set_service(name, down=False, disabled=True, reason="upgrade")
         sim.machines[name].suffer(Trouble.NOVA_DEAD)
     sim.machines["compute3"].room = 1
-    sim.run(100)
+    sim.run(seconds)
     sim.nova.mishaps.add(Mishap.LOSES_REQUESTS)
     go_off(sim)
     wait(sim, lambda: sim.nova.guests["guest-1"].requests)

@@ -34,7 +34,7 @@ def is_left_alone(sim):
     return (calls(sim), runs_on(sim), states & {"fencing", "fenced"}) == ([0], ["compute1"], set())
 
 
-@pytest.mark.parametrize("offset", [0, 0.3, 0.55, 0.8])
+@pytest.mark.parametrize("offset", [0, 0.3, 0.51, 0.8])
 def test_the_first_call_comes_within_eight_seconds_wherever_between_two_beats_the_host_goes_off(offset):
     sim = cloud()
     sim.run(offset)
@@ -151,7 +151,7 @@ def test_the_guest_of_a_fenced_host_whose_bmc_goes_mute_waits_for_a_persons_word
     assert calls(sim) == [1]
 
 
-@pytest.mark.parametrize("seconds", [10, 26, 42])
+@pytest.mark.parametrize("seconds", [18, 26, 42])
 def test_a_fenced_host_that_boots_with_no_agent_and_a_mute_bmc_keeps_the_guest_that_it_resumes(seconds):
     sim = fenced_with_a_waiting_guest()
     source = sim.machines["compute1"]
@@ -162,7 +162,7 @@ def test_a_fenced_host_that_boots_with_no_agent_and_a_mute_bmc_keeps_the_guest_t
     sim.machines["compute2"].room = 1
     sim.run(90)
     assert (calls(sim), runs_on(sim)) == ([0], ["compute1"])
-    assert host(sim)["alert"]
+    assert host(sim)["state"] == "returning"
 
 
 def test_an_order_to_evacuate_does_not_believe_an_unproven_bmc_while_a_probe_answers():

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
+from hacontroller.core.safety import ended
 from hacontroller.sim.search import run_seed
-from tests import mutation
 
 
 @pytest.mark.parametrize("first", range(0, 200, 50))
@@ -28,5 +28,8 @@ def test_a_seed_replays_exactly_in_another_process():
     assert first == stories("2")
 
 
-def test_the_search_can_fail():
-    assert any(mutation.hunt(["destination_may_run_it"], seed) for seed in range(200))
+def test_the_search_fails_a_controller_that_resends_a_guest_which_a_destination_may_yet_start(monkeypatch):
+    rules = [rule for rule in ended.PROVE_ENDED.rules if rule.condition is not ended.no_holder_can_start_it]
+    monkeypatch.setattr(ended.PROVE_ENDED, "rules", rules)
+    verdicts = (run_seed(seed).broken or "" for seed in range(200))
+    assert any("was sent again" in verdict or "was sent while" in verdict for verdict in verdicts)
