@@ -7,21 +7,8 @@ import pytest
 
 import hacontroller.core
 
-PURE_MODULES = (
-    *(
-        "collections",
-        "dataclasses",
-        "enum",
-        "fnmatch",
-        "functools",
-        "itertools",
-        "math",
-        "re",
-        "typing",
-        "zlib",
-    ),
-    *("bisect", "heapq", "hacontroller.core", "hacontroller.errors"),
-)
+PURE_LIBRARIES = "bisect collections dataclasses enum fnmatch functools heapq itertools math re typing zlib"
+PURE_MODULES = (*PURE_LIBRARIES.split(), "hacontroller.core", "hacontroller.errors")
 IMPURE_BUILTINS = ("open", "print", "input", "__import__")
 PURE_TIME_CALLS = {"gmtime": 1, "strftime": 2}  # with fewer arguments they read the clock
 
@@ -51,7 +38,7 @@ def impurities(source):
 
 def test_core_imports_no_clock_network_or_file():
     files = list(Path(hacontroller.core.__file__).parent.rglob("*.py"))
-    assert {"decide.py", "sending.py"} <= {file.name for file in files}
+    assert {"decide.py", "off_proof.py", "dispatch.py"} <= {file.name for file in files}
     assert [(file.name, found) for file in files for found in impurities(file.read_text())] == []
 
 
@@ -62,6 +49,8 @@ def test_core_imports_no_clock_network_or_file():
         "from time import monotonic",
         "import time as clock",
         "from hacontroller import adapters",
+        "from hacontroller.core_clock import now",
+        "import random",
         "time.time()",
         "time.gmtime()",
         "open('file')",
