@@ -14,6 +14,7 @@ from hacontroller.core.model.facts import (
     Request,
     Service,
     ServiceSettings,
+    Stage,
     Trace,
 )
 from hacontroller.core.model.host import Absence, Devices, Fencing, Host, Order, Phase, Readmission
@@ -148,6 +149,9 @@ OTHER_IS_FENCED = (
 )
 OTHERS_OFF_IS_OLD = called(OTHERS_POWER, {19: OFF, 16: OFF})
 IS_REBUILDING, CLAIMED = trace(task_state="rebuilding"), trace(allocated_on=frozenset({HOST, OTHER}))
+LATE_FAILURE_THEN_NO_HOST = trace(
+    requests=(Request("req-0", Stage.FAILED, OTHER), Request("req-1", Stage.UNSCHEDULED, error="NoValidHost"))
+)
 MIGRATING = trace(task_state="migrating", migration=Migration("running", OTHER))
 WITH_GUEST = (
     scene(evacuation=Evacuation(incident=INCIDENT, guest=GUEST, name=GUEST, source=HOST, wants_running=True)),

@@ -163,7 +163,9 @@ def world_of(scene):
     beats = (when for machine in scene.machines for when in machine.beats)
     for when in sorted({LONG_AGO, leader.gap_ended, *outcomes, *beats, 0}, reverse=True):
         if when == leader.gap_ended:
-            seen.restart(ago(when), Contact(ago(when), leader.revision_then), ())
+            orders = (record.order for record in records.hosts.values() if record.order)
+            inherited = [order for order in orders if (order.taken_at or NOW) < ago(when)]
+            seen.restart(ago(when), Contact(ago(when), leader.revision_then), inherited)
         seen.begin_tick(ago(when), leader.revision, set())
         for outcome in outcomes[when]:
             seen.take(outcome)

@@ -38,7 +38,7 @@ def test_every_kind_of_caller_has_a_column(table):
 
 @each_table
 def test_every_rule_has_rows(table):
-    assert sorted(table.rules.keys() - {BEFORE_THE_RULES}) == sorted(map(name_of, table.gate.rules))
+    assert table.rules.keys() - {BEFORE_THE_RULES} == set(map(name_of, table.gate.rules))
 
 
 @each_table

@@ -12,6 +12,7 @@ from tests.safety.cast import (
     GUEST,
     HOST,
     IS_REBUILDING,
+    LATE_FAILURE_THEN_NO_HOST,
     MUTE,
     NOVA_NEVER_READ,
     NOVA_READ_9_S_AGO,
@@ -46,6 +47,10 @@ def sent(when):
     return evacuation(state=GuestState.SENT, since=ago(when), attempt=Attempt(ago(when), (HOST,), True))
 
 
+def after_one_that_is(stage):
+    return lambda before: before.but(trace(requests=(Request("req-0", stage), *before.trace.requests)))
+
+
 OUR_CALL, QUEUE = Evacuate(GUEST, None), Peek(OTHER)
 MESSAGE = Message("message-1", "rebuild_instance", GUEST, "req-1")
 RECALL = Recall(OTHER, (MESSAGE,))
@@ -55,7 +60,6 @@ SCHEDULED = requested(Stage.SCHEDULED), CLAIMED
 BEGUN = requested(Stage.REBUILDING, OTHER), CLAIMED, evacuation(destination=OTHER, begun_by_boot="boot-1")
 FAILED_EARLY = requested(Stage.FAILED, OTHER, failed_before_start=True)
 NO_VALID_HOST = requested(Stage.UNSCHEDULED, error="NoValidHost")
-AND_AN_EARLIER_ONE = trace(requests=(Request("req-0", Stage.SCHEDULED), Request("req-1", Stage.SCHEDULED)))
 EMPTY = Queue((), consumers=1)
 
 # fmt: off
@@ -89,6 +93,8 @@ PROVE_ENDED = Table(
             row(". Q . . . - . .", "not-taken", "It was sent 120 s ago.", sent(120)),
             row(". . . . . - . .", OPENS, "It was sent 122 s ago.", sent(122)),
             row(". Q . . . . . .", "not-taken", "A conductor is down.", nova(conductors_up=False)),
+            row("- Q N E F B R U", "not-taken", "The same, and an earlier request is queued.",
+                nova(conductors_up=False), after_one_that_is(Stage.QUEUED)),
             row(". Q . . . . . -", "not-taken", "Nova failed 100 s ago.", nova(failed=(100,))),
             row(". Q . . - . . -", "not-taken", "Nova's list is 9 s old.", NOVA_READ_9_S_AGO),
             row("- Q - - - - - -", "not-taken", "The trace is from before the conductors had had their time.",
@@ -96,19 +102,24 @@ PROVE_ENDED = Table(
         ],
         "scheduling_has_ended": [
             row("L Q N E F B R U", "scheduling", "It is being scheduled.", requested(Stage.SCHEDULING)),
+            row("L Q N E F B R U", "scheduling", "An earlier request is being scheduled.",
+                after_one_that_is(Stage.SCHEDULING)),
             row("- - - - - - R U", "scheduling", "Placement shows no destination.",
                 trace(allocated_on=frozenset({HOST}))),
         ],
         "no_holder_can_start_it": [
             row("L Q N E - - - -", "rebuild-unfinished", "A live host is rebuilding it.", BEGUN),
             row("L Q N E - - - -", "may-have-started", "It failed late.", requested(Stage.FAILED, OTHER)),
+            row("L Q N E - B - -", "may-have-started", "It failed late, and a later request found no host.",
+                LATE_FAILURE_THEN_NO_HOST, trace(allocated_on=frozenset({HOST}))),
             row("- - - - . . - -", OPENS, "It failed late, and that host has been off since.",
                 requested(Stage.FAILED, OTHER)),
             row("- - N - - - - -", "rebuild-unfinished", "The error may have come after the message left.",
                 CLAIMED, IS_REBUILDING),
             row("- - . - - - - -", OPENS, "The scheduler never answered.",
                 requested(Stage.UNSCHEDULED, error="MessagingTimeout"), CLAIMED, IS_REBUILDING),
-            row("- - - - . B R U", "rebuild-unfinished", "There are two requests.", AND_AN_EARLIER_ONE),
+            row("- - - - . B R U", "rebuild-unfinished", "There are two requests.",
+                after_one_that_is(Stage.SCHEDULED)),
             row("- - - - F - - -", "rebuild-unfinished", "The destination is not fenced yet.",
                 other(state=HostState.FENCING)),
             row("- - - - F - - -", "rebuild-unfinished", "It has no record.", other(on_record=False)),

@@ -50,7 +50,8 @@ from tests.safety.table import OPENS, Column, Table, never_alone, never_objects,
 UNPROVEN = host(proven_levels=())
 READS_OFF = called(POWER, {4: OFF, 1: OFF})
 IS_MUTE = called(POWER, {4: MUTE})
-WE_CUT_IT = host(state=HostState.FENCING), called(PowerOff(HOST, device_of(HOST)), {22: OFF})
+POWER_OFF = PowerOff(HOST, device_of(HOST))
+WE_CUT_IT = host(state=HostState.FENCING), called(POWER_OFF, {22: OFF})
 OUTLET_ON, OUTLET_OFF = PowerReading(Power.ON, "outlet"), PowerReading(Power.OFF, "outlet")
 REPORTED_UNTIL_60 = host(reports=reporting(until=60)), OTHERS_WERE_LATE
 MARKED_JUST_NOW = service_is(MARKED, since=5)
@@ -107,6 +108,8 @@ PROVE_OFF = Table(
             row("D F U C O - . .", "device-silent", "Only the outlet answers.",
                 called(POWER, {1: OUTLET_ON})),
             row("D F U . O - . .", "off-unconfirmed", "Off was read once.", called(POWER, {1: OFF})),
+            row("- - - C - - - -", "off-unconfirmed", "Only our power-off has read it back.",
+                called(POWER, {}), called(POWER_OFF, {1: OFF})),
             row("D F U . O - . .", "off-unconfirmed", "Off was read twice in 1.25 s.",
                 called(POWER, {2.5: OFF, 1: OFF})),
             row(". . . . . - . .", OPENS, "Off was read twice in 1.5 s.", called(POWER, {2.75: OFF, 1: OFF})),

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from hacontroller.core.calls.reads import Peek, ReadHistory
+from hacontroller.core.calls.reads import FindUnansweredStart, Peek, ReadHistory
 from hacontroller.core.calls.writes import Recall
 from hacontroller.core.model.facts import Message, Queue, Request, ServiceSettings, Stage, Trace
 from hacontroller.core.model.host import Phase, Readmission, Verb
@@ -27,12 +27,14 @@ from tests.safety.cast import (
     NOVA_READ_9_S_AGO,
     OFF,
     OPEN_EVACUATIONS,
+    OPEN_INCIDENT,
     OTHER,
     PAUSE_UNREADABLE,
     PAUSED,
     POWER,
     RETURNING,
     WEB,
+    WITH_GUEST,
     another_guest,
     came_on,
     key_went,
@@ -41,7 +43,18 @@ from tests.safety.cast import (
     service_is,
     subject,
 )
-from tests.safety.scene import ENABLED, LONG_AGO, ago, called, host, leader, nova, policy, reporting
+from tests.safety.scene import (
+    ENABLED,
+    LONG_AGO,
+    ago,
+    called,
+    evacuation,
+    host,
+    leader,
+    nova,
+    policy,
+    reporting,
+)
 from tests.safety.table import BEFORE_THE_RULES, OPENS, Column, Table, never_alone, row
 
 QUEUE, HISTORY = Peek(HOST), ReadHistory("db-1")
@@ -51,8 +64,12 @@ CONFIRM = Queue((Message("message-1", "confirm_resize", "db-1", "req-0"),), cons
 HOLDS_A_REBUILD = called(QUEUE, {3: REBUILD})
 MOVED_ON = Trace((Request("req-1", Stage.FINISHED, OTHER),), frozenset({OTHER}), replace(WEB, host=OTHER))
 STILL_HERE, DELETED = Trace((), frozenset({HOST}), WEB), Trace((), frozenset(), None)
-STALE_REQUEST = another_guest(GuestState.DONE, "compute3", left_with(HOST))
+IS_ABSENT = host(absence=FENCED.host.record.absence)
+STALE_REQUEST = IS_ABSENT, another_guest(GuestState.DONE, "compute3", left_with(HOST))
 READMIT, PURGED = ordered(Verb.READMIT), ordered(Verb.READMIT, queue_purged=True)
+GUEST_HAS_LEFT = OPEN_INCIDENT, WITH_GUEST, evacuation(state=GuestState.DONE, destination=OTHER)
+UNCHECKED, FIND_START = (GUEST_HAS_LEFT, leader(can_recall=False)), FindUnansweredStart(GUEST)
+SPARE = service_is(ServiceSettings(False, True, "spare")), called(OPEN_EVACUATIONS, {3: ()})
 RECORDS_LOST = host(service_before=None)
 MANUAL, QUARANTINE = policy(readmit_mode=Readmit.MANUAL), host(quarantine="it failed twice")
 OFF_TO_RESTART = host(state=HostState.RETURNING, readmission=Readmission(Phase.POWER_ON, ago(5), restarts=1))
@@ -88,6 +105,8 @@ POWER_ON = Table(
             row(". . .", OPENS, "It cannot be read, but was purged.", called(QUEUE, {3: FAILED}), PURGED),
             row("B . .", "queue-unread", "It was read before the fencing.", called(QUEUE, {95: EMPTY})),
             row("B . .", "queue-unread", "It was read before a recall.", called(Recall(HOST, ()), {2: ()})),
+            row("B . .", "queue-unread", "It was read before the last guest left.",
+                GUEST_HAS_LEFT, evacuation(since=ago(2))),
             row(". . .", OPENS, "There is no transport_url.", called(QUEUE, {}), leader(can_recall=False)),
             row("B . .", "still-connected", "It has a consumer.", called(QUEUE, {3: Queue((), consumers=1)})),
             row("B . .", "recalling", "It holds a rebuild of a guest that has moved on.",
@@ -118,6 +137,16 @@ POWER_ON = Table(
                 RECORDS_LOST, leader(can_recall=False), READMIT),
             row(". . .", OPENS, "The queue was purged.", RECORDS_LOST, leader(can_recall=False), PURGED),
             row(". . .", OPENS, "The queue can be read.", RECORDS_LOST, READMIT),
+        ],
+        "no_start_is_hidden": [
+            row("B . .", "guest-unread", "The queue cannot be read, and a guest's actions were not.",
+                UNCHECKED),
+            row("B . .", "guest-unread", "They were read before the guest left.",
+                UNCHECKED, called(FIND_START, {61: False})),
+            row("B . .", "guest-unread", "They show a start that is not on record yet.",
+                UNCHECKED, called(FIND_START, {5: True})),
+            row(". . .", OPENS, "They show none.", UNCHECKED, called(FIND_START, {5: False})),
+            row(". . .", OPENS, "The queue can be read instead.", GUEST_HAS_LEFT),
         ],
         "readmission_is_wanted": [
             row("B R .", "quarantined", "It is to be quarantined.", QUARANTINE),
@@ -189,7 +218,7 @@ ENABLE = Table(
     lambda world, scene, why: power_on.may_enable(world, subject(world, scene), why),
     {
         "B": Column(Enable.READMISSION, RETURNING.but(SETTLING)),  # it is Back
-        "S": Column(Enable.SPARE, HEALTHY.but(service_is(ServiceSettings(False, True, "spare")))),
+        "S": Column(Enable.SPARE, HEALTHY.but(SPARE)),
     },
     {
         BEFORE_THE_RULES: [
@@ -226,10 +255,10 @@ ENABLE = Table(
             row("B S", "paused", "The pause cannot be read.", PAUSE_UNREADABLE),
         ],
         "is_source_of_no_open_evacuation": [
-            row("B .", "evacuations-open", "Nova has one open.", called(OPEN_EVACUATIONS, {3: (GUEST,)})),
-            row("B .", "evacuations-unread", "They were never read.", called(OPEN_EVACUATIONS, {3: FAILED})),
-            row("B .", "evacuations-unread", "The list is 16 s old.", called(OPEN_EVACUATIONS, {16: ()})),
-            row("B .", "evacuations-unread", "The list is from before it began to settle.",
+            row("B S", "evacuations-open", "Nova has one open.", called(OPEN_EVACUATIONS, {3: (GUEST,)})),
+            row("B S", "evacuations-unread", "They were never read.", called(OPEN_EVACUATIONS, {3: FAILED})),
+            row("B S", "evacuations-unread", "The list is 16 s old.", called(OPEN_EVACUATIONS, {16: ()})),
+            row("B S", "evacuations-unread", "The list is from before it began to settle.",
                 policy(settle_seconds=0), host(readmission=Readmission(Phase.SETTLE, ago(2)))),
         ],
     },

@@ -1,7 +1,7 @@
 from hacontroller.core.calls.writes import Delete, Evacuate, ResetState, Start, Stop
 from hacontroller.core.model.facts import Stage
 from hacontroller.core.model.host import Phase, Readmission
-from hacontroller.core.model.states import HostState
+from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.safety import start
 from hacontroller.core.safety.start import How, Purpose
 from hacontroller.errors import NotSent
@@ -82,6 +82,8 @@ START = Table(
         ],
         "no_call_may_land": [
             row("I L R P", "call-may-land", "A start is running.", called(Start(GUEST), {3: RUNNING})),
+            row("I L R P", "call-may-land", "A leader that we replaced 20 s ago may have reset it.",
+                leader(gap_ended=20), evacuation(state=GuestState.REPAIRING)),
             row("I L R P", "call-may-land", "A reset timed out 26 s ago.", TIMED_OUT),
         ],
         "would_not_be_revived": [
