@@ -54,15 +54,15 @@ def test_devices_are_checked_one_after_the_other_at_an_even_pace_of_at_most_one_
     assert min(later[1] - earlier[1] for earlier, later in pairwise(checks)) > 0.9
 
 
-def test_a_finished_record_keeps_only_the_last_eight_of_the_guests_earlier_evacuations():
-    sim = quick_cloud(hosts=12, readmit_mode=Readmit.MANUAL)
-    for _ in range(11):
+def test_a_finished_record_does_not_grow_with_the_guests_earlier_evacuations():
+    sim = quick_cloud(readmit_mode=Readmit.MANUAL)
+    for _ in range(4):
         [name] = runs_on(sim)
         go_off(sim, name)
         wait(sim, lambda name=name: evacuation(sim).get("source") == name)
         recover(sim)
     earlier = [request.id for request in sim.nova.guests["guest-1"].requests[:-1]]
-    assert (len(earlier), evacuation(sim)["known_requests"]) == (10, earlier[-8:])
+    assert (len(earlier), evacuation(sim)["known_requests"]) == (3, earlier[-1:])
 
 
 def test_the_list_of_rebuilds_is_used_again_after_it_has_failed_once(monkeypatch):

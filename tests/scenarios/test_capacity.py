@@ -6,6 +6,7 @@ from hacontroller.core.model.facts import ServerGroup
 from hacontroller.core.model.policy import Readmit
 from hacontroller.sim.machines import Trouble
 from hacontroller.sim.nova_scheduler import Mishap
+from hacontroller.sim.nova_state import MigrationRow
 from tests.scenarios.scenes import (
     add_aggregate,
     alert,
@@ -185,3 +186,15 @@ def test_the_spare_in_the_failed_hosts_zone_is_enabled_once_the_scheduler_has_re
         [None, "compute5"],
         ["compute1", "compute4", "compute6"],
     )
+
+
+def test_a_spare_is_not_enabled_while_its_next_start_would_destroy_a_guest_that_once_left_it():
+    sim = tight_cloud(guests=1, room=0, hosts=3)
+    disable(sim, "compute3", "spare")
+    sim.nova.migrations.append(MigrationRow(sim.nova.guests["guest-1"], "compute3", "pre-migrating"))
+    go_off(watch(sim))
+    sim.run(90)
+    assert (alert(evacuation(sim)), disabled_hosts(sim)) == ("no-capacity", ["compute1", "compute3"])
+    sim.nova.computes["compute3"].start_up()
+    recover(sim)
+    assert runs_on(sim) == ["compute3"]

@@ -163,3 +163,48 @@ def test_a_call_whose_record_changes_under_it_is_made_again_at_once_and_blames_n
     host_becomes(sim, "fenced")
     recover(sim)
     assert "relied on" not in told(incident(sim))
+
+
+def test_a_disabled_host_that_dies_while_etcd_loses_all_its_data_raises_an_alert():
+    sim = quick_cloud()
+    sim.nova.set_service("compute1", down=False, disabled=True, reason="draining")
+    sim.etcd.go_down()
+    go_off(sim)
+    sim.run(30)
+    restore_etcd(sim, math.inf)
+    wait(sim, lambda: host(sim).get("alert"), seconds=120)
+    assert alert(host(sim)) == "down-unwatched"
+
+
+def test_a_snapshot_that_holds_an_order_to_evacuate_does_not_power_the_readmitted_host_off_again():
+    sim = quick_cloud(settle_seconds=10)
+    order(sim, host_verbs.evacuate)
+    sim.run(1)
+    taken_at = sim.timeline.now
+    recover(sim)
+    order(sim, host_verbs.readmit)
+    come_back(sim)
+    [guest] = sim.boot("compute1")
+    sim.etcd.go_down()
+    sim.run(4)
+    restore_etcd(sim, sim.timeline.now - taken_at)
+    assert host(sim)["order"]["verb"] == "evacuate"
+    assert not sim.run_until(lambda: not runs_on(sim, guest.id), seconds=90), "\n".join(sim.story())
+    assert (host(sim)["state"], host(sim)["order"]) == ("up", None)
+
+
+@pytest.mark.parametrize("seconds", [9, 13, 18])
+def test_a_standby_waits_for_the_reset_that_a_dead_leader_left_on_its_way_to_nova(seconds, monkeypatch):
+    def lands_late(*arguments):
+        monkeypatch.undo()
+        sim.timeline.after(seconds, lambda: sim.nova.reset_state(*arguments))
+        sim.timeline.after(0, sim.leader.crash)
+
+    sim = quick_cloud(guests=0, controllers=2)
+    [guest] = sim.boot("compute1", vm_state="suspended")
+    first = sim.leader
+    monkeypatch.setattr(sim.nova, "reset_state", lands_late)
+    go_off(sim)
+    recover(sim)
+    sim.run(20)
+    assert (first.alive, guest.vm_state, len(guest.requests)) == (False, "stopped", 1)

@@ -6,6 +6,7 @@ import pytest
 
 from hacontroller.sim.machines import Trouble
 from hacontroller.sim.settling import settle
+from tests.scenarios.scenes import dies_as_the_calls_go_out
 from tests.scenarios.stage import calls, cloud, runs_on
 
 
@@ -18,7 +19,7 @@ def double_failure(crash_at_step, controllers):
     if controllers == 1:
         leader.on_crash = lambda: sim.timeline.after(1, sim.start_controller)
     sim.machines["compute1"].suffer(Trouble.HUNG)
-    sim.timeline.after(17, sim.machines["compute2"].power_off)
+    dies_as_the_calls_go_out(sim, "compute2")
     sim.run(45)
     settle(sim)
     return sim, leader

@@ -288,3 +288,13 @@ def test_a_dead_nova_compute_on_a_live_host_raises_an_alert_and_draws_no_guest()
     recover(sim)
     assert (calls(sim), sim.referee.powered_off) == ([1] * 4, [])
     assert alert(host(sim, "compute2")) == "nova-compute-down"
+
+
+@pytest.mark.parametrize("guests", [0, 1])
+def test_a_disabled_host_with_no_agent_that_dies_raises_an_alert_only_if_it_has_guests(guests):
+    sim = unwatched_cloud(guests)
+    suffer(sim, Trouble.AGENT_DEAD)
+    sim.nova.set_service("compute1", down=False, disabled=True, reason="draining")
+    go_off(watch(sim))
+    sim.run(150)
+    assert alert(host(sim)) == "down-unwatched" * guests

@@ -1,5 +1,7 @@
 """A fence device's "off" counts only while it is steady, recent and contradicted by nothing."""
 
+from dataclasses import replace
+
 import pytest
 
 from hacontroller.core.model.facts import Power, PowerReading
@@ -13,6 +15,7 @@ from tests.scenarios.scenes import (
     codes,
     go_off,
     guest_becomes,
+    hang,
     host_becomes,
     incident,
     order,
@@ -125,6 +128,9 @@ def test_a_host_that_reads_off_is_not_fenced_until_nova_has_been_read():
 def test_a_host_that_is_powered_off_on_an_order_is_fenced_only_after_its_heartbeat_has_ended():
     sim = cloud()
     order(sim, host_verbs.evacuate)
+    sim.run(4)
+    sim.etcd.go_down()
+    sim.etcd.come_back(leases_restart=True)  # an election gives the dead host's key another lease
     host_becomes(sim, "fenced")
     assert "still-beats" in codes(host(sim))
     assert not any(name.startswith("compute1") for name in sim.etcd.data.members)
@@ -175,3 +181,17 @@ def test_an_order_to_evacuate_does_not_believe_an_unproven_bmc_while_a_probe_ans
     order(sim, host_verbs.evacuate)
     sim.run(120)
     assert (calls(sim), runs_on(sim), alert(host(sim))) == ([0], ["compute1"], "probe-answers")
+
+
+def test_one_false_off_in_answer_to_a_power_off_that_the_bmc_ignored_moves_nothing(monkeypatch):
+    def claims_success_once(*arguments):
+        monkeypatch.undo()
+        return replace(SimFencer.power_off(*arguments), power=Power.OFF, detail="")
+
+    sim = cloud(guests=1)
+    sim.machines["compute1"].bmc = Bmc.IGNORES_POWER
+    monkeypatch.setattr(SimFencer, "power_off", claims_success_once)
+    hang(sim)
+    sim.run(90)
+    assert "off-unconfirmed" in codes(host(sim))
+    assert (calls(sim), alert(host(sim))) == ([0], "power-off-fails")

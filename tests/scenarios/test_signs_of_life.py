@@ -10,7 +10,17 @@ from hacontroller.sim.api import Weather
 from hacontroller.sim.faults.services import restore_etcd
 from hacontroller.sim.fencer import SimFencer
 from hacontroller.sim.machines import Bmc, Trouble
-from tests.scenarios.scenes import alert, codes, incident, order
+from tests.scenarios.scenes import (
+    alert,
+    codes,
+    go_off,
+    guest_becomes,
+    incident,
+    order,
+    suffer,
+    unwatched_cloud,
+    watch,
+)
 from tests.scenarios.stage import calls, cloud, evacuation, host, recover, runs_on, wait
 
 
@@ -169,3 +179,38 @@ def test_pacemakers_word_for_a_host_whose_bmc_says_on_is_dropped_and_believed_on
     assert "order-dropped" in codes(host(sim))
     assert (host(sim)["code"], host(sim)["confirmed_by"]) == ("fenced", "")
     assert "fenced the host" in host(sim)["reason"]
+
+
+def fenced_with_an_owners_start_in_its_queue():
+    sim = unwatched_cloud(hosts=8)
+    sim.can_recall = False
+    go_off(watch(sim))
+    sim.nova.hard_reboot("guest-1")
+    recover(sim)
+    return sim
+
+
+def test_a_fenced_host_that_would_run_a_guest_twice_is_powered_off_again_under_the_storm_brake():
+    sim = fenced_with_an_owners_start_in_its_queue()
+    suffer(sim, Trouble.CUT_OFF, "compute6", "compute7", "compute8")
+    wait(sim, lambda: sim.records.is_braked)
+    sim.machines["compute1"].power_on()
+    sim.run(60)
+    assert (sim.referee.powered_off, runs_on(sim)) == (["compute1"], ["compute2"])
+
+
+def test_a_fenced_host_that_has_long_run_a_guest_under_a_pause_keeps_its_power_at_the_resume():
+    sim = unwatched_cloud()
+    sim.can_recall = False
+    go_off(watch(sim))
+    sim.nova.set_running("guest-1", False)
+    guest_becomes(sim, "done")
+    sim.operator.pause()
+    sim.machines["compute1"].power_on()
+    sim.run(40)
+    [guest] = sim.boot("compute1")
+    sim.run(200)
+    assert host(sim)["alert"]
+    sim.operator.resume()
+    sim.run(30)
+    assert (sim.referee.powered_off, runs_on(sim, guest.id)) == ([], ["compute1"])
