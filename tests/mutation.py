@@ -93,7 +93,7 @@ def without(name):
 
 
 def those_that_act_in(seed, names):
-    """Removing a rule that never objected cannot change the run. None if the run breaks a promise anyway."""
+    """Removing a rule that never objected cannot change the run."""
     acted = set(names) & SAFEGUARDS.keys()
 
     def spy(name, condition, world, subject):
@@ -107,13 +107,16 @@ def those_that_act_in(seed, names):
             stack.enter_context(
                 table.changed(rule, replace(rule, condition=partial(spy, name, rule.condition)))
             )
-        return None if run_seed(seed).broken else acted
+        broken = run_seed(seed).broken
+    if broken:
+        print(f"Seed {seed} is left out, as it fails with nothing removed: {broken}", file=sys.stderr)
+    return set() if broken else acted
 
 
 def hunt(names, seed):
     """Only a broken promise counts. A crash is shown, since it may have cut the harm short."""
     caught = {}
-    for name in those_that_act_in(seed, names) or ():
+    for name in sorted(those_that_act_in(seed, names)):
         try:
             with without(name):
                 broken = run_seed(seed).broken

@@ -107,6 +107,8 @@ POWER_ON = Table(
             row("B . .", "queue-unread", "It was read before a recall.", called(Recall(HOST, ()), {2: ()})),
             row("B . .", "queue-unread", "It was read before the last guest left.",
                 GUEST_HAS_LEFT, evacuation(since=ago(2))),
+            row("B . .", "guest-unread", "The guest was read before the last guest left.", GUEST_HAS_LEFT,
+                HOLDS_A_REBUILD, evacuation(since=ago(10)), called(HISTORY, {11: STILL_HERE})),
             row(". . .", OPENS, "There is no transport_url.", called(QUEUE, {}), leader(can_recall=False)),
             row("B . .", "still-connected", "It has a consumer.", called(QUEUE, {3: Queue((), consumers=1)})),
             row("B . .", "recalling", "It holds a rebuild of a guest that has moved on.",
