@@ -60,7 +60,7 @@ def wait_until_all_is_well(cloud):
 
     def all_is_well():
         hosts = cloud.records().hosts.values()
-        sound = {h.name for h in hosts if h.state is HostState.UP and not h.alert and not h.lost_witness}
+        sound = {h.name for h in hosts if h.state is HostState.UP and not h.alert and not h.signals.lost}
         return sound == living == set(EtcdHeartbeats(client).read().beating) and EtcdStore(client).leader()
 
     eventually(all_is_well)
