@@ -16,7 +16,7 @@ _METADATA: tuple[dict[str, str], ...] = ({}, {"HA_Enabled": "False"}, {"instance
 
 def _draw_policy(dice: random.Random) -> Policy:
     return Policy(
-        ephemeral_storage=dice.choices(list(Storage), weights=(7, 1, 2))[0],
+        ephemeral_storage=dice.choices(list(Storage), weights=(6, 1, 3))[0],
         max_in_flight=dice.choice((1, 2, 32)),
         max_attempts=dice.choice((1, 2, 5, 5)),
         rebuild_timeout=dice.choice((30, 60)),
@@ -57,7 +57,7 @@ def draw_cloud(seed: int) -> Simulation:
     sim.nova.connections_linger = dice.choice((0, 0, 45))
     tight, probed, resuming = (dice.random() < share for share in (0.3, 0.35, 0.35))
     has_outlets, power_sync_seconds = dice.random() < 0.25, dice.choice((None, 1, 15, 60))
-    if dice.random() < 0.4:
+    if dice.random() < 0.6:
         sim.operator_clock_error = dice.choice((-1, 1, 1)) * dice.choice(_CLOCK_ERRORS)
     for machine in sim.machines.values():
         machine.room = dice.choice((0, 1, 2)) if tight else 12

@@ -4,7 +4,17 @@ from functools import partial
 
 from hacontroller.core.orders import host_verbs
 from hacontroller.sim.api import Weather
-from hacontroller.sim.faults import controllers, devices, hosts, layout, operators, reading, reboots, services
+from hacontroller.sim.faults import (
+    controllers,
+    devices,
+    hosts,
+    layout,
+    operators,
+    reading,
+    reboots,
+    relapses,
+    services,
+)
 from hacontroller.sim.faults.saboteur import Fault, Saboteur
 from hacontroller.sim.machines import Bmc, Trouble
 from hacontroller.sim.nova_scheduler import Mishap
@@ -92,6 +102,7 @@ def _order(verb: host_verbs.HostVerb) -> Fault:
 
 
 _MUTE_BMC: Fault = partial(hosts.bmc_misbehaves, how=Bmc.UNREACHABLE)
+_SCHEDULER_REFUSES: Fault = partial(_mishap, kind=Mishap.FINDS_NO_HOST)
 
 # Faults that bear on the same decision. Drawn from the whole list, three of them would hardly ever meet.
 THEMES: dict[str, list[Fault]] = {
@@ -104,13 +115,20 @@ THEMES: dict[str, list[Fault]] = {
         _MUTE_BMC,
         partial(hosts.bmc_misbehaves, how=Bmc.IGNORES_POWER),
         hosts.host_is_powered_on,
-        hosts.power_returns,
-        hosts.power_returns,
-        layout.capacity_appears,
         _order(host_verbs.evacuate),
         operators.operator_is_impatient,
         partial(operators.operator_is_impatient, verb=host_verbs.evacuate),
         _order(host_verbs.confirm_fenced),
+    ],
+    "returns": [
+        hosts.power_returns,
+        hosts.power_returns,
+        hosts.power_returns,
+        relapses.host_fails_again,
+        relapses.host_fails_again,
+        partial(operators.operator_is_impatient, verb=host_verbs.evacuate),
+        layout.capacity_appears,
+        _SCHEDULER_REFUSES,
     ],
     "orders": [
         *map(_order, operators.HOST_VERBS),
@@ -137,6 +155,8 @@ THEMES: dict[str, list[Fault]] = {
         reboots.destination_resets,
         reboots.host_reboots_cleanly,
         reboots.nova_compute_restarts,
+        relapses.host_fails_again,
+        relapses.rack_fails,
         controllers.every_controller_stops,
         lambda s: s.controller().crash(),
         hosts.host_hangs,
@@ -145,13 +165,21 @@ THEMES: dict[str, list[Fault]] = {
         layout.aggregate_changes,
         layout.aggregate_changes,
         partial(reading.one_read_fails, kind=Read.AGGREGATES),
+        partial(reading.one_read_fails, kind=Read.AGGREGATES),
         layout.guest_fails_everywhere,
         layout.migration_ends_late,
         hosts.probes_of_a_destination_fail,
         hosts.storage_fails_everywhere,
-        partial(_mishap, kind=Mishap.FINDS_NO_HOST),
+        _SCHEDULER_REFUSES,
         hosts.emptiest_host_suffers,
         operators.operator_services_a_destination,
+    ],
+    "rebuilds": [
+        hosts.storage_fails_everywhere,
+        hosts.storage_fails_everywhere,
+        layout.guest_fails_everywhere,
+        _SCHEDULER_REFUSES,
+        operators.nobody_reads_the_alerts,
     ],
 }
 FAULTS: list[Fault] = [

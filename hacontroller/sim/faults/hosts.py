@@ -86,10 +86,10 @@ def power_returns(saboteur: Saboteur) -> None:
     """The host boots while its BMC is still starting."""
 
     def boot(saboteur: Saboteur) -> None:
-        bmc_misbehaves(saboteur, Bmc.UNREACHABLE, saboteur.victim, least=45)
+        bmc_misbehaves(saboteur, Bmc.UNREACHABLE, saboteur.victim, least=saboteur.dice.choice((45, 150)))
         host_is_powered_on(saboteur)
 
-    saboteur.ambush("fenced", boot, within=20)
+    saboteur.ambush("fenced", boot, within=saboteur.dice.choice((3, 20)))
 
 
 def host_is_powered_on_regardless(saboteur: Saboteur, machine: Machine) -> None:

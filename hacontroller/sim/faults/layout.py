@@ -11,6 +11,7 @@ from hacontroller.sim.referee import STORAGE_KEY
 _METADATA: tuple[dict[str, str], ...] = (
     {STORAGE_KEY: "local"},
     {STORAGE_KEY: "local"},
+    {STORAGE_KEY: "local"},
     {STORAGE_KEY: "rebuild"},
     {"evacuable": "false"},
     {},
@@ -18,7 +19,9 @@ _METADATA: tuple[dict[str, str], ...] = (
 
 
 def aggregate_changes(saboteur: Saboteur) -> None:
-    sim, host, metadata = saboteur.sim, saboteur.machine().name, saboteur.dice.choice(_METADATA)
+    sim, host = saboteur.sim, saboteur.machine().name
+    no_change = {STORAGE_KEY: sim.policy.ephemeral_storage.value}
+    metadata = saboteur.dice.choice([each for each in _METADATA if each != no_change])
     sim.say(f"an admin puts {host} in an aggregate with {metadata}")
     sim.referee.old_aggregates.append((sim.timeline.now, sim.nova.aggregates))
     others = (aggregate for aggregate in sim.nova.aggregates if aggregate.name != host)

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from functools import partial
 
+from hacontroller.core.model.policy import Readmit
 from hacontroller.core.orders import host_verbs
 from hacontroller.core.orders.host_verbs import HostVerb
 from hacontroller.errors import Unavailable, UserError
@@ -106,7 +107,22 @@ def operator_is_impatient(saboteur: Saboteur, verb: HostVerb | None = None) -> N
     verb = verb or saboteur.dice.choice(verbs)
     order = partial(operator_orders_a_host, verb=verb, machine=saboteur.victim)
     moment = "fenced" if verb is readmit_queue_purged else saboteur.dice.choice(("suspect", "returning"))
-    saboteur.ambush(moment, order, within=20)
+    if saboteur.dice.random() < 0.7:  # or they are patient until the host fails a second time
+        saboteur.ambush(moment, order, within=saboteur.dice.choice((3, 20)))
+    saboteur.ambush("returning", lambda saboteur: saboteur.ambush(moment, order, within=10), within=0)
+
+
+def nobody_reads_the_alerts(saboteur: Saboteur) -> None:
+    """What is broken stays so for hours. That is slow to play, so it happens only if a guest waits on it."""
+    sim = saboteur.sim
+
+    def sleep(saboteur: Saboteur) -> None:
+        if sim.policy.readmit_mode is Readmit.MANUAL and not saboteur.repairs_begin_at:
+            hours = saboteur.dice.choices((0.75, 6), weights=(5, 1))[0]
+            sim.say(f"nobody repairs anything for {hours} h")
+            saboteur.repairs_begin_at = sim.timeline.now + 3600 * hours
+
+    saboteur.ambush("waiting", sleep, within=0)
 
 
 def operator_services_a_destination(saboteur: Saboteur) -> None:

@@ -3,7 +3,8 @@
 from functools import partial
 
 from hacontroller.sim import oddities
-from hacontroller.sim.faults.saboteur import Saboteur
+from hacontroller.sim.faults import layout, operators, services
+from hacontroller.sim.faults.saboteur import Fault, Saboteur
 from hacontroller.sim.nova_state import GuestRow, ServiceRow
 from hacontroller.sim.reads import Read
 from hacontroller.sim.replica import COPY_SECONDS, Replica
@@ -11,11 +12,20 @@ from hacontroller.sim.simulation import Simulation
 
 _REPLICATED = (Read.SERVICES, Read.GUESTS, Read.ACTIONS, Read.MIGRATIONS, Read.PLACEMENT)
 _MAY_FAIL = [kind for kind in Read if kind not in (Read.DEVICES, Read.IMAGES)]  # a device goes mute instead
+_CHANGES: dict[Read, Fault] = {
+    Read.AGGREGATES: layout.aggregate_changes,
+    Read.PLACEMENT: layout.capacity_appears,
+    Read.SERVICES: operators.admin_takes_charge_of_a_service,
+    Read.GUESTS: services.owner_deletes,
+    Read.ACTIONS: services.owner_presses_the_button,
+}
 
 
 def one_read_fails(saboteur: Saboteur, kind: Read | None = None) -> None:
     kind = kind or saboteur.dice.choice(_MAY_FAIL)
     saboteur.joins(f"reads of {kind.value} fail", saboteur.sim.reads.failing, kind, least=20)
+    if kind in _CHANGES and saboteur.dice.random() < 0.7:  # or the last answer would still be true
+        _CHANGES[kind](saboteur)
 
 
 def reads_lag(saboteur: Saboteur) -> None:

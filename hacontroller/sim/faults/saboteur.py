@@ -19,6 +19,7 @@ class Saboteur:
         self.victim = self.dice.choice(list(sim.machines.values()))
         self.last_fault_ends = 0.0
         self.stretch = 1.0  # how many times longer than usual a fault may last
+        self.repairs_begin_at = 0.0  # until then, no fault that may stretch comes to an end
         self._lasting: set[object] = set()
 
     def machine(self) -> Machine:
@@ -44,8 +45,15 @@ class Saboteur:
         self.sim.say(f"{what} for {seconds:.0f} s")
         self._lasting.add(what)
         begin()
-        self.later(seconds, partial(self._lasting.discard, what))
-        self.later(seconds, end)
+
+        def repair() -> None:
+            if stretches and self.sim.timeline.now < self.repairs_begin_at:
+                self.later(self.repairs_begin_at - self.sim.timeline.now + 1, repair)
+            else:
+                self._lasting.discard(what)
+                end()
+
+        self.later(seconds, repair)
 
     def later(self, seconds: float, action: Callable[[], object]) -> None:
         self.last_fault_ends = max(self.last_fault_ends, self.sim.timeline.now + seconds)

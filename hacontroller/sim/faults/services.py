@@ -57,6 +57,7 @@ def every_owner_presses_the_button(saboteur: Saboteur) -> None:
     for guest in saboteur.sim.nova.guests.values():
         if guest.vm_state == "stopped":
             saboteur.ambush("pending", partial(_press_start, guest=guest), within=25)
+            saboteur.ambush("rebuilding", partial(_press_start, guest=guest), within=10)
 
 
 def _press_start(saboteur: Saboteur, guest: GuestRow) -> None:
