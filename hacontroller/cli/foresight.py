@@ -10,7 +10,7 @@ from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
 from hacontroller.adapters.etcd.store import EtcdStore
 from hacontroller.adapters.fencing.fencer import AgentFencer
 from hacontroller.adapters.openstack.nova import NovaCloud
-from hacontroller.cli import checkup, looking, page, quota
+from hacontroller.cli import checkup, looking, output, page, quota
 from hacontroller.cli import foresight_layout as layout
 from hacontroller.cli import foresight_summaries as summaries
 from hacontroller.cli.config_path import config_path
@@ -56,4 +56,4 @@ def _show(arguments: Namespace, summary: Summary, lay_out: Callable[[Summary], p
     if arguments.json:
         print(json.dumps(summary, indent=2))
     else:
-        page.show(lay_out(summary))
+        output.show(lay_out(summary))

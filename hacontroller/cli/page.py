@@ -1,7 +1,5 @@
 """What a command shows, apart from how it is drawn, and its plain form for a pipe."""
 
-import os
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -38,19 +36,6 @@ class Table:
 
 Block = Words | Table
 Page = Iterator[Block]
-
-
-def is_for_a_screen() -> bool:
-    return sys.stdout.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
-
-
-def show(page: Iterable[Block]) -> None:
-    if is_for_a_screen():
-        from hacontroller.cli import screen  # a script never waits for rich to load
-
-        screen.show(page)
-    else:
-        print(as_text(page))
 
 
 def as_text(page: Iterable[Block]) -> str:

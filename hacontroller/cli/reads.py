@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import TypeVar
 
-from hacontroller.cli import layout, page, quota, summaries
+from hacontroller.cli import layout, output, page, quota, summaries
 from hacontroller.cli.connection import connect, find_incident, open_journal
 from hacontroller.cli.watch import watch
 from hacontroller.core.model.index import Records
@@ -66,4 +66,4 @@ def _show(arguments: Namespace, summary: S, lay_out: Callable[[S], page.Page]) -
     if arguments.json:
         print(json.dumps(summary, indent=2))
     else:
-        page.show(lay_out(summary))
+        output.show(lay_out(summary))

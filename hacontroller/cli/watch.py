@@ -11,7 +11,8 @@ from itertools import count
 from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.adapters.etcd.store import EtcdStore
 from hacontroller.cli import layout, quota, summaries
-from hacontroller.cli.page import Page, Tone, Words, as_text, is_for_a_screen
+from hacontroller.cli.output import is_for_a_screen
+from hacontroller.cli.page import Page, Tone, Words, as_text
 from hacontroller.cli.summaries import Summary
 from hacontroller.errors import Unavailable, UserError
 from hacontroller.journal.journal import Journal

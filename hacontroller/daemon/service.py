@@ -96,7 +96,7 @@ class Service:
         self._workers = ThreadWorkers(settings.policy.max_in_flight, self._wake)
         store, heartbeats = EtcdStore(self._etcd), EtcdHeartbeats(self._etcd)
         self._ports = Ports(SystemClock(), store, heartbeats, cloud, fencer, self._workers, self._broker)
-        self._dry_run = DryRun(self._ports, self._narrator) if dry_run else None
+        self._dry_run = DryRun(self._ports, self._narrator.tell) if dry_run else None
         self._controller = self._new_controller(settings.name, settings.policy)
 
     def run(self, verify_cloud: Callable[[], None]) -> None:

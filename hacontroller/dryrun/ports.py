@@ -4,13 +4,12 @@ No wrapper forwards what it does not know, so a method added to a port cannot sl
 """
 
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from hacontroller.core.calls.ports import Fencer, LastCheck
 from hacontroller.core.model.facts import Power, PowerReading, Probing, Queue, Roster
 from hacontroller.core.model.names import short_name
-from hacontroller.daemon.narration import Narrator
 from hacontroller.dryrun.cloud import DryCloud, Say
 from hacontroller.errors import Conflict
 from hacontroller.ports import Entry, Heartbeats, Listing, Ports, Standing, Store
@@ -19,8 +18,8 @@ from hacontroller.ports import Entry, Heartbeats, Listing, Ports, Standing, Stor
 class DryRun:
     """Remembers what it has pretended, so that the decisions go on from there, even across a reload."""
 
-    def __init__(self, ports: Ports, narrator: Narrator) -> None:
-        self._say: Say = lambda subject, act: narrator.tell(subject, "", f"would {act}")
+    def __init__(self, ports: Ports, tell: Callable[[str, str, str], None]) -> None:
+        self._say: Say = lambda subject, act: tell(subject, "", f"would {act}")
         self._store = _Store(ports.store)
         self._cloud = DryCloud(ports.cloud, self._say)
         self._off: set[str] = set()

@@ -20,7 +20,7 @@ def start_dry_run(sim):
         Narrator(lambda _, line: lines.append(" ".join(line.split()))),
         process.controller._ports,
     )
-    process.controller = Controller("dry", sim.policy, DryRun(ports, narrator).wrap(ports), narrator)
+    process.controller = Controller("dry", sim.policy, DryRun(ports, narrator.tell).wrap(ports), narrator)
     sim.run(WARM_UP_SECONDS)
     return lines
 
