@@ -13,7 +13,6 @@ from hacontroller.core.model.host import Phase
 from hacontroller.core.model.margins import ANY_AGE, HOST_CONTENTS_AGE, KEY_LINGERS_SECONDS, TRACE_AGE
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.states import GuestState, HostState
-from hacontroller.core.safety.evacuation import is_still_on_its_source
 from hacontroller.core.safety.gate import unknown
 from hacontroller.core.safety.start import START, How, Purpose, may_start, may_tidy
 from hacontroller.core.safety.traced import Traced, changed_at, last_call_at, trace_of
@@ -62,13 +61,15 @@ def _start(world: World, evacuation: Evacuation) -> Steps:
             yield from world.explain(evacuation, replace(unread, needs=None))
         elif answer.value.guest is None:
             yield guests.skip_deleted(world, evacuation)
+        elif evacuation.is_bare:
+            yield guests.fill_in(world, evacuation, answer.value.guest)
         else:
             yield from _decide(world, Traced(evacuation, answer, answer.value.guest), ready_at)
 
 
 def _decide(world: World, traced: Traced, ready_at: float) -> Steps:
     evacuation, guest = traced.evacuation, traced.guest
-    wait = is_still_on_its_source(world, traced) or START.objection(world, traced, Purpose.IN_PLACE)
+    wait = START.objection(world, traced, Purpose.IN_PLACE)
     leaks = sorted(traced.trace.allocated_on - {guest.host}) if evacuation.requests.known else []
     if not guest.launched:
         yield _end(world, evacuation, GuestState.SKIPPED, Reason("never-launched", "It was never launched."))

@@ -66,6 +66,8 @@ class Sender:
                 yield from world.explain(evacuation, replace(unread, needs=None))
         elif answer.value.guest is None:
             yield guests.skip_deleted(world, evacuation)
+        elif evacuation.is_bare:
+            yield guests.fill_in(world, evacuation, answer.value.guest)
         elif (
             instead := self._obstacle(traced := Traced(evacuation, answer, answer.value.guest))
         ) is not None:

@@ -39,9 +39,15 @@ def open_record(
         guest=guest.id,
         name=guest.name,
         state=state,
-        wants_running=guest.vm_state == "active",
+        wants_running=False,
+        is_bare=True,
     )
-    return world.confined(bare, lambda world, _: [Step((_filled_in(world, bare, incident, guest),))])
+    return world.confined(bare, lambda world, _: [fill_in(world, bare, guest)])
+
+
+def fill_in(world: World, bare: Evacuation, guest: Guest) -> Step:
+    incident = world.records.incidents[bare.incident]
+    return Step((_filled_in(world, replace(bare, is_bare=False), incident, guest),))
 
 
 def _filled_in(world: World, bare: Evacuation, incident: Incident, guest: Guest) -> Evacuation:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from hacontroller.core.model.evacuation import MOST_KNOWN, Abandoned, Evacuation, Requests
 from hacontroller.core.model.facts import Request
-from hacontroller.core.model.reasons import Reason
+from hacontroller.core.model.reasons import CALL_MAY_LAND, Reason
 from hacontroller.core.model.states import GuestState
 from hacontroller.core.placement import setbacks
 from hacontroller.core.safety.ended import Ended
@@ -33,7 +33,7 @@ def is_overdue(world: World, evacuation: Evacuation) -> bool:
 
 
 def watch(world: World, evacuation: Evacuation, wait: Wait) -> Steps:
-    if is_overdue(world, evacuation) and not (wait.brief and wait.needs):
+    if is_overdue(world, evacuation) and not (wait.brief and (wait.needs or wait.code == CALL_MAY_LAND)):
         stalled = replace(
             wait, message=f"Overdue, and still tracked. {wait.message}", alert=True, brief=False
         )

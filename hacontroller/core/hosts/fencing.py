@@ -9,7 +9,6 @@ from hacontroller.core.model.names import short_name
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.records import Incident, incident_key
 from hacontroller.core.model.states import HostState, IncidentState
-from hacontroller.core.placement.spares import OLD_MARK
 from hacontroller.core.safety import signs
 from hacontroller.core.safety.off_proof import OffProof
 from hacontroller.core.safety.power_on import ENABLED
@@ -58,10 +57,10 @@ def without_word(host: Host) -> Host:
 def with_service_saved(host: Host, service: Service) -> Host:
     """What to restore. An operator may disable it after our mark, which we then write over their reason."""
     saved, reason = host.absence.service_before, service.disabled_reason
-    theirs = service.disabled and not reason.startswith((signs.MARK, OLD_MARK))
+    theirs = service.disabled and not reason.startswith((signs.MARK, signs.OLD_MARK))
     if saved:
         saved = ServiceSettings(saved.forced_down, True, reason) if theirs else saved
-    elif reason.startswith(OLD_MARK):
+    elif reason.startswith(signs.OLD_MARK):
         saved = ENABLED
     elif not signs.bears_our_mark(service):
         saved = ServiceSettings(service.forced_down, service.disabled, reason)

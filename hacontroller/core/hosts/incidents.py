@@ -15,7 +15,7 @@ from hacontroller.core.model.margins import ROUTINE_AGE, TRACE_AGE
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.records import Incident
 from hacontroller.core.model.states import IN_FLIGHT, TO_SEND, HostState, IncidentState
-from hacontroller.core.placement import destinations
+from hacontroller.core.placement import destinations, priorities
 from hacontroller.core.safety import signs
 from hacontroller.core.safety.evacuation import may_mark_down
 from hacontroller.core.safety.off_proof import OffProof, prove_off
@@ -116,8 +116,8 @@ def _mark_down(world: World, host: Host) -> Steps:
 
 def _find_guests(world: World, incident: Incident, host: Host, every: float) -> Steps:
     """This list also shows, in one call, which of the rebuilds that are traced one by one have ended."""
-    after = world.evidence.moment(host.since)
-    yield from looking.list_guests(world, host.name, every, after)
+    yield from looking.list_guests(world, host.name, every, world.evidence.moment(host.since))
+    after = priorities.listed_from(world, host)
     for guest in looking.guests_of(world, host.name, max_age=ROUTINE_AGE, after=after) or ():
         if not world.records.has(evacuation_key(incident.id, guest.id)) and not guests.is_tracked(
             world, guest.id

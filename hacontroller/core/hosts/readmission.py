@@ -174,15 +174,16 @@ def _second_copy(world: World, host: Host, back: Readmission) -> Reason | None:
     for evacuation, request in world.records.queued_on(host.name):
         if not request.request and not back.restarts:
             message = (
-                f"The host may run a second copy of {evacuation.subject}. Destroy that copy, and run "
-                f"`hacontroller host readmit --queue-purged {host.name}`."
+                f"The host may run a second copy of {evacuation.subject}. Unless the host is restarted, "
+                f"destroy that copy, and run `hacontroller host readmit --queue-purged {host.name}`."
             )
             return Reason("second-copy", message)
     return None
 
 
 def _restart_by_hand(cause: Reason, objection: str) -> Reason:
-    return Reason(cause.code, f"{cause.message} Restart nova-compute there. {objection}".strip(), alert=True)
+    advice = " Restart nova-compute there." if cause.code == EVACUATIONS_OPEN else ""
+    return Reason(cause.code, f"{cause.message}{advice} {objection}".strip(), alert=True)
 
 
 def _ask_what_runs(world: World, host: Host) -> Steps:

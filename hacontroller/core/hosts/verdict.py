@@ -70,8 +70,10 @@ def _look(world: World, host: Host) -> Steps:
     )  # BMCs run out of sessions
     yield from looking.read_power(world, host, every, after)
     yield from looking.probe(world, host, every=2)
-    if off_run(world, host):  # its guests are about to be sent, and need not then wait for this
+    run = off_run(world, host)
+    if run and not run.lasted:  # while the "off" is being confirmed, read what its guests will need
         yield from world.ask(ReadGroups(CLOUD), every=60)
+        yield from looking.list_guests(world, host.name, every=60, after=run.began_at)
 
 
 def _take_a_word(world: World, host: Host, order: Order, claim: str) -> Steps:

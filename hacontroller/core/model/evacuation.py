@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from hacontroller.core.model.records import PART, Record, stored_as
 from hacontroller.core.model.states import GuestState
 
+EVACUATIONS = "evacuations/"
 MOST_KNOWN = 8
 MOST_ABANDONED = 32  # none may be dropped, so `may_evacuate` sends no guest that has this many
 MOST_SETBACKS = 10
@@ -12,7 +13,7 @@ MOST_NEEDS = 64
 
 
 def evacuation_key(incident_id: str, guest_id: str) -> str:
-    return f"evacuations/{incident_id}/{guest_id}"
+    return f"{EVACUATIONS}{incident_id}/{guest_id}"
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,7 @@ class Evacuation(Record):
     destination: str | None = None
     retries: int = 0  # of its incident, that it has taken up
     may_have_run: bool = False  # it was first seen stopped after a reboot, and Nova may have done that
+    is_bare: bool = False  # a bug kept us from reading what it is owed
     ran_twice: bool = False  # and a copy that Nova does not know of may still run
     leave_alone: bool = False  # not even started when its host returns
     profile: Profile = field(default=Profile(), metadata=PART)

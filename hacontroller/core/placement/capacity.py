@@ -11,6 +11,7 @@ from hacontroller.core.model.facts import Resources
 from hacontroller.core.model.margins import CAPACITY_AGE, ROUTINE_AGE
 from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.placement import destinations
+from hacontroller.core.safety import signs
 from hacontroller.core.world import Wait, World
 
 CLAIM_SECONDS = 30  # in which the scheduler has taken a request, if it ever will
@@ -108,7 +109,7 @@ def _may_be_picked(world: World, name: str) -> bool:
         return False
     if service is None or not service.disabled or service.disabled_reason.startswith("hacontroller: "):
         return True
-    return destinations.is_a_spare(world, service)
+    return signs.is_a_spare(world, service)
 
 
 def _total(claims: list[Resources]) -> Resources:

@@ -38,11 +38,6 @@ def is_usable(world: World, name: str) -> bool:
     return is_in_service(world, name) and not is_excluded(world, name)
 
 
-def is_a_spare(world: World, service: Service) -> bool:
-    reason = world.policy.spare_reason.casefold()
-    return service.disabled and bool(reason) and service.disabled_reason.strip().casefold() == reason
-
-
 def may_be_dead(world: World, host: Host) -> bool:
     """It has fallen silent, and nothing has shown yet whether it lives."""
     missing_since = world.evidence.missing_since.get(host.name)

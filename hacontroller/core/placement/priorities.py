@@ -15,6 +15,7 @@ from hacontroller.core.model.states import SILENT, HostState
 from hacontroller.core.placement import destinations
 from hacontroller.core.world import Steps, Wait, World
 
+_LIST_AHEAD_SECONDS = 3
 _LIST_SECONDS = 2  # the most that others wait for the list of a host that has just failed
 
 
@@ -83,13 +84,19 @@ def list_failing_hosts(world: World) -> Steps:
             yield from world.ask(ListGuests(host.name, service), every=60)
 
 
+def listed_from(world: World, host: Host) -> float:
+    """A list from just before the host was fenced is good for a beginning. It is read again at once."""
+    missing_since = world.evidence.missing_since.get(host.name, world.now)
+    return min(max(missing_since, host.since - _LIST_AHEAD_SECONDS), world.evidence.moment(host.since))
+
+
 def a_list_is_awaited(world: World) -> bool:
     """A host that failed a moment ago may have guests of a higher priority."""
     tried = world.evidence.was_tried
     return any(
         host.state is HostState.FENCED
         and 0 <= world.now - host.since < _LIST_SECONDS
-        and not tried(ListGuests, host.name, max_age=ROUTINE_AGE, after=host.since)
+        and not tried(ListGuests, host.name, max_age=ROUTINE_AGE, after=listed_from(world, host))
         for host in world.records.troubled_hosts.values()
     ) or any(
         0 <= world.now - host.since < 2 * _LIST_SECONDS

@@ -6,6 +6,7 @@ from dataclasses import replace
 from hacontroller.core.model.evacuation import Evacuation, Setback
 from hacontroller.core.model.states import GuestState
 from hacontroller.core.placement import destinations
+from hacontroller.core.safety import signs
 from hacontroller.core.world import World
 
 _HOSTS_THAT_SHARE = 3
@@ -41,7 +42,7 @@ def sharing_the_cause(world: World, setbacks: tuple[Setback, ...]) -> list[str]:
     }
     alike = len(hosts) >= _HOSTS_THAT_SHARE and latest.error not in _HOSTS_OWN_FAULTS
     another = any(
-        destinations.is_in_service(world, name) or (service.up and destinations.is_a_spare(world, service))
+        destinations.is_in_service(world, name) or (service.up and signs.is_a_spare(world, service))
         for name, service in destinations.services(world).items()
         if name not in hosts
     )

@@ -16,8 +16,6 @@ from hacontroller.core.safety import signs
 from hacontroller.core.safety.power_on import Enable, may_enable
 from hacontroller.core.world import Permitted, Step, Steps, Wait, World
 
-# The first release disabled a host that failed rebuilds, with this reason. Such a host is enabled again.
-OLD_MARK = "hacontroller: it fails rebuilds: "
 _CAPACITY_POLL_SECONDS = 10
 _SPARE_SECONDS = 20  # for Nova and Placement to show the last spare, before the next is enabled
 
@@ -33,9 +31,9 @@ def enable_spares(world: World) -> Steps:
     spares: dict[str, Permitted] = {}
     all_known = True  # or the first to answer would be chosen, and not the best
     for name, service in destinations.services(world).items():
-        is_ours = service.disabled and service.disabled_reason.startswith(OLD_MARK)
+        is_ours = signs.bears_our_old_mark(service)
         host = world.records.hosts.get(name)
-        if host and (is_ours or (waiting and destinations.is_a_spare(world, service))):
+        if host and (is_ours or (waiting and signs.is_a_spare(world, service))):
             verdict = may_enable(world, host, Enable.SPARE)
             if isinstance(verdict, Permitted) and not is_ours:
                 spares[name] = verdict

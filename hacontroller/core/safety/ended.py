@@ -9,12 +9,24 @@ from hacontroller.core.calls.call import Answer
 from hacontroller.core.calls.reads import Peek
 from hacontroller.core.calls.writes import Evacuate
 from hacontroller.core.model.facts import Request, Stage
-from hacontroller.core.model.margins import MESSAGE_AGE, QUEUE_READ_SECONDS, SEND_DEADLINE_SECONDS
+from hacontroller.core.model.margins import (
+    LOST_REQUEST_SECONDS,
+    MESSAGE_AGE,
+    QUEUE_READ_SECONDS,
+    SEND_DEADLINE_SECONDS,
+)
+from hacontroller.core.model.reasons import GIVING_UP
 from hacontroller.core.model.states import HostState
 from hacontroller.core.safety import death, evacuation, signs
 from hacontroller.core.safety.gate import Gate, Rule
 from hacontroller.core.safety.off_proof import prove_still_off
-from hacontroller.core.safety.traced import UNPLACED, Traced, may_hide_a_start
+from hacontroller.core.safety.traced import (
+    UNPLACED,
+    Traced,
+    may_hide_a_start,
+    no_call_may_land,
+    trace_is_fresh,
+)
 from hacontroller.core.world import Wait, World
 
 
@@ -58,11 +70,13 @@ def call_cannot_arrive(world: World, traced: Traced) -> Wait | None:
     call = world.evidence.last_write(Evacuate, traced.guest.id, made_at)
     if isinstance(call, Answer):
         return Wait("no-trace", "Nova accepted the call, but shows no trace of it.")
-    if not world.evidence.api_was_quiet(
-        after=(call.answered_at if call else made_at) + SEND_DEADLINE_SECONDS
+    left_by = (call.answered_at if call else made_at) + SEND_DEADLINE_SECONDS
+    if (
+        world.evidence.api_was_quiet(after=left_by)
+        and traced.answer.asked_at >= left_by + LOST_REQUEST_SECONDS
     ):
-        return Wait("reply-lost", "It is unknown whether Nova got the call. Watching for its trace.")
-    return None
+        return None
+    return Wait("reply-lost", "It is unknown whether Nova got the call. Watching for its trace.")
 
 
 def no_conductor_can_take_it(world: World, traced: Traced) -> Wait | None:
@@ -119,12 +133,13 @@ def fenced_holders_are_out_of_the_way(world: World, traced: Traced) -> Wait | No
 
 
 def destination_has_let_go(world: World, traced: Traced) -> Wait | None:
-    """It clears the task a moment after it fails, and would clear that of a new request."""
-    latest = traced.requests[-1] if traced.requests else None
-    if latest and latest.failed_before_start and traced.is_rebuilding:
+    """It clears the task a moment after it fails, if at all, and would clear that of a new request."""
+    latest, record = traced.requests[-1] if traced.requests else None, traced.evacuation
+    waited = record.code == GIVING_UP and world.since(record.history[-1].at) >= QUEUE_READ_SECONDS
+    if latest and latest.failed_before_start and traced.is_rebuilding and not waited:
         host = world.records.hosts.get(latest.destination or "")
         if host is None or host.state is not HostState.FENCED:
-            return Wait("giving-up", f"{latest.destination} is giving the guest up: {latest.error}")
+            return Wait(GIVING_UP, f"{latest.destination} is giving the guest up: {latest.error}")
     return None
 
 
@@ -166,6 +181,8 @@ PROVE_ENDED: Gate[Traced] = Gate(
     Rule(1, no_holder_can_start_it),
     Rule(1, fenced_holders_are_out_of_the_way),
     Rule(1, destination_has_let_go),
+    Rule(1, no_call_may_land),
+    Rule(1, trace_is_fresh),
 )
 
 

@@ -70,7 +70,10 @@ EVACUATE_FROM: Gate[Host] = Gate(
 
 def is_still_on_its_source(world: World, traced: Traced) -> Wait | None:
     """The proof is about the source, and says nothing of any other host."""
-    if traced.guest.host and traced.guest.host != traced.evacuation.source:
+    if not traced.guest.host:
+        nowhere = Wait("guest-unread", "Nova shows the guest on no host.", alert=True)
+        return guests.would_not_be_revived(world, traced) or nowhere
+    if traced.guest.host != traced.evacuation.source:
         return Wait(reasons.MOVED_ALREADY, f"Nova has the guest on {traced.guest.host} already.")
     return None
 

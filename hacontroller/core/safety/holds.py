@@ -5,7 +5,7 @@ from hacontroller.core.calls.reads import ReadAggregates, ReadServices
 from hacontroller.core.model.host import Host
 from hacontroller.core.model.margins import AGGREGATES_AGE, SEND_DEADLINE_SECONDS, SERVICES_AGE
 from hacontroller.core.model.reasons import NO_DEVICE, WRONG_DEVICE
-from hacontroller.core.model.records import BRAKE_KEY, Incident
+from hacontroller.core.model.records import BRAKE_KEY, Incident, incident_key
 from hacontroller.core.model.states import HostState, IncidentState
 from hacontroller.core.safety import signs
 from hacontroller.core.safety.gate import unknown
@@ -20,6 +20,8 @@ def not_paused(world: World, _: object) -> Wait | None:
 
 def not_cancelled(world: World, host: Host) -> Wait | None:
     incident = world.records.incident_of(host)
+    if host.incident and incident_key(host.incident) in world.records.unreadable:
+        return Wait("record-unreadable", "The record of its incident cannot be read.", alert=True)
     if incident and incident.state is IncidentState.CANCELLED:
         message = f"The incident is cancelled. `hacontroller incident retry {incident.id}` resumes it."
         return Wait("cancelled", message)

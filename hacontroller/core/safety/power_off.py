@@ -69,7 +69,10 @@ def it_could_do_harm(world: World, host: Host) -> Wait | None:
 def it_has_only_just_come_on(world: World, host: Host) -> Wait | None:
     """If it has been up for long, or since before we first looked, it may be running guests by right."""
     evidence = world.evidence
+    reports = evidence.reports(max_age=ANY_AGE)
     came_on = evidence.beating_since.get(host.name)
+    if came_on is None and reports and evidence.has_reported(host.name, after=evidence.since):
+        came_on = reports.punctual_since.get(host.name)  # it has no agent
     if came_on is None or came_on >= max(evidence.since + KEY_LINGERS_SECONDS, world.now - JUST_ON_SECONDS):
         return None
     listing = evidence.read(ListGuests, host.name, max_age=HOST_CONTENTS_AGE)
@@ -87,10 +90,10 @@ def restarts_are_left(world: World, host: Host) -> Wait | None:
 
 
 def no_guest_runs_on_it(world: World, host: Host) -> Wait | None:
-    listing = world.evidence.read(ListGuests, host.name, max_age=HOST_CONTENTS_AGE)
+    booted_at = world.evidence.beating_since.get(host.name, 0)
+    listing = world.evidence.read(ListGuests, host.name, max_age=HOST_CONTENTS_AGE, after=booted_at)
     if listing is None:
         return _guests_unknown(world, host)
-    booted_at = world.evidence.beating_since.get(host.name, 0)
     for guest in listing.value:
         runs = world.evidence.read(AskHypervisor, guest.id, max_age=HOST_CONTENTS_AGE, after=booted_at)
         if runs is None:

@@ -10,6 +10,7 @@ from hacontroller.core.calls.reads import (
     ReadPower,
 )
 from hacontroller.core.calls.writes import PowerOn, SetService
+from hacontroller.core.model.evacuation import EVACUATIONS
 from hacontroller.core.model.facts import ServiceSettings
 from hacontroller.core.model.host import Host, Verb
 from hacontroller.core.model.margins import (
@@ -48,6 +49,13 @@ def no_guest_is_moving(world: World, host: Host) -> Wait | None:
         involved = (evacuation.source, *(request.host for request in evacuation.requests.abandoned))
         if host.name in involved or evacuation.guest in stale:
             return Wait("guests-moving", "Guests that it could harm are still moving.")
+    return None
+
+
+def guests_records_are_readable(world: World, host: Host) -> Wait | None:
+    if any(key.startswith(EVACUATIONS) for key in world.records.unreadable):
+        message = "A guest's record cannot be read, and the host's boot could harm that guest."
+        return Wait("record-unreadable", message, alert=True)
     return None
 
 
@@ -198,9 +206,10 @@ POWER_ON: Gate[Host] = Gate(
     Rule(1, holds.not_paused),
     Rule(1, recovery_does_not_hold_it, only=(Boot.PACEMAKER,)),
     Rule(1, holds.has_a_device),
-    Rule(1, holds.device_is_its_own, unless=(Boot.PACEMAKER,)),
+    Rule(1, holds.device_is_its_own),
     Rule(3, device_works, only=(Boot.READMISSION,)),
     # Our records are whole, and still true.
+    Rule(4, guests_records_are_readable, only=(Boot.READMISSION,)),
     Rule(4, holds.journal_is_complete, only=(Boot.READMISSION,)),
     Rule(4, holds.nova_lists_it, unless=(Boot.PACEMAKER,)),
     Rule(4, holds.nova_shows_our_mark, unless=(Boot.PACEMAKER,)),
@@ -252,8 +261,16 @@ def is_healthy(world: World, host: Host) -> Wait | None:
     return Wait("not-healthy", f"{host.name} is not healthy.")
 
 
+def was_set_aside(world: World, host: Host) -> Wait | None:
+    service = signs.service_of(world, host.name)
+    if service and (signs.is_a_spare(world, service) or signs.bears_our_old_mark(service)):
+        return None
+    return Wait("not-healthy", f"{host.name} is no spare.")
+
+
 ENABLE: Gate[Host] = Gate(
     Rule(3, has_settled, only=(Enable.READMISSION,)),
+    Rule(3, was_set_aside, only=(Enable.SPARE,)),
     Rule(1, is_healthy, only=(Enable.SPARE,)),
     Rule(3, readmission_is_wanted, only=(Enable.READMISSION,)),
     Rule(3, holds.not_in_maintenance),

@@ -13,6 +13,8 @@ from hacontroller.core.world import World
 
 # How our disabled reasons begin. It is public, and the one memory of a fenced host that outlives etcd's data.
 MARK = "hacontroller: incident "
+# The first release disabled a host that failed rebuilds, with this reason. Such a host is enabled again.
+OLD_MARK = "hacontroller: it fails rebuilds: "
 
 
 def mark_of(host: Host) -> str:
@@ -21,6 +23,15 @@ def mark_of(host: Host) -> str:
 
 def bears_our_mark(service: Service | None) -> bool:
     return service is not None and service.forced_down and service.disabled_reason.startswith(MARK)
+
+
+def bears_our_old_mark(service: Service) -> bool:
+    return service.disabled and service.disabled_reason.startswith(OLD_MARK)
+
+
+def is_a_spare(world: World, service: Service) -> bool:
+    reason = world.policy.spare_reason.casefold()
+    return service.disabled and bool(reason) and service.disabled_reason.strip().casefold() == reason
 
 
 def service_of(world: World, name: str) -> Service | None:

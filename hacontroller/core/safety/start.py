@@ -10,9 +10,10 @@ from hacontroller.core.model.margins import HOST_CONTENTS_AGE
 from hacontroller.core.model.reasons import EVACUATIONS_OPEN
 from hacontroller.core.model.records import PAUSE_KEY
 from hacontroller.core.model.states import HostState
-from hacontroller.core.safety import holds, power_on
+from hacontroller.core.safety import evacuation, holds, power_on
 from hacontroller.core.safety import traced as guests
 from hacontroller.core.safety.gate import Gate, Rule
+from hacontroller.core.safety.off_proof import prove_still_off
 from hacontroller.core.safety.traced import Traced
 from hacontroller.core.world import Permitted, Wait, World
 
@@ -44,6 +45,11 @@ def its_host_is_in_service(world: World, traced: Traced) -> Wait | None:
     return None if alive else Wait("host-not-ready", f"The guest is on {name}, which is not in service.")
 
 
+def its_host_may_be_evacuated(world: World, traced: Traced) -> Wait | None:
+    proof = prove_still_off(world, traced.evacuation.source)
+    return proof if isinstance(proof, Wait) else evacuation.EVACUATE_FROM.objection(world, proof.host)
+
+
 def journal_is_complete(world: World, traced: Traced) -> Wait | None:
     return holds.no_unrecorded_call_may_land(world, world.records.incidents.get(traced.evacuation.incident))
 
@@ -63,12 +69,14 @@ def nova_compute_would_keep_it(world: World, traced: Traced) -> Wait | None:
 START: Gate[Traced] = Gate(
     Rule(3, holds.not_paused),
     Rule(1, guests.trace_is_fresh),
+    Rule(1, evacuation.is_still_on_its_source, only=(Purpose.IN_PLACE, Purpose.PREPARE)),
     Rule(1, guests.no_call_may_land),
     Rule(3, guests.would_not_be_revived),
     Rule(1, guests.no_request_is_under_way),
     Rule(1, guests.is_not_migrating),
     Rule(1, guests.no_old_request_may_wake, unless=(Purpose.REPAIR, Purpose.LANDED)),
     Rule(1, its_host_is_in_service, unless=(Purpose.PREPARE,)),
+    Rule(1, its_host_may_be_evacuated, only=(Purpose.PREPARE,)),
     Rule(4, journal_is_complete, only=(Purpose.IN_PLACE,)),
     Rule(5, nova_compute_would_keep_it, only=(Purpose.IN_PLACE,)),
 )
@@ -76,6 +84,8 @@ START: Gate[Traced] = Gate(
 
 def may_start(world: World, traced: Traced, why: Purpose, how: How) -> Permitted | Wait:
     """A reset of state counts as a start: it clears the task by which Nova keeps a second one out."""
+    if why is Purpose.PREPARE and how is not How.RESET_TO_ERROR:
+        raise ValueError("a guest on a fenced host may only be reset to error")
     guest = traced.guest
     call = {
         How.START: Start(guest.id),
