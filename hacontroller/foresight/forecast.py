@@ -15,8 +15,9 @@ from hacontroller.core.model.policy import Storage
 from hacontroller.core.model.records import Incident
 from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.placement import destinations
+from hacontroller.core.safety import signs
 from hacontroller.core.placement.priorities import Rank, Ranks
-from hacontroller.core.safety import holds
+from hacontroller.core.safety import holds, signs
 from hacontroller.core.safety.evacuation import storage_of
 from hacontroller.foresight.outlook import Outlook
 from hacontroller.foresight.packing import Packing
@@ -50,7 +51,7 @@ class Forecaster:
         self.world = world = outlook.world()
         services = destinations.services(world)
         self.usable = [name for name in services if destinations.is_usable(world, name)]
-        self._spares = [name for name, s in services.items() if s.up and destinations.is_a_spare(world, s)]
+        self._spares = [name for name, s in services.items() if s.up and signs.is_a_spare(world, s)]
         self._packing = Packing(outlook.capacity, self.usable)
         self._sender = Sender(world, [])
         self._rivals: dict[str, set[str]] = defaultdict(set)
