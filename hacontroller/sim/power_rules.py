@@ -167,6 +167,7 @@ class PowerRules:
             if 12 < now - since < sim.policy.storm_window_seconds - 60
             and self._stored.get(f"hosts/{name}", {}).get("state") in ("suspect", "fencing", "fenced")
             and abs(since - self._silence_began.get(name, 0)) < 3
+            and not sim.machines[name].stopped_cleanly
         }
         policy = sim.policy
         share = 100 * len(dead) / len(sim.machines)

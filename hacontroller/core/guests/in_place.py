@@ -10,7 +10,7 @@ from hacontroller.core.model import reasons
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.facts import Stage
 from hacontroller.core.model.host import Phase
-from hacontroller.core.model.margins import ANY_AGE, HOST_CONTENTS_AGE, KEY_LINGERS_SECONDS, TRACE_AGE
+from hacontroller.core.model.margins import ANY_AGE, HOST_CONTENTS_AGE, TRACE_AGE
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.safety.gate import unknown
@@ -102,6 +102,12 @@ def _bring_to_wanted_state(world: World, traced: Traced, ready_at: float) -> Ste
         from_before = called_at < ready_at and world.now - ready_at > _TASK_SECONDS
         if touched and (traced.is_rebuilding or from_before):
             yield from world.send(may_start(world, traced, Purpose.IN_PLACE, How.RESET_TO_ERROR), every=10)
+    elif (resolved := guests.with_doubt_resolved(world, traced)) is not evacuation:
+        yield world.amend(resolved)
+    elif evacuation.may_have_run and guest.vm_state == "stopped":
+        yield _end(
+            world, evacuation, GuestState.FAILED, Reason("may-have-run", landing.MAY_HAVE_RUN, alert=True)
+        )
     elif guest.vm_state == "stopped" and trace.stopped_by_a_user:
         yield _end(
             world,
@@ -111,8 +117,6 @@ def _bring_to_wanted_state(world: World, traced: Traced, ready_at: float) -> Ste
         )
     elif evacuation.wants_running:
         yield from _run(world, traced, ready_at, called_at)
-    elif evacuation.may_have_run and guest.vm_state == "stopped":
-        yield _find_out_whether_it_ran(world, traced)
     elif guest.vm_state in ("active", "error") and touched:
         yield from world.send(may_tidy(world, Stop(guest.id)), every=10)
     else:
@@ -122,29 +126,6 @@ def _bring_to_wanted_state(world: World, traced: Traced, ready_at: float) -> Ste
             GuestState.DONE,
             Reason("as-it-was", f"It is {guest.vm_state} on {guest.host}, as it was."),
         )
-
-
-def _find_out_whether_it_ran(world: World, traced: Traced) -> Step:
-    """Nova's own stop looks the same for a guest that shut itself down, and one that a reboot took."""
-    evacuation, age, host = (
-        traced.evacuation,
-        traced.trace.stopped_by_nova_age,
-        world.records.hosts[traced.guest.host],
-    )
-    rebooted_at = world.evidence.boot_ended_at(host.name, host.boot_id)
-    if rebooted_at is None:
-        return _end(
-            world, evacuation, GuestState.FAILED, Reason("may-have-run", landing.MAY_HAVE_RUN, alert=True)
-        )
-    # Two spans are compared, each by its own clock.
-    if age is not None and age <= traced.answer.answered_at - rebooted_at + KEY_LINGERS_SECONDS:
-        reason = Reason("staying", "Nova recorded it as stopped only after the reboot, so it is started.")
-        return world.move(
-            replace(evacuation, wants_running=True, may_have_run=False), evacuation.state, reason
-        )
-    return _end(
-        world, evacuation, GuestState.DONE, Reason("as-it-was", f"It is stopped on {host.name}, as it was.")
-    )
 
 
 def _run(world: World, traced: Traced, ready_at: float, called_at: float) -> Steps:

@@ -26,9 +26,10 @@ def _clear_if_well(world: World, evacuation: Evacuation) -> Steps:
     if answer is None:
         return
     guest, ended = answer.value.guest, None
+    may_be_our_stop = evacuation.ran_twice or evacuation.may_have_run
     if guest is None:
         ended = "It has been deleted since."
-    elif guest.vm_state == "stopped" and answer.value.stopped_by_a_user and not evacuation.ran_twice:
+    elif guest.vm_state == "stopped" and answer.value.stopped_by_a_user and not may_be_our_stop:
         ended = "It has been stopped on purpose."
     elif guest.vm_state == "active" and not guest.task_state and guest.host in evidence.beating:
         yield from world.ask(AskHypervisor(guest.id), _POLL_SECONDS, answer.asked_at)

@@ -194,7 +194,7 @@ def _selection(world: World, traced: Traced) -> list[Step] | None:
 
 def _intent(world: World, traced: Traced, proof: OffProof) -> Evacuation:
     """The gate has just found that none of its earlier requests is under way."""
-    evacuation, guest, source = traced.evacuation, traced.guest, proof.host
+    evacuation, guest, source = guests.with_doubt_resolved(world, traced), traced.guest, proof.host
     owners = [Abandoned(source.name, "", world.now, source.absence.since, queued=True)]
     requests = Requests(
         Attempt(world.now, tuple(sorted(traced.trace.allocated_on)), guest.vm_state != "stopped"),
@@ -208,7 +208,7 @@ def _intent(world: World, traced: Traced, proof: OffProof) -> Evacuation:
         retry=replace(evacuation.retry, attempts=attempts),
         destination=None,
         wants_running=evacuation.wants_running if asked is None else asked,
-        may_have_run=evacuation.may_have_run and asked is None and not traced.trace.stopped_by_a_user,
+        may_have_run=evacuation.may_have_run and asked is None,
     )
     message = f"Asking Nova to evacuate it. Attempt {attempts} of {world.policy.max_attempts}."
     return world.moved(sent, GuestState.SENT, Reason("sent", message))

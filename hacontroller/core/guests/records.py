@@ -5,6 +5,7 @@ from dataclasses import replace
 from hacontroller.core.model import selection
 from hacontroller.core.model.evacuation import Attempt, Evacuation, Retry, evacuation_key
 from hacontroller.core.model.facts import Guest
+from hacontroller.core.model.margins import KEY_LINGERS_SECONDS
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.records import Incident
 from hacontroller.core.model.states import GuestState
@@ -109,6 +110,22 @@ def _continued(world: World, earlier: Evacuation, incident: Incident, state: Gue
 def _found(world: World, evacuation: Evacuation) -> Evacuation:
     message = f"Found on {evacuation.source}. It should end {state_name(evacuation.wants_running)}."
     return world.moved(evacuation, evacuation.state, Reason("found", message))
+
+
+def with_doubt_resolved(world: World, traced: Traced) -> Evacuation:
+    """Nova's own stop looks the same for a guest that shut itself down, and one that a reboot took."""
+    evacuation, trace = traced.evacuation, traced.trace
+    if not evacuation.may_have_run or evacuation.requests.attempt:  # after which a stop may be our own
+        return evacuation
+    if trace.stopped_by_a_user:
+        return replace(evacuation, may_have_run=False)
+    host = world.records.hosts[evacuation.source]
+    rebooted_at, age = world.evidence.boot_ended_at(host.name, host.boot_id), trace.stopped_by_nova_age
+    if rebooted_at is None or traced.guest.vm_state != "stopped":
+        return evacuation
+    # Two spans are compared, each by its own clock.
+    ran = age is not None and age <= traced.answer.answered_at - rebooted_at + KEY_LINGERS_SECONDS
+    return replace(evacuation, wants_running=ran, may_have_run=False)
 
 
 def follow(world: World, traced: Traced, reason: Reason) -> Step:

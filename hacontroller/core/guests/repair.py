@@ -13,7 +13,7 @@ from hacontroller.core.model.facts import Stage, Trace
 from hacontroller.core.model.host import Host, Phase
 from hacontroller.core.model.margins import HOST_CONTENTS_AGE, TRACE_AGE
 from hacontroller.core.model.reasons import Reason
-from hacontroller.core.model.states import TO_SEND, GuestState, HostState
+from hacontroller.core.model.states import UNSENT, GuestState, HostState
 from hacontroller.core.safety import signs
 from hacontroller.core.safety.start import How, Purpose, may_start, may_tidy
 from hacontroller.core.safety.traced import Traced, changed_at, earlier_call_may_land
@@ -59,7 +59,7 @@ def _watch(world: World, evacuation: Evacuation, host: Host, request: Abandoned)
         ]
         if not others:
             yield world.move(evacuation, GuestState.REPAIRING, Reason("replayed", harm, alert=True))
-        elif all(other.state in TO_SEND for other in others):  # its next rebuild undoes the harm
+        elif all(other.state in UNSENT for other in others):  # its next rebuild or start undoes the harm
             yield was_read
     elif stage is Stage.FINISHED and evacuation.state is GuestState.WAITING:
         ready = replace(evacuation, retry=replace(evacuation.retry, not_before=0))
