@@ -134,6 +134,7 @@ OPEN_INCIDENT = (
     ),
 )
 CANCELLED = OPEN_INCIDENT, incident(state=IncidentState.CANCELLED)
+INCIDENT_UNREADABLE = OPEN_INCIDENT, scene(unreadable=(f"incidents/{INCIDENT}",))
 # Nova has begun to list another host that the same entry of the devices file fits.
 NAMESAKE = scene(bystanders=(healthy("compute3"), replace(healthy(f"{HOST}.lab"), levels=None)))
 NOVA_NEVER_READ, NOVA_READ_9_S_AGO = nova(last_read=None), nova(last_read=9)

@@ -18,6 +18,7 @@ from hacontroller.core.model.facts import Landing, ServiceSettings
 from hacontroller.core.model.policy import Storage
 from hacontroller.core.safety.evacuation import may_evacuate
 from hacontroller.core.safety.off_proof import prove_off, prove_still_off
+from hacontroller.core.safety.start import How, Purpose, may_start
 from tests.safety.cast import (
     DISABLED,
     FENCED,
@@ -99,6 +100,13 @@ def test_destination_must_see_an_ephemeral_disk_unless_the_operator_gave_it_up(s
 def test_proof_names_the_level_that_reads_off_and_none_if_it_rests_on_a_word():
     levels = {letter: verdict("PROVE_OFF", letter).level for letter in "DFUCOPHW"}
     assert levels == dict.fromkeys("DFUCO", "bmc") | dict.fromkeys("PHW", "")
+
+
+@pytest.mark.parametrize("how", [How.START, How.HARD_REBOOT, How.RESET_TO_ACTIVE])
+def test_no_start_is_put_in_the_queue_of_a_fenced_host(how):
+    scene = FENCED.but(WITH_GUEST)
+    with pytest.raises(ValueError, match="only be reset to error"):
+        may_start(world_of(scene), traced(scene), Purpose.PREPARE, how)
 
 
 def test_proof_for_another_host_moves_no_guest():

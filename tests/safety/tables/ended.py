@@ -3,6 +3,7 @@ from hacontroller.core.calls.writes import Evacuate, Recall
 from hacontroller.core.model.evacuation import Attempt
 from hacontroller.core.model.facts import Message, Queue, Request, Stage
 from hacontroller.core.model.host import Fencing
+from hacontroller.core.model.records import Event
 from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.safety import ended
 from tests.safety.cast import (
@@ -30,6 +31,7 @@ from tests.safety.cast import (
 from tests.safety.scene import (
     ENABLED,
     LONG_AGO,
+    RUNNING,
     ago,
     called,
     evacuation,
@@ -49,6 +51,10 @@ def sent(when):
 
 def after_one_that_is(stage):
     return lambda before: before.but(trace(requests=(Request("req-0", stage), *before.trace.requests)))
+
+
+def giving_up(since):
+    return evacuation(code="giving-up", history=(Event(ago(since), "sent", "", "giving-up"),))
 
 
 OUR_CALL, QUEUE = Evacuate(GUEST, None), Peek(OTHER)
@@ -83,6 +89,8 @@ PROVE_ENDED = Table(
             row("L . . . . . . .", "no-trace", "Nova accepted the call.", called(OUR_CALL, {140: "req-1"})),
             row("L . . . . . . .", "reply-lost", "It timed out 26 s ago.", called(OUR_CALL, {26: FAILED})),
             row(". . . . . . . .", OPENS, "It timed out 27 s ago.", called(OUR_CALL, {27: FAILED})),
+            row("L - - - - - - -", "reply-lost", "The same, but the trace was read before it could land.",
+                called(OUR_CALL, {27: FAILED}), scene(traced=2)),
             row("L - . . . . . -", "reply-lost", "Nova has failed since.",
                 called(OUR_CALL, {27: FAILED}), nova(failed=(10,))),
             row("L - . . . - . -", "reply-lost", "A leader that we replaced 20 s ago may have made it.",
@@ -158,6 +166,17 @@ PROVE_ENDED = Table(
             row("- . . E . . . .", "giving-up", "The task is not cleared yet.", IS_REBUILDING),
             row("- - - . - - - -", OPENS, "The host that would clear it is fenced.",
                 IS_REBUILDING, OTHER_IS_FENCED),
+            row("- - - E - - - -", "giving-up", "It has had 119 s to clear it.",
+                IS_REBUILDING, giving_up(119)),
+            row("- - - . - - - -", OPENS, "It has had 120 s.", IS_REBUILDING, giving_up(120)),
+        ],
+        "no_call_may_land": [
+            row("L Q N E F B R U", "call-may-land", "The call is running.", called(OUR_CALL, {100: RUNNING})),
+        ],
+        "trace_is_fresh": [
+            row("L Q N E F B R U", "guest-unread", "The trace is 4 s old.", scene(traced=4)),
+            row("- Q N E F B R U", "guest-unread", "It is from before our call's answer.",
+                called(OUR_CALL, {0.5: "req-1"})),
         ],
     },
 )

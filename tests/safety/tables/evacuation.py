@@ -176,6 +176,8 @@ EVACUATE = Table(
         ],
         "is_still_on_its_source": [
             row("E V", "moved-already", "Nova has it on another host.", trace(host=OTHER)),
+            row("E V", "guest-unread", "Nova has it on no host.", trace(host="")),
+            row("E V", "shelved", "It is offloaded.", trace(vm_state="shelved_offloaded", host="")),
         ],
         "no_request_is_under_way": [
             row("E V", "request-under-way", "A request is queued.", requested(Stage.QUEUED)),
@@ -201,7 +203,7 @@ EVACUATE = Table(
             row("E V", "shelved", "It is being soft-deleted.", trace(task_state="soft-deleting")),
             row("E V", "shelved", "It is soft-deleted.", trace(vm_state="soft-delete")),
             row("E V", "shelved", "It is shelved.", trace(vm_state="shelved")),
-            row("E V", "shelved", "It is offloaded.", trace(vm_state="shelved_offloaded", host="")),
+            row("E V", "shelved", "It is being offloaded.", trace(vm_state="shelved_offloaded")),
         ],
         "is_not_migrating": [
             row("E V", "migrating", "It was being migrated.", MIGRATING),

@@ -21,6 +21,7 @@ from tests.safety.cast import (
     HEALTHY,
     HOST,
     IN_MAINTENANCE,
+    INCIDENT_UNREADABLE,
     MARKED_EARLIER,
     NAMESAKE,
     NO_ANSWER,
@@ -163,7 +164,7 @@ CUT_POWER = Table(
         ],
         "report_is_overdue": [
             row("F . . . .", "still-reports", "It reports to Nova.", host(reports=reporting())),
-            row("F . . . .", "report-not-due", "It reported 12 s ago.", REPORTED_12_S_AGO),
+            row("F . . - .", "report-not-due", "It reported 12 s ago.", REPORTED_12_S_AGO),
             row("F . . . .", "report-not-due", "It had reported 13 s before we asked.",
                 key_went(10), host(reports=(14.25,))),
             row(". . . . .", OPENS, "It had reported 14 s before we asked.",
@@ -212,6 +213,8 @@ CUT_POWER = Table(
                 host(beats={LONG_AGO: None, 121: "boot-2"}), called(GUESTS, {5: (WEB,)})),
             row("- . . . .", OPENS, "It came on 120 s ago.",
                 host(beats={LONG_AGO: None, 120: "boot-2"}), called(GUESTS, {5: (WEB,)})),
+            row("- . . A -", "in-service", "It has no agent, reported before we looked, and has a guest.",
+                key_went(100), host(reports=reporting()), leader(gap_ended=50), called(GUESTS, {5: (WEB,)})),
             row("- - . . .", OPENS, "Its only guest is being rebuilt elsewhere.",
                 UP_BEFORE_WE_LOOKED, called(GUESTS, {5: (BEING_REBUILT,)})),
             row("- - . A -", "guests-unread", "Its guests were never listed.", UP_BEFORE_WE_LOOKED),
@@ -248,7 +251,9 @@ CUT_POWER = Table(
             row(". . . . R", "hypervisor-unread", "The hypervisor never answered.",
                 called(RUNS, {3: FAILED})),
             row(". . . . R", "hypervisor-unread", "Its answer is 16 s old.", called(RUNS, {16: False})),
-            row("- . . . R", "hypervisor-unread", "Its answer is from before this boot.", came_on(2)),
+            row("- . . . R", "hypervisor-unread", "Its answer is from before this boot.",
+                came_on(2), called(GUESTS, {1: (WEB,)})),
+            row("- . . . R", "guests-unread", "The list of its guests is from before this boot.", came_on(4)),
         ],
         "not_in_maintenance": [
             row("F . P A R", "maintenance", "It is in maintenance.", IN_MAINTENANCE),
@@ -260,6 +265,7 @@ CUT_POWER = Table(
         ],
         "not_cancelled": [
             row("F O P A R", "cancelled", "Its incident is cancelled.", CANCELLED),
+            row("F O P A R", "record-unreadable", "Its incident cannot be read.", INCIDENT_UNREADABLE),
         ],
         "brake_is_off": [
             row("F . P . R", "braked", "The brake is on.", scene(records=(Brake(state=BrakeState.ENGAGED),))),

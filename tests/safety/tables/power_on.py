@@ -19,6 +19,7 @@ from tests.safety.cast import (
     HEALTHY,
     HOST,
     IN_MAINTENANCE,
+    INCIDENT_UNREADABLE,
     MARKED_EARLIER,
     MUTE,
     NAMESAKE,
@@ -54,6 +55,7 @@ from tests.safety.scene import (
     nova,
     policy,
     reporting,
+    scene,
 )
 from tests.safety.table import BEFORE_THE_RULES, OPENS, Column, Table, never_alone, row
 
@@ -70,6 +72,7 @@ READMIT, PURGED = ordered(Verb.READMIT), ordered(Verb.READMIT, queue_purged=True
 GUEST_HAS_LEFT = OPEN_INCIDENT, WITH_GUEST, evacuation(state=GuestState.DONE, destination=OTHER)
 UNCHECKED, FIND_START = (GUEST_HAS_LEFT, leader(can_recall=False)), FindUnansweredStart(GUEST)
 SPARE = service_is(ServiceSettings(False, True, "spare")), called(OPEN_EVACUATIONS, {3: ()})
+OLD_MARK = ServiceSettings(False, True, "hacontroller: it fails rebuilds: no space left")
 RECORDS_LOST = host(service_before=None)
 MANUAL, QUARANTINE = policy(readmit_mode=Readmit.MANUAL), host(quarantine="it failed twice")
 OFF_TO_RESTART = host(state=HostState.RETURNING, readmission=Readmission(Phase.POWER_ON, ago(5), restarts=1))
@@ -98,6 +101,7 @@ POWER_ON = Table(
         ],
         "not_cancelled": [
             row("B R .", "cancelled", "Its incident is cancelled.", CANCELLED),
+            row("B R .", "record-unreadable", "Its incident cannot be read.", INCIDENT_UNREADABLE),
         ],
         "queue_is_clean": [
             row("B . .", "queue-unread", "The queue was never read.", called(QUEUE, {})),
@@ -182,13 +186,17 @@ POWER_ON = Table(
             row("B R P", "no-device", "Its entry fits another host too.", NAMESAKE),
         ],
         "device_is_its_own": [
-            row("B R .", "wrong-device", "A level read off while the host was alive.",
+            row("B R P", "wrong-device", "A level read off while the host was alive.",
                 host(wrong_levels=("outlet",))),
         ],
         "device_works": [
             row("B . .", "device-unread", "The device is mute.", called(POWER, {4: MUTE})),
             row("B . .", "device-unread", "It last read off 91 s ago.", called(POWER, {91: OFF})),
             row(". . .", OPENS, "It last read off 90 s ago.", called(POWER, {90: OFF})),
+        ],
+        "guests_records_are_readable": [
+            row("B . .", "record-unreadable", "A guest's record cannot be read.",
+                scene(unreadable=("evacuations/incident-2/db-1",))),
         ],
         "journal_is_complete": [
             row("B . .", "after-a-gap", "We were out of touch 20 s ago.", AFTER_A_GAP),
@@ -237,9 +245,14 @@ ENABLE = Table(
             row("B -", "settling", "Its agent has stopped.", key_went(3)),
             row("B -", "settling", "It does not report to Nova.", host(reports=reporting(until=106))),
         ],
+        "was_set_aside": [
+            row(". S", "not-healthy", "An operator disabled it for repairs.", service_is(DISABLED)),
+            row(". S", "not-healthy", "Spares are turned off.", policy(spare_reason="")),
+            row(". .", OPENS, "The first release disabled it.", service_is(OLD_MARK)),
+        ],
         "is_healthy": [
             row(". S", "not-healthy", "Its report is late.", host(reports=reporting(until=20))),
-            row(". S", "not-healthy", "Nova has it down.", service_is(FORCED_DOWN)),
+            row(". S", "not-healthy", "Nova has it down.", service_is(ServiceSettings(True, True, "spare"))),
             row("- S", "not-healthy", "It is suspect.", host(state=HostState.SUSPECT)),
             row("- .", OPENS, "It has no agent.", host(state=HostState.UNWATCHED, beats={LONG_AGO: None})),
         ],

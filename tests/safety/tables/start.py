@@ -1,3 +1,4 @@
+from hacontroller.core.calls.reads import ListOpenEvacuations
 from hacontroller.core.calls.writes import Delete, Evacuate, ResetState, Start, Stop
 from hacontroller.core.model.facts import Stage
 from hacontroller.core.model.host import Phase, Readmission
@@ -7,6 +8,7 @@ from hacontroller.core.safety.start import How, Purpose
 from hacontroller.errors import NotSent
 from tests.safety.cast import (
     AFTER_A_GAP,
+    CANCELLED,
     CLAIMED,
     FAILED,
     FENCED,
@@ -15,6 +17,7 @@ from tests.safety.cast import (
     HOST,
     MIGRATING,
     NOVA_NEVER_READ,
+    OFF,
     ON,
     OPEN_EVACUATIONS,
     OPEN_INCIDENT,
@@ -24,7 +27,9 @@ from tests.safety.cast import (
     OTHERS_POWER,
     PAUSE_UNREADABLE,
     PAUSED,
+    POWER,
     RETURNING,
+    SERVICE,
     WITH_GUEST,
     key_went,
     left_with,
@@ -44,7 +49,7 @@ from tests.safety.scene import (
     scene,
     trace,
 )
-from tests.safety.table import OPENS, Column, Table, row
+from tests.safety.table import OPENS, Column, Table, never_alone, row
 
 USUAL_WAY = {
     Purpose.IN_PLACE: How.HARD_REBOOT,
@@ -73,12 +78,19 @@ START = Table(
         "not_paused": [
             row("I L R P", "paused", "Recovery is paused.", PAUSED),
             row("I L R P", "paused", "The pause cannot be read.", PAUSE_UNREADABLE),
+            row("I L R P", "paused", "Recovery is paused, and the trace is old.", PAUSED, scene(traced=4)),
+            never_alone("P", "its_host_may_be_evacuated looks at the pause too."),
         ],
         "trace_is_fresh": [
             row("I L R P", "guest-unread", "The trace is 4 s old.", scene(traced=4)),
             row("I L R P", "guest-unread", "It is from before a gap.", leader(gap_ended=0.5)),
             row("I L R P", "guest-unread", "It is from before our last call.",
                 called(Stop(GUEST), {0.5: None})),
+        ],
+        "is_still_on_its_source": [
+            row("I . . P", "moved-already", "Nova has it on another host.",
+                trace(host=OTHER), called(ListOpenEvacuations(OTHER, SERVICE), {3: ()})),
+            row("I - - P", "guest-unread", "Nova has it on no host.", trace(host="")),
         ],
         "no_call_may_land": [
             row("I L R P", "call-may-land", "A start is running.", called(Start(GUEST), {3: RUNNING})),
@@ -107,7 +119,7 @@ START = Table(
             row("I . . P", "old-request", "That host reads on.", OLD_REQUEST, called(OTHERS_POWER, {1: ON})),
         ],
         "its_host_is_in_service": [
-            row("I L R .", "host-not-ready", "Its agent does not beat.", key_went(3)),
+            row("I L R .", "host-not-ready", "Its agent does not beat.", key_went(100)),
             row("I L R .", "host-not-ready", "It is fenced.", host(state=HostState.FENCED, readmission=None)),
             row("I L R -", "host-not-ready", "It is still booting.",
                 host(state=HostState.RETURNING, readmission=Readmission(Phase.BOOT, ago(60)))),
@@ -119,8 +131,15 @@ START = Table(
             row("I L R -", "host-not-ready", "It has no record, and the list was never read.",
                 host(on_record=False), NOVA_NEVER_READ),
         ],
+        "its_host_may_be_evacuated": [
+            row("- - - P", "not-fenced", "Its host is on record as up.", host(state=HostState.UP)),
+            row(". . . P", "shows-life", "Its host reads on.", called(POWER, {1: ON})),
+            row(". . . P", "power-unread", "The proof is too old.", called(POWER, {19: OFF, 16: OFF})),
+            row(". . . P", "cancelled", "Its incident is cancelled.", CANCELLED),
+            row("- . . P", "after-a-gap", "We were out of touch 20 s ago.", AFTER_A_GAP),
+        ],
         "journal_is_complete": [
-            row("I . . .", "after-a-gap", "We were out of touch 20 s ago.", AFTER_A_GAP),
+            row("I . . -", "after-a-gap", "We were out of touch 20 s ago.", AFTER_A_GAP),
             row("I - - -", "after-a-gap", "The same, and its incident is not on record.",
                 leader(gap_ended=20), scene(incident=None)),
         ],
