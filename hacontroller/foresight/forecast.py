@@ -15,7 +15,6 @@ from hacontroller.core.model.policy import Storage
 from hacontroller.core.model.records import Incident
 from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.placement import destinations
-from hacontroller.core.safety import signs
 from hacontroller.core.placement.priorities import Rank, Ranks
 from hacontroller.core.safety import holds, signs
 from hacontroller.core.safety.evacuation import storage_of
@@ -114,7 +113,9 @@ class Forecaster:
 
     def _judge(self, host: str, guest: Guest) -> tuple[Evacuation, Fate]:
         world = self.world
-        opened = guests.open_record(world, Incident(id="plan", host=host, opened_at=world.now), guest)
+        incident = Incident(id="plan", host=host, opened_at=world.now)
+        world.records.put(incident)  # into the forecast's own copy
+        opened = guests.open_record(world, incident, guest)
         evacuation = next(record for record in opened[0].writes if isinstance(record, Evacuation))
         fate = Fate(guest, Outcome.MOVES, "", evacuation.wants_running)
         steps = self._sender.check(evacuation)
