@@ -78,7 +78,8 @@ class DutifulOperator:
         elif self._waited[name] > 8 and (self._is_abandoned(host) or alerts.says_a_probe_answers(host)):
             purge_queue(sim, machine)
             self._waited[name] = 0
-            machine.reboot() if machine.powered else machine.power_on()
+            machine.reboot()
+            machine.power_on()
 
     def _is_abandoned(self, host: Stored) -> bool:
         """No controller will touch its power."""

@@ -124,8 +124,10 @@ class Machine:
         boots = self.boots
 
         def unless_powered_off() -> None:
-            if boots == self.boots:
-                gate.pass_through(action) if gate else action()
+            if boots == self.boots and gate:
+                gate.pass_through(action)
+            elif boots == self.boots:
+                action()
 
         self._timeline.after(seconds, unless_powered_off)
 
