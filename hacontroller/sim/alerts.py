@@ -19,6 +19,10 @@ def finds_no_capacity(evacuation: Stored) -> bool:
     return _is(evacuation, "no-capacity")
 
 
+def says_it_may_have_run(evacuation: Stored) -> bool:
+    return _is(evacuation, "may-have-run")
+
+
 def asks_to_restart_nova_compute(record: Stored) -> bool:
     return _is(record, "evacuations-open", "second-copy")
 

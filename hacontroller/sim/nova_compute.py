@@ -61,7 +61,7 @@ class SimCompute:
             is_here = guest.host == self.machine.name and _resumes(guest)
             if is_here and is_idle and guest.id not in self.machine.running:
                 guest.vm_state, guest.stopped_by_a_user = "stopped", False
-                guest.stopped_by_nova_at = self._nova.now
+                guest.stopped_by_nova_at, guest.was_ever_stopped_by_nova = self._nova.now, True
 
     def purge_queue(self) -> list[Cast]:
         """As an operator does, who also clears the tasks that this strands. Harmless deletes stay."""

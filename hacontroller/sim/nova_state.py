@@ -30,6 +30,7 @@ class GuestRow:
     is_deleted: bool = False
     stopped_by_a_user: bool = False
     stopped_by_nova_at: float | None = None
+    was_ever_stopped_by_nova: bool = False
     fails_spawn: bool = False  # on every host
     odd_field: str = ""
     metadata: dict[str, str] = field(default_factory=dict)

@@ -84,7 +84,8 @@ def _wrong(sim: Simulation, guest: GuestRow) -> str | None:
     shown = host.get("alert") or any(each["alert"] or alerts.is_not_selected(each) for each in records)
     if not shown and not referee.is_in_doubt(guest):
         return f"is {seen}, and no alert says so"
-    if guest.vm_state == "stopped" and guest.stopped_by_nova_at is not None and is_home:
+    in_doubt = guest.was_ever_stopped_by_nova and any(map(alerts.says_it_may_have_run, records))
+    if guest.vm_state == "stopped" and (guest.stopped_by_nova_at is not None or in_doubt) and is_home:
         return None  # its owner may have shut it down from inside, so an alert is enough
     hopeless = _needs_a_person(sim, guest) or sim.machines[guest.host].bmc is Bmc.ANOTHER_MACHINES
     blocked = any(_needs_a_person(sim, other) for other in sim.nova.guests.values()) and not _could_move(

@@ -47,7 +47,9 @@ def open_record(
 
 
 def fill_in(world: World, bare: Evacuation, guest: Guest) -> Step:
-    incident = world.records.incidents[bare.incident]
+    incident = world.records.incidents.get(bare.incident) or Incident(
+        id=bare.incident, host=bare.source, opened_at=bare.since
+    )
     return Step((_filled_in(world, replace(bare, is_bare=False), incident, guest),))
 
 

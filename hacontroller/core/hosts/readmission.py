@@ -112,7 +112,8 @@ def _power_on(world: World, host: Host, back: Readmission, service: Service) -> 
     evidence, after = world.evidence, world.evidence.moment(back.at)
     # Only the first level can tell that the host is on, and not just its outlet.
     is_on = signs.has_power(world, replace(host, absence=Absence()), after)
-    beats = evidence.beating_since.get(host.name, 0) > after + LEASE_SECONDS
+    began_to_beat = evidence.beating_since.get(host.name, 0) > after + LEASE_SECONDS
+    beats = began_to_beat or signs.has_beaten_for_long(world, host.name, after)
     last = evidence.last_write(PowerOn, host.name, after)
     tried = last if isinstance(last, Answer) else None
     verdict = may_power_on(world, host, Boot.RESTART if back.restarts else Boot.READMISSION)

@@ -84,27 +84,27 @@ def _unwatched(world: World, host: Host) -> Steps:
         yield readmission.become_up(world, host, _BEATING)
     elif reports and reports.services and service is None:
         yield Step(deletes=(host.key,))
-    elif host.forgotten or service is None:
+    elif service is None:
         return
-    elif signs.bears_our_mark(service):
+    elif signs.bears_our_mark(service) and not host.forgotten:
         lost = Reason("record-lost", "Nova shows that we fenced the host, but its record is gone.")
         yield world.move(host, HostState.SUSPECT, lost)
     elif service.up:
-        yield from world.explain(host, _NEVER_SEEN)
-    elif not service.disabled:
-        yield from world.explain(host, _DOWN_UNWATCHED)
+        yield from world.explain(host, _NEVER_SEEN) if host.alert or not host.forgotten else ()
+    elif service.disabled or host.forgotten:
+        yield from _down_on_purpose(world, host)
     else:
-        yield from _down_and_disabled(world, host)
+        yield from world.explain(host, _DOWN_UNWATCHED)
 
 
-def _down_and_disabled(world: World, host: Host) -> Steps:
-    """Most such hosts are retired, or being worked on. They matter only if they have guests."""
+def _down_on_purpose(world: World, host: Host) -> Steps:
+    """It is retired, or being worked on. That matters only if it has guests."""
     down_since = _quiet_since(world, host) or 0
     yield from looking.list_guests(world, host.name, 10 * _RELIST_SECONDS, down_since)
     listed = looking.guests_of(world, host.name, max_age=ANY_AGE, after=down_since)
     if any(guest.vm_state != "stopped" for guest in listed or ()):
         yield from world.explain(host, _DOWN_UNWATCHED)
-    elif reason := _unlisted(world, host) or (listed is not None and _NEVER_SEEN):
+    elif reason := _unlisted(world, host) or (listed is not None and host.alert and _NEVER_SEEN):
         yield from world.explain(host, reason)
 
 
