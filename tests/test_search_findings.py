@@ -20,7 +20,7 @@ from tests.scenarios.stage import evacuation, host, runs_on, wait
 def test_guest_started_in_place_is_started_again_after_its_returning_host_reboots():
     sim = unwatched_cloud()
     for machine in others(sim):
-        machine.room = 0
+        machine.capacity = 0
     go_off(watch(sim))
     guest_becomes(sim, "done")
     assert (runs_on(sim), host(sim)["state"]) == (["compute1"], "returning")
@@ -36,7 +36,7 @@ def test_task_left_by_a_dead_destination_is_cleared_though_the_source_failed_twi
     (guest,) = sim.boot("compute1", vm_state="stopped")
     go_off(watch(sim))
     assert sim.run_until(lambda: guest.task_state == "powering-off", every=0.05)
-    sim.machines["compute2"].room = 0
+    sim.machines["compute2"].capacity = 0
     go_off(sim, "compute2")
     wait(sim, lambda: sim.machines["compute1"].powered)
     first = guest_becomes(sim, "staying")["incident"]

@@ -1,4 +1,4 @@
-"""A guess at Nova's scheduler: each guest goes to the emptiest host that has room for it."""
+"""A guess at Nova's scheduler: each guest goes to the emptiest host that has capacity for it."""
 
 from bisect import insort
 from collections.abc import Container, Iterable, Mapping

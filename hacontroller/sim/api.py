@@ -85,10 +85,10 @@ class SimCloud:
         replica = self._sim.reads.replica_for(Read.MIGRATIONS)
         return replica.latest_evacuations[host] if replica else current
 
-    def set_excluded(self, service: Service, barred: bool, last_check: LastCheck) -> None:
+    def set_excluded(self, service: Service, excluded: bool, last_check: LastCheck) -> None:
         if Weather.REFUSES_BARS in self._sim.weather:
             raise Refused(403, "Policy doesn't allow placement:resource_providers:traits:update")
-        self._change(lambda: setattr(self._nova.services[service.host], "barred", barred), last_check)
+        self._change(lambda: setattr(self._nova.services[service.host], "excluded", excluded), last_check)
 
     def mark_down(self, service: Service, reason: str, last_check: LastCheck) -> None:
         self._prepare(last_check, service.host)

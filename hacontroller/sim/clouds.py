@@ -60,7 +60,7 @@ def draw_cloud(seed: int) -> Simulation:
     if dice.random() < 0.6:
         sim.operator_clock_error = dice.choice((-1, 1, 1)) * dice.choice(_CLOCK_ERRORS)
     for machine in sim.machines.values():
-        machine.room = dice.choice((0, 1, 2)) if tight else 12
+        machine.capacity = dice.choice((0, 1, 2)) if tight else 12
         machine.has_probe, machine.resumes_guests = probed, resuming
         machine.has_outlet, machine.power_sync_seconds = has_outlets, power_sync_seconds
         if dice.random() < 0.05:
@@ -91,9 +91,9 @@ def boot_guests(sim: Simulation, saboteur: Saboteur, crowd: int = 0) -> None:
         if dice.random() < 0.04:
             guest.refusal = (400, "Operation 'evacuate' not supported for vTPM-enabled instance")
     for machine in sim.machines.values():
-        machine.room += crowd
+        machine.capacity += crowd
     for name, free in sim.nova.free_places().items():
-        sim.machines[name].room -= min(free, 0)
+        sim.machines[name].capacity -= min(free, 0)
     apart = {guest.host: guest.id for guest in sim.nova.guests.values()}
     if dice.random() < 0.3:
         policy = dice.choices(("anti-affinity", "affinity"), weights=(9, 1))[0]

@@ -84,7 +84,7 @@ class DutifulOperator:
     def _is_abandoned(self, host: Stored) -> bool:
         """No controller will touch its power."""
         machine = self._sim.machines[host["name"]]
-        stopped_cleanly = agent_name(machine.name) in self._sim.etcd.data.goodbyes
+        stopped_cleanly = agent_name(machine.name) in self._sim.etcd.data.clean_stops
         is_distrusted = host["wrong_levels"] and machine.bmc is not Bmc.ANOTHER_MACHINES  # after a flicker
         is_unfenceable = host["state"] == "suspect" and (stopped_cleanly or is_distrusted)
         is_left = host["alert"] and (is_unfenceable or (host["state"] == "quarantined" and machine.powered))

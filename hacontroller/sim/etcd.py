@@ -23,13 +23,13 @@ class Data:
     revision: int = 1
     entries: dict[str, Entry] = field(default_factory=dict)
     members: dict[str, str] = field(default_factory=dict)
-    goodbyes: dict[str, str] = field(default_factory=dict)
+    clean_stops: dict[str, str] = field(default_factory=dict)
     leader: "SimStore | None" = None
     leader_name: str | None = None
     term: int = 0
 
     def copy(self) -> "Data":
-        tables = {**self.entries}, {**self.members}, {**self.goodbyes}
+        tables = {**self.entries}, {**self.members}, {**self.clean_stops}
         return Data(self.revision, *tables, self.leader, self.leader_name, self.term)
 
 
@@ -110,11 +110,11 @@ class SimEtcd:
                 if self.is_full:
                     return
                 data.members[name] = str(machine.boots)
-                data.goodbyes.pop(name, None)
+                data.clean_stops.pop(name, None)
                 data.revision += 1
             self.beat_at[machine.name] = self._renewed_at[name] = self.timeline.now
         elif Trouble.AGENT_STOPPED in machine.troubles and name in data.members and not machine.is_dead:
-            data.goodbyes[name] = data.members.pop(name)
+            data.clean_stops[name] = data.members.pop(name)
             data.revision += 1
 
     def _expire_leases(self) -> None:
@@ -165,7 +165,7 @@ class SimStore:
 
     def roster(self) -> Roster:
         data = self._reach()
-        return Roster({**data.members}, {**data.goodbyes})
+        return Roster({**data.members}, {**data.clean_stops})
 
     def commit(self, writes: Mapping[str, bytes | None], expect: Mapping[str, int], term: int | None) -> int:
         self._etcd.check_limits(writes, len(expect) + (term is not None))

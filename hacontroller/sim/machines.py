@@ -18,7 +18,7 @@ class Trouble(Enum):
     DUMPING = "writing a crash dump"
     WILL_NOT_BOOT = "does not boot"
     AGENT_DEAD = "agent dead"
-    AGENT_STOPPED = "agent stopped"  # cleanly, with a goodbye
+    AGENT_STOPPED = "agent stopped"  # cleanly
     NOVA_DEAD = "nova-compute dead"
     FAILS_SPAWN = "fails every spawn"
     LOSES_TOUCH = "starts guests, then times out telling Nova"
@@ -58,9 +58,9 @@ class Flicker:
 
 
 class Machine:
-    def __init__(self, name: str, timeline: Timeline, room: int) -> None:
+    def __init__(self, name: str, timeline: Timeline, capacity: int) -> None:
         self.name = name
-        self.room = room
+        self.capacity = capacity
         self.spawn_seconds = 2.0
         self.spawn_error = "RuntimeError"  # while it fails every spawn
         self.bmc = Bmc.WORKS

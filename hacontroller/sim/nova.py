@@ -82,7 +82,7 @@ class SimNova:
         self.freed_at[host] = self.now
 
     def free_places(self) -> dict[str, int]:
-        free = {name: compute.machine.room for name, compute in self.computes.items()}
+        free = {name: compute.machine.capacity for name, compute in self.computes.items()}
         for guest in self.guests.values():
             for name in guest.allocated_on:
                 free[name] -= 1
@@ -168,7 +168,7 @@ class SimNova:
         was_disabled = row.disabled
         row.forced_down, row.disabled = down, down if disabled is None else disabled
         if was_disabled and not row.disabled:  # its nova-compute then takes the trait off
-            row.barred = False
+            row.excluded = False
         row.disabled_reason, row.updated_at = reason, self._timeline.now
 
     def evacuate(self, guest_id: str, landing: Landing, host: str | None = None) -> str:

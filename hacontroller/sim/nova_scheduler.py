@@ -29,7 +29,7 @@ class SimScheduler:
         self._timeline, self._nova, self._onlooker = timeline, nova, onlooker
 
     def take(self, request: RequestRow) -> None:
-        """It takes the guest's oldest accepted record, and checks room by what was used when it began."""
+        """It takes the guest's oldest accepted record, and checks capacity by what was used when it began."""
         accepted = (row for row in self._nova.migrations if row.status == "accepted")
         request.migration = next((row for row in accepted if row.guest is request.guest), None)
         request.stage = Stage.SCHEDULING
@@ -76,7 +76,7 @@ class SimScheduler:
             if name not in taken
             and nova.is_up(name)
             and (nova.computes[name].machine.cell, nova.computes[name].machine.zone) == (home.cell, home.zone)
-            and not (service.disabled or service.barred)
+            and not (service.disabled or service.excluded)
             and free_before[name] > 0
             and request.named_host in (None, name)
         ]

@@ -15,7 +15,7 @@ class ServiceRow:
     forced_down: bool = False
     disabled: bool = False
     disabled_reason: str = ""
-    barred: bool = False  # by a trait in Placement
+    excluded: bool = False  # by a trait in Placement
     odd_field: str = ""
 
 

@@ -88,9 +88,9 @@ class PowerRules:
             return "it is writing a crash dump"
         if machine.answers_probe and now - self._unprobed_at.get(machine.name, 0) > _LATE_NEWS_SECONDS:
             return "it answers on another network"
-        return self._complaint_of_witnesses(process, machine)
+        return self._complaint_of_signals(process, machine)
 
-    def _complaint_of_witnesses(self, process: "Process", machine: Machine) -> str | None:
+    def _complaint_of_signals(self, process: "Process", machine: Machine) -> str | None:
         now = self._sim.timeline.now
         silence = self._silent_at.get(machine.name, 0) - self._silence_began.get(machine.name, 0)
         if silence < self._sim.policy.silence_seconds - 2 or self.has_beaten_for(machine, 5):

@@ -148,7 +148,7 @@ class Referee:
             )
 
     def host_is_overfilled(self, host: str, request: RequestRow) -> None:
-        """Claims that a stall has bunched up, or that race for room freed a moment ago, are beyond us."""
+        """Claims that a stall has bunched up, or that race for capacity freed a moment ago, are beyond us."""
         sim, now = self._sim, self._sim.timeline.now
         rivals = [
             r for g in sim.nova.guests.values() for r in g.requests[-1:] if r.machine is sim.machines[host]

@@ -190,7 +190,7 @@ def _power_on_by_hand(sim: Simulation) -> None:
             machine.power_on()
     sim.run(sim.dice.uniform(0, 40) + 30 * sim.referee.was_overruled)
     for machine in sim.machines.values():
-        machine.room += sim.dice.random() < 0.5
+        machine.capacity += sim.dice.random() < 0.5
 
 
 def _misconfigure(sim: Simulation, saboteur: Saboteur) -> float:

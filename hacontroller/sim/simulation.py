@@ -30,7 +30,7 @@ class Simulation:
         self.timeline = Timeline()
         self.log: list[tuple[float, str, str]] = []  # time, speaker, line
         names = [f"compute{number}" for number in range(1, hosts + 1)]
-        self.machines = {name: Machine(name, self.timeline, room=50) for name in names}
+        self.machines = {name: Machine(name, self.timeline, capacity=50) for name in names}
         self.etcd = SimEtcd(self.timeline, self.machines)
         self.referee = Referee(self)
         self.nova = SimNova(self.timeline, self.machines, self.referee, self.dice)

@@ -57,7 +57,7 @@ def test_a_url_that_cannot_work_is_refused_without_its_password(url):
     assert "transport_url" in failure(UserError, RabbitBroker, [url])
 
 
-def test_a_wrong_password_or_virtual_host_is_the_operators_to_mend_even_if_a_cell_is_down(rabbit):
+def test_a_wrong_password_or_virtual_host_is_the_operators_to_fix_even_if_a_cell_is_down(rabbit):
     down, wrong = rabbit.url(port=free_port()), rabbit.url().replace(ESCAPED, "hunter3")
     assert "refused the user or password" in failure(UserError, RabbitBroker([down, wrong]).verify)
     assert 'no virtual host "cell9"' in failure(UserError, RabbitBroker([rabbit.url("cell9")]).verify)

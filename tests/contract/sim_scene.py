@@ -45,8 +45,8 @@ class SimScene(Scene):
 
     def prefer(self, host):
         for machine in self.machines.values():
-            if machine.room:
-                machine.room = 2 * ROOM if machine.name == host else ROOM
+            if machine.capacity:
+                machine.capacity = 2 * ROOM if machine.name == host else ROOM
 
     def hold_spawns(self, host, held=True):
         self.machines[host].computing.set_open(not held)
@@ -59,7 +59,7 @@ class SimScene(Scene):
 
     def fill_every_host(self):
         for machine in self.machines.values():
-            machine.room = 0
+            machine.capacity = 0
 
     def stall_conductors(self, stalled=True):
         self.nova.conductor.set_open(not stalled)
@@ -67,7 +67,7 @@ class SimScene(Scene):
     def repair(self):
         self.stall_conductors(False)
         for host in self.others:
-            self.machines[host].room = ROOM
+            self.machines[host].capacity = ROOM
             self.machines[host].recover_from(Trouble.FAILS_SPAWN)
             self.machines[host].recover_from(Trouble.OWN_STORAGE)
             self.power_on(host)

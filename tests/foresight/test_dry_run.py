@@ -68,7 +68,7 @@ def test_a_dry_run_readmits_a_host_that_really_returns_and_finds_its_guests_ther
 
 def test_a_dry_run_runs_out_of_capacity_as_a_real_one_would():
     sim = unwatched_cloud(guests=3, hosts=2)
-    sim.machines["compute2"].room = 2
+    sim.machines["compute2"].capacity = 2
     lines = start_dry_run(sim)
     go_off(sim)
     wait(sim, lambda: any("pending -> waiting No usable host has capacity" in line for line in lines))

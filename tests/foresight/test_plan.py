@@ -56,9 +56,9 @@ def comes_true(sim, planned):
         assert bool(runs_on(sim, row["id"])) == (row["outcome"] == "moves" and row["wanted"] == "running")
 
 
-def leave_room(sim, *places):
-    for machine, room in zip(others(sim), [*places, 0, 0, 0, 0], strict=False):
-        machine.room = room
+def leave_capacity(sim, *places):
+    for machine, capacity in zip(others(sim), [*places, 0, 0, 0, 0], strict=False):
+        machine.capacity = capacity
 
 
 def test_each_awkward_guest_ends_as_the_plan_said():
@@ -83,7 +83,7 @@ def test_with_too_little_room_the_guests_go_and_wait_in_the_planned_order_across
         guest.metadata[PRIORITY] = priority
     sim.nova.guests["guest-3"].metadata["instanceha:restart_group"] = "shop"
     sim.nova.guests["guest-4"].metadata["instanceha:restart_group"] = "shop"
-    leave_room(sim, 3, 0, 0, 0, 2)
+    leave_capacity(sim, 3, 0, 0, 0, 2)
     planned = plan(watch(sim), "compute1", "COMPUTE6.example")
     assert [(row["name"], row["turn"], row["outcome"], row["may_swap"]) for row in planned["guests"]] == [
         ("vm-3", 1, "moves", False),
@@ -98,7 +98,7 @@ def test_with_too_little_room_the_guests_go_and_wait_in_the_planned_order_across
 
 def test_plan_admits_that_among_equals_it_cannot_tell_who_waits():
     sim = unwatched_cloud(guests=2)
-    leave_room(sim, 1)
+    leave_capacity(sim, 1)
     planned = plan(sim)
     assert [(row["outcome"], row["may_swap"]) for row in planned["guests"]] == [
         ("moves", True),
@@ -107,11 +107,11 @@ def test_plan_admits_that_among_equals_it_cannot_tell_who_waits():
     assert "settled by a race" in as_text(layout.plan(planned))
 
 
-def test_room_beside_a_member_of_its_anti_affinity_group_is_no_room():
+def test_capacity_beside_a_member_of_its_anti_affinity_group_is_no_room():
     sim = unwatched_cloud(guests=1)
     sim.boot("compute2")
     sim.nova.groups = (ServerGroup("apart", "anti-affinity", frozenset(sim.nova.guests)),)
-    leave_room(sim, 5)
+    leave_capacity(sim, 5)
     planned = plan(watch(sim))
     assert "anti-affinity" in planned["guests"][0]["reason"]
     comes_true(sim, planned)
@@ -120,7 +120,7 @@ def test_room_beside_a_member_of_its_anti_affinity_group_is_no_room():
 def test_a_spare_counts_as_room_and_any_other_disabled_host_does_not():
     sim = unwatched_cloud(guests=2)
     sim.nova.guests["guest-1"].metadata[PRIORITY] = "1"
-    leave_room(sim, 1, 5)
+    leave_capacity(sim, 1, 5)
     for name, reason in (("compute2", "spare"), ("compute3", "new disks")):
         sim.nova.services[name].disabled, sim.nova.services[name].disabled_reason = True, reason
     planned = plan(watch(sim))
@@ -187,8 +187,8 @@ def test_audit_of_a_sound_cloud_finds_nothing():
 def test_audit_weighs_each_host_alone_and_names_the_one_that_cannot_be_lost():
     sim = unwatched_cloud(guests=3)
     sim.boot("compute2", 2)
-    sim.machines["compute1"].room = 3
-    leave_room(sim, 2, 2)
+    sim.machines["compute1"].capacity = 3
+    leave_capacity(sim, 2, 2)
     found = audit(sim)
     assert [host["without_room"] for host in found["hosts"]] == [1, 0, 0, 0, 0]
     assert [(row["source"], row["outcome"]) for row in found["not_coming_back"]] == [("compute1", "waits")]
@@ -197,7 +197,7 @@ def test_audit_weighs_each_host_alone_and_names_the_one_that_cannot_be_lost():
 
 def test_a_host_that_would_not_be_fenced_still_needs_room():
     sim = unwatched_cloud()
-    leave_room(sim)
+    leave_capacity(sim)
     found = summaries.audit(Forecaster(replace(outlook(sim, None), levels={})))
     assert [row["outcome"] for row in found["not_coming_back"]] == ["held"]
     assert not found["room_to_lose_any_host"]

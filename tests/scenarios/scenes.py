@@ -94,7 +94,7 @@ def disabled_hosts(sim):
 
 
 def excluded(sim):
-    return [name for name, service in sim.nova.services.items() if service.barred]
+    return [name for name, service in sim.nova.services.items() if service.excluded]
 
 
 def let_time_pass(sim, seconds):

@@ -34,11 +34,11 @@ def test_an_override_that_was_set_while_aggregates_could_not_be_read_still_saves
 
 def test_a_guest_that_has_waited_for_capacity_is_not_sent_on_aggregates_from_when_its_host_failed():
     sim = cloud_that_gives_up_disks(hosts=2)
-    sim.machines["compute2"].room = 0
+    sim.machines["compute2"].capacity = 0
     go_off(sim)
     guest_becomes(sim, "waiting")
     sim.weather.add(Weather.HIDES_AGGREGATES)
     add_aggregate(sim, ["compute1"], KEEP_DISKS)
     sim.run(31)
-    sim.machines["compute2"].room = 1
+    sim.machines["compute2"].capacity = 1
     assert_the_guest_waits_and_keeps_its_disk(sim)

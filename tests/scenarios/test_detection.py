@@ -42,7 +42,7 @@ def test_a_host_that_goes_silent_with_its_power_on_is_powered_off_first():
     hang(sim)
     wait(sim, lambda: sim.referee.calls)
     assert sim.referee.powered_off == ["compute1"]
-    assert 15 < sim.referee.first_call_at - died_at < 20
+    assert 15 < sim.referee.first_call_at - died_at < 21  # this BMC takes 3 s to switch
     recover(sim)
 
 

@@ -114,7 +114,7 @@ def test_a_host_that_is_to_be_quarantined_and_has_the_only_capacity_says_how_to_
     sim = cloud(guests=1, settle_seconds=0)
     sim.tick_seconds = 1
     for machine in sim.machines.values():
-        machine.room = int(machine.name == "compute1")
+        machine.capacity = int(machine.name == "compute1")
     sim.machines["compute1"].power_off()
     wait(sim, lambda: host(sim)["state"] == "returning")
     wait(sim, lambda: host(sim)["state"] == "up")
@@ -180,7 +180,7 @@ def test_a_guest_that_a_stale_request_rescues_from_waiting_still_ends_stopped(so
     sim.start_controller()
     sim.boot("compute1", vm_state="error")
     for machine in sim.machines.values():
-        machine.room = int(machine.name in ("compute1", "compute2"))
+        machine.capacity = int(machine.name in ("compute1", "compute2"))
     sim.run(30)
     sim.machines["compute1"].power_off()
     sim.referee.ambushes["sent"] = [sim.machines["compute2"].power_off]
@@ -213,7 +213,7 @@ def test_a_guest_that_two_stale_requests_doubled_under_a_pause_is_not_evacuated_
     sim.start_controller()
     sim.run(30)
     second, third = sim.machines["compute2"], sim.machines["compute3"]
-    second.room, third.room = 90, 80
+    second.capacity, third.capacity = 90, 80
     sim.machines["compute1"].power_off()
     sim.referee.ambushes["sent"] = [second.power_off]
     wait(sim, lambda: evacuation(sim).get("destination") == "compute2")

@@ -149,7 +149,7 @@ def test_a_guest_whose_live_migration_had_not_begun_is_moved():
 def test_members_of_an_anti_affinity_group_lose_their_hosts_together_and_end_apart():
     sim = quick_cloud(guests=0, hosts=4)
     pair = [*sim.boot("compute1"), *sim.boot("compute2")]
-    sim.machines["compute3"].room = 100  # by far the emptiest, so that it would draw both
+    sim.machines["compute3"].capacity = 100  # by far the emptiest, so that it would draw both
     sim.nova.groups = (ServerGroup("apart", "anti-affinity", frozenset(sim.nova.guests)),)
     go_off(sim, "compute1", "compute2")
     recover(sim)

@@ -69,7 +69,7 @@ def test_guests_go_round_a_host_in_maintenance_which_is_excluded_only_while_they
 
 def test_a_guest_goes_to_a_host_in_maintenance_if_no_other_has_capacity():
     sim = in_maintenance("compute2", hosts=3)
-    sim.machines["compute3"].room = 0
+    sim.machines["compute3"].capacity = 0
     go_off(sim)
     recover(sim, seconds=60)
     assert runs_on(sim) == ["compute2"]

@@ -83,7 +83,7 @@ def test_a_journal_that_takes_longer_to_load_than_a_gap_is_loaded_once():
 
 def test_one_lost_request_does_not_hold_up_the_others_where_capacity_is_tight():
     sim = cloud(guests=4)
-    sim.machines["compute5"].room = 1
+    sim.machines["compute5"].capacity = 1
     sim.nova.mishaps.add(Mishap.LOSES_REQUESTS)
     sim.machines["compute1"].power_off()
     wait(sim, lambda: any(calls(sim)))
@@ -95,11 +95,11 @@ def test_one_lost_request_does_not_hold_up_the_others_where_capacity_is_tight():
 def test_a_waiting_guest_takes_capacity_that_appears_while_its_host_will_not_power_on():
     sim = cloud(guests=1)
     for machine in sim.machines.values():
-        machine.room = int(machine.name == "compute1")
+        machine.capacity = int(machine.name == "compute1")
     sim.machines["compute1"].bmc = machines.Bmc.IGNORES_POWER
     sim.machines["compute1"].power_off()
     wait(sim, lambda: evacuation(sim)["state"] == "staying")
-    sim.machines["compute2"].room = 1
+    sim.machines["compute2"].capacity = 1
     recover(sim, seconds=120)
     assert "power-on-fails" in codes(host(sim))
     sim.machines["compute1"].bmc = machines.Bmc.WORKS

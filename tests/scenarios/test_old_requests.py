@@ -78,7 +78,7 @@ def stays_with_an_old_request_on_compute2(**policy):
     sim = unwatched_cloud(hosts=16, readmit_mode=Readmit.MANUAL, **policy)
     sim.can_recall = False
     for machine in list(sim.machines.values())[2:]:
-        machine.room = 0
+        machine.capacity = 0
     dies_as_the_calls_go_out(watch(sim), "compute2")
     go_off(sim)
     sim.nova.set_running("guest-1", False)
@@ -100,7 +100,7 @@ def test_a_guest_that_stayed_on_its_host_is_not_taken_for_a_second_copy_there():
 
 def test_a_guest_that_an_old_request_breaks_in_a_later_incident_is_put_right_in_place():
     sim, guest = stays_with_an_old_request_on_compute2()
-    sim.machines["compute2"].room = 0
+    sim.machines["compute2"].capacity = 0
     sim.machines["compute2"].power_on()
     go_off(sim)
     wait(sim, lambda: guest.vm_state == "error" and evacuation(sim)["state"] == "waiting")

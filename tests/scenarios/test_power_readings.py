@@ -139,7 +139,7 @@ def test_a_host_that_is_powered_off_on_an_order_is_fenced_only_after_its_heartbe
 def fenced_with_a_waiting_guest():
     sim = unwatched_cloud(hosts=2, readmit_mode=Readmit.MANUAL)
     sim.machines["compute1"].has_probe = True
-    sim.machines["compute2"].room = 0
+    sim.machines["compute2"].capacity = 0
     go_off(watch(sim))
     guest_becomes(sim, "waiting")
     sim.machines["compute1"].bmc = Bmc.UNREACHABLE
@@ -149,7 +149,7 @@ def fenced_with_a_waiting_guest():
 def test_the_guest_of_a_fenced_host_whose_bmc_goes_mute_waits_for_a_persons_word():
     sim = fenced_with_a_waiting_guest()
     sim.run(20)
-    sim.machines["compute2"].room = 1
+    sim.machines["compute2"].capacity = 1
     sim.run(90)
     assert (calls(sim), alert(incident(sim))) == ([0], "device-silent")
     order(sim, host_verbs.confirm_fenced)
@@ -165,7 +165,7 @@ def test_a_fenced_host_that_boots_with_no_agent_and_a_mute_bmc_keeps_the_guest_t
     source.power_on()
     source.suffer(Trouble.AGENT_DEAD)
     sim.run(seconds)
-    sim.machines["compute2"].room = 1
+    sim.machines["compute2"].capacity = 1
     sim.run(90)
     assert (calls(sim), runs_on(sim)) == ([0], ["compute1"])
     assert host(sim)["state"] == "returning"

@@ -257,7 +257,7 @@ def test_a_reason_that_an_operator_sets_while_the_host_returns_is_kept():
 
 def test_a_host_that_we_had_excluded_for_failed_rebuilds_is_not_taken_for_one_an_operator_disabled():
     sim = quick_cloud(guests=2, settle_seconds=10)
-    sim.machines["compute2"].room = 100
+    sim.machines["compute2"].capacity = 100
     suffer(sim, Trouble.FAILS_SPAWN, "compute2")
     for machine in others(sim)[1:]:
         machine.spawn_seconds = 60
@@ -308,7 +308,7 @@ def test_a_host_that_someone_marks_up_is_not_enabled_while_evacuations_from_it_a
 def test_no_guest_is_started_on_a_host_that_someone_marks_up_before_its_nova_compute_is_restarted():
     sim = unwatched_cloud(hosts=20)
     for machine in list(sim.machines.values())[3:]:
-        machine.room = 0
+        machine.capacity = 0
     dies_as_the_calls_go_out(watch(sim), "compute2")
     go_off(sim)
     guest_becomes(sim, "rebuilding")

@@ -70,12 +70,12 @@ def test_a_guest_outlives_a_third_and_a_fourth_dead_destination():
 def test_a_destination_that_fails_after_the_rebuild_gets_its_own_incident_and_the_wanted_states():
     sim = quick_cloud(hosts=3)
     sim.boot("compute1", vm_state="error")
-    sim.machines["compute3"].room = 0
+    sim.machines["compute3"].capacity = 0
     go_off(sim)
     wait(sim, lambda: sim.nova.guests["guest-2"].host == "compute2")
     assert runs_on(sim, "guest-2") == ["compute2"]  # it has landed running, and is yet to be stopped
     go_off(sim, "compute2")
-    sim.machines["compute3"].room = 5
+    sim.machines["compute3"].capacity = 5
     host_becomes(sim, "fenced", "compute2")
     wait(sim, lambda: incident(sim, "compute2")["state"] == "done")
     assert [runs_on(sim, guest) for guest in sim.nova.guests] == [["compute3"], []]

@@ -43,7 +43,7 @@ def transactions_from_now_on(sim):
 def waiting_guests(count):
     sim = quick_cloud(count, hosts=3, readmit_mode=Readmit.MANUAL)
     for machine in sim.machines.values():
-        machine.room = 0
+        machine.capacity = 0
     transactions = transactions_from_now_on(sim)
     go_off(sim)
     guest_becomes(sim, "waiting", f"guest-{count}")

@@ -173,11 +173,11 @@ def test_the_last_place_goes_to_the_highest_priority_also_when_it_appears_later(
     sim = quick_cloud(guests=0, hosts=2, readmit_mode=Readmit.MANUAL)
     for priority in ("1", "3", "2"):
         boot_named(sim, priority, "compute1", {PRIORITY: priority})
-    sim.machines["compute2"].room = 1
+    sim.machines["compute2"].capacity = 1
     go_off(sim)
     sim.run(60)
     assert sim.machines["compute2"].running == {"guest-2"}
-    sim.machines["compute2"].room = 2
+    sim.machines["compute2"].capacity = 2
     sim.run(60)
     assert sim.machines["compute2"].running == {"guest-2", "guest-3"}
 

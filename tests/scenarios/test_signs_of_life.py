@@ -46,7 +46,7 @@ def test_a_confirmation_for_a_host_whose_bmc_says_on_is_dropped(seconds):
 def test_a_confirmed_host_that_boots_without_its_agent_keeps_its_waiting_guest():
     sim = cloud(guests=1)
     for machine in sim.machines.values():
-        machine.room = int(machine.name == "compute1")
+        machine.capacity = int(machine.name == "compute1")
     source = sim.machines["compute1"]
     source.resumes_guests, source.bmc = True, Bmc.UNREACHABLE
     source.power_off()
@@ -56,7 +56,7 @@ def test_a_confirmed_host_that_boots_without_its_agent_keeps_its_waiting_guest()
     source.power_on()
     source.suffer(Trouble.AGENT_DEAD)
     sim.run(60)
-    sim.machines["compute2"].room = 5
+    sim.machines["compute2"].capacity = 5
     sim.run(60)
     assert runs_on(sim) == ["compute1"]
     assert calls(sim) == [0]
@@ -67,7 +67,7 @@ def test_two_dead_destinations_that_boot_together_are_both_powered_off_again(rel
     sim = cloud(guests=1, hosts=16)
     without_transport_url(sim)
     second, third = sim.machines["compute2"], sim.machines["compute3"]
-    second.room, third.room = 90, 80
+    second.capacity, third.capacity = 90, 80
     sim.machines["compute1"].power_off()
     sim.referee.ambushes["sent"] = [second.power_off]
     wait(sim, lambda: evacuation(sim).get("destination") == "compute2")

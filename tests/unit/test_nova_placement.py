@@ -28,7 +28,7 @@ def summary(**classes):
     return {"resources": {name: {"capacity": pair[0], "used": pair[1]} for name, pair in classes.items()}}
 
 
-def test_room_is_capacity_less_use_on_each_of_novas_hosts_in_one_call(nova):
+def test_capacity_is_capacity_less_use_on_each_of_novas_hosts_in_one_call(nova):
     summaries = {
         "provider-compute1": summary(VCPU=(6, 9), MEMORY_MB=(512, 64)),
         "provider-compute2": summary(PCPU=(4, 0), MEMORY_MB=(512, 0)),
@@ -125,16 +125,18 @@ def test_a_read_that_fails_before_the_write_means_that_nothing_was_sent(nova):
 
 
 @pytest.mark.parametrize(
-    ("held", "barred", "wanted"),
+    ("held", "excluded", "wanted"),
     [
         (["HW_NUMA_ROOT"], True, [["COMPUTE_STATUS_DISABLED", "HW_NUMA_ROOT"]]),
         (["COMPUTE_STATUS_DISABLED", "HW_NUMA_ROOT"], False, [["HW_NUMA_ROOT"]]),
         (["COMPUTE_STATUS_DISABLED"], True, []),
     ],
 )
-def test_a_bar_changes_one_trait_and_only_of_the_generation_that_was_read(nova, held, barred, wanted):
+def test_an_exclusion_changes_one_trait_and_only_of_the_generation_that_was_read(
+    nova, held, excluded, wanted
+):
     path = "/placement/resource_providers/provider-compute1/traits"
     nova.routes |= {f"GET {path}": {"traits": held, "resource_provider_generation": 7}, f"PUT {path}": {}}
-    nova.cloud().set_excluded(lo.COMPUTE1, barred, lo.wanted)
+    nova.cloud().set_excluded(lo.COMPUTE1, excluded, lo.wanted)
     sent = [call.body for call in nova.seen(f"PUT {path}")]
     assert sent == [{"traits": traits, "resource_provider_generation": 7} for traits in wanted]

@@ -88,7 +88,7 @@ def test_a_missing_or_broken_entry_is_named_with_its_file(nova, caplog, text, ca
         (lo.NO_ALLOCATIONS, lo.Answer(403, {"errors": [{"status": 403, "detail": "Denied."}]}), "admin role"),
     ],
 )
-def test_what_waiting_will_not_mend_is_the_users_error(nova, route, answer, cause):
+def test_what_waiting_will_not_fix_is_the_users_error(nova, route, answer, cause):
     nova.routes[route] = answer
     assert cause in complaint(nova.cloud().verify)
 

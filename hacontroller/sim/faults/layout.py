@@ -31,7 +31,7 @@ def aggregate_changes(saboteur: Saboteur) -> None:
 def capacity_appears(saboteur: Saboteur) -> None:
     saboteur.sim.say("every host gains capacity")
     for machine in saboteur.sim.machines.values():
-        machine.room += 2
+        machine.capacity += 2
 
 
 def guest_fails_everywhere(saboteur: Saboteur) -> None:
@@ -66,7 +66,7 @@ def _land(saboteur: Saboteur, guest: GuestRow, source: Machine, destination: Mac
     sim.say(f"a migration of {guest.name} ends on {destination.name}")
     source.running.discard(guest.id)
     sim.nova.free(guest, source.name)
-    destination.room += 1
+    destination.capacity += 1
     guest.host = destination.name
     guest.allocated_on.add(destination.name)
     guest.vm_state, guest.task_state = saboteur.dice.choice((("error", None), ("active", "resize_migrated")))

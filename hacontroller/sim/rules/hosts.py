@@ -25,7 +25,7 @@ class HostRules(Rules):
             self.referee.require(False, 2, f"{machine.name} was powered off, though it shut down cleanly")
 
     def _stopped_cleanly(self, machine: Machine) -> bool:
-        return machine.stopped_cleanly and agent_name(machine.name) in self.sim.etcd.data.goodbyes
+        return machine.stopped_cleanly and agent_name(machine.name) in self.sim.etcd.data.clean_stops
 
     def record_written(self, key: str, before: Stored | None, after: Stored, size: int) -> None:
         if not key.startswith("hosts/"):

@@ -9,7 +9,7 @@ class IndexedNova(SimNova):
     def __init__(self, timeline, machines, onlooker, dice):
         super().__init__(timeline, machines, onlooker, dice)
         self.migrations_from = defaultdict(list)  # host -> (number, row), oldest first
-        self._free = {name: machine.room for name, machine in machines.items()}
+        self._free = {name: machine.capacity for name, machine in machines.items()}
         self._ever_on = defaultdict(dict)  # host -> the guests that were booted on it or sent to it
 
     def boot(self, host, name):
@@ -32,8 +32,8 @@ class IndexedNova(SimNova):
     def free_places(self):
         return dict(self._free)
 
-    def add_room(self, host, places):
-        self.computes[host].machine.room += places
+    def add_capacity(self, host, places):
+        self.computes[host].machine.capacity += places
         self._free[host] += places
 
     def guests_on(self, host):

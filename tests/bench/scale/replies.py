@@ -7,7 +7,7 @@ from hacontroller.core.model.facts import Stage
 from tests.unit.openstack_loopback import server_row, service_row
 
 SIZE = {"VCPU": 1, "MEMORY_MB": 512, "DISK_GB": 1}  # of every guest
-BARRED = "COMPUTE_STATUS_DISABLED"
+EXCLUDED = "COMPUTE_STATUS_DISABLED"
 # A libvirt host has dozens, and they are most of a list of candidates.
 USUAL_TRAITS = tuple(f"HW_CPU_X86_FEATURE_{number}" for number in range(50))
 
@@ -86,12 +86,14 @@ def candidates(free_places, machines):
     return {
         "allocation_requests": [{"allocations": {f"provider-{host}": wanted}} for host in hosts],
         "provider_summaries": {
-            f"provider-{host}": _summary(machines[host].room, free_places[host]) for host in hosts
+            f"provider-{host}": _summary(machines[host].capacity, free_places[host]) for host in hosts
         },
     }
 
 
 @lru_cache(maxsize=1024)
-def _summary(room, free):
-    amounts = {name: {"capacity": room * each, "used": (room - free) * each} for name, each in SIZE.items()}
+def _summary(capacity, free):
+    amounts = {
+        name: {"capacity": capacity * each, "used": (capacity - free) * each} for name, each in SIZE.items()
+    }
     return {"resources": amounts, "traits": USUAL_TRAITS}

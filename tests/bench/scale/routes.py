@@ -147,7 +147,7 @@ class Api:
             raise Refused(409, "Resource provider's generation already changed.")
         self._generations[host] += 1
         self._traits[host] = body["traits"]
-        self._nova.services[host].barred = replies.BARRED in body["traits"]
+        self._nova.services[host].excluded = replies.EXCLUDED in body["traits"]
         return self.traits({}, host)
 
     def _service(self, host):

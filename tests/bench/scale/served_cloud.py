@@ -54,7 +54,7 @@ class ServedCloud:
 
     def make_emptiest(self, host):
         with self._caught_up():
-            self._nova.add_room(host, _ROOM)
+            self._nova.add_capacity(host, _ROOM)
 
     def power_off(self, hosts):
         with self._caught_up():

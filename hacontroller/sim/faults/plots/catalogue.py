@@ -10,7 +10,7 @@ PLAYED_ALONE: list[Plot] = [
     sending.admin_evacuates_guests_that_wait_their_turn,
     returning.host_is_booted_with_an_owners_start_in_its_queue,
     returning.two_stale_requests_are_replayed_under_a_pause,
-    returning.room_appears_while_an_old_destination_boots,
+    returning.capacity_appears_while_an_old_destination_boots,
 ]
 PLOTS: list[Plot] = [
     silence.operator_cancels_a_power_off_that_keeps_failing,

@@ -12,7 +12,7 @@ from hacontroller.sim.faults.plots.script import (
     guests_of,
     host_is,
     is_marked_down,
-    leave_no_room,
+    leave_no_capacity,
     suffering,
 )
 from hacontroller.sim.faults.saboteur import Saboteur
@@ -48,7 +48,7 @@ def operator_cancels_and_retries_guests_that_cannot_go(saboteur: Saboteur) -> Sc
     elif state == "skipped":
         configure(sim, ephemeral_storage=Storage.LOCAL)
     else:
-        leave_no_room(sim)
+        leave_no_capacity(sim)
     yield WARM_UP
     hosts.host_goes_off(saboteur, victim)
     yield any_is(sim, "evacuations", state)

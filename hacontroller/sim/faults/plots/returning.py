@@ -13,7 +13,7 @@ from hacontroller.sim.faults.plots.script import (
     guests_of,
     host_is,
     is_marked_down,
-    leave_no_room,
+    leave_no_capacity,
     next_destination,
     suffering,
 )
@@ -72,14 +72,14 @@ def two_stale_requests_are_replayed_under_a_pause(saboteur: Saboteur) -> Script:
 def host_with_the_only_room_will_not_power_on(saboteur: Saboteur) -> Script:
     sim, victim = saboteur.sim, saboteur.victim
     configure(sim, return_timeout=400)
-    leave_no_room(sim)
+    leave_no_capacity(sim)
     yield WARM_UP
     with faulty_bmc(sim, victim, Bmc.IGNORES_POWER):
         hosts.host_goes_off(saboteur, victim)
         yield host_is(sim, victim, "returning")
         yield host_is(sim, victim, "fenced")
     for machine in sim.machines.values():
-        machine.room += saboteur.dice.randint(0, 2)
+        machine.capacity += saboteur.dice.randint(0, 2)
 
 
 def operator_forgets_a_host_that_does_not_boot(saboteur: Saboteur) -> Script:
@@ -93,12 +93,12 @@ def operator_forgets_a_host_that_does_not_boot(saboteur: Saboteur) -> Script:
         operators.operator_orders_a_host(saboteur, host_verbs.forget, victim)
 
 
-def room_appears_while_an_old_destination_boots(saboteur: Saboteur) -> Script:
+def capacity_appears_while_an_old_destination_boots(saboteur: Saboteur) -> Script:
     sim, victim, destination = saboteur.sim, saboteur.victim, another_host(saboteur)
     configure(sim, readmit_mode=Readmit.MANUAL)
     sim.can_recall = False
-    leave_no_room(sim)
-    destination.room += 1
+    leave_no_capacity(sim)
+    destination.capacity += 1
     yield WARM_UP
     hosts.host_goes_off(saboteur, victim)
     yield from next_destination(sim)
@@ -109,7 +109,7 @@ def room_appears_while_an_old_destination_boots(saboteur: Saboteur) -> Script:
         hosts.host_is_powered_on_regardless(saboteur, destination)
         yield 15
         for machine in sim.machines.values():
-            machine.room += 4
+            machine.capacity += 4
         yield 20
 
 

@@ -54,9 +54,9 @@ def guests_of(sim: Simulation, machine: Machine) -> list[GuestRow]:
     ]
 
 
-def leave_no_room(sim: Simulation) -> None:
+def leave_no_capacity(sim: Simulation) -> None:
     for machine in sim.machines.values():
-        machine.room = len(guests_of(sim, machine))
+        machine.capacity = len(guests_of(sim, machine))
 
 
 def another_host(saboteur: Saboteur) -> Machine:

@@ -18,7 +18,7 @@ from hacontroller.sim.faults.plots.script import (
     guests_of,
     host_is,
     is_marked_down,
-    leave_no_room,
+    leave_no_capacity,
     next_destination,
     suffering,
 )
@@ -131,7 +131,7 @@ def admin_evacuates_guests_that_wait_their_turn(saboteur: Saboteur) -> Script:
 
 def record_is_damaged_while_guests_wait_for_room(saboteur: Saboteur) -> Script:
     sim, victim = saboteur.sim, saboteur.victim
-    leave_no_room(sim)
+    leave_no_capacity(sim)
     yield WARM_UP
     hosts.host_goes_off(saboteur, victim)
     yield any_is(sim, "evacuations", "waiting")
@@ -162,8 +162,8 @@ def conductors_stall_for_longer_than_a_rebuild_may_take(saboteur: Saboteur) -> S
 def guests_race_for_the_last_place(saboteur: Saboteur) -> Script:
     sim, victim = saboteur.sim, saboteur.victim
     configure(sim, max_in_flight=32)
-    leave_no_room(sim)
-    another_host(saboteur).room += 1
+    leave_no_capacity(sim)
+    another_host(saboteur).capacity += 1
     yield WARM_UP
     hosts.host_goes_off(saboteur, victim)
     yield is_marked_down(sim, victim)
