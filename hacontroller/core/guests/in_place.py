@@ -15,7 +15,7 @@ from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.safety.gate import unknown
 from hacontroller.core.safety.start import START, How, Purpose, may_start, may_tidy
-from hacontroller.core.safety.traced import Traced, changed_at, last_call_at, trace_of
+from hacontroller.core.safety.traced import Traced, changed_at, last_change_at, trace_of
 from hacontroller.core.world import Step, Steps, Wait, World
 
 _MOST_SECONDS = 300
@@ -89,7 +89,7 @@ def _decide(world: World, traced: Traced, ready_at: float) -> Steps:
 
 def _bring_to_wanted_state(world: World, traced: Traced, ready_at: float) -> Steps:
     evacuation, guest, trace, trouble = traced.evacuation, traced.guest, traced.trace, world.evidence.trouble
-    called_at, needs = last_call_at(world, guest.id), evacuation.profile.resources
+    called_at, needs = last_change_at(world, guest.id), evacuation.profile.resources
     # A stale request from an earlier incident, replayed, leaves it in ERROR with nothing in this record.
     broken = guest.vm_state == "error" and any(r.stage is Stage.FAILED for r in trace.requests[-1:])
     touched = broken or evacuation.requests.attempt is not None or bool(evacuation.requests.known)

@@ -72,7 +72,8 @@ def _note_cleared(world: World, evacuation: Evacuation) -> Steps:
 def _is_gone(world: World, evacuation: Evacuation, request: Abandoned) -> bool:
     host = world.records.hosts[request.host]
     # A host that is up may have read a rebuild before the purge, so repair must see what came of it.
-    if request.purged and (not request.request or isinstance(prove_still_off(world, host.name), OffProof)):
+    is_known = not request.request or request.copy_in_boot
+    if request.purged and (is_known or isinstance(prove_still_off(world, host.name), OffProof)):
         return True
     queue = queues.queue_of(world, host, ANY_AGE) if host.state is HostState.FENCED else None
     if queue is None or queue.asked_at < world.evidence.moment(request.at):

@@ -16,7 +16,7 @@ from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.states import UNSENT, GuestState, HostState
 from hacontroller.core.safety import signs
 from hacontroller.core.safety.start import How, Purpose, may_start, may_tidy
-from hacontroller.core.safety.traced import Traced, changed_at, earlier_call_may_land
+from hacontroller.core.safety.traced import Traced, changed_at, earlier_call_may_land, may_hide_a_start
 from hacontroller.core.world import Steps, World
 
 _DRAIN_SECONDS = 10  # for a nova-compute that reports to have read its queue
@@ -49,7 +49,11 @@ def _watch(world: World, evacuation: Evacuation, host: Host, request: Abandoned)
     answer, back = _history(world, evacuation), host.readmission
     if answer is None:
         return
-    stage = next((each.stage for each in answer.value.requests if each.id == request.request), None)
+    seen = next((each for each in answer.value.requests if each.id == request.request), None)
+    if seen and may_hide_a_start(seen):
+        yield from _note_stray_copy(world, evacuation, host, request)
+        return
+    stage = seen.stage if seen else None
     tidying = back is not None and back.phase is Phase.TIDY
     drained = back and tidying and answer.asked_at >= world.evidence.moment(back.at) + _DRAIN_SECONDS
     was_read = recall.unqueued(world, evacuation, lambda each: each.host == host.name)
@@ -68,6 +72,17 @@ def _watch(world: World, evacuation: Evacuation, host: Host, request: Abandoned)
         )
     elif stage in (Stage.FAILED, Stage.FINISHED) or (stage is not Stage.REBUILDING and drained):
         yield was_read
+
+
+def _note_stray_copy(world: World, evacuation: Evacuation, host: Host, request: Abandoned) -> Steps:
+    """The request stays on record, and so holds the guest, until the host has booted again."""
+    boot_id = world.evidence.beating.get(host.name)
+    if boot_id and not request.copy_in_boot:
+        noted = replace(request, copy_in_boot=boot_id, purged=False)
+        abandoned = tuple(noted if each == request else each for each in evacuation.requests.abandoned)
+        yield world.amend(replace(evacuation, requests=replace(evacuation.requests, abandoned=abandoned)))
+    elif boot_id != request.copy_in_boot and signs.has_beaten_for_long(world, host.name, 0):
+        yield recall.unqueued(world, evacuation, request.__eq__)
 
 
 def _harm(host: Host, evacuation: Evacuation, trace: Trace, stage: Stage | None) -> str | None:

@@ -171,9 +171,11 @@ def _boot(world: World, host: Host, back: Readmission, service: Service) -> Step
 
 
 def _second_copy(world: World, host: Host, back: Readmission) -> Reason | None:
-    """It has read an owner's start for a guest that had moved. Nova does not know of that copy."""
+    """It has acted on a stale request, such as an owner's start. Nova does not know of that copy."""
     for evacuation, request in world.records.queued_on(host.name):
-        if not request.request and not back.restarts:
+        if (request.copy_in_boot and request.copy_in_boot == back.boot_id) or not (
+            request.request or back.restarts
+        ):
             message = (
                 f"The host may run a second copy of {evacuation.subject}. Unless the host is restarted, "
                 f"destroy that copy, and run `hacontroller host readmit --queue-purged {host.name}`."
@@ -223,6 +225,9 @@ def _power_off(world: World, host: Host, back: Readmission, service: Service) ->
 
 
 def _tidy(world: World, host: Host, back: Readmission, service: Service) -> Steps:
+    if service.forced_down and (cause := _second_copy(world, host, back)):
+        yield from _restart(world, host, back, cause)
+        return
     work = list(tidying.tidy(world, host, service, world.evidence.moment(back.at)))
     yield from work
     if not (work or tidying.has_guests_to_start(world, host) or world.records.queued_on(host.name)):

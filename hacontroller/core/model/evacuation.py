@@ -55,6 +55,7 @@ class Abandoned:
     at: float
     absence: float | None  # when that host's absence began, which only names the absence
     queued: bool  # it may still wait in that host's queue
+    copy_in_boot: str = ""  # that host acted on it in this boot, and failed too late to rule out a copy
     purged: bool = False  # an operator has vouched, since it was left there, that the queue was purged
 
 

@@ -60,9 +60,15 @@ class Traced:
         return (self.guest.task_state or "").startswith("rebuild")
 
 
-def last_call_at(world: World, guest_id: str) -> float:
-    ours = (world.evidence.last_write(kind, guest_id) for kind in (*_CHANGES, SetAllocation, Evacuate))
+def last_change_at(world: World, guest_id: str) -> float:
+    """Of the guest's state or task, by a call of ours."""
+    ours = (world.evidence.last_write(kind, guest_id) for kind in (*_CHANGES, Evacuate))
     return max((call.answered_at for call in ours if call), default=0)
+
+
+def last_call_at(world: World, guest_id: str) -> float:
+    allocated = world.evidence.last_write(SetAllocation, guest_id)
+    return max(last_change_at(world, guest_id), allocated.answered_at if allocated else 0)
 
 
 def changed_at(world: World, evacuation: Evacuation) -> float:

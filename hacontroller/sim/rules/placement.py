@@ -73,6 +73,7 @@ class PlacementRules(Rules):
                 last.sent_at, self.sim.timeline.now - _TURN_SECONDS
             )
             is_ready = record["state"] == "pending" and other.host == guest.host and not other.task_state
+            is_ready = is_ready and not record["retries"]  # a retry gives every guest a new turn
             if is_ready and has_waited and is_next_in_its_project and not self.referee.calls[other.id]:
                 self.referee.require(
                     False, 3, f"{guest.name} was sent again, while {other.name} of another project waits"
