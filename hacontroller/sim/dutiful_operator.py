@@ -64,6 +64,8 @@ class DutifulOperator:
             if machine.runs_nova:
                 sim.say(f"an operator restarts nova-compute on {name}")
                 sim.nova.computes[name].start_up()
+        elif host["state"] == "quarantined" and host["order"] and self._waited[name] > 8:
+            self._boot(machine)
         elif (
             host["state"] == "maintenance"
             or (host["in_maintenance"] and host["state"] != "up")
@@ -76,10 +78,13 @@ class DutifulOperator:
             machine.power_off()
             sim.operator.order_hosts(host_verbs.confirm_fenced, [name])
         elif self._waited[name] > 8 and (self._is_abandoned(host) or alerts.says_a_probe_answers(host)):
-            purge_queue(sim, machine)
-            self._waited[name] = 0
-            machine.reboot()
-            machine.power_on()
+            self._boot(machine)
+
+    def _boot(self, machine: Machine) -> None:
+        purge_queue(self._sim, machine)
+        self._waited[machine.name] = 0
+        machine.reboot()
+        machine.power_on()
 
     def _is_abandoned(self, host: Stored) -> bool:
         """No controller will touch its power."""

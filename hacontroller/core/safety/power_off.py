@@ -71,8 +71,9 @@ def it_has_only_just_come_on(world: World, host: Host) -> Wait | None:
     evidence = world.evidence
     reports = evidence.reports(max_age=ANY_AGE)
     came_on = evidence.beating_since.get(host.name)
-    if came_on is None and reports and evidence.has_reported(host.name, after=evidence.since):
-        came_on = reports.punctual_since.get(host.name)  # it has no agent
+    fenced_at = evidence.moment(host.fencing.at)
+    if came_on is None and reports and evidence.has_reported(host.name, after=fenced_at):  # with no agent
+        came_on = max(fenced_at, reports.punctual_since.get(host.name, world.now))
     if came_on is None or came_on >= max(evidence.since + KEY_LINGERS_SECONDS, world.now - JUST_ON_SECONDS):
         return None
     listing = evidence.read(ListGuests, host.name, max_age=HOST_CONTENTS_AGE)
