@@ -277,6 +277,17 @@ class CloudContract:
         scene.send(guest, destination)
         assert scene.state(guest) == (destination, state, None)
 
+    @pytest.mark.parametrize(
+        ("kind", "unanswered"),
+        [("running", False), ("rebooted", False), ("being rebooted", True), ("being started", True)],
+    )
+    def test_a_start_that_waits_for_the_dead_host_still_shows_after_the_guest_has_landed(
+        self, scene, kind, unanswered
+    ):
+        guest = scene.stranded(kind)
+        assert scene.send(guest, scene.others[0]).stage is Stage.FINISHED
+        assert scene.cloud.had_unanswered_start(guest) is unanswered
+
     def test_a_guest_that_has_landed_is_stopped_and_started_but_neither_twice(self, scene):
         guest, host = scene.stranded(), scene.others[0]
         scene.send(guest, host)

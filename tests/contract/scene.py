@@ -7,12 +7,14 @@ from hacontroller.core.model.facts import Landing, Stage
 ENDED = (Stage.FINISHED, Stage.FAILED, Stage.UNSCHEDULED)
 # Spare guests, by what had become of each when its host was marked down.
 STRANDED = {
-    "running": 18,
+    "running": 19,
     "stopped": 3,
     "paused": 1,
     "being deleted": 2,
     "being stopped": 1,
-    "being started": 1,
+    "being started": 2,
+    "rebooted": 1,
+    "being rebooted": 1,
 }
 
 
@@ -93,7 +95,12 @@ class Scene(ABC):
             self.switch(guest, running=False)
         for guest in spare["paused"]:
             self.pause(guest)
+        for guest in spare["rebooted"]:
+            self.cloud.hard_reboot(guest, go_ahead)
+            self.until(guest, lambda trace: trace.guest.task_state is None)
         self.power_off(self.source)
+        for guest in spare["being rebooted"]:
+            self.cloud.hard_reboot(guest, go_ahead)
         for guest in spare["being deleted"]:
             self.delete(guest)
         for kind, running in (("being stopped", False), ("being started", True)):

@@ -11,13 +11,13 @@ from hacontroller.sim.reads import Reads
 from hacontroller.sim.timeline import Gate, Timeline
 from tests.contract.scene import Scene
 
-ROOM = 200
+CAPACITY = 200
 
 
 class SimScene(Scene):
     def __init__(self):
         self.timeline = Timeline()
-        self.machines = {f"compute{n}": Machine(f"compute{n}", self.timeline, ROOM) for n in range(1, 6)}
+        self.machines = {f"compute{n}": Machine(f"compute{n}", self.timeline, CAPACITY) for n in range(1, 6)}
         self._referee = Mock()  # the real one would stop these tests, which break the promises on purpose
         self.nova = SimNova(self.timeline, self.machines, self._referee, random.Random(0))
         world = {"timeline": self.timeline, "nova": self.nova, "api": Gate(), "weather": set()}
@@ -46,7 +46,7 @@ class SimScene(Scene):
     def prefer(self, host):
         for machine in self.machines.values():
             if machine.capacity:
-                machine.capacity = 2 * ROOM if machine.name == host else ROOM
+                machine.capacity = 2 * CAPACITY if machine.name == host else CAPACITY
 
     def hold_spawns(self, host, held=True):
         self.machines[host].computing.set_open(not held)
@@ -67,7 +67,7 @@ class SimScene(Scene):
     def repair(self):
         self.stall_conductors(False)
         for host in self.others:
-            self.machines[host].capacity = ROOM
+            self.machines[host].capacity = CAPACITY
             self.machines[host].recover_from(Trouble.FAILS_SPAWN)
             self.machines[host].recover_from(Trouble.OWN_STORAGE)
             self.power_on(host)
