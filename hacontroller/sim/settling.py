@@ -13,7 +13,7 @@ _ROUND_SECONDS = 10
 
 
 def settle(sim: Simulation) -> None:
-    limit = sim.timeline.now + 5 * sim.policy.rebuild_timeout + 900
+    limit = sim.timeline.now + 5 * sim.policy.rebuild_timeout + 900 + 20 * len(sim.nova.guests)
     operator = DutifulOperator(sim)
     while True:
         operator.lift_every_hold()

@@ -5,7 +5,15 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from hacontroller.core.calls.call import Answer, Failure, Outcome
-from hacontroller.core.calls.reads import Probe, ReadAggregates, ReadPower, ReadServices, Survey
+from hacontroller.core.calls.reads import (
+    ListGuests,
+    Probe,
+    ReadAggregates,
+    ReadHistory,
+    ReadPower,
+    ReadServices,
+    Survey,
+)
 from hacontroller.core.calls.writes import PowerOff, PowerOn, Recall
 from hacontroller.core.evidence.call_log import CallLog, back_off
 from hacontroller.core.evidence.power import PowerLog
@@ -124,6 +132,8 @@ class Observations:
         self.stopped_cleanly = set(match_names(roster.stopped_cleanly, hosts).spelling_of)
 
     def take_bug(self, key: str, cause: str, now: float) -> None:
+        for kind in (ListGuests, ReadHistory):  # kept for long, and the cause may have gone from Nova
+            self.calls.forget((kind, key.rpartition("/")[2]))
         earlier = self.bugs.get(key)
         count = earlier.count + 1 if earlier and now - earlier.retry_at < _LONGEST_BACK_OFF_SECONDS else 1
         self.bugs[key] = Trouble(cause, count, now + back_off(count, _LONGEST_BACK_OFF_SECONDS))

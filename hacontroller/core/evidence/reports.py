@@ -33,6 +33,7 @@ class Reports:
     punctual_since: Mapping[str, float] = field(default_factory=dict)  # on time at each reading since
     down_since: Mapping[str, float] = field(default_factory=dict)  # by Nova's verdict, while others report
     late: Set[str] = frozenset()  # live hosts whose report is overdue
+    edited: Set[str] = frozenset()  # the time of their last report is that of a change to their settings
     caught_late_at: Mapping[str, float] = field(default_factory=dict)
     slow_until: float = NEVER
     flowing_since: float | None = None  # live hosts' reports arrive, at whatever pace is believed
@@ -67,7 +68,10 @@ class Reports:
         nova_time = answer.value.taken_at - (now - asked_at)
         services = {service.host: service for service in answer.value.services}
         ages = {name: _age(service, nova_time) for name, service in services.items()}
-        reported = {name for name, new in services.items() if _has_reported(self.services.get(name), new)}
+        before = self.services
+        moved = {n for n, new in services.items() if n in before and before[n].reported_at != new.reported_at}
+        # Any write to a service moves its time, so a change that came with new settings is no report.
+        reported = {name for name in moved if _settings(before[name]) == _settings(services[name])}
         others_report = not reported.isdisjoint(live_hosts)
         live = [s for name, s in services.items() if name in live_hosts and not s.forced_down]
         late = {service.host for service in live if ages[service.host] > self.limit}
@@ -96,6 +100,7 @@ class Reports:
                 and (others_report or name in self.down_since)
             },
             late=late,
+            edited=(self.edited | moved) - reported,
             caught_late_at=caught_late_at,
             slow_until=slow_until,
             flowing_since=(self.flowing_since or now) if flowing else None,
@@ -121,11 +126,5 @@ def _age(service: Service | None, nova_time: float) -> float:
     return 0 if service is None or service.reported_at is None else nova_time - service.reported_at
 
 
-def _has_reported(before: Service | None, now: Service) -> bool:
-    """Any write to a service moves its time, so a change that came with new settings is no report."""
-    return (
-        before is not None
-        and before.reported_at != now.reported_at
-        and (before.forced_down, before.disabled, before.disabled_reason)
-        == (now.forced_down, now.disabled, now.disabled_reason)
-    )
+def _settings(service: Service) -> tuple[bool, bool, str]:
+    return service.forced_down, service.disabled, service.disabled_reason

@@ -1,7 +1,5 @@
 """Brings guests into line with what became of their incidents and hosts."""
 
-from dataclasses import replace
-
 from hacontroller.core.guests import records as guests
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.host import host_key
@@ -47,9 +45,8 @@ def _withdraw_if_orphaned(world: World, evacuation: Evacuation) -> Steps:
                 evacuation, GuestState.PENDING, Reason("ready", f"{name} is not coming back after all.")
             )
     elif evacuation.state is GuestState.HELD:
-        message = f"{name} came back, and the guest is not started there. {evacuation.reason}"
-        left = Reason("not-started", message, alert=True)
-        yield world.move(replace(evacuation, leave_alone=True), GuestState.FAILED, left)
+        if host.state in (HostState.RETURNING, HostState.UP):  # what held it is judged again before a start
+            yield world.move(evacuation, GuestState.PENDING, Reason("ready", f"{name} is coming back."))
     elif evacuation.state is not GuestState.STAYING and host.state in (HostState.RETURNING, HostState.UP):
         staying = Reason("staying", f"{name} is coming back, so the guest stays there.")
         yield world.move(evacuation, GuestState.STAYING, staying)

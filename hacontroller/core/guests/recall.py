@@ -19,11 +19,11 @@ from hacontroller.core.world import Step, Steps, World
 
 def recall_requests(world: World) -> Steps:
     records = world.records
+    kept_off = list(filter(_is_kept_off, records.troubled_hosts.values()))
     if world.evidence.can_recall:
-        yield from world.each(filter(_is_kept_off, records.troubled_hosts.values()), _clean)
+        yield from world.each(kept_off, _clean)
         yield from _recall_overdue(world)
-    else:
-        yield from world.each(filter(_is_kept_off, records.troubled_hosts.values()), _note_hidden_starts)
+    yield from world.each(kept_off, _note_hidden_starts)
     yield from world.each(records.with_abandoned.values(), _note_cleared)
 
 

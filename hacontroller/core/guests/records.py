@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from hacontroller.core.model import selection
 from hacontroller.core.model.evacuation import Attempt, Evacuation, Retry, evacuation_key
-from hacontroller.core.model.facts import Guest
+from hacontroller.core.model.facts import Guest, Stage
 from hacontroller.core.model.margins import KEY_LINGERS_SECONDS
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.records import Incident
@@ -115,15 +115,23 @@ def _found(world: World, evacuation: Evacuation) -> Evacuation:
 
 
 def with_doubt_resolved(world: World, traced: Traced) -> Evacuation:
-    """Nova's own stop looks the same for a guest that shut itself down, and one that a reboot took."""
-    evacuation, trace = traced.evacuation, traced.trace
-    if not evacuation.may_have_run or evacuation.requests.attempt:  # after which a stop may be our own
+    """Where the guest's state does not show whether it should run, its actions may."""
+    evacuation, trace, guest = traced.evacuation, traced.trace, traced.guest
+    if evacuation.requests.attempt or evacuation.wants_running:  # after an attempt, a stop may be our own
         return evacuation
-    if trace.stopped_by_a_user:
-        return replace(evacuation, may_have_run=False)
+    age = trace.stopped_by_nova_age
+    if guest.vm_state == "error" and any(each.stage is not Stage.FINISHED for each in trace.requests[-1:]):
+        was_stopped = trace.stopped_by_a_user or age is not None  # before a failed evacuation left it so
+        return evacuation if was_stopped else replace(evacuation, wants_running=True, may_have_run=False)
+    if not evacuation.may_have_run:
+        return evacuation
+    if trace.stopped_by_a_user or guest.vm_state != "stopped":
+        runs = guest.vm_state == "active" and not trace.stopped_by_a_user
+        return replace(evacuation, wants_running=runs, may_have_run=False)
+    # Nova's own stop looks the same for a guest that shut itself down, and one that a reboot took.
     host = world.records.hosts[evacuation.source]
-    rebooted_at, age = world.evidence.boot_ended_at(host.name, host.boot_id), trace.stopped_by_nova_age
-    if rebooted_at is None or traced.guest.vm_state != "stopped":
+    rebooted_at = world.evidence.boot_ended_at(host.name, host.boot_id)
+    if rebooted_at is None:
         return evacuation
     # Two spans are compared, each by its own clock.
     ran = age is not None and age <= traced.answer.answered_at - rebooted_at + KEY_LINGERS_SECONDS

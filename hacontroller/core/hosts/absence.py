@@ -20,7 +20,7 @@ from hacontroller.core.model.states import GuestState, HostState, IncidentState
 from hacontroller.core.safety import signs
 from hacontroller.core.safety.off_proof import OffProof, prove_off
 from hacontroller.core.safety.power_off import Cut, may_cut_power
-from hacontroller.core.safety.power_on import Boot, may_power_on, quarantine
+from hacontroller.core.safety.power_on import Boot, is_where_we_left_it, may_power_on, quarantine
 from hacontroller.core.world import Step, Steps, Wait, World
 
 _POWER_ON_AGAIN_SECONDS = 300
@@ -136,6 +136,9 @@ def _let_back(world: World, host: Host, incident: Incident) -> Steps:
     if not isinstance(wait, Wait):
         reason = Reason("powering-on", "Nothing that the host could harm is left. Powering on.")
         yield replace(readmission.begin(world, host, reason, Phase.POWER_ON), call=wait)
+    elif wait.code in (reasons.MOVED_ALREADY, reasons.GUEST_UNREAD):
+        yield from _check_guests_left(world, incident)
+        yield from world.explain(host, replace(wait, message=f"The host stays off. {wait.message}"))
     elif wait.code == reasons.QUARANTINED and not incident.is_open:
         yield world.move(host, HostState.QUARANTINED, wait)
     else:
@@ -143,6 +146,16 @@ def _let_back(world: World, host: Host, incident: Incident) -> Steps:
         yield from world.explain(
             host, replace(wait, message=f"The host stays off. {wait.message}", alert=alert)
         )
+
+
+def _check_guests_left(world: World, incident: Incident) -> Steps:
+    """All at once. The pre-flight check then tracks the request of any that someone else has moved."""
+    for evacuation in world.records.evacuations_of(incident.id):
+        wait = is_where_we_left_it(world, evacuation)
+        if wait and wait.needs:
+            yield from world.ask(wait.needs, every=2)
+        elif wait and wait.code == reasons.MOVED_ALREADY and evacuation.state is not GuestState.PENDING:
+            yield world.move(evacuation, GuestState.PENDING, wait)
 
 
 def quarantined(world: World, host: Host) -> Steps:

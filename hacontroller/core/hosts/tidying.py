@@ -1,6 +1,7 @@
 """What a returning host still has: guests that did not move, and capacity held for those that did."""
 
 from collections.abc import Collection
+from dataclasses import replace
 
 from hacontroller.core.calls.reads import ListConsumers, ReadHistory
 from hacontroller.core.calls.writes import SetAllocation
@@ -32,11 +33,12 @@ def note_running_guests(world: World, host: Host, after: float) -> Steps:
 
 
 def doubt_started_guests(world: World, host: Host) -> Steps:
-    """Another boot, or the restart of nova-compute that is to come, stops those that we started."""
+    """Another boot, or the restart of nova-compute that is to come, stops all that were started."""
     for record in world.records.evacuations_of(host.incident or ""):
-        started = record.state is GuestState.DONE and record.destination is None and record.wants_running
-        if started and not guests.is_tracked(world, record.guest):
-            yield world.move(record, GuestState.STAYING, Reason("staying", f"{host.name} starts anew."))
+        stayed = record.state is GuestState.DONE and record.destination is None
+        if stayed and not guests.is_tracked(world, record.guest):
+            doubted = replace(record, may_have_run=not (record.wants_running or record.requests.attempt))
+            yield world.move(doubted, GuestState.STAYING, Reason("staying", f"{host.name} starts anew."))
 
 
 def tidy(world: World, host: Host, service: Service, after: float) -> Steps:
@@ -61,8 +63,7 @@ def _to_start(world: World, host: Host, guest: Guest) -> Steps:
     key = evacuation_key(incident.id, guest.id)
     record = world.records.by_key.get(key)
     if not world.records.has(key):
-        if guest.vm_state in ("active", "stopped") or host.absence.since is not None:
-            yield from guests.open_record(world, incident, guest, GuestState.STAYING)
+        yield from guests.open_record(world, incident, guest, GuestState.STAYING)
     elif isinstance(record, Evacuation) and record.state in _GIVEN_UP and not record.leave_alone:
         yield world.move(record, GuestState.STAYING, Reason("staying", f"{host.name} is back."))
 

@@ -31,7 +31,14 @@ def watch_hosts(world: World) -> Steps:
     for name in reports.services if reports and evidence.news is None else ():
         if not records.has(host_key(name)):
             yield world.move(Host(name=name), HostState.UNWATCHED, _NEVER_SEEN)
-    yield from world.each(_worth_a_look(world), lambda world, host: _STEP[host.state](world, host))
+    yield from world.each(_worth_a_look(world), _watch)
+
+
+def _watch(world: World, host: Host) -> Iterable[Step]:
+    boot_id = world.evidence.beating.get(host.name)
+    if boot_id and host.boot_id not in ("", boot_id) and not host.has_rebooted:
+        return [world.amend(replace(host, has_rebooted=True))]
+    return _STEP[host.state](world, host)
 
 
 def note_aggregates(world: World) -> Steps:
@@ -171,9 +178,6 @@ def _in_maintenance(world: World, host: Host) -> Steps:
     evidence, readmit = world.evidence, f"`hacontroller host readmit {host.name}`"
     boot_id = evidence.beating.get(host.name)
     rebooted = signs.has_another_boot(world, host)
-    if rebooted and not host.has_rebooted:
-        yield world.amend(replace(host, has_rebooted=True))
-        return
     down_since = (
         evidence.beating_since[host.name] if rebooted else None if boot_id else _quiet_since(world, host)
     )
@@ -230,7 +234,7 @@ def _greet(world: World, host: Host, reason: Reason) -> Step:
     if host.absence.since is not None:
         return readmission.begin(world, host, Reason("back", reason.message))
     if host.boot_id and world.evidence.beating[host.name] not in ("", host.boot_id):
-        return readmission.begin(world, replace(host, has_rebooted=True), readmission.REBOOTED)
+        return readmission.begin(world, host, readmission.REBOOTED)
     return readmission.become_up(world, host, reason)
 
 

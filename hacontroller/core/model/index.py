@@ -85,6 +85,11 @@ class Records:
     def still_queued(self, evacuation: Evacuation) -> Iterator[Abandoned]:
         return (each for each in evacuation.requests.abandoned if each.queued and self.is_current(each))
 
+    def queued_for(self, guest: str) -> Iterator[Abandoned]:
+        """From any of its incidents."""
+        records = (each for each in self.with_abandoned.values() if each.guest == guest)
+        return (request for record in records for request in self.still_queued(record))
+
     def queued_on(self, host: str) -> list[tuple[Evacuation, Abandoned]]:
         """The stale requests that this host would act on if it booted."""
         return [

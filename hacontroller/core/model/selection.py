@@ -57,7 +57,7 @@ def _why_untagged(policy: Policy, guest: Guest, image: Image | None) -> str | No
 def storage_of(policy: Policy, aggregates: Iterable[Aggregate]) -> Storage:
     """Where overrides disagree the safest wins, and one that makes no sense keeps the guests in place."""
     by_name = {storage.value: storage for storage in Storage}
-    words = [a.metadata[_STORAGE_KEY] for a in aggregates if _STORAGE_KEY in a.metadata]
+    words = [word for a in aggregates for key, word in a.metadata.items() if key.casefold() == _STORAGE_KEY]
     chosen = [by_name.get(word.strip().casefold(), Storage.LOCAL) for word in words]
     return min(chosen, key=_SAFEST_FIRST.index, default=policy.ephemeral_storage)
 

@@ -69,8 +69,8 @@ def _enable_one(world: World, waiting: list[Evacuation], spares: dict[str, Permi
         fitting = [
             name for name in spares if name in capacity.free and times_it_fits(needs, capacity.free[name])
         ]
-        refused = capacity.has_place(needs)  # by a filter, such as a zone's, which Placement does not show
-        if refused:
+        # A filter, such as a zone's, may be the cause. Placement does not show that.
+        if capacity.has_place(needs) or evacuation.retry.not_before:
             fitting = [name for name in fitting if _may_pass_the_filter(world, evacuation, name)]
         if fitting:
             spare = max(fitting, key=lambda name: _kinship(world, name, evacuation.source))

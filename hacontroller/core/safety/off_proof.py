@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum
 
-from hacontroller.core.calls.reads import Probe, ReadPower
+from hacontroller.core.calls.reads import Probe, ReadPower, Survey
 from hacontroller.core.evidence.power import OffRun
 from hacontroller.core.model.facts import Power
 from hacontroller.core.model.host import Host, Verb
@@ -159,7 +159,8 @@ def off_run(world: World, host: Host) -> OffRun | None:
 
 
 def steady_seconds(world: World, host: Host, run: OffRun) -> float:
-    in_doubt = run.doubted_at >= signs.off_since(world, host)
+    failed_its_check = not run.caused and world.evidence.fell_short(Survey, host.name)
+    in_doubt = failed_its_check or run.doubted_at >= signs.off_since(world, host)
     return OFF_STEADY_AFTER_DOUBT_SECONDS if in_doubt else OFF_STEADY_SECONDS
 
 

@@ -78,7 +78,7 @@ def it_has_only_just_come_on(world: World, host: Host) -> Wait | None:
         return None
     listing = evidence.read(ListGuests, host.name, max_age=HOST_CONTENTS_AGE)
     if listing is None:
-        return _guests_unknown(world, host)
+        return power_on.guests_unknown(world, host.name)
     if any(not (guest.task_state or "").startswith("rebuild") for guest in listing.value):
         return Wait(IN_SERVICE, "The host has been up for a while, and has guests.")
     return None
@@ -94,7 +94,7 @@ def no_guest_runs_on_it(world: World, host: Host) -> Wait | None:
     booted_at = world.evidence.beating_since.get(host.name, 0)
     listing = world.evidence.read(ListGuests, host.name, max_age=HOST_CONTENTS_AGE, after=booted_at)
     if listing is None:
-        return _guests_unknown(world, host)
+        return power_on.guests_unknown(world, host.name)
     for guest in listing.value:
         runs = world.evidence.read(AskHypervisor, guest.id, max_age=HOST_CONTENTS_AGE, after=booted_at)
         if runs is None:
@@ -102,12 +102,6 @@ def no_guest_runs_on_it(world: World, host: Host) -> Wait | None:
         if runs.value:
             return Wait("guest-runs", f"{guest.name} runs on it.", alert=True)
     return None
-
-
-def _guests_unknown(world: World, host: Host) -> Wait:
-    if service := signs.service_of(world, host.name):
-        return unknown(world, ListGuests(host.name, service), "guests-unread", f"The guests of {host.name}")
-    return NOVA_UNREAD
 
 
 CUT_POWER: Gate[Host] = Gate(

@@ -4,13 +4,15 @@ from enum import Enum
 
 from hacontroller.core.calls.reads import (
     FindUnansweredStart,
+    ListGuests,
     ListOpenEvacuations,
     Peek,
     ReadHistory,
     ReadPower,
+    ReadTrace,
 )
 from hacontroller.core.calls.writes import PowerOn, SetService
-from hacontroller.core.model.evacuation import EVACUATIONS
+from hacontroller.core.model.evacuation import EVACUATIONS, Evacuation
 from hacontroller.core.model.facts import ServiceSettings
 from hacontroller.core.model.host import Host, Verb
 from hacontroller.core.model.margins import (
@@ -19,13 +21,16 @@ from hacontroller.core.model.margins import (
     HOST_CONTENTS_AGE,
     NOVA_DOWN_SECONDS,
     QUEUE_AGE,
+    SERVICES_AGE,
 )
 from hacontroller.core.model.policy import Readmit
-from hacontroller.core.model.reasons import EVACUATIONS_OPEN, QUARANTINED
+from hacontroller.core.model.reasons import EVACUATIONS_OPEN, GUEST_UNREAD, MOVED_ALREADY, QUARANTINED
 from hacontroller.core.model.records import PAUSE_KEY, incident_key
-from hacontroller.core.model.states import HostState
+from hacontroller.core.model.states import IN_FLIGHT, GuestState, HostState
 from hacontroller.core.safety import death, holds, queues, signs
+from hacontroller.core.safety import traced as guests
 from hacontroller.core.safety.gate import NOVA_UNREAD, Gate, Rule, unknown
+from hacontroller.core.safety.traced import Traced
 from hacontroller.core.world import Permitted, Wait, World
 
 ENABLED = ServiceSettings(forced_down=False, disabled=False, disabled_reason="")
@@ -52,6 +57,42 @@ def no_guest_is_moving(world: World, host: Host) -> Wait | None:
     return None
 
 
+def nobody_else_moves_a_guest(world: World, host: Host) -> Wait | None:
+    """An admin may evacuate a guest that we left where it was. Its record must show that first."""
+    for evacuation in world.records.evacuations_of(host.incident or ""):
+        if wait := is_where_we_left_it(world, evacuation):
+            return wait
+    return None
+
+
+def is_where_we_left_it(world: World, evacuation: Evacuation) -> Wait | None:
+    if evacuation.destination or evacuation.state in (*IN_FLIGHT, GuestState.DONE):
+        return None
+    listing = world.evidence.read(ListGuests, evacuation.source, max_age=SERVICES_AGE)
+    if listing is None:
+        return guests_unknown(world, evacuation.source)
+    listed = next((guest for guest in listing.value if guest.id == evacuation.guest), None)
+    if listed and listed.vm_state != "error" and not listed.task_state:
+        return None
+    answer = world.evidence.read(ReadTrace, evacuation.guest, max_age=HOST_CONTENTS_AGE)
+    if answer is None:
+        return unknown(world, guests.trace_of(evacuation), GUEST_UNREAD, evacuation.subject)
+    guest = answer.value.guest
+    if guest is None or not guest.host:
+        return None
+    if guest.host != evacuation.source or guests.no_request_is_under_way(
+        world, Traced(evacuation, answer, guest)
+    ):
+        return Wait(MOVED_ALREADY, f"Someone else is moving {evacuation.subject}.")
+    return None
+
+
+def guests_unknown(world: World, name: str) -> Wait:
+    if service := signs.service_of(world, name):
+        return unknown(world, ListGuests(name, service), "guests-unread", f"The guests of {name}")
+    return NOVA_UNREAD
+
+
 def guests_records_are_readable(world: World, host: Host) -> Wait | None:
     if any(key.startswith(EVACUATIONS) for key in world.records.unreadable):
         message = "A guest's record cannot be read, and the host's boot could harm that guest."
@@ -62,7 +103,9 @@ def guests_records_are_readable(world: World, host: Host) -> Wait | None:
 def harm(world: World, host: Host) -> Wait | None:
     """One stale rebuild breaks a guest, which can be repaired. Two, or an owner's start, run it twice."""
     for evacuation, request in world.records.queued_on(host.name):
-        if not request.request or any(r.host != host.name for r in world.records.still_queued(evacuation)):
+        if not request.request or any(
+            r.host != host.name for r in world.records.queued_for(evacuation.guest)
+        ):
             message = f"A request in its queue could run {evacuation.subject} twice. {_purge(world, host)}"
             return Wait("stale-request", message, alert=True)
     return no_guest_is_moving(world, host)
@@ -71,7 +114,7 @@ def harm(world: World, host: Host) -> Wait | None:
 def no_stale_request_is_recorded(world: World, host: Host) -> Wait | None:
     if stale := world.records.queued_on(host.name):
         message = f"Its queue holds a request that would harm {stale[0][0].subject}. {_purge(world, host)}"
-        return Wait("stale-request", message, alert=not world.evidence.can_recall)
+        return Wait("stale-request", message, alert=not queues.is_readable(world, host))
     return None
 
 
@@ -89,7 +132,7 @@ def no_start_is_hidden(world: World, host: Host) -> Wait | None:
     for evacuation, has_one in queues.unchecked_guests(world, host):
         if has_one is not False:
             read = FindUnansweredStart(evacuation.guest)
-            return unknown(world, read, "guest-unread", f"The actions of {evacuation.subject}")
+            return unknown(world, read, GUEST_UNREAD, f"The actions of {evacuation.subject}")
     return None
 
 
@@ -113,7 +156,7 @@ def _look_at_queue(world: World, host: Host, max_age: float) -> Wait | None:
     for message in queue.value.messages:
         stale = queues.is_stale(world, host, message)
         if stale is None:
-            return unknown(world, ReadHistory(message.guest), "guest-unread", f"Guest {message.guest}")
+            return unknown(world, ReadHistory(message.guest), GUEST_UNREAD, f"Guest {message.guest}")
         if stale:
             return Wait("recalling", "The stale requests in its queue are being recalled.")
     if queue.value.consumers:
@@ -124,10 +167,11 @@ def _look_at_queue(world: World, host: Host, max_age: float) -> Wait | None:
 
 
 def _purge(world: World, host: Host) -> str:
-    if world.evidence.can_recall:
+    if queues.is_readable(world, host):
         return "Waiting to recall it."
+    verb = "Fix" if world.evidence.can_recall else "Set"
     return (
-        f"Set transport_url, or purge the queue compute.{host.name} and run "
+        f"{verb} transport_url, or purge the queue compute.{host.name} and run "
         f"`hacontroller host readmit --queue-purged {host.name}`."
     )
 
@@ -213,6 +257,7 @@ POWER_ON: Gate[Host] = Gate(
     Rule(4, holds.journal_is_complete, only=(Boot.READMISSION,)),
     Rule(4, holds.nova_lists_it, unless=(Boot.PACEMAKER,)),
     Rule(4, holds.nova_shows_our_mark, unless=(Boot.PACEMAKER,)),
+    Rule(1, nobody_else_moves_a_guest, only=(Boot.READMISSION,)),
     Rule(1, queue_was_just_read, only=(Boot.READMISSION,)),
 )
 

@@ -15,6 +15,10 @@ from hacontroller.core.world import World
 REBUILD = "rebuild_instance"
 
 
+def is_readable(world: World, host: Host) -> bool:
+    return world.evidence.can_recall and not world.evidence.trouble(Peek, host.name)
+
+
 def moved_guests(world: World, host: Host) -> list[Evacuation]:
     """Those that have left it, once no more are on their way."""
     evacuations = world.records.evacuations_of(host.incident or "")
@@ -30,7 +34,7 @@ def emptied_at(world: World, host: Host) -> float:
 
 def unchecked_guests(world: World, host: Host) -> Iterator[tuple[Evacuation, bool | None]]:
     """For a queue that we cannot read: each guest with no start on record, and whether Nova shows one."""
-    for each in () if world.evidence.can_recall else moved_guests(world, host):
+    for each in () if is_readable(world, host) else moved_guests(world, host):
         on_record = (r for r in each.requests.abandoned if r.host == host.name and not r.request)
         if not any(map(world.records.is_current, on_record)):
             after = world.evidence.moment(each.since)

@@ -123,13 +123,13 @@ def may_hide_a_start(request: Request) -> Wait | None:
 def no_request_is_under_way(world: World, traced: Traced) -> Wait | None:
     """Nova takes a second request without complaint, and the guest then runs twice."""
     guest, requests = traced.guest, traced.requests
-    if not requests or requests[-1].destination == guest.host:
+    if not requests or requests[-1].stage is Stage.FINISHED or requests[-1].destination == guest.host:
         return None
     # A request that has been scheduled stays unfinished for ever if its host dies, and then holds nothing.
     is_busy = traced.is_rebuilding or bool(traced.trace.allocated_on - {guest.host})
     for request in requests:
         unfinished = request.stage in UNPLACED or (request.stage in _PLACED and is_busy)
-        if unfinished or (guest.vm_state == "error" and may_hide_a_start(request)):
+        if unfinished or (request.destination != guest.host and may_hide_a_start(request)):
             message = f"Request {request.id} is under way already, so that one is tracked."
             return Wait(reasons.REQUEST_UNDER_WAY, message)
     return None
@@ -170,13 +170,12 @@ def is_not_migrating(world: World, traced: Traced) -> Wait | None:
 
 def no_old_request_may_wake(world: World, traced: Traced) -> Wait | None:
     """A host that boots reads its queue, and would rebuild the guest beside whatever we do."""
-    for record in world.records.with_abandoned.values():  # of its earlier incidents too
-        for old in world.records.still_queued(record) if record.guest == traced.guest.id else ():
-            if old.request and old.host != traced.guest.host:
-                proof = prove_still_off(world, old.host)
-                if isinstance(proof, Wait):
-                    message = (
-                        f"{old.host} holds an old request for the guest, and may be running. {proof.message}"
-                    )
-                    return Wait("old-request", message, proof.alert, proof.needs, proof.brief)
+    for old in world.records.queued_for(traced.guest.id):
+        if old.request and old.host != traced.guest.host:
+            proof = prove_still_off(world, old.host)
+            if isinstance(proof, Wait):
+                message = (
+                    f"{old.host} holds an old request for the guest, and may be running. {proof.message}"
+                )
+                return Wait("old-request", message, proof.alert, proof.needs, proof.brief)
     return None
