@@ -105,7 +105,10 @@ def _repair(world: World, evacuation: Evacuation) -> Steps:
     if guest is None:
         yield world.move(evacuation, GuestState.DONE, Reason("deleted", "Its owner has deleted it."))
         return
-    traced, host = Traced(evacuation, answer, guest), world.records.hosts.get(guest.host)
+    traced, host = (
+        Traced(guests.with_all_known(world, evacuation), answer, guest),
+        world.records.hosts.get(guest.host),
+    )
     if _is_a_second_copy(world, traced):
         yield from _stop_the_second_copy(world, traced)
     elif host and (passed_on := landing.pass_on(world, evacuation, host)):

@@ -128,7 +128,8 @@ def no_request_is_under_way(world: World, traced: Traced) -> Wait | None:
     # A request that has been scheduled stays unfinished for ever if its host dies, and then holds nothing.
     is_busy = traced.is_rebuilding or bool(traced.trace.allocated_on - {guest.host})
     for request in requests:
-        unfinished = request.stage in UNPLACED or (request.stage in _PLACED and is_busy)
+        placed = request.stage in _PLACED and "NoValidHost" not in request.error
+        unfinished = request.stage in UNPLACED or (placed and is_busy)
         if unfinished or (request.destination != guest.host and may_hide_a_start(request)):
             message = f"Request {request.id} is under way already, so that one is tracked."
             return Wait(reasons.REQUEST_UNDER_WAY, message)
