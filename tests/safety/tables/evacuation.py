@@ -1,5 +1,5 @@
 from hacontroller.core.calls.writes import Evacuate, HardReboot, MarkDown, SetAllocation, Start
-from hacontroller.core.model.facts import Aggregate, Migration, Stage
+from hacontroller.core.model.facts import Aggregate, Migration, Request, Stage
 from hacontroller.core.model.policy import Storage
 from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.safety import evacuation as gates
@@ -189,6 +189,10 @@ EVACUATE = Table(
                 requested(Stage.REBUILDING, OTHER), IS_REBUILDING),
             row("E V", "request-under-way", "One failed late.",
                 requested(Stage.FAILED, OTHER), trace(vm_state="error")),
+            row("E V", "request-under-way", "One failed late, and an admin has reset the guest's state.",
+                requested(Stage.FAILED, OTHER)),
+            row(". .", OPENS, "One failed late, and a later one finished.",
+                trace(requests=(Request("req-0", Stage.FAILED, OTHER), Request("req-1", Stage.FINISHED)))),
             row("E V", "request-under-way", "One failed late, and a later one found no host.",
                 LATE_FAILURE_THEN_NO_HOST, trace(vm_state="error")),
             row(". .", OPENS, "One failed early.",

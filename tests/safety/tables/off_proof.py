@@ -1,3 +1,4 @@
+from hacontroller.core.calls.reads import Survey
 from hacontroller.core.calls.writes import PowerOff
 from hacontroller.core.model.facts import Power, PowerReading
 from hacontroller.core.model.host import Signal, Verb
@@ -51,6 +52,7 @@ UNPROVEN = host(proven_levels=())
 READS_OFF = called(POWER, {4: OFF, 1: OFF})
 IS_MUTE = called(POWER, {4: MUTE})
 POWER_OFF = PowerOff(HOST, device_of(HOST))
+FAILED_ITS_CHECK = called(Survey(HOST, device_of(HOST)), {150: (MUTE,)})
 WE_CUT_IT = host(state=HostState.FENCING), called(POWER_OFF, {22: OFF})
 OUTLET_ON, OUTLET_OFF = PowerReading(Power.ON, "outlet"), PowerReading(Power.OFF, "outlet")
 REPORTED_UNTIL_60 = host(reports=reporting(until=60)), OTHERS_WERE_LATE
@@ -125,6 +127,10 @@ PROVE_OFF = Table(
                 called(POWER, {13: OFF, 6: MUTE, 1: OFF})),
             row(". . . . . - . .", OPENS, "It said on, and then off for 11 s.",
                 called(POWER, {14: ON, 12: OFF, 1: OFF})),
+            row("D F U . O - . .", "off-unconfirmed", "It failed its last check, and has said off for 9 s.",
+                FAILED_ITS_CHECK, called(POWER, {10: OFF, 1: OFF})),
+            row(". . . . . - . .", OPENS, "It failed its last check, and has said off for 11 s.",
+                FAILED_ITS_CHECK, called(POWER, {12: OFF, 1: OFF})),
             row("- - - - - - H -", "power-unread", "No leader has taken the word yet.",
                 host(taken_at=None), called(POWER, {})),
             row("- - - - - P - -", "device-silent", "Pacemaker vouches for a host that has a device.",

@@ -215,6 +215,8 @@ CUT_POWER = Table(
                 host(beats={LONG_AGO: None, 120: "boot-2"}), called(GUESTS, {5: (WEB,)})),
             row("- . . A -", "in-service", "It has no agent, reported before we looked, and has a guest.",
                 key_went(100), host(reports=reporting()), leader(gap_ended=50), called(GUESTS, {5: (WEB,)})),
+            row("- . . . -", OPENS, "It has no agent, last reported before it was fenced, and has a guest.",
+                key_went(100), host(reports=reporting(until=106)), called(GUESTS, {5: (WEB,)})),
             row("- - . . .", OPENS, "Its only guest is being rebuilt elsewhere.",
                 UP_BEFORE_WE_LOOKED, called(GUESTS, {5: (BEING_REBUILT,)})),
             row("- - . A -", "guests-unread", "Its guests were never listed.", UP_BEFORE_WE_LOOKED),

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from hacontroller.core.calls.reads import FindUnansweredStart, Peek, ReadHistory
+from hacontroller.core.calls.reads import FindUnansweredStart, ListGuests, Peek, ReadHistory, ReadTrace
 from hacontroller.core.calls.writes import Recall
 from hacontroller.core.model.facts import Message, Queue, Request, ServiceSettings, Stage, Trace
 from hacontroller.core.model.host import Phase, Readmission, Verb
@@ -34,6 +34,7 @@ from tests.safety.cast import (
     PAUSED,
     POWER,
     RETURNING,
+    SERVICE,
     WEB,
     WITH_GUEST,
     another_guest,
@@ -71,6 +72,10 @@ STALE_REQUEST = IS_ABSENT, another_guest(GuestState.DONE, "compute3", left_with(
 READMIT, PURGED = ordered(Verb.READMIT), ordered(Verb.READMIT, queue_purged=True)
 GUEST_HAS_LEFT = OPEN_INCIDENT, WITH_GUEST, evacuation(state=GuestState.DONE, destination=OTHER)
 UNCHECKED, FIND_START = (GUEST_HAS_LEFT, leader(can_recall=False)), FindUnansweredStart(GUEST)
+GUESTS, TRACE = ListGuests(HOST, SERVICE), ReadTrace(GUEST, ())
+LEFT_THERE = WITH_GUEST, evacuation(state=GuestState.SKIPPED)
+UNLISTED = LEFT_THERE, called(GUESTS, {3: ()})
+IN_ERROR = LEFT_THERE, called(GUESTS, {3: (replace(WEB, vm_state="error"),)})
 SPARE = service_is(ServiceSettings(False, True, "spare")), called(OPEN_EVACUATIONS, {3: ()})
 OLD_MARK = ServiceSettings(False, True, "hacontroller: it fails rebuilds: no space left")
 RECORDS_LOST = host(service_before=None)
@@ -152,6 +157,8 @@ POWER_ON = Table(
             row("B . .", "guest-unread", "They show a start that is not on record yet.",
                 UNCHECKED, called(FIND_START, {5: True})),
             row(". . .", OPENS, "They show none.", UNCHECKED, called(FIND_START, {5: False})),
+            row("B . .", "guest-unread", "The queue fails to be read, and its purge covers no later start.",
+                GUEST_HAS_LEFT, called(QUEUE, {3: FAILED}), PURGED),
             row(". . .", OPENS, "The queue can be read instead.", GUEST_HAS_LEFT),
         ],
         "readmission_is_wanted": [
@@ -214,6 +221,22 @@ POWER_ON = Table(
             row("B R .", "mark-missing", "Someone has marked it up.", service_is(ENABLED)),
             row("B R .", "mark-missing", "Someone else has forced it down.", service_is(FORCED_DOWN)),
             row("B R .", "mark-missing", "The mark is another incident's.", service_is(MARKED_EARLIER)),
+        ],
+        "nobody_else_moves_a_guest": [
+            row(". . .", OPENS, "The guest that we left is there, and at rest.",
+                LEFT_THERE, called(GUESTS, {8: (WEB,)})),
+            row("B . .", "guests-unread", "That list is 9 s old.", LEFT_THERE, called(GUESTS, {9: (WEB,)})),
+            row("B . .", "guests-unread", "Its guests were never listed.", LEFT_THERE),
+            row("B . .", "guest-unread", "The guest is not listed, and was not read.", UNLISTED),
+            row("B . .", "moved-already", "It is on another host.", UNLISTED, called(TRACE, {2: MOVED_ON})),
+            row(". . .", OPENS, "It is deleted.", UNLISTED, called(TRACE, {15: DELETED})),
+            row("B . .", "guest-unread", "That reading is 16 s old.", UNLISTED, called(TRACE, {16: DELETED})),
+            row("B . .", "moved-already", "It has a task, and an admin's request is queued.",
+                LEFT_THERE, called(GUESTS, {3: (replace(WEB, task_state="rebuilding"),)}),
+                called(TRACE, {2: replace(STILL_HERE, requests=(Request("req-1", Stage.QUEUED, None),))})),
+            row("B . .", "moved-already", "It is in ERROR, and an admin's request failed late.", IN_ERROR,
+                called(TRACE, {2: replace(STILL_HERE, requests=(Request("req-1", Stage.FAILED, OTHER),))})),
+            row(". . .", OPENS, "It is in ERROR, with no request.", IN_ERROR, called(TRACE, {2: STILL_HERE})),
         ],
         "queue_was_just_read": [
             row("B . .", "queue-unread", "The last look is 31 s old.", called(QUEUE, {31: EMPTY})),
