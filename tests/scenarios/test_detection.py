@@ -298,3 +298,15 @@ def test_a_disabled_host_with_no_agent_that_dies_raises_an_alert_only_if_it_has_
     go_off(watch(sim))
     sim.run(150)
     assert alert(host(sim)) == "down-unwatched" * guests
+
+
+@pytest.mark.parametrize("seconds", [5, 15])
+def test_disabling_a_dead_nova_compute_is_no_report_so_the_host_keeps_its_power_when_its_agent_dies(seconds):
+    sim = quick_cloud()
+    suffer(sim, Trouble.NOVA_DEAD)
+    sim.run(200)
+    sim.nova.set_service("compute1", down=False, disabled=True, reason="nova-compute is broken")
+    sim.run(seconds)
+    suffer(sim, Trouble.AGENT_DEAD)
+    sim.run(90)
+    assert (sim.referee.powered_off, alert(host(sim))) == ([], "nova-compute-lost")

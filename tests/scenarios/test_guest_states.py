@@ -221,3 +221,17 @@ def test_an_owners_rebuild_in_the_dead_hosts_queue_keeps_that_host_off():
     sim.nova.guests["guest-1"].task_state = "rebuilding"
     recover(sim)
     assert stays_off(sim) == "stale-request"
+
+
+def test_a_held_guest_is_started_on_its_host_when_that_comes_back(monkeypatch):
+    def refuse(*_):
+        raise Refused(403, "Policy doesn't allow reset_state")
+
+    monkeypatch.setattr(SimCloud, "reset_state", refuse)
+    sim = unwatched_cloud(readmit_mode=Readmit.MANUAL)
+    sim.nova.guests["guest-1"].vm_state = "resized"
+    go_off(watch(sim))
+    assert alert(guest_becomes(sim, "held")) == "not-prepared"
+    sim.machines["compute1"].power_on()
+    recover(sim)
+    assert (runs_on(sim), alert(evacuation(sim))) == (["compute1"], "")

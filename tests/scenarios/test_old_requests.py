@@ -5,12 +5,14 @@ from functools import partial
 from hacontroller.core.model.policy import Readmit
 from hacontroller.core.orders import host_verbs
 from hacontroller.sim.machines import Trouble
+from hacontroller.sim.reads import Read
 from tests.scenarios.scenes import (
     come_back,
     dies_as_the_calls_go_out,
     double_failure,
     go_off,
     guest_becomes,
+    host_becomes,
     order,
     others,
     quick_cloud,
@@ -137,3 +139,18 @@ def test_a_purged_queue_is_no_excuse_for_a_start_that_an_owner_asks_for_afterwar
     sim.nova.computes["compute1"].purge_queue()
     order(sim, partial(host_verbs.readmit, queue_purged=True))
     come_back(sim)
+
+
+def test_a_purge_of_a_queue_that_cannot_be_read_is_no_excuse_for_an_owners_later_reboot():
+    sim = quick_cloud()
+    sim.reads.failing.add(Read.BROKER)
+    sim.operator.pause()
+    go_off(sim)
+    host_becomes(sim, "fenced")
+    order(sim, partial(host_verbs.readmit, queue_purged=True))
+    sim.run(10)
+    sim.referee.ambushes["sent"] = [lambda: sim.nova.hard_reboot("guest-1")]
+    sim.operator.resume()
+    recover(sim)
+    assert stays_off(sim) in ("stale-request", "queue-unread")
+    assert runs_on(sim) == ["compute2"]

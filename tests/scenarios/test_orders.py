@@ -1,8 +1,10 @@
 """The operator's verbs, given while a controller runs and while none does."""
 
+import pytest
+
 from hacontroller.core.model.policy import Readmit
 from hacontroller.core.orders import host_verbs
-from hacontroller.sim.machines import Bmc
+from hacontroller.sim.machines import Bmc, Trouble
 from tests.scenarios.scenes import (
     alert,
     codes,
@@ -157,6 +159,18 @@ def test_a_forgotten_host_is_not_powered_on_and_raises_no_alert():
     sim.start_controller()
     assert stays_off(sim) == ""
     assert host(sim)["state"] == "unwatched"
+
+
+@pytest.mark.parametrize(("guests", "expected"), [(0, ""), (1, "down-unwatched")])
+def test_a_forgotten_host_that_goes_down_has_an_alert_if_it_has_guests(guests, expected):
+    sim = quick_cloud(guests)
+    sim.machines["compute1"].suffer(Trouble.AGENT_STOPPED)
+    host_becomes(sim, "departed")
+    order(sim, host_verbs.forget)
+    sim.run(10)
+    go_off(sim)
+    sim.run(120)
+    assert (host(sim)["state"], alert(host(sim)), sim.referee.calls) == ("unwatched", expected, {})
 
 
 def test_a_quarantined_host_that_is_readmitted_and_cannot_be_read_keeps_an_alert():

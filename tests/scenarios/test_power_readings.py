@@ -96,6 +96,18 @@ def test_a_bmc_that_says_off_for_nine_seconds_around_its_own_reset_fences_nobody
     assert is_left_alone(sim)
 
 
+def test_a_bmc_that_failed_its_last_check_and_then_says_off_for_nine_seconds_fences_nobody(monkeypatch):
+    sim = cloud(guests=1, silence_seconds=300, device_check_seconds=60)
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    wait(sim, lambda: alert(host(sim)) == "device-fails")
+    sim.machines["compute1"].bmc = Bmc.WORKS
+    suffer(sim, Trouble.CUT_OFF)
+    script_the_bmc(monkeypatch, sim, lambda at: Power.OFF if at < 9 else Power.ON)
+    sim.run(60)
+    assert "off-unconfirmed" in codes(host(sim))
+    assert is_left_alone(sim)
+
+
 def test_a_bmc_that_keeps_flickering_between_on_and_off_fences_nobody(monkeypatch):
     sim = cut_off_but_never_powered_off()
     script_the_bmc(monkeypatch, sim, lambda at: Power.OFF if at % 3 < 1.4 else Power.ON)

@@ -29,11 +29,12 @@ def test_the_record_of_a_guest_that_the_scheduler_keeps_refusing_stops_growing()
 
 
 def transactions_from_now_on(sim):
-    """Each as its number of keys, and its bytes."""
+    """Each as its number of keys, written or only relied on, and its bytes."""
     seen, check = [], sim.etcd.check_limits
 
     def note(writes, comparisons):
-        seen.append((len(writes), sum(len(value or b"") for value in writes.values())))
+        keys = max(len(writes), comparisons - 1)  # one comparison is of the term
+        seen.append((keys, sum(len(value or b"") for value in writes.values())))
         check(writes, comparisons)
 
     sim.etcd.check_limits = note

@@ -91,6 +91,14 @@ def test_a_disk_is_given_up_only_where_the_operator_chose_that(setting, override
     assert runs_on(sim) == ["compute2"] * moves
 
 
+def test_an_override_is_heeded_in_any_letter_case():
+    sim = unwatched_cloud(ephemeral_storage=Storage.REBUILD)
+    suffer(sim, Trouble.OWN_STORAGE, *sim.machines)
+    add_aggregate(sim, ["compute1"], {"HAController:Ephemeral_Storage": "local"})
+    assert lose_compute1(watch(sim)) == [0]
+    assert alert(evacuation(sim)) == "disk-is-local"
+
+
 def test_an_override_set_just_before_the_failure_is_heeded():
     sim = quick_cloud(ephemeral_storage=Storage.REBUILD)
     suffer(sim, Trouble.OWN_STORAGE, *sim.machines)

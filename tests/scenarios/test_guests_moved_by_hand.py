@@ -1,0 +1,115 @@
+"""An admin evacuates a guest that we left on its host, or had not come to yet."""
+
+from hacontroller.core.model.facts import Landing
+from hacontroller.core.model.policy import Readmit
+from hacontroller.core.orders import host_verbs
+from hacontroller.sim.machines import Bmc, Trouble
+from tests.scenarios.scenes import (
+    alert,
+    come_back,
+    go_off,
+    guest_becomes,
+    order,
+    others,
+    quick_cloud,
+    stays_off,
+    unwatched_cloud,
+    watch,
+)
+from tests.scenarios.stage import calls, evacuation, recover, runs_on, wait
+
+
+def admin_evacuates(sim):
+    sim.nova.evacuate("guest-1", Landing.AS_IT_WAS)
+
+
+def owner_reboots_on_the_dead_host(sim):
+    """That request would start a second copy when the host boots."""
+    go_off(watch(sim))
+    sim.run(1)
+    sim.nova.hard_reboot("guest-1")
+
+
+def left_unselected(can_recall=True, **policy):
+    sim = unwatched_cloud(settle_seconds=10, **policy)
+    sim.can_recall = can_recall
+    sim.nova.guests["guest-1"].metadata = {"HA_Enabled": "False"}
+    owner_reboots_on_the_dead_host(sim)
+    guest_becomes(sim, "skipped")
+    return sim
+
+
+def readmitted_after_a_move_by_hand(sim, seconds):
+    sim.run(100)
+    admin_evacuates(sim)
+    wait(sim, lambda: sim.nova.guests["guest-1"].host != "compute1")
+    sim.run(seconds)
+    order(sim, host_verbs.readmit)
+    return sim
+
+
+def assert_the_host_returns_with_an_empty_queue(sim):
+    wait(sim, lambda: sim.machines["compute1"].powered)
+    assert (sim.nova.computes["compute1"].queue, runs_on(sim)) == ([], ["compute2"])
+    come_back(sim)
+    assert (runs_on(sim), calls(sim)) == (["compute2"], [0])
+
+
+def test_without_transport_url_an_owners_reboot_of_a_guest_that_was_moved_by_hand_keeps_the_source_off():
+    sim = readmitted_after_a_move_by_hand(left_unselected(False, readmit_mode=Readmit.MANUAL), 60)
+    assert (stays_off(sim), runs_on(sim)) == ("stale-request", ["compute2"])
+
+
+def test_an_owners_reboot_is_recalled_though_the_readmit_comes_seconds_after_a_move_by_hand():
+    sim = readmitted_after_a_move_by_hand(left_unselected(readmit_mode=Readmit.MANUAL), 3)
+    assert_the_host_returns_with_an_empty_queue(sim)
+
+
+def test_a_host_is_not_powered_on_while_an_admins_rebuild_of_an_unselected_guest_is_under_way():
+    sim = left_unselected()
+    for machine in others(sim):
+        machine.spawn_seconds = 20
+    sim.run(8)
+    admin_evacuates(sim)
+    assert_the_host_returns_with_an_empty_queue(sim)
+
+
+def test_an_owners_reboot_still_keeps_the_source_off_after_our_attempts_failed_and_an_admins_did_not():
+    sim = unwatched_cloud(readmit_mode=Readmit.MANUAL, max_attempts=1)
+    sim.can_recall, guest = False, sim.nova.guests["guest-1"]
+    guest.fails_spawn = True
+    owner_reboots_on_the_dead_host(sim)
+    assert alert(guest_becomes(sim, "failed")) == "attempts-used"
+    guest.fails_spawn = False
+    readmitted_after_a_move_by_hand(sim, 60)
+    assert (stays_off(sim), runs_on(sim)) == ("stale-request", [guest.host])
+
+
+def test_a_running_guest_that_an_admins_failed_evacuation_left_in_error_ends_running():
+    sim = quick_cloud()
+    sim.machines["compute1"].bmc, guest = Bmc.UNREACHABLE, sim.nova.guests["guest-1"]
+    go_off(sim)
+    sim.run(90)
+    guest.fails_spawn = True
+    admin_evacuates(sim)
+    wait(sim, lambda: guest.vm_state == "error")
+    sim.run(10)
+    guest.fails_spawn = False
+    order(sim, host_verbs.confirm_fenced)
+    recover(sim)
+    assert (guest.vm_state, runs_on(sim), calls(sim)) == ("active", [guest.host], [1])
+
+
+def test_an_admins_request_that_failed_late_counts_though_they_have_reset_the_guest_to_active():
+    sim = quick_cloud()
+    sim.operator.pause()
+    go_off(sim)
+    sim.run(70)
+    sim.machines["compute2"].suffer(Trouble.FAILS_LATE)
+    sim.nova.evacuate("guest-1", Landing.AS_IT_WAS, "compute2")
+    sim.run(20)
+    sim.machines["compute2"].recover_from(Trouble.FAILS_LATE)
+    sim.nova.reset_state("guest-1", to_active=True)
+    sim.operator.resume()
+    stays_off(sim)
+    assert (alert(evacuation(sim)), calls(sim), runs_on(sim)) == ("may-have-started", [0], ["compute2"])

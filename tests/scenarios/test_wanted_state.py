@@ -1,0 +1,94 @@
+"""A reboot or a failed rebuild makes Nova forget that a guest ran. It must not stay down in silence."""
+
+import math
+
+import pytest
+
+from hacontroller.core.orders import host_verbs
+from hacontroller.sim.faults.services import restore_etcd
+from hacontroller.sim.machines import Bmc, Trouble
+from tests.scenarios.scenes import (
+    alert,
+    come_back,
+    go_off,
+    order,
+    quick_cloud,
+    reset,
+    suffer,
+    unwatched_cloud,
+    watch,
+)
+from tests.scenarios.stage import evacuation, host, runs_on, wait
+
+
+def reboot_on_purpose(sim):
+    suffer(sim, Trouble.AGENT_STOPPED)
+    sim.run(3)
+    sim.machines["compute1"].reboot()
+
+
+def test_a_guest_whose_resize_awaits_confirmation_runs_again_after_a_planned_reboot():
+    sim = quick_cloud(settle_seconds=10)
+    sim.nova.guests["guest-1"].vm_state = "resized"
+    reboot_on_purpose(sim)
+    wait(sim, lambda: runs_on(sim))
+    come_back(sim)
+    assert runs_on(sim) == ["compute1"]
+
+
+def test_a_guest_that_its_owner_starts_while_its_host_settles_is_started_again_after_a_reboot():
+    sim = unwatched_cloud(guests=0)
+    (guest,) = sim.boot("compute1", vm_state="stopped")
+    guest.metadata = {"HA_Enabled": "False"}
+    sim.machines["compute1"].power_sync_seconds = 15
+    go_off(watch(sim))
+    wait(sim, lambda: host(sim)["code"] == "settling")
+    sim.nova.set_running(guest.id, True)
+    sim.run(10)
+    assert runs_on(sim) == ["compute1"]
+    reboot_on_purpose(sim)
+    come_back(sim)
+    assert runs_on(sim) == ["compute1"]
+
+
+def test_a_guest_in_error_from_our_failed_rebuild_ends_running_though_etcd_loses_its_data():
+    sim = quick_cloud()
+    guest = sim.nova.guests["guest-1"]
+    guest.fails_spawn = True
+    go_off(sim)
+    wait(sim, lambda: guest.vm_state == "error")
+    guest.fails_spawn = False
+    sim.etcd.go_down()
+    sim.run(4)
+    restore_etcd(sim, age=math.inf)
+    wait(sim, lambda: evacuation(sim)["state"] == "done")
+    assert (guest.vm_state, runs_on(sim)) == ("active", [guest.host])
+
+
+def in_maintenance(sim):
+    """Returns the order that lets recovery begin."""
+    order(sim, host_verbs.maintenance)
+    return lambda: order(sim, host_verbs.readmit)
+
+
+def under_an_order_that_cannot_be_carried_out(sim):
+    machine = sim.machines["compute1"]
+    machine.bmc = Bmc.UNREACHABLE
+    order(sim, host_verbs.evacuate)
+    return lambda: setattr(machine, "bmc", Bmc.WORKS)
+
+
+@pytest.mark.parametrize("hold", [in_maintenance, under_an_order_that_cannot_be_carried_out])
+def test_a_guest_that_nova_recorded_as_stopped_after_a_reboot_is_not_lost_when_its_host_then_dies(hold):
+    sim = quick_cloud()
+    sim.machines["compute1"].power_sync_seconds = 10
+    release = hold(sim)
+    sim.run(5)
+    reset(sim)
+    wait(sim, lambda: sim.nova.guests["guest-1"].vm_state == "stopped")
+    go_off(sim)
+    sim.run(10)
+    release()
+    wait(sim, lambda: evacuation(sim)["state"] in ("done", "failed"))
+    sim.run(30)
+    assert runs_on(sim) or alert(evacuation(sim)) == "may-have-run"
