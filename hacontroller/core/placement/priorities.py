@@ -13,6 +13,7 @@ from hacontroller.core.model.margins import ANY_AGE, ROUTINE_AGE
 from hacontroller.core.model.policy import Policy
 from hacontroller.core.model.states import SILENT, HostState
 from hacontroller.core.placement import destinations
+from hacontroller.core.safety import signs
 from hacontroller.core.world import Steps, Wait, World
 
 _LIST_AHEAD_SECONDS = 3
@@ -72,8 +73,9 @@ def group_is_at_rest(guest_id: str, groups: Collection[ServerGroup], moving: Col
 
 
 def expected_profiles(world: World) -> Iterator[Profile]:
-    """Of hosts that are about to be fenced. Guests of a lower priority must not take their capacity."""
-    for host in _failing(world):
+    """Of hosts that are about to be evacuated. Guests of a lower priority must not take their capacity."""
+    unmarked = (host for host in _just_fenced(world) if not signs.is_marked_down(world, host))
+    for host in (*_failing(world), *unmarked):
         listing = world.evidence.read(ListGuests, host.name, max_age=ROUTINE_AGE)
         yield from filter(None, map(_profile_if_any, listing.value if listing else ()))
 
@@ -94,10 +96,8 @@ def a_list_is_awaited(world: World) -> bool:
     """A host that failed a moment ago may have guests of a higher priority."""
     tried = world.evidence.was_tried
     return any(
-        host.state is HostState.FENCED
-        and 0 <= world.now - host.since < _LIST_SECONDS
-        and not tried(ListGuests, host.name, max_age=ROUTINE_AGE, after=listed_from(world, host))
-        for host in world.records.troubled_hosts.values()
+        not tried(ListGuests, host.name, max_age=ROUTINE_AGE, after=listed_from(world, host))
+        for host in _just_fenced(world)
     ) or any(
         0 <= world.now - host.since < 2 * _LIST_SECONDS
         and not tried(ListGuests, host.name, max_age=ROUTINE_AGE)
@@ -111,6 +111,11 @@ def _profile_if_any(guest: Guest) -> Profile | None:
         return selection.profile_of(guest)
     except Exception:
         return None
+
+
+def _just_fenced(world: World) -> list[Host]:
+    hosts = world.records.troubled_hosts.values()
+    return [h for h in hosts if h.state is HostState.FENCED and 0 <= world.now - h.since < _LIST_SECONDS]
 
 
 def _failing(world: World) -> list[Host]:
