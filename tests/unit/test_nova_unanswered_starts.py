@@ -46,9 +46,17 @@ def test_a_start_on_the_new_host_does_not_hide_one_that_was_left_on_the_old(nova
     assert is_unanswered(nova)
 
 
+def test_a_start_that_came_as_the_rebuild_ended_is_found_behind_a_later_one(nova):
+    record_actions(nova, {"req-3": "reboot", "req-2": "reboot", "req-1": "evacuate"})
+    record_events(nova, "req-3", event("compute_reboot_instance", "compute2", "Success"))
+    assert is_unanswered(nova)
+    record_events(nova, "req-2", event("compute_reboot_instance", "compute2", "Success"))
+    assert not is_unanswered(nova)
+
+
 @pytest.mark.parametrize(
     "newest_first",
-    [["evacuate", "create"], ["evacuate", "stop"], ["start", "evacuate", "create"], ["start"], []],
+    [["evacuate", "create"], ["evacuate", "stop"], ["start"], []],
     ids=str,
 )
 def test_with_no_start_before_an_evacuation_nothing_is_unanswered(nova, newest_first):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import dropwhile, takewhile
+from itertools import takewhile
 
 from hacontroller.adapters.openstack.errors import one_line
 from hacontroller.adapters.openstack.failures import failed_before_start
@@ -48,9 +48,14 @@ def last_stop(newest_first: Sequence[Action]) -> Action | None:
     return last if last and last.name == "stop" else None
 
 
-def last_start_before_evacuation(newest_first: Sequence[Action]) -> str | None:
-    older = dropwhile(lambda each: each.name != "evacuate", newest_first)
-    return next((each.request_id for each in older if each.name in STARTS), None)
+def starts_around_evacuation(newest_first: Sequence[Action]) -> list[str]:
+    """Nova clears a rebuilt guest's task before it changes its host, so the next start may go astray too."""
+    newer = list(takewhile(lambda each: each.name != "evacuate", newest_first))
+    after, before = (
+        [each.request_id for each in part if each.name in STARTS]
+        for part in (newer, newest_first[len(newer) :])
+    )
+    return [*before[:1], *after[-1:]] if len(newer) < len(newest_first) else []
 
 
 def was_begun(action: Row) -> bool:

@@ -136,12 +136,8 @@ class NovaCloud:
             raise
 
     def had_unanswered_start(self, guest_id: str) -> bool:
-        start = events.last_start_before_evacuation(
-            _unless_deleted(guest_id, lambda: self._actions(guest_id)) or ()
-        )
-        return start is not None and not self._session.read(
-            calls.action(guest_id, start), lambda reply: events.was_begun(reply.body["instanceAction"])
-        )
+        actions = _unless_deleted(guest_id, lambda: self._actions(guest_id)) or ()
+        return not all(self._was_begun(guest_id, start) for start in events.starts_around_evacuation(actions))
 
     def mark_down(self, service: Service, reason: str, last_check: LastCheck) -> None:
         self._session.write(calls.mark_down(service.id, reason), last_check)
@@ -216,6 +212,10 @@ class NovaCloud:
         # Nova lists the newest first, and breaks ties by row. Its times are too coarse to sort by.
         listed = pages_with_replies(self._session, calls.actions(guest_id), ACTIONS, events.action)
         return [action for page in listed for action in page]
+
+    def _was_begun(self, guest_id: str, request_id: str) -> bool:
+        call = calls.action(guest_id, request_id)
+        return self._session.read(call, lambda reply: events.was_begun(reply.body["instanceAction"]))
 
     def _request(self, guest_id: str, request_id: str) -> Request:
         call = calls.action(guest_id, request_id)
