@@ -60,6 +60,7 @@ class SimNova:
         guest = GuestRow(f"guest-{len(self.guests) + 1}", name, host, vm_state, None, boots_from_volume)
         guest.allocated_on.add(host)
         guest.stopped_by_a_user = vm_state == "stopped"
+        guest.was_powered = vm_state not in ("stopped", "suspended", "error")
         self.guests[guest.id] = guest
         if vm_state in ("active", "paused"):
             self._machines[host].running.add(guest.id)
@@ -91,7 +92,7 @@ class SimNova:
     def cast(self, host: str, method: str, guest: GuestRow, request: RequestRow | None = None) -> None:
         cast = Cast(f"message-{next(self._numbers)}", method, guest, request)
         if method in ("start_instance", "reboot_instance"):
-            guest.last_start = cast.id
+            guest.starts.append(cast.id)
         self.computes[host].receive(cast)
 
     def is_up(self, host: str) -> bool:
@@ -148,7 +149,10 @@ class SimNova:
 
     def had_unanswered_start(self, guest_id: str) -> bool:
         guest = self.guests[guest_id]
-        return bool(guest.start_before_evacuation) and guest.start_before_evacuation not in guest.answered
+        count = guest.starts_before_evacuation
+        return count is not None and not guest.answered.issuperset(
+            guest.starts[max(0, count - 1) : count + 1]
+        )
 
     def is_running(self, guest_id: str) -> bool:
         guest = self.find(guest_id)
@@ -182,7 +186,7 @@ class SimNova:
             )
         if self.is_up(guest.host):
             raise Refused(400, f"Compute service of {guest.host} is still in use.")
-        guest.task_state, guest.start_before_evacuation = "rebuilding", guest.last_start
+        guest.task_state, guest.starts_before_evacuation = "rebuilding", len(guest.starts)
         request = RequestRow(f"req-{next(self._numbers)}", guest, landing, guest.vm_state, self.now, host)
         self.migrations.append(MigrationRow(guest, guest.host))
         guest.requests.append(request)

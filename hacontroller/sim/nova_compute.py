@@ -60,7 +60,7 @@ class SimCompute:
             is_idle = not guest.task_state and not any(r.may_start_the_guest for r in guest.requests)
             is_here = guest.host == self.machine.name and _resumes(guest)
             if is_here and is_idle and guest.id not in self.machine.running:
-                guest.vm_state, guest.stopped_by_a_user = "stopped", False
+                guest.vm_state, guest.stopped_by_a_user, guest.was_powered = "stopped", False, False
                 guest.stopped_by_nova_at, guest.was_ever_stopped_by_nova = self._nova.now, True
 
     def purge_queue(self) -> list[Cast]:
@@ -118,6 +118,7 @@ class SimCompute:
             self.machine.running.discard(guest.id)
         if guest.host == self.machine.name and not (guest.task_state or "").startswith("rebuild"):
             guest.vm_state, guest.task_state = "active" if running else "stopped", None
+            guest.was_powered = running
             if method == "terminate_instance":
                 self._nova.delete(guest)
 
@@ -175,6 +176,7 @@ class SimCompute:
 
     def _save_host(self, request: RequestRow) -> None:
         request.guest.host = self.machine.name
+        request.guest.was_powered = request.guest.id in self.machine.running
         request.close_migration("done")
         self._end(request, Stage.FINISHED)
 

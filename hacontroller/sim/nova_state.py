@@ -38,12 +38,13 @@ class GuestRow:
     project_id: str = ""
     flavor_name: str = ""
     launched: bool = True
+    was_powered: bool = True
     refusal: tuple[int, str] | None = None  # as for a vTPM or a share
     migration: Migration | None = None
     allocated_on: set[str] = field(default_factory=set)
     requests: list["RequestRow"] = field(default_factory=list)
-    last_start: str = ""  # the id of its message
-    start_before_evacuation: str = ""
+    starts: list[str] = field(default_factory=list)  # the ids of their messages
+    starts_before_evacuation: int | None = None
     answered: set[str] = field(default_factory=set)  # the messages that a nova-compute has read
 
     def as_fact(self) -> Guest:
@@ -59,6 +60,7 @@ class GuestRow:
             project_id=self.project_id,
             metadata=self.metadata,
             launched=self.launched,
+            was_powered=self.was_powered,
             flavor_name=self.flavor_name,
             flavor_specs=self.flavor_specs,
             image_id="" if volume else "image",

@@ -77,7 +77,7 @@ class Cloud(Protocol):
         """The hypervisor's own word. Nova's power state can be ten minutes old."""
 
     def had_unanswered_start(self, guest_id: str) -> bool:
-        """Whether no host began the last start or reboot that was asked for before its last evacuation."""
+        """Whether no host began the last start before its last evacuation, or the first after that."""
 
     def set_service(self, service: Service, settings: ServiceSettings, last_check: LastCheck) -> None: ...
 

@@ -124,7 +124,7 @@ def _bring_to_wanted_state(world: World, traced: Traced, ready_at: float) -> Ste
             world,
             evacuation,
             GuestState.DONE,
-            Reason("as-it-was", f"It is {guest.vm_state} on {guest.host}, as it was."),
+            Reason("as-it-was", f"Nova shows it as {guest.vm_state} on {guest.host}, and it is left so."),
         )
 
 

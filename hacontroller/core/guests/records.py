@@ -42,24 +42,27 @@ def open_record(
     world: World, incident: Incident, guest: Guest, state: GuestState = GuestState.PENDING
 ) -> list[Step]:
     """If the rest of the guest cannot be made out, a bare record carries the alert."""
-    bare = Evacuation(
+    bare = replace(bare_record(incident, guest.id), name=guest.name, state=state)
+    return world.confined(bare, lambda world, _: [fill_in(world, bare, guest)])
+
+
+def bare_record(incident: Incident, guest_id: str) -> Evacuation:
+    return Evacuation(
         incident=incident.id,
         source=incident.host,
         retries=incident.retries,
-        guest=guest.id,
-        name=guest.name,
-        state=state,
+        guest=guest_id,
+        name="",
         wants_running=False,
         is_bare=True,
     )
-    return world.confined(bare, lambda world, _: [fill_in(world, bare, guest)])
 
 
 def fill_in(world: World, bare: Evacuation, guest: Guest) -> Step:
     incident = world.records.incidents.get(bare.incident) or Incident(
         id=bare.incident, host=bare.source, opened_at=bare.since
     )
-    return Step((_filled_in(world, replace(bare, is_bare=False), incident, guest),))
+    return Step((_filled_in(world, replace(bare, name=guest.name, is_bare=False), incident, guest),))
 
 
 def _filled_in(world: World, bare: Evacuation, incident: Incident, guest: Guest) -> Evacuation:
@@ -76,7 +79,7 @@ def _filled_in(world: World, bare: Evacuation, incident: Incident, guest: Guest)
     if earlier := _from_this_absence(world, incident, guest):
         return _continued(world, earlier, incident, bare.state)
     asked = asked_to_run(guest)
-    was_running = guest.vm_state == "active" or (guest.vm_state == "resized" and guest.was_powered)
+    was_running = guest.vm_state == "active" or (guest.vm_state in ("resized", "error") and guest.was_powered)
     host = records.hosts.get(incident.host)
     after_a_boot = bare.state is GuestState.STAYING or (host is not None and host.has_rebooted)
     filled = replace(

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from hacontroller.core.calls.reads import ReadPower
 from hacontroller.core.calls.writes import PowerOff
+from hacontroller.core.guests import records as guests
 from hacontroller.core.hosts import fencing, looking, readmission, verdict
 from hacontroller.core.model import reasons
 from hacontroller.core.model.host import Host, Order, Phase, Verb
@@ -17,7 +18,7 @@ from hacontroller.core.model.margins import (
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.records import Incident, incident_key
 from hacontroller.core.model.states import GuestState, HostState, IncidentState
-from hacontroller.core.safety import signs
+from hacontroller.core.safety import queues, signs
 from hacontroller.core.safety.off_proof import OffProof, prove_off
 from hacontroller.core.safety.power_off import Cut, may_cut_power
 from hacontroller.core.safety.power_on import Boot, is_where_we_left_it, may_power_on, quarantine
@@ -137,7 +138,7 @@ def _let_back(world: World, host: Host, incident: Incident) -> Steps:
         reason = Reason("powering-on", "Nothing that the host could harm is left. Powering on.")
         yield replace(readmission.begin(world, host, reason, Phase.POWER_ON), call=wait)
     elif wait.code in (reasons.MOVED_ALREADY, reasons.GUEST_UNREAD):
-        yield from _check_guests_left(world, incident)
+        yield from _check_guests_left(world, host, incident)
         yield from world.explain(host, replace(wait, message=f"The host stays off. {wait.message}"))
     elif wait.code == reasons.QUARANTINED and not incident.is_open:
         yield world.move(host, HostState.QUARANTINED, wait)
@@ -148,8 +149,12 @@ def _let_back(world: World, host: Host, incident: Incident) -> Steps:
         )
 
 
-def _check_guests_left(world: World, incident: Incident) -> Steps:
+def _check_guests_left(world: World, host: Host, incident: Incident) -> Steps:
     """All at once. The pre-flight check then tracks the request of any that someone else has moved."""
+    for guest_id in () if queues.is_readable(world, host) else queues.unrecorded_guests(world, host) or ():
+        if not guests.is_tracked(world, guest_id):
+            moved = Reason(reasons.MOVED_ALREADY, f"Someone else has evacuated it from {host.name}.")
+            yield world.move(guests.bare_record(incident, guest_id), GuestState.PENDING, moved)
     for evacuation in world.records.evacuations_of(incident.id):
         wait = is_where_we_left_it(world, evacuation)
         if wait and wait.needs:

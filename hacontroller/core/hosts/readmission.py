@@ -9,8 +9,14 @@ from hacontroller.core.calls.writes import MarkDown, PowerOff, PowerOn, SetServi
 from hacontroller.core.hosts import fencing, looking, signals, tidying
 from hacontroller.core.model.facts import Power, PowerReading, Service
 from hacontroller.core.model.host import Absence, Host, Phase, Readmission, Signal, Signals, Verb
-from hacontroller.core.model.margins import HOST_CONTENTS_AGE, KEY_LINGERS_SECONDS, LEASE_SECONDS, OFF_AGE
-from hacontroller.core.model.reasons import EVACUATIONS_OPEN, Reason
+from hacontroller.core.model.margins import (
+    HOST_CONTENTS_AGE,
+    JUST_ON_SECONDS,
+    KEY_LINGERS_SECONDS,
+    LEASE_SECONDS,
+    OFF_AGE,
+)
+from hacontroller.core.model.reasons import EVACUATIONS_OPEN, POWER_ON_FAILS, Reason
 from hacontroller.core.model.records import incident_key
 from hacontroller.core.model.states import HostState, IncidentState
 from hacontroller.core.safety import holds, power_on, signs
@@ -62,7 +68,9 @@ def returning(world: World, host: Host) -> Steps:
         and back.phase not in (Phase.POWER_ON, Phase.POWER_OFF)
     ):
         yield _note_boot(world, host, back, boot_id)
-    elif back.phase is Phase.SETTLE and (seen := signals.observed(world, host)) != host.signals:
+    elif (
+        _has_had_time_to_report(world, host, back) and (seen := signals.observed(world, host)) != host.signals
+    ):
         yield world.amend(replace(host, signals=seen))
     elif cancelled:
         yield from world.explain(host, replace(cancelled, alert=True))
@@ -70,6 +78,12 @@ def returning(world: World, host: Host) -> Steps:
         yield from _PHASES[back.phase](world, host, back, service)
     elif wait := holds.nova_lists_it(world, host):
         yield from world.explain(host, wait)
+
+
+def _has_had_time_to_report(world: World, host: Host, back: Readmission) -> bool:
+    """In a boot, the agent beats well before nova-compute reports."""
+    beating_for = world.now - world.evidence.beating_since.get(host.name, world.now)
+    return back.phase in (Phase.TIDY, Phase.SETTLE) or beating_for > JUST_ON_SECONDS
 
 
 def _give_up(world: World, host: Host) -> Step:
@@ -122,8 +136,10 @@ def _power_on(world: World, host: Host, back: Readmission, service: Service) -> 
         yield _next(world, host, back, Phase.BOOT, reason)
     elif tried and _stays_off(world, tried, after) and tidying.has_guests_to_start(world, host):
         # Its guests must not wait for it while there is capacity elsewhere.
-        reason = Reason("power-on-fails", "The host stays off. Its fence device does not power it on.", True)
+        reason = Reason(POWER_ON_FAILS, "The host stays off. Its fence device does not power it on.", True)
         yield world.move(replace(host, readmission=None), HostState.FENCED, reason)
+    elif isinstance(verdict, Wait) and verdict.code == POWER_ON_FAILS and _reads_off(world, host, after):
+        yield world.move(replace(host, readmission=None), HostState.FENCED, verdict)
     elif isinstance(verdict, Wait):
         yield from looking.read_power(world, host, 10, after)
         yield from world.explain(
@@ -131,9 +147,14 @@ def _power_on(world: World, host: Host, back: Readmission, service: Service) -> 
         )
     elif not back.restarts or world.now - after >= KEY_LINGERS_SECONDS:  # the key of its last boot is gone
         if tried and tried.value.detail:
-            fails = Reason("power-on-fails", f"Power-on keeps being tried: {tried.value.detail}", alert=True)
+            fails = Reason(POWER_ON_FAILS, f"Power-on keeps being tried: {tried.value.detail}", alert=True)
             yield from world.explain(host, fails)
         yield from world.keep_sending(verdict, every=5)
+
+
+def _reads_off(world: World, host: Host, after: float) -> bool:
+    is_off = world.evidence.off_run(host.name, max_age=OFF_AGE, after=after) is not None
+    return is_off and not world.evidence.is_running(PowerOn, host.name)
 
 
 def _stays_off(world: World, tried: Answer[PowerReading], after: float) -> bool:

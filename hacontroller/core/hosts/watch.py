@@ -176,6 +176,9 @@ def _departed(world: World, host: Host) -> Steps:
 def _in_maintenance(world: World, host: Host) -> Steps:
     """Only an operator's command leads out of here, so guests that go down with it get an alert."""
     evidence, readmit = world.evidence, f"`hacontroller host readmit {host.name}`"
+    if (seen := signals.observed(world, host)) != host.signals:
+        yield world.amend(replace(host, signals=seen))
+        return
     boot_id = evidence.beating.get(host.name)
     rebooted = signs.has_another_boot(world, host)
     down_since = (
@@ -190,7 +193,9 @@ def _in_maintenance(world: World, host: Host) -> Steps:
     # After a reboot, Nova soon records the guests that ran as stopped.
     if any(host.has_rebooted or guest.vm_state != "stopped" for guest in listed or ()):
         way_out = (
-            f"It has rebooted. {readmit} checks them." if rebooted else f"To recover them, run {readmit}."
+            f"It has rebooted. {readmit} checks them."
+            if rebooted
+            else f"{readmit} lets us fence it and recover them."
         )
         message = f"The host is in maintenance, and its guests may be down. {way_out}"
         yield from world.explain(host, Reason("down-in-maintenance", message, alert=True))

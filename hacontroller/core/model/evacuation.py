@@ -105,7 +105,7 @@ class Evacuation(Record):
     destination: str | None = None
     retries: int = 0  # of its incident, that it has taken up
     may_have_run: bool = False  # it was first seen stopped after a reboot, and Nova may have done that
-    is_bare: bool = False  # a bug kept us from reading what it is owed
+    is_bare: bool = False  # what it is owed has not been read from Nova yet
     ran_twice: bool = False  # and a copy that Nova does not know of may still run
     leave_alone: bool = False  # not even started when its host returns
     profile: Profile = field(default=Profile(), metadata=PART)

@@ -35,8 +35,10 @@ OFF_STEADY_SECONDS = 1.5
 OFF_STEADY_AFTER_DOUBT_SECONDS = 10
 # Readings of "off" that lie further apart do not confirm each other: the host could have booted between.
 OFF_BREAK_SECONDS = 30
-# Several tries of a power-off. After that a fenced host that came on is cut only if it has no guests.
+# From an agent's first beat. It allows for nova-compute's start, and for several tries of a power-off.
 JUST_ON_SECONDS = 120
+# For the power-on of a restart: a lingering key, a takeover, and a few tries.
+RESTART_SECONDS = 45
 # BMCs refuse to power on a host that has only just gone off.
 OFF_BEFORE_ON_SECONDS = 20
 

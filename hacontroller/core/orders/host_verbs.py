@@ -91,7 +91,8 @@ def maintenance(records: Records, stamp: Stamp, host: Host) -> Host | None:
         return move(held, host.state, Reason("maintenance", message), stamp)
     if may_be_off := host.state is HostState.FENCING:
         message = f"Our power-off may have reached the host, and its guests are not moved. {message}"
-    return move(held.reset(), HostState.MAINTENANCE, Reason("maintenance", message, may_be_off), stamp)
+    held = replace(held.reset(), signals=host.signals)
+    return move(held, HostState.MAINTENANCE, Reason("maintenance", message, may_be_off), stamp)
 
 
 def readmit(records: Records, stamp: Stamp, host: Host, queue_purged: bool = False) -> Host | None:

@@ -74,14 +74,18 @@ def it_has_only_just_come_on(world: World, host: Host) -> Wait | None:
     fenced_at = evidence.moment(host.fencing.at)
     if came_on is None and reports and evidence.has_reported(host.name, after=fenced_at):  # with no agent
         came_on = max(fenced_at, reports.punctual_since.get(host.name, world.now))
-    if came_on is None or came_on >= max(evidence.since + KEY_LINGERS_SECONDS, world.now - JUST_ON_SECONDS):
+    if came_on is None and world.now - evidence.since > world.policy.report_limit + SERVICES_AGE:
+        return None  # neither signal has begun, though we would have seen them by now
+    if came_on and came_on >= max(evidence.since + KEY_LINGERS_SECONDS, world.now - JUST_ON_SECONDS):
         return None
     listing = evidence.read(ListGuests, host.name, max_age=HOST_CONTENTS_AGE)
     if listing is None:
         return power_on.guests_unknown(world, host.name)
-    if any(not (guest.task_state or "").startswith("rebuild") for guest in listing.value):
-        return Wait(IN_SERVICE, "The host has been up for a while, and has guests.")
-    return None
+    if all((guest.task_state or "").startswith("rebuild") for guest in listing.value):
+        return None
+    if came_on is None:
+        return Wait("report-not-due", "It has guests, and we do not know yet whether it reports to Nova.")
+    return Wait(IN_SERVICE, "The host has been up for a while, and has guests.")
 
 
 def restarts_are_left(world: World, host: Host) -> Wait | None:

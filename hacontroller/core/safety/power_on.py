@@ -21,10 +21,17 @@ from hacontroller.core.model.margins import (
     HOST_CONTENTS_AGE,
     NOVA_DOWN_SECONDS,
     QUEUE_AGE,
+    RESTART_SECONDS,
     SERVICES_AGE,
 )
 from hacontroller.core.model.policy import Readmit
-from hacontroller.core.model.reasons import EVACUATIONS_OPEN, GUEST_UNREAD, MOVED_ALREADY, QUARANTINED
+from hacontroller.core.model.reasons import (
+    EVACUATIONS_OPEN,
+    GUEST_UNREAD,
+    MOVED_ALREADY,
+    POWER_ON_FAILS,
+    QUARANTINED,
+)
 from hacontroller.core.model.records import PAUSE_KEY, incident_key
 from hacontroller.core.model.states import IN_FLIGHT, GuestState, HostState
 from hacontroller.core.safety import death, holds, queues, signs
@@ -63,6 +70,16 @@ def nobody_else_moves_a_guest(world: World, host: Host) -> Wait | None:
         if wait := is_where_we_left_it(world, evacuation):
             return wait
     return None
+
+
+def moved_guests_are_on_record(world: World, host: Host) -> Wait | None:
+    """If an admin moved one before we fenced the host, nothing else would look for its owner's start."""
+    if queues.is_readable(world, host):
+        return None
+    unrecorded = queues.unrecorded_guests(world, host)
+    if unrecorded is None:
+        return evacuations_unknown(world, host.name)
+    return Wait(MOVED_ALREADY, "Someone else has moved some of its guests.") if unrecorded else None
 
 
 def is_where_we_left_it(world: World, evacuation: Evacuation) -> Wait | None:
@@ -212,6 +229,13 @@ def _needs_an_order(host: Host, cause: str) -> Wait | None:
     )
 
 
+def it_was_just_restarted(world: World, host: Host) -> Wait | None:
+    """It had read its queue. The longer it is off, the more may have come, and it must be readmitted anew."""
+    if host.readmission and abs(world.now - host.readmission.at) <= RESTART_SECONDS:
+        return None
+    return Wait(POWER_ON_FAILS, "It has been off for too long since its restart began.", alert=True)
+
+
 def device_works(world: World, host: Host) -> Wait | None:
     if world.evidence.off_run(host.name, max_age=DEVICE_WORKS_AGE):
         return None
@@ -243,6 +267,7 @@ POWER_ON: Gate[Host] = Gate(
     Rule(1, no_stale_request_is_recorded, only=(Boot.READMISSION,)),
     Rule(1, queue_is_accounted_for, only=(Boot.READMISSION,)),
     Rule(1, no_start_is_hidden, only=(Boot.READMISSION,)),
+    Rule(1, it_was_just_restarted, only=(Boot.RESTART,)),
     # It is ours to switch on.
     Rule(1, readmission_is_wanted, unless=(Boot.PACEMAKER,)),
     Rule(1, holds.not_in_maintenance),
@@ -258,6 +283,7 @@ POWER_ON: Gate[Host] = Gate(
     Rule(4, holds.nova_lists_it, unless=(Boot.PACEMAKER,)),
     Rule(4, holds.nova_shows_our_mark, unless=(Boot.PACEMAKER,)),
     Rule(1, nobody_else_moves_a_guest, only=(Boot.READMISSION,)),
+    Rule(1, moved_guests_are_on_record, only=(Boot.READMISSION,)),
     Rule(1, queue_was_just_read, only=(Boot.READMISSION,)),
 )
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from hacontroller.core.calls.call import Answer
-from hacontroller.core.calls.reads import FindUnansweredStart, Peek, ReadHistory
+from hacontroller.core.calls.reads import FindUnansweredStart, ListOpenEvacuations, Peek, ReadHistory
 from hacontroller.core.calls.writes import Recall
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.facts import Message, Queue
 from hacontroller.core.model.host import Host
-from hacontroller.core.model.margins import ANY_AGE, MESSAGE_AGE
+from hacontroller.core.model.margins import ANY_AGE, HOST_CONTENTS_AGE, MESSAGE_AGE
 from hacontroller.core.model.states import IN_FLIGHT, GuestState, HostState
 from hacontroller.core.world import World
 
@@ -25,6 +25,23 @@ def moved_guests(world: World, host: Host) -> list[Evacuation]:
     if any(each.state is GuestState.PENDING or each.state in IN_FLIGHT for each in evacuations):
         return []
     return [each for each in evacuations if each.destination]
+
+
+def unrecorded_guests(world: World, host: Host) -> list[str] | None:
+    """Those that Nova has evacuated from it, and that have had no record since its absence began."""
+    evidence, records = world.evidence, world.records
+    after = evidence.moment(host.fencing.at)
+    answer = evidence.read(ListOpenEvacuations, host.name, max_age=HOST_CONTENTS_AGE, after=after)
+    if answer is None:
+        return None
+    recorded = {
+        each.guest
+        for incident in records.incidents.values()
+        if incident.host == host.name
+        for each in records.evacuations_of(incident.id)
+        if incident.id == host.incident or each.since >= (host.absence.since or 0)
+    }
+    return sorted(set(answer.value) - recorded)
 
 
 def emptied_at(world: World, host: Host) -> float:
