@@ -179,6 +179,18 @@ def test_spares_in_another_zone_stay_spares_while_the_guest_waits():
     assert disabled_hosts(sim) == ["compute1", "compute4", "compute5", "compute6"]
 
 
+@pytest.mark.parametrize("seconds", [25, 120])  # before and after its next try
+def test_spares_in_another_zone_stay_spares_after_a_refusal_though_all_other_capacity_has_gone(seconds):
+    sim = full_zone_with_spares()
+    assert guest_becomes(sim, "waiting")["code"] == "no-valid-host"
+    sim.machines["compute3"].capacity = 0
+    sim.run(seconds)
+    assert disabled_hosts(sim) == ["compute1", "compute4", "compute5", "compute6"]
+    sim.machines["compute2"].capacity = 1
+    recover(sim)
+    assert runs_on(sim) == ["compute2"]
+
+
 def test_the_spare_in_the_failed_hosts_zone_is_enabled_once_the_scheduler_has_refused():
     sim = full_zone_with_spares("compute5")
     recover(sim)

@@ -6,7 +6,8 @@ import pytest
 
 from hacontroller.core import decide
 from hacontroller.core.hosts import devices
-from tests.scenarios.scenes import alert, go_off, guest_becomes, hang, notices, quick_cloud
+from hacontroller.core.orders import host_verbs
+from tests.scenarios.scenes import alert, go_off, guest_becomes, hang, notices, order, quick_cloud
 from tests.scenarios.stage import evacuation, host, recover, runs_on, wait
 
 
@@ -67,6 +68,19 @@ def test_a_bug_about_one_host_does_not_stop_the_fencing_of_another(monkeypatch):
     assert_it_backed_off(errors_logged_about(sim, "hosts/compute1"))
     monkeypatch.undo()
     wait(sim, lambda: not host(sim)["alert"], seconds=70)
+
+
+def test_a_bug_about_a_host_ends_once_the_odd_guest_is_well_though_the_listing_is_kept_for_minutes():
+    sim = cloud_with_bugs()
+    order(sim, host_verbs.maintenance)
+    sim.nova.guests["guest-1"].odd_field = "vm_state"
+    sim.run(5)
+    go_off(sim)
+    wait(sim, lambda: alert(host(sim)) == "bug", seconds=60)
+    sim.nova.guests["guest-1"].odd_field = ""
+    wait(sim, lambda: alert(host(sim)) == "down-in-maintenance", seconds=70)
+    order(sim, host_verbs.readmit)
+    recover(sim)
 
 
 def break_the_phase(monkeypatch, sim, phase):

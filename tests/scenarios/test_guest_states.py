@@ -18,6 +18,7 @@ from tests.scenarios.scenes import (
     leftovers,
     others,
     quick_cloud,
+    reset,
     stays_off,
     told,
     unwatched_cloud,
@@ -235,3 +236,14 @@ def test_a_held_guest_is_started_on_its_host_when_that_comes_back(monkeypatch):
     sim.machines["compute1"].power_on()
     recover(sim)
     assert (runs_on(sim), alert(evacuation(sim))) == (["compute1"], "")
+
+
+@pytest.mark.parametrize("fail", [go_off, reset])
+def test_a_guest_that_ran_on_in_error_runs_again_after_its_host_fails(fail):
+    sim, guest = cloud_with("active")
+    sim.nova.reset_state(guest.id, to_active=False)
+    sim.run(30)
+    fail(sim)
+    recover(sim)
+    come_back(sim)
+    assert (guest.vm_state, runs_on(sim), leftovers(sim)) == ("active", [guest.host], [])

@@ -7,12 +7,15 @@ from hacontroller.core.orders import host_verbs
 from hacontroller.sim.machines import Trouble
 from hacontroller.sim.reads import Read
 from tests.scenarios.scenes import (
+    codes,
     come_back,
+    destinations,
     dies_as_the_calls_go_out,
     double_failure,
     go_off,
     guest_becomes,
     host_becomes,
+    leftovers,
     order,
     others,
     quick_cloud,
@@ -154,3 +157,47 @@ def test_a_purge_of_a_queue_that_cannot_be_read_is_no_excuse_for_an_owners_later
     recover(sim)
     assert stays_off(sim) in ("stale-request", "queue-unread")
     assert runs_on(sim) == ["compute2"]
+
+
+def recovered_with_an_old_request_on_compute2():
+    sim = unwatched_cloud(storm_min_hosts=5, readmit_mode=Readmit.MANUAL)
+    sim.can_recall = False
+    double_failure(watch(sim))
+    assert runs_on(sim) == ["compute3"]
+    return sim
+
+
+def test_a_host_that_comes_on_is_powered_off_again_if_its_guest_has_a_stale_request_from_another_incident():
+    sim = recovered_with_an_old_request_on_compute2()
+    dies_as_the_calls_go_out(sim, "compute4")
+    go_off(sim, "compute3")
+    wait(sim, lambda: evacuation(sim)["source"] == "compute3")
+    recover(sim)
+    assert destinations(sim) == ["compute2", "compute3", "compute4", "compute5"]
+    sim.run(30)
+    sim.machines["compute2"].power_on()
+    sim.run(60)
+    assert (sim.referee.powered_off, runs_on(sim)) == (["compute2"], ["compute5"])
+    away = ["compute1", "compute2", "compute3", "compute4"]
+    for name in away:
+        sim.nova.computes[name].purge_queue()
+    order(sim, partial(host_verbs.readmit, queue_purged=True), *away)
+    come_back(sim, *away)
+    assert (runs_on(sim), sim.referee.ran_twice) == (["compute5"], set())
+
+
+def test_a_guest_that_the_scheduler_refused_in_a_later_incident_is_repaired_after_a_replay():
+    sim = recovered_with_an_old_request_on_compute2()
+    guest, first = sim.nova.guests["guest-1"], evacuation(sim)["incident"]
+    sim.machines["compute3"].zone = "east"
+    go_off(sim, "compute3")
+    assert guest_becomes(sim, "waiting")["code"] == "no-valid-host"
+    order(sim, host_verbs.readmit, "compute3")
+    come_back(sim, "compute3")
+    assert (destinations(sim)[-1], runs_on(sim)) == (None, ["compute3"])
+    sim.machines["compute2"].power_on()
+    wait(sim, lambda: guest.vm_state == "error")
+    wait(sim, lambda: "repaired" in codes(sim.referee.stored[f"evacuations/{first}/guest-1"]))
+    order(sim, host_verbs.readmit, "compute1", "compute2")
+    come_back(sim, "compute1", "compute2")
+    assert leftovers(sim) == []

@@ -3,7 +3,7 @@ from dataclasses import replace
 from hacontroller.core.calls.reads import FindUnansweredStart, ListGuests, Peek, ReadHistory, ReadTrace
 from hacontroller.core.calls.writes import Recall
 from hacontroller.core.model.facts import Message, Queue, Request, ServiceSettings, Stage, Trace
-from hacontroller.core.model.host import Phase, Readmission, Verb
+from hacontroller.core.model.host import Fencing, Phase, Readmission, Verb
 from hacontroller.core.model.policy import Readmit
 from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.safety import power_on
@@ -78,10 +78,21 @@ UNLISTED = LEFT_THERE, called(GUESTS, {3: ()})
 IN_ERROR = LEFT_THERE, called(GUESTS, {3: (replace(WEB, vm_state="error"),)})
 SPARE = service_is(ServiceSettings(False, True, "spare")), called(OPEN_EVACUATIONS, {3: ()})
 OLD_MARK = ServiceSettings(False, True, "hacontroller: it fails rebuilds: no space left")
+NOTHING_IS_LEFT = called(QUEUE, {3: EMPTY}), called(OPEN_EVACUATIONS, {3: ()})
+NO_URL, ONE_WAS_MOVED = leader(can_recall=False), called(OPEN_EVACUATIONS, {3: (GUEST,)})
+IN_AN_EARLIER_INCIDENT = (
+    scene(records=(replace(FENCED.incident, id="incident-0"),)),
+    WITH_GUEST,
+    evacuation(incident="incident-0", state=GuestState.DONE, destination=OTHER),
+)
 RECORDS_LOST = host(service_before=None)
 MANUAL, QUARANTINE = policy(readmit_mode=Readmit.MANUAL), host(quarantine="it failed twice")
-OFF_TO_RESTART = host(state=HostState.RETURNING, readmission=Readmission(Phase.POWER_ON, ago(5), restarts=1))
 SETTLING = called(OPEN_EVACUATIONS, {3: ()}), policy(settle_seconds=60), host(phase=Phase.SETTLE)
+
+
+def off_to_restart(since):
+    return host(readmission=Readmission(Phase.POWER_ON, ago(since), restarts=1))
+
 
 # fmt: off
 POWER_ON = Table(
@@ -89,8 +100,8 @@ POWER_ON = Table(
     power_on.POWER_ON,
     lambda world, scene, why: power_on.may_power_on(world, subject(world, scene), why),
     {
-        "B": Column(Boot.READMISSION, FENCED.but(called(QUEUE, {3: EMPTY}))),  # it is brought Back
-        "R": Column(Boot.RESTART, FENCED.but(OFF_TO_RESTART)),
+        "B": Column(Boot.READMISSION, FENCED.but(NOTHING_IS_LEFT)),  # it is brought Back
+        "R": Column(Boot.RESTART, FENCED.but(host(state=HostState.RETURNING), off_to_restart(5))),
         "P": Column(Boot.PACEMAKER, HEALTHY.but(host(state=HostState.UNWATCHED), NOVA_NEVER_READ)),
     },
     {
@@ -118,7 +129,7 @@ POWER_ON = Table(
                 GUEST_HAS_LEFT, evacuation(since=ago(2))),
             row("B . .", "guest-unread", "The guest was read before the last guest left.", GUEST_HAS_LEFT,
                 HOLDS_A_REBUILD, evacuation(since=ago(10)), called(HISTORY, {11: STILL_HERE})),
-            row(". . .", OPENS, "There is no transport_url.", called(QUEUE, {}), leader(can_recall=False)),
+            row(". . .", OPENS, "There is no transport_url.", called(QUEUE, {}), NO_URL),
             row("B . .", "still-connected", "It has a consumer.", called(QUEUE, {3: Queue((), consumers=1)})),
             row("B . .", "recalling", "It holds a rebuild of a guest that has moved on.",
                 HOLDS_A_REBUILD, called(HISTORY, {2: MOVED_ON})),
@@ -141,12 +152,12 @@ POWER_ON = Table(
         "no_stale_request_is_recorded": [
             row("B . .", "stale-request", "A request was left with it.", STALE_REQUEST),
             row("B . .", "stale-request", "The same, with no transport_url.",
-                STALE_REQUEST, leader(can_recall=False)),
+                STALE_REQUEST, NO_URL),
         ],
         "queue_is_accounted_for": [
             row("B . .", "stale-request", "The records were lost, and there is no transport_url.",
-                RECORDS_LOST, leader(can_recall=False), READMIT),
-            row(". . .", OPENS, "The queue was purged.", RECORDS_LOST, leader(can_recall=False), PURGED),
+                RECORDS_LOST, NO_URL, READMIT),
+            row(". . .", OPENS, "The queue was purged.", RECORDS_LOST, NO_URL, PURGED),
             row(". . .", OPENS, "The queue can be read.", RECORDS_LOST, READMIT),
         ],
         "no_start_is_hidden": [
@@ -160,6 +171,12 @@ POWER_ON = Table(
             row("B . .", "guest-unread", "The queue fails to be read, and its purge covers no later start.",
                 GUEST_HAS_LEFT, called(QUEUE, {3: FAILED}), PURGED),
             row(". . .", OPENS, "The queue can be read instead.", GUEST_HAS_LEFT),
+        ],
+        "it_was_just_restarted": [
+            row(". R .", "power-on-fails", "It went off 46 s ago.", off_to_restart(46)),
+            row(". . .", OPENS, "It went off 45 s ago.", off_to_restart(45)),
+            row(". R .", "power-on-fails", "Another leader's clock was far ahead.", off_to_restart(-46)),
+            row(". R .", "power-on-fails", "No restart is on record.", host(readmission=None)),
         ],
         "readmission_is_wanted": [
             row("B R .", "quarantined", "It is to be quarantined.", QUARANTINE),
@@ -237,6 +254,26 @@ POWER_ON = Table(
             row("B . .", "moved-already", "It is in ERROR, and an admin's request failed late.", IN_ERROR,
                 called(TRACE, {2: replace(STILL_HERE, requests=(Request("req-1", Stage.FAILED, OTHER),))})),
             row(". . .", OPENS, "It is in ERROR, with no request.", IN_ERROR, called(TRACE, {2: STILL_HERE})),
+        ],
+        "moved_guests_are_on_record": [
+            row("B . .", "moved-already", "There is no transport_url, and a guest with no record was moved.",
+                NO_URL, ONE_WAS_MOVED),
+            row("B . .", "moved-already", "The queue fails to be read, and its purge covers no such guest.",
+                called(QUEUE, {3: FAILED}), PURGED, ONE_WAS_MOVED),
+            row(". . .", OPENS, "The queue can be read instead.", ONE_WAS_MOVED),
+            row(". . .", OPENS, "The guest has a record.",
+                UNCHECKED, called(FIND_START, {5: False}), ONE_WAS_MOVED),
+            row(". . .", OPENS, "Its record is of an earlier incident in this absence.",
+                NO_URL, ONE_WAS_MOVED, IN_AN_EARLIER_INCIDENT),
+            row("B . .", "moved-already", "Its record is from before this absence.",
+                NO_URL, ONE_WAS_MOVED, IN_AN_EARLIER_INCIDENT, evacuation(since=ago(91))),
+            row("B . .", "evacuations-unread", "The evacuations were never listed.",
+                NO_URL, called(OPEN_EVACUATIONS, {})),
+            row("B . .", "evacuations-unread", "That list is 16 s old.",
+                NO_URL, called(OPEN_EVACUATIONS, {16: ()})),
+            row(". . .", OPENS, "That list is 15 s old.", NO_URL, called(OPEN_EVACUATIONS, {15: ()})),
+            row("B . .", "evacuations-unread", "That list is from before the fencing.",
+                NO_URL, host(fencing=Fencing(ago(2)))),
         ],
         "queue_was_just_read": [
             row("B . .", "queue-unread", "The last look is 31 s old.", called(QUEUE, {31: EMPTY})),

@@ -1,0 +1,99 @@
+"""An owner's reboot lies in the queue of a host that is off, and the guest has moved to another host."""
+
+from functools import partial
+
+import pytest
+
+from hacontroller.core.model.facts import Landing
+from hacontroller.core.orders import host_verbs
+from hacontroller.sim.machines import Bmc
+from tests.scenarios.scenes import (
+    alert,
+    alerts,
+    come_back,
+    dies_as_the_calls_go_out,
+    go_off,
+    leftovers,
+    order,
+    stays_off,
+    unwatched_cloud,
+    watch,
+)
+from tests.scenarios.stage import host, runs_on, wait
+
+
+def cloud_with_no_transport_url():
+    sim = unwatched_cloud()
+    sim.can_recall = False
+    return watch(sim)
+
+
+def owner_reboots_and_an_admin_evacuates(sim, guest="guest-1"):
+    sim.nova.hard_reboot(guest)
+    wait(sim, lambda: not sim.nova.is_up("compute1"))
+    sim.nova.evacuate(guest, Landing.AS_IT_WAS)
+    wait(sim, lambda: runs_on(sim, guest))
+
+
+def assert_it_is_back_only_after_a_purge(sim):
+    assert stays_off(sim) == "stale-request"
+    assert [cast.method for cast in sim.nova.computes["compute1"].purge_queue()] == ["reboot_instance"]
+    order(sim, partial(host_verbs.readmit, queue_purged=True))
+    come_back(sim)
+    assert (leftovers(sim), alerts(sim), sim.referee.ran_twice) == ([], {}, set())
+
+
+def test_a_host_stays_off_for_the_reboot_of_a_guest_that_an_admin_moved_while_its_bmc_was_silent():
+    sim = cloud_with_no_transport_url()
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    go_off(sim)
+    owner_reboots_and_an_admin_evacuates(sim)
+    assert host(sim)["state"] != "fenced"
+    sim.machines["compute1"].bmc = Bmc.WORKS
+    assert_it_is_back_only_after_a_purge(sim)
+
+
+def test_a_host_stays_off_for_the_reboot_of_a_guest_that_an_admin_moved_while_there_was_no_leader():
+    sim = cloud_with_no_transport_url()
+    sim.leader.crash()
+    go_off(sim)
+    owner_reboots_and_an_admin_evacuates(sim)
+    sim.start_controller("ha2")
+    assert_it_is_back_only_after_a_purge(sim)
+
+
+def test_a_host_stays_off_for_a_reboot_that_came_just_as_the_rebuild_ended():
+    sim = cloud_with_no_transport_url()
+    guest = sim.nova.guests["guest-1"]
+    go_off(sim)
+    assert sim.run_until(lambda: guest.requests and not guest.task_state, every=0.05)
+    assert guest.host == "compute1"  # Nova clears the task first
+    sim.nova.hard_reboot(guest.id)
+    sim.run(30)
+    sim.nova.reset_state(guest.id, to_active=True)  # no host will end the reboot's task
+    assert_it_is_back_only_after_a_purge(sim)
+
+
+@pytest.mark.parametrize("delay", ["bmc", "maintenance"])
+def test_a_host_whose_restart_is_held_up_has_its_queue_read_again_before_it_is_powered_on(delay):
+    sim = unwatched_cloud(guests=2)
+    machine = sim.machines["compute1"]
+    sim.nova.guests["guest-2"].metadata = {"HA_Enabled": "False"}
+    dies_as_the_calls_go_out(watch(sim), "compute2")  # guest-1 is sent twice, which takes a restart
+    go_off(sim)
+    wait(sim, lambda: sim.referee.powered_off == ["compute1"], seconds=600)
+    if delay == "bmc":
+        wait(sim, lambda: host(sim)["comeback"]["leg"] == "power-on")
+        machine.bmc = Bmc.UNREACHABLE
+    else:
+        order(sim, host_verbs.maintenance)
+    sim.run(60)
+    assert not machine.powered
+    owner_reboots_and_an_admin_evacuates(sim, "guest-2")
+    if delay == "bmc":
+        assert alert(host(sim)) == "power-on-fails"
+        machine.bmc = Bmc.WORKS
+    else:
+        order(sim, host_verbs.readmit)
+    come_back(sim, "compute1", "compute2")
+    assert (leftovers(sim), sim.referee.ran_twice) == ([], set())

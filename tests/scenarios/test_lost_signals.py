@@ -1,0 +1,97 @@
+"""A live host whose signals die one after the other keeps its power, whatever state it was in meanwhile."""
+
+from hacontroller.core.orders import host_verbs
+from hacontroller.sim.api import Weather
+from hacontroller.sim.machines import Trouble
+from tests.scenarios.scenes import (
+    alert,
+    come_back,
+    go_off,
+    guest_becomes,
+    leftovers,
+    order,
+    others,
+    quick_cloud,
+    reset,
+    suffer,
+    unwatched_cloud,
+    watch,
+)
+from tests.scenarios.stage import host, runs_on, wait
+
+
+def lose_nova_compute_and_then_the_agent(sim):
+    suffer(sim, Trouble.NOVA_DEAD)
+    sim.run(200)
+    suffer(sim, Trouble.AGENT_DEAD)
+
+
+def assert_it_keeps_its_power_until_both_are_started(sim):
+    sim.run(90)
+    assert (alert(host(sim)), sim.referee.powered_off) == ("nova-compute-lost", [])
+    for trouble in (Trouble.NOVA_DEAD, Trouble.AGENT_DEAD):
+        sim.machines["compute1"].recover_from(trouble)
+    come_back(sim)
+    wait(sim, lambda: not host(sim)["alert"])
+    assert (runs_on(sim), leftovers(sim), sim.referee.powered_off) == (["compute1"], [], [])
+
+
+def test_maintenance_and_a_readmit_do_not_erase_that_nova_compute_died_first():
+    sim = quick_cloud()
+    lose_nova_compute_and_then_the_agent(sim)
+    wait(sim, lambda: alert(host(sim)) == "nova-compute-lost")
+    order(sim, host_verbs.maintenance)
+    sim.run(60)
+    order(sim, host_verbs.readmit)
+    assert_it_keeps_its_power_until_both_are_started(sim)
+
+
+def test_a_host_whose_signals_were_stopped_one_by_one_in_maintenance_is_not_fenced_after_a_readmit():
+    sim = quick_cloud()
+    order(sim, host_verbs.maintenance)
+    sim.run(10)
+    lose_nova_compute_and_then_the_agent(sim)
+    sim.run(300)
+    assert alert(host(sim)) == "down-in-maintenance"
+    order(sim, host_verbs.readmit)
+    assert_it_keeps_its_power_until_both_are_started(sim)
+
+
+def test_a_rebooted_host_whose_nova_compute_never_started_is_not_fenced_when_its_agent_dies_too():
+    sim = quick_cloud()
+    sim.machines["compute1"].resumes_guests = True
+    reset(sim)
+    sim.run(8.5)
+    lose_nova_compute_and_then_the_agent(sim)
+    assert host(sim)["state"] == "returning"
+    sim.weather.add(Weather.DOWN)  # so that the loss cannot be worked out afterwards
+    sim.run(12)
+    sim.weather.clear()
+    assert_it_keeps_its_power_until_both_are_started(sim)
+
+
+def test_a_new_leader_does_not_cut_a_fenced_host_that_has_long_run_a_guest_with_no_agent():
+    sim = unwatched_cloud(guests=2)
+    sim.nova.guests["guest-2"].metadata = {"HA_Enabled": "False"}
+    machine = watch(sim).machines["compute1"]
+    machine.resumes_guests = True
+    for other in others(sim):
+        other.suffer(Trouble.FAILS_LATE)
+    go_off(sim)
+    guest_becomes(sim, "stalled")  # so the host counts as one that could do harm
+    sim.leader.crash()
+    sim.nova.reset_state("guest-2", to_active=True)
+    machine.power_on()
+    sim.run(24.9)
+    suffer(sim, Trouble.AGENT_DEAD)
+    sim.run(300)
+    assert runs_on(sim, "guest-2") == ["compute1"]
+    sim.start_controller("ha2")
+    sim.run(90)
+    assert (sim.referee.powered_off, runs_on(sim, "guest-2")) == ([], ["compute1"])
+    machine.recover_from(Trouble.AGENT_DEAD)
+    come_back(sim)
+    go_off(sim, "compute2")  # which ends the copy that the late failure left
+    guest_becomes(sim, "done")
+    come_back(sim, "compute2")
+    assert (leftovers(sim), sim.referee.powered_off, sim.referee.ran_twice) == ([], [], set())
