@@ -101,7 +101,7 @@ class HardReboot(Dangerous[None]):
         remote.cloud.hard_reboot(self.subject, check)
 
     def log_line(self, value: None) -> tuple[str, str]:
-        return f"guest {self.subject}", "Started by a hard reboot."
+        return f"guest {self.subject}", "Nova was asked to start it, by a hard reboot."
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from hacontroller.core.evidence.power import PowerLog
 from hacontroller.core.evidence.reports import Reports
 from hacontroller.core.model.facts import Probing, Roster
 from hacontroller.core.model.host import Order
+from hacontroller.core.model.margins import LEASE_SECONDS
 from hacontroller.core.model.names import Matching, match_names
 from hacontroller.core.model.policy import Policy
 
@@ -90,7 +91,10 @@ class Observations:
             if isinstance(call, ReadServices):
                 self.reports = self.reports.after_failure(outcome.answered_at)
         elif isinstance(call, ReadServices):
-            self.reports = self.reports.after(outcome, self.beating)
+            rejoined = {
+                host: at for host, at in self.beating_since.items() if at > self.since + LEASE_SECONDS
+            }
+            self.reports = self.reports.after(outcome, self.beating, rejoined)
         elif isinstance(call, ReadPower | PowerOff | PowerOn) and outcome.asked_at >= self.since:
             log = self.power.get(call.subject, PowerLog())
             self.power[call.subject] = log.after(outcome, self.levels[call.device])

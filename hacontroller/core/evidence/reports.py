@@ -62,7 +62,9 @@ class Reports:
     def after_failure(self, now: float) -> "Reports":
         return replace(self, failed_at=now, punctual_since={}, flowing_since=None, conducting_since=None)
 
-    def after(self, answer: Answer[ServiceList], live_hosts: Collection[str]) -> "Reports":
+    def after(
+        self, answer: Answer[ServiceList], live_hosts: Collection[str], rejoined: Mapping[str, float]
+    ) -> "Reports":
         asked_at, now = answer.asked_at, answer.answered_at
         # The rows may have been read as soon as we asked, however late the reply was dated.
         nova_time = answer.value.taken_at - (now - asked_at)
@@ -75,7 +77,9 @@ class Reports:
         others_report = not reported.isdisjoint(live_hosts)
         live = [s for name, s in services.items() if name in live_hosts and not s.forced_down]
         late = {service.host for service in live if ages[service.host] > self.limit}
-        caught_late_at, slow_until = self._slowness(self.late & reported, len(live), asked_at)
+        # A host whose last report is from before its agent rejoined was away, and not late.
+        caught = {n for n in self.late & reported if self.asked_at - self.age(n) >= rejoined.get(n, NEVER)}
+        caught_late_at, slow_until = self._slowness(caught, len(live), asked_at)
         on_time = sum(s.up if asked_at < slow_until else s.host not in late for s in live)
         flowing = bool(live) and 2 * on_time >= len(live)
         quiet = asked_at - max(self.failed_at, self.began_at) >= LOST_REQUEST_SECONDS

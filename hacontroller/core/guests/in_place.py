@@ -45,7 +45,8 @@ def _start(world: World, evacuation: Evacuation) -> Steps:
     host, ready_at = world.records.hosts.get(evacuation.source), _ready_at(world, evacuation)
     if host and host.state is HostState.QUARANTINED:
         message = (
-            f"{host.name} is quarantined. Readmit it, or power it off and run `hacontroller incident retry`."
+            f"{host.name} is quarantined. Readmit it, or power it off and run "
+            f"`hacontroller incident retry {host.name}`."
         )
         yield world.move(evacuation, GuestState.FAILED, Reason("host-quarantined", message, alert=True))
     elif ready_at:
@@ -150,8 +151,9 @@ def _run(world: World, traced: Traced, ready_at: float, called_at: float) -> Ste
 
 def _give_up(world: World, traced: Traced) -> Step:
     guest, trouble = traced.guest, world.evidence.trouble
-    cause = trouble(HardReboot, guest.id) or trouble(Stop, guest.id) or f"it is {guest.vm_state}"
-    message = f"It cannot be put right on {guest.host}: {cause}"
+    cause = trouble(HardReboot, guest.id) or trouble(Stop, guest.id) or f"Nova shows {guest.vm_state}."
+    wanted = guests.state_name(traced.evacuation.wants_running)
+    message = f"It is still not {wanted} on {guest.host} after {_MOST_SECONDS // 60} minutes. {cause}"
     return _end(world, traced.evacuation, GuestState.FAILED, Reason("start-fails", message, alert=True))
 
 

@@ -110,7 +110,8 @@ def try_again(
     again = replace(evacuation, retry=retry, destination=None)
     if attempts >= most:
         message = (
-            f"{cause.message} All {most} attempts are used. Fix that, and run `hacontroller incident retry`."
+            f"{cause.message} All {most} attempts are used. "
+            f"Fix that, and run `hacontroller incident retry {evacuation.incident}`."
         )
         return world.move(again, GuestState.FAILED, Reason("attempts-used", message, alert=True))
     message = f"{cause.message} Attempt {attempts + 1} of {most} is next." if used else cause.message

@@ -109,7 +109,7 @@ def _alive(world: World, host: Host) -> Steps:
     else:
         message = (
             "The fenced host came on, and could harm guests. Powering it off again. If that fails, "
-            "power it off by hand and run `hacontroller host confirm-fenced`."
+            f"power it off by hand and run `hacontroller host confirm-fenced {host.name}`."
         )
         yield from world.explain(host, Reason(reasons.SHOWS_LIFE, message, alert=True))
         yield from world.keep_sending(cut, every=2, after=evidence.since)

@@ -4,7 +4,7 @@ from hacontroller.core.calls.reads import ListGuests, Probe, ReadPower
 from hacontroller.core.calls.writes import PowerOff
 from hacontroller.core.model.facts import Guest
 from hacontroller.core.model.host import Host
-from hacontroller.core.model.margins import ANY_AGE, DEVICE_WORKS_AGE
+from hacontroller.core.model.margins import ANY_AGE, DEVICE_TRIED_AGE
 from hacontroller.core.safety import off_proof, signs
 from hacontroller.core.world import Steps, World
 
@@ -15,7 +15,7 @@ def read_power(world: World, host: Host, every: float, after: float = 0) -> Step
     device = evidence.device_of(host.name)
     if device is None or evidence.is_running(PowerOff, host.name):
         return
-    if run := evidence.off_run(host.name, max_age=DEVICE_WORKS_AGE):
+    if run := evidence.off_run(host.name, max_age=DEVICE_TRIED_AGE):
         seconds = off_proof.steady_seconds(world, host, run)
         if run.lasted < seconds and not run.broken and world.now >= run.began_at + seconds:
             after = max(after, run.began_at + seconds)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from hacontroller.core.calls.call import Answer
-from hacontroller.core.calls.reads import AskHypervisor, ListOpenEvacuations
+from hacontroller.core.calls.reads import AskHypervisor, ListOpenEvacuations, ReadPower
 from hacontroller.core.calls.writes import MarkDown, PowerOff, PowerOn, SetService
 from hacontroller.core.hosts import fencing, looking, signals, tidying
 from hacontroller.core.model.facts import Power, PowerReading, Service
@@ -19,7 +19,7 @@ from hacontroller.core.model.margins import (
 from hacontroller.core.model.reasons import EVACUATIONS_OPEN, POWER_ON_FAILS, Reason
 from hacontroller.core.model.records import incident_key
 from hacontroller.core.model.states import HostState, IncidentState
-from hacontroller.core.safety import holds, power_on, signs
+from hacontroller.core.safety import death, holds, power_on, signs
 from hacontroller.core.safety.power_off import Cut, may_cut_power
 from hacontroller.core.safety.power_on import Boot, Enable, may_enable, may_power_on
 from hacontroller.core.world import Step, Steps, Wait, World
@@ -131,6 +131,7 @@ def _power_on(world: World, host: Host, back: Readmission, service: Service) -> 
     last = evidence.last_write(PowerOn, host.name, after)
     tried = last if isinstance(last, Answer) else None
     verdict = may_power_on(world, host, Boot.RESTART if back.restarts else Boot.READMISSION)
+    advice = f" {death.by_hand(host)}" if tidying.has_guests_to_start(world, host) else ""
     if is_on or beats or evidence.device_of(host.name) is None:
         reason = Reason("booting", "The host has power. Waiting for its agent and nova-compute.")
         yield _next(world, host, back, Phase.BOOT, reason)
@@ -142,13 +143,13 @@ def _power_on(world: World, host: Host, back: Readmission, service: Service) -> 
         yield world.move(replace(host, readmission=None), HostState.FENCED, verdict)
     elif isinstance(verdict, Wait):
         yield from looking.read_power(world, host, 10, after)
-        yield from world.explain(
-            host, replace(verdict, message=f"The host is not powered on. {verdict.message}")
-        )
+        is_stuck = bool(advice) and evidence.fell_short(ReadPower, host.name)
+        message = f"The host is not powered on. {verdict.message}{advice if is_stuck else ''}"
+        yield from world.explain(host, replace(verdict, message=message, alert=verdict.alert or is_stuck))
     elif not back.restarts or world.now - after >= KEY_LINGERS_SECONDS:  # the key of its last boot is gone
         if tried and tried.value.detail:
-            fails = Reason(POWER_ON_FAILS, f"Power-on keeps being tried: {tried.value.detail}", alert=True)
-            yield from world.explain(host, fails)
+            message = f"Power-on keeps being tried: {tried.value.detail}.{advice}"
+            yield from world.explain(host, Reason(POWER_ON_FAILS, message, alert=True))
         yield from world.keep_sending(verdict, every=5)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from hacontroller.core.calls.call import CLOUD, Answer
-from hacontroller.core.calls.reads import ReadGroups
+from hacontroller.core.calls.reads import ReadGroups, ReadPower
 from hacontroller.core.calls.writes import PowerOff
 from hacontroller.core.hosts import devices, fencing, looking, signals
 from hacontroller.core.model.facts import Power
@@ -16,6 +16,7 @@ from hacontroller.core.safety.off_proof import OffProof, off_run, prove_off
 from hacontroller.core.safety.power_off import Cut, may_cut_power
 from hacontroller.core.world import Step, Steps, Wait, World
 
+_FIRST_READING_SECONDS = 2
 _ONE_SIGNAL = Reason("one-signal", "Its heartbeat and its reports to Nova did not stop together.")
 
 
@@ -32,8 +33,15 @@ def judge(world: World, host: Host) -> Steps:
         yield from _take_a_word(world, host, order, f"{order.by} confirmed that the host is off")
     elif off_run(world, host):
         yield from _fence_if_proven(world, host, "")
-    else:
+    elif not _is_being_read(world, host):
         yield from _cut_power(world, host, Cut.FAILURE)
+
+
+def _is_being_read(world: World, host: Host) -> bool:
+    """If the silence is long already when we first look, the device gets a moment to say that it is off."""
+    is_new = host.state is HostState.SUSPECT and world.since(host.since) < _FIRST_READING_SECONDS
+    asked = world.evidence.was_tried(ReadPower, host.name, max_age=_FIRST_READING_SECONDS)
+    return is_new and not asked
 
 
 def obey(world: World, host: Host, order: Order) -> Steps:
@@ -97,12 +105,14 @@ def _cut_power(world: World, host: Host, why: Cut) -> Steps:
     verdict = may_cut_power(world, host, why)
     last = evidence.last_write(PowerOff, host.name, after)
     if isinstance(verdict, Wait) and verdict.code in (NO_DEVICE, WRONG_DEVICE):
-        yield from world.explain(host, replace(verdict, message=f"{verdict.message} {death.BY_HAND}"))
+        yield from world.explain(host, replace(verdict, message=f"{verdict.message} {death.by_hand(host)}"))
     elif isinstance(verdict, Wait):
         yield from world.explain(host, verdict)
     elif host.state is HostState.FENCING and isinstance(last, Answer) and last.value.power is not Power.OFF:
         message = f"Nothing moves until the host is off. Power-off keeps being tried: {last.value.detail}."
-        yield from world.explain(host, Reason("power-off-fails", f"{message} {death.BY_HAND}", alert=True))
+        yield from world.explain(
+            host, Reason("power-off-fails", f"{message} {death.by_hand(host)}", alert=True)
+        )
         yield from world.keep_sending(verdict, every=2, after=after)
     elif host.state is HostState.FENCING:
         yield from world.keep_sending(verdict, every=2, after=after)

@@ -7,6 +7,7 @@ from hacontroller.core.calls.call import CLOUD
 from hacontroller.core.calls.reads import ListGuests, ReadAggregates, ReadServices
 from hacontroller.core.calls.writes import Exclude
 from hacontroller.core.hosts import absence, devices, looking, readmission, signals, verdict
+from hacontroller.core.model.facts import Guest
 from hacontroller.core.model.host import MOST_AGGREGATES, Host, Signal, Verb, host_key
 from hacontroller.core.model.margins import ANY_AGE, LEASE_SECONDS, ROUTINE_AGE
 from hacontroller.core.model.reasons import BUG, SHOWS_LIFE, Reason
@@ -16,9 +17,6 @@ from hacontroller.core.world import Step, Steps, World
 
 _BEATING = Reason("up", "The agent is beating.")
 _NEVER_SEEN = Reason("no-agent", "No agent has been seen on it, so it is never fenced.")
-_DOWN_UNWATCHED = Reason(
-    "down-unwatched", f"Nova says that the host is down. {_NEVER_SEEN.message} {death.BY_HAND}", alert=True
-)
 _RELIST_SECONDS = 60
 
 
@@ -101,16 +99,21 @@ def _unwatched(world: World, host: Host) -> Steps:
     elif service.disabled or host.forgotten:
         yield from _down_on_purpose(world, host)
     else:
-        yield from world.explain(host, _DOWN_UNWATCHED)
+        yield from world.explain(host, _down_unwatched(host))
+
+
+def _down_unwatched(host: Host) -> Reason:
+    message = f"Nova says that the host is down. {_NEVER_SEEN.message} {death.by_hand(host)}"
+    return Reason("down-unwatched", message, alert=True)
 
 
 def _down_on_purpose(world: World, host: Host) -> Steps:
     """It is retired, or being worked on. That matters only if it has guests."""
     down_since = _quiet_since(world, host) or 0
-    yield from looking.list_guests(world, host.name, 10 * _RELIST_SECONDS, down_since)
     listed = looking.guests_of(world, host.name, max_age=ANY_AGE, after=down_since)
-    if any(guest.vm_state != "stopped" for guest in listed or ()):
-        yield from world.explain(host, _DOWN_UNWATCHED)
+    yield from looking.list_guests(world, host.name, _RELIST_SECONDS * (1 if listed else 10), down_since)
+    if any(map(_is_wanted, listed or ())):
+        yield from world.explain(host, _down_unwatched(host))
     elif reason := _unlisted(world, host) or (listed is not None and host.alert and _NEVER_SEEN):
         yield from world.explain(host, reason)
 
@@ -188,14 +191,14 @@ def _in_maintenance(world: World, host: Host) -> Steps:
         if host.alert and (boot_id is not None or signs.nova_hears(world, host.name)):
             yield world.move(host, host.state, Reason("maintenance", f"In maintenance until {readmit}."))
         return
-    yield from looking.list_guests(world, host.name, 5 * _RELIST_SECONDS, down_since)
     listed = looking.guests_of(world, host.name, max_age=ANY_AGE, after=down_since)
+    yield from looking.list_guests(world, host.name, _RELIST_SECONDS * (1 if listed else 10), down_since)
     # After a reboot, Nova soon records the guests that ran as stopped.
-    if any(host.has_rebooted or guest.vm_state != "stopped" for guest in listed or ()):
+    if any(host.has_rebooted or _is_wanted(guest) for guest in listed or ()):
         way_out = (
             f"It has rebooted. {readmit} checks them."
             if rebooted
-            else f"{readmit} lets us fence it and recover them."
+            else f"If it is only rebooting, wait. Otherwise {readmit} lets us power it off and move them."
         )
         message = f"The host is in maintenance, and its guests may be down. {way_out}"
         yield from world.explain(host, Reason("down-in-maintenance", message, alert=True))
@@ -203,6 +206,11 @@ def _in_maintenance(world: World, host: Host) -> Steps:
         yield from world.explain(host, unlisted)
     elif listed is not None and host.alert and host.code != BUG:
         yield world.move(host, host.state, Reason("maintenance", f"In maintenance until {readmit}."))
+
+
+def _is_wanted(guest: Guest) -> bool:
+    """A stopped guest with a task may be one that its owner is trying to start."""
+    return guest.vm_state != "stopped" or guest.task_state is not None
 
 
 def _quiet_since(world: World, host: Host) -> float | None:

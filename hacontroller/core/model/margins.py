@@ -49,8 +49,6 @@ OFF_BEFORE_ON_SECONDS = 20
 OFF_AGE = PROBE_AGE = 15
 # A device that has gone silent takes its whole timeout, at each level, to fail again.
 DEVICE_TRIED_AGE = 60
-# Before a power-on, a reading need only show that the device works. Idle fenced hosts are read each minute.
-DEVICE_WORKS_AGE = 90
 # The service list is read every 5 s while anything is unfinished, and a read may be slow.
 SERVICES_AGE = 8
 # It is read every 30 s otherwise. What rests on this age opens no gate.

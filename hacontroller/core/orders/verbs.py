@@ -45,7 +45,8 @@ def cancel(records: Records, stamp: Stamp, incident_id: str) -> list[Record]:
     if left and records.host_of(incident) is None:
         dismissed = f"{stamp.owner} dismissed its alert."
         return [
-            move(each, each.state, Reason("dismissed", f"{dismissed} {each.reason}"), stamp) for each in left
+            move(each, each.state, Reason("dismissed", f"{dismissed} {each.reason}"), stamp)
+            for each in (*left, incident)
         ]
     if incident.state is IncidentState.CANCELLED:
         return []

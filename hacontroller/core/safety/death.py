@@ -14,7 +14,10 @@ from hacontroller.core.safety import signs
 from hacontroller.core.safety.gate import unknown
 from hacontroller.core.world import Wait, World
 
-BY_HAND = "To recover its guests, power it off by hand and run `hacontroller host confirm-fenced`."
+
+def by_hand(host: Host) -> str:
+    command = f"`hacontroller host confirm-fenced {host.name}`"
+    return f"To recover its guests, power it off by hand and run {command}."
 
 
 def no_heartbeat(world: World) -> Wait:
@@ -40,7 +43,7 @@ def was_not_shut_down(world: World, host: Host) -> Wait | None:
     if host.name in world.evidence.stopped_cleanly and not host.signals.ran_without_agent:
         message = (
             f"{host.name} was shut down cleanly with guests on it, and has not come back. Its power is "
-            f"not cut, as it may be booting. {BY_HAND}"
+            f"not cut, as it may be booting. {by_hand(host)}"
         )
         return Wait("shut-down", message, alert=True)
     return None
@@ -53,9 +56,9 @@ def both_signals_count(world: World, host: Host) -> Wait | None:
         return None
     if host.signals.lost is Signal.HEARTBEAT:
         message = f"The agent of {host.name} stopped while the host still reported to Nova. Start the agent."
-        return Wait("agent-lost", f"{message} {BY_HAND}", alert=True)
+        return Wait("agent-lost", f"{message} {by_hand(host)}", alert=True)
     message = f"nova-compute on {host.name} stopped well before the agent, so only one signal is left."
-    return Wait("nova-compute-lost", f"{message} {BY_HAND}", alert=True)
+    return Wait("nova-compute-lost", f"{message} {by_hand(host)}", alert=True)
 
 
 def probes_were_run(world: World, host: Host) -> Wait | None:
@@ -103,8 +106,8 @@ def others_are_heard(world: World, host: Host) -> Wait | None:
     reports = fresh_reports(world)
     service = reports.services.get(host.name) if reports else None
     if reports is None or service is None or reports.flowing_since is None:
-        message = f"Nova hears few or no live hosts either. Check RabbitMQ and the conductors. {BY_HAND}"
-        return Wait("nova-hears-nobody", message, alert=True)
+        message = "Nova hears few or no live hosts either. Check RabbitMQ and the conductors."
+        return Wait("nova-hears-nobody", f"{message} {by_hand(host)}", alert=True)
     if reports.newest < (service.reported_at or 0) + world.policy.report_interval - REPORT_SLACK_SECONDS:
         return Wait(
             "others-awaited", "Waiting for another host's report, to show that Nova still hears them."

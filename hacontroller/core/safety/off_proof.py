@@ -58,7 +58,7 @@ def device_says_off_steadily(world: World, host: Host) -> Wait | None:
     only_an_outlet = last is not None and last.value.power is Power.ON
     if run is None and (only_an_outlet or evidence.fell_short(ReadPower, host.name)):
         message = f"The fence device of {host.name} does not answer, so nothing shows that the host is off."
-        return Wait("device-silent", f"{message} {death.BY_HAND}", alert=True, needs=read)
+        return Wait("device-silent", f"{message} {death.by_hand(host)}", alert=True, needs=read)
     if run is None:
         return Wait("power-unread", f"The power of {host.name} must be read first.", needs=read, brief=True)
     if run.lasted < steady_seconds(world, host, run):

@@ -17,9 +17,9 @@ from hacontroller.core.model.facts import ServiceSettings
 from hacontroller.core.model.host import Host, Verb
 from hacontroller.core.model.margins import (
     ANY_AGE,
-    DEVICE_WORKS_AGE,
     HOST_CONTENTS_AGE,
     NOVA_DOWN_SECONDS,
+    OFF_AGE,
     QUEUE_AGE,
     RESTART_SECONDS,
     SERVICES_AGE,
@@ -237,15 +237,13 @@ def it_was_just_restarted(world: World, host: Host) -> Wait | None:
 
 
 def device_works(world: World, host: Host) -> Wait | None:
-    if world.evidence.off_run(host.name, max_age=DEVICE_WORKS_AGE):
+    """Once a power-on has been tried the host may be on, and its guests can no longer go elsewhere."""
+    evidence = world.evidence
+    is_silent = evidence.fell_short(ReadPower, host.name)
+    if evidence.off_run(host.name, max_age=OFF_AGE) and not is_silent:
         return None
-    read, silent = ReadPower(host.name, world.evidence.device_of(host.name) or ""), world.evidence.fell_short
-    return Wait(
-        "device-unread",
-        "Its fence device does not answer.",
-        needs=read,
-        brief=not silent(ReadPower, host.name),
-    )
+    read = ReadPower(host.name, evidence.device_of(host.name) or "")
+    return Wait("device-unread", "Its fence device does not answer.", needs=read, brief=not is_silent)
 
 
 def recovery_does_not_hold_it(world: World, host: Host) -> Wait | None:
