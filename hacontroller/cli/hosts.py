@@ -23,7 +23,10 @@ _EVACUATE = (
     "Its power will be cut, with no shutdown, and its guests started elsewhere. "
     "It stays off until `hacontroller host readmit`."
 )
-_READMIT = "These hosts go back into service, and are powered on if fenced. Nobody may be working on them."
+_READMIT = (
+    "These hosts go back into service, and are powered on if fenced. One that is dead and not fenced yet is "
+    "powered off, and its guests are moved. Nobody may be working on them."
+)
 _PURGED = " You vouch that their queues in RabbitMQ are empty: a request left there can run a guest twice."
 
 

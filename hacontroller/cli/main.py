@@ -33,7 +33,7 @@ def build_parser() -> argparse.ArgumentParser:
     incident.add("list", "reads:list_incidents", "list the incidents", json=True)
     for command in (
         incident.add("show", "reads:show_incident", "show its guests and its timeline", json=True),
-        incident.add("cancel", "orders:cancel", "make no new calls for it; what was sent stays tracked"),
+        incident.add("cancel", "orders:cancel", "make no new calls for it, or dismiss its guests' alerts"),
         retry := incident.add("retry", "orders:retry", "try again whatever is unfinished"),
     ):
         command.add_argument("incident", metavar="X", help=_INCIDENT)

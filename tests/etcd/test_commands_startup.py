@@ -93,7 +93,7 @@ def test_a_full_etcd_gets_its_own_advice_and_no_other(start_etcd, tmp_path, caps
     etcd = start_etcd(quota_bytes=200_000)
     etcd.fill_quota()
     message = Terminal(tmp_path, etcd.settings(), capsys).refuses("pause", code=3)
-    assert "`etcdctl alarm disarm`" in message
+    assert "disarm its alarm" in message
     assert "Check that it runs" not in message
 
 

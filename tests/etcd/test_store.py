@@ -171,7 +171,7 @@ def test_at_a_full_quota_only_writes_fail_and_the_manual_gets_us_out(start_etcd)
     term = elected(leader)
     revision = leader.commit({"a": b"1"}, {}, term)
     etcd.fill_quota()
-    with pytest.raises(Unavailable, match=r"quota.*alarm disarm"):
+    with pytest.raises(Unavailable, match=r"quota.*disarm its alarm"):
         leader.commit({"b": b"1"}, {}, term)
     assert leader.campaign("ha1").term == term
     assert set(leader.read().entries) == {"a"}

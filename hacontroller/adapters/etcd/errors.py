@@ -41,7 +41,7 @@ class LeaseGone(Unavailable):
 
 
 QUOTA_ADVICE = (
-    "Run `etcdctl compact`, `etcdctl defrag` and `etcdctl alarm disarm`, then turn on its auto-compaction."
+    "Compact and defragment it, disarm its alarm, and turn on auto-compaction, as docs/etcd.md shows."
 )
 _STALE_LOGIN = ("user name is empty", "invalid auth token", "revision of auth store is old")
 

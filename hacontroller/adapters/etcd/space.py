@@ -35,7 +35,7 @@ class Space:
         if self.nearly_full:
             return (
                 f"etcd has used {self.used_percent}% of its space quota, and recovery stops when it is full. "
-                "Run `etcdctl compact` and `etcdctl defrag`, then turn on its auto-compaction."
+                "Compact and defragment it, and turn on auto-compaction, as docs/etcd.md shows."
             )
         return FULL if self.full else None
 
