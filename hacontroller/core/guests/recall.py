@@ -28,7 +28,9 @@ def recall_requests(world: World) -> Steps:
 
 
 def unqueued(world: World, evacuation: Evacuation, is_gone: Callable[[Abandoned], bool]) -> Step:
-    left = tuple(replace(r, queued=False) if is_gone(r) else r for r in evacuation.requests.abandoned)
+    left = tuple(
+        replace(r, queued=False, at=world.now) if is_gone(r) else r for r in evacuation.requests.abandoned
+    )
     return world.amend(replace(evacuation, requests=replace(evacuation.requests, abandoned=left)))
 
 

@@ -52,7 +52,7 @@ class Abandoned:
 
     host: str
     request: str  # empty for one of its owner's, on the source
-    at: float
+    at: float  # when it was left there, or seen to be gone
     absence: float | None  # when that host's absence began, which only names the absence
     queued: bool  # it may still wait in that host's queue
     copy_in_boot: str = ""  # that host acted on it in this boot, and failed too late to rule out a copy

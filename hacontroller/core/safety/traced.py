@@ -73,7 +73,8 @@ def last_call_at(world: World, guest_id: str) -> float:
 
 def changed_at(world: World, evacuation: Evacuation) -> float:
     """A trace from before this may not show what we did, or why the record is in its present state."""
-    return max(world.evidence.moment(evacuation.since), last_call_at(world, evacuation.guest))
+    moments = (evacuation.since, *(request.at for request in evacuation.requests.abandoned))
+    return max(*map(world.evidence.moment, moments), last_call_at(world, evacuation.guest))
 
 
 def trace_of(evacuation: Evacuation) -> ReadTrace:
