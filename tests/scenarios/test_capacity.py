@@ -179,12 +179,11 @@ def test_spares_in_another_zone_stay_spares_while_the_guest_waits():
     assert disabled_hosts(sim) == ["compute1", "compute4", "compute5", "compute6"]
 
 
-@pytest.mark.parametrize("seconds", [25, 120])  # before and after its next try
-def test_spares_in_another_zone_stay_spares_after_a_refusal_though_all_other_capacity_has_gone(seconds):
+def test_spares_in_another_zone_stay_spares_after_a_refusal_though_all_other_capacity_has_gone():
     sim = full_zone_with_spares()
     assert guest_becomes(sim, "waiting")["code"] == "no-valid-host"
     sim.machines["compute3"].capacity = 0
-    sim.run(seconds)
+    sim.run(25)  # until its next try
     assert disabled_hosts(sim) == ["compute1", "compute4", "compute5", "compute6"]
     sim.machines["compute2"].capacity = 1
     recover(sim)

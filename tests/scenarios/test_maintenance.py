@@ -3,6 +3,7 @@
 import pytest
 
 from hacontroller.core.orders import host_verbs
+from hacontroller.sim.machines import Trouble
 from tests.scenarios.scenes import (
     alert,
     alerts,
@@ -12,6 +13,7 @@ from tests.scenarios.scenes import (
     go_off,
     guest_becomes,
     hang,
+    notices,
     order,
     quick_cloud,
     reset,
@@ -73,3 +75,28 @@ def test_a_guest_goes_to_a_host_in_maintenance_if_no_other_has_capacity():
     go_off(sim)
     recover(sim, seconds=60)
     assert runs_on(sim) == ["compute2"]
+
+
+def test_hosts_that_reboot_in_maintenance_are_not_taken_for_hosts_that_report_late():
+    sim = in_maintenance("compute2", guests=0)
+    order(sim, host_verbs.maintenance, "compute3")
+    machines = [sim.machines["compute2"], sim.machines["compute3"]]
+    for machine in machines:
+        machine.reboot(60)
+        machine.suffer(Trouble.NOVA_DEAD)  # the agent is up first
+    sim.run(100)
+    for machine in machines:
+        machine.recover_from(Trouble.NOVA_DEAD)
+    sim.run(70)
+    assert not notices(sim)
+
+
+def test_an_owners_start_on_a_host_that_is_down_in_maintenance_raises_an_alert():
+    sim = in_maintenance(guests=0)
+    (guest,) = sim.boot("compute1", vm_state="stopped")
+    go_off(sim)
+    sim.run(50)
+    assert alerts(sim) == {}
+    sim.nova.set_running(guest.id, True)
+    sim.run(70)
+    assert alert(host(sim)) == "down-in-maintenance"

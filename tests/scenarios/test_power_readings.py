@@ -19,6 +19,7 @@ from tests.scenarios.scenes import (
     host_becomes,
     incident,
     order,
+    others,
     quick_cloud,
     suffer,
     unwatched_cloud,
@@ -207,3 +208,18 @@ def test_one_false_off_in_answer_to_a_power_off_that_the_bmc_ignored_moves_nothi
     sim.run(90)
     assert "off-unconfirmed" in codes(host(sim))
     assert (calls(sim), alert(host(sim))) == ([0], "power-off-fails")
+
+
+def test_a_host_whose_device_has_gone_silent_is_not_powered_on_and_its_guests_can_still_go_elsewhere():
+    sim = quick_cloud()
+    for machine in others(sim):
+        machine.capacity = 0
+    go_off(sim)
+    guest_becomes(sim, "waiting")
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    sim.run(120)
+    assert (host(sim)["state"], alert(incident(sim))) == ("fenced", "device-silent")
+    sim.machines["compute2"].capacity = 1
+    order(sim, host_verbs.confirm_fenced)
+    recover(sim)
+    assert runs_on(sim) == ["compute2"]

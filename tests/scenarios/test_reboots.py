@@ -114,6 +114,7 @@ def test_a_cancel_dismisses_the_alert_of_a_guest_that_was_left_behind():
     sim.operator.cancel("compute1")
     sim.run(70)
     assert (evacuation(sim)["code"], alert(evacuation(sim)), runs_on(sim)) == ("dismissed", "", [])
+    assert alerts(sim) == {}
 
 
 def test_a_guest_that_its_owner_had_stopped_raises_no_alert_after_an_unseen_reboot():

@@ -215,8 +215,9 @@ POWER_ON = Table(
         ],
         "device_works": [
             row("B . .", "device-unread", "The device is mute.", called(POWER, {4: MUTE})),
-            row("B . .", "device-unread", "It last read off 91 s ago.", called(POWER, {91: OFF})),
-            row(". . .", OPENS, "It last read off 90 s ago.", called(POWER, {90: OFF})),
+            row("B . .", "device-unread", "It last read off 16 s ago.", called(POWER, {16: OFF})),
+            row(". . .", OPENS, "It last read off 15 s ago.", called(POWER, {15: OFF})),
+            row("B . .", "device-unread", "It has gone mute since.", called(POWER, {9: OFF, 4: MUTE})),
         ],
         "guests_records_are_readable": [
             row("B . .", "record-unreadable", "A guest's record cannot be read.",
