@@ -13,7 +13,7 @@ from tests.safety import source_checks as checks
 GATES = {
     "core/safety/power_off.py may_cut_power": ("PowerOff", "Permitted"),
     "core/safety/power_on.py may_power_on": ("PowerOn", "Permitted"),
-    "core/safety/power_on.py may_enable": ("SetService", "Permitted"),
+    "core/safety/enable.py may_enable": ("SetService", "Permitted"),
     "core/safety/evacuation.py may_mark_down": ("MarkDown", "Permitted"),
     "core/safety/evacuation.py may_evacuate": ("Evacuate", "Permitted"),
     "core/safety/start.py may_start": ("Start", "HardReboot", "ResetState", "Permitted"),

@@ -19,9 +19,10 @@ from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.records import Incident, incident_key
 from hacontroller.core.model.states import GuestState, HostState, IncidentState
 from hacontroller.core.safety import queues, signs
+from hacontroller.core.safety.boot_harm import is_where_we_left_it
 from hacontroller.core.safety.off_proof import OffProof, prove_off
 from hacontroller.core.safety.power_off import Cut, may_cut_power
-from hacontroller.core.safety.power_on import Boot, is_where_we_left_it, may_power_on, quarantine
+from hacontroller.core.safety.power_on import Boot, may_power_on, quarantine
 from hacontroller.core.world import Step, Steps, Wait, World
 
 _POWER_ON_AGAIN_SECONDS = 300

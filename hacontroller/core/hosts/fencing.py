@@ -10,8 +10,8 @@ from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.records import Incident, incident_key
 from hacontroller.core.model.states import HostState, IncidentState
 from hacontroller.core.safety import signs
+from hacontroller.core.safety.enable import ENABLED
 from hacontroller.core.safety.off_proof import OffProof
-from hacontroller.core.safety.power_on import ENABLED
 from hacontroller.core.world import Step, World
 
 HOST_IS_OFF = Reason("host-off", "The host is off.")

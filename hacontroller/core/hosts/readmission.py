@@ -20,8 +20,9 @@ from hacontroller.core.model.reasons import EVACUATIONS_OPEN, POWER_ON_FAILS, Re
 from hacontroller.core.model.records import incident_key
 from hacontroller.core.model.states import HostState, IncidentState
 from hacontroller.core.safety import death, holds, power_on, signs
+from hacontroller.core.safety.enable import Enable, is_source_of_no_open_evacuation, may_enable
 from hacontroller.core.safety.power_off import Cut, may_cut_power
-from hacontroller.core.safety.power_on import Boot, Enable, may_enable, may_power_on
+from hacontroller.core.safety.power_on import Boot, may_power_on
 from hacontroller.core.world import Step, Steps, Wait, World
 
 REBOOTED = Reason("rebooted", "The host has rebooted, so its guests are started again in place.")
@@ -179,7 +180,7 @@ def _boot(world: World, host: Host, back: Readmission, service: Service) -> Step
     ):
         # nova-compute reports only once it has been through its migration records.
         yield from world.ask(ListOpenEvacuations(host.name, service), 10, after)
-        unclosed = power_on.is_source_of_no_open_evacuation(world, host)
+        unclosed = is_source_of_no_open_evacuation(world, host)
         if unclosed and unclosed.code != EVACUATIONS_OPEN:
             yield from world.explain(host, unclosed)
         elif service.forced_down and (cause := _second_copy(world, host, back) or unclosed):

@@ -13,7 +13,7 @@ from hacontroller.core.model.states import GuestState
 from hacontroller.core.placement import destinations
 from hacontroller.core.placement.capacity import Capacity, times_it_fits
 from hacontroller.core.safety import signs
-from hacontroller.core.safety.power_on import Enable, may_enable
+from hacontroller.core.safety.enable import Enable, may_enable
 from hacontroller.core.world import Permitted, Step, Steps, Wait, World
 
 _CAPACITY_POLL_SECONDS = 10

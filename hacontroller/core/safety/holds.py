@@ -1,14 +1,14 @@
 """Conditions that several gates share: no operator or brake says stop, and the basics are known."""
 
 from hacontroller.core.calls.call import CLOUD
-from hacontroller.core.calls.reads import ReadAggregates, ReadServices
+from hacontroller.core.calls.reads import ListGuests, ListOpenEvacuations, ReadAggregates, ReadServices
 from hacontroller.core.model.host import Host
-from hacontroller.core.model.margins import AGGREGATES_AGE, SEND_DEADLINE_SECONDS, SERVICES_AGE
+from hacontroller.core.model.margins import AGGREGATES_AGE, ANY_AGE, SEND_DEADLINE_SECONDS, SERVICES_AGE
 from hacontroller.core.model.reasons import NO_DEVICE, WRONG_DEVICE
 from hacontroller.core.model.records import BRAKE_KEY, Incident, incident_key
 from hacontroller.core.model.states import HostState, IncidentState
 from hacontroller.core.safety import signs
-from hacontroller.core.safety.gate import unknown
+from hacontroller.core.safety.gate import NOVA_UNREAD, unknown
 from hacontroller.core.world import Wait, World
 
 
@@ -107,3 +107,17 @@ def no_unrecorded_call_may_land(world: World, incident: Incident | None) -> Wait
 
 def journal_is_complete(world: World, host: Host) -> Wait | None:
     return no_unrecorded_call_may_land(world, world.records.incident_of(host))
+
+
+def guests_unknown(world: World, name: str) -> Wait:
+    if service := signs.service_of(world, name):
+        return unknown(world, ListGuests(name, service), "guests-unread", f"The guests of {name}")
+    return NOVA_UNREAD
+
+
+def evacuations_unknown(world: World, name: str) -> Wait:
+    if service := world.evidence.service(name, max_age=ANY_AGE):
+        return unknown(
+            world, ListOpenEvacuations(name, service), "evacuations-unread", f"The evacuations from {name}"
+        )
+    return NOVA_UNREAD

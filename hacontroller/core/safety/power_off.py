@@ -17,7 +17,7 @@ from hacontroller.core.model.margins import (
 )
 from hacontroller.core.model.reasons import IN_SERVICE
 from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, incident_key
-from hacontroller.core.safety import death, holds, power_on, signs
+from hacontroller.core.safety import boot_harm, death, holds, power_on, signs
 from hacontroller.core.safety.gate import NOVA_UNREAD, Gate, Rule, unknown
 from hacontroller.core.world import Permitted, Wait, World
 
@@ -63,7 +63,7 @@ def nova_holds_it_down(world: World, host: Host) -> Wait | None:
 
 
 def it_could_do_harm(world: World, host: Host) -> Wait | None:
-    return None if power_on.harm(world, host) else Wait(IN_SERVICE, "Someone else powered the host on.")
+    return None if boot_harm.harm(world, host) else Wait(IN_SERVICE, "Someone else powered the host on.")
 
 
 def it_has_only_just_come_on(world: World, host: Host) -> Wait | None:
@@ -80,7 +80,7 @@ def it_has_only_just_come_on(world: World, host: Host) -> Wait | None:
         return None
     listing = evidence.read(ListGuests, host.name, max_age=HOST_CONTENTS_AGE)
     if listing is None:
-        return power_on.guests_unknown(world, host.name)
+        return holds.guests_unknown(world, host.name)
     if all((guest.task_state or "").startswith("rebuild") for guest in listing.value):
         return None
     if came_on is None:
@@ -98,7 +98,7 @@ def no_guest_runs_on_it(world: World, host: Host) -> Wait | None:
     booted_at = world.evidence.beating_since.get(host.name, 0)
     listing = world.evidence.read(ListGuests, host.name, max_age=HOST_CONTENTS_AGE, after=booted_at)
     if listing is None:
-        return power_on.guests_unknown(world, host.name)
+        return holds.guests_unknown(world, host.name)
     for guest in listing.value:
         runs = world.evidence.read(AskHypervisor, guest.id, max_age=HOST_CONTENTS_AGE, after=booted_at)
         if runs is None:

@@ -10,7 +10,7 @@ from hacontroller.core.model.margins import HOST_CONTENTS_AGE
 from hacontroller.core.model.reasons import EVACUATIONS_OPEN
 from hacontroller.core.model.records import PAUSE_KEY
 from hacontroller.core.model.states import HostState
-from hacontroller.core.safety import evacuation, holds, power_on
+from hacontroller.core.safety import evacuation, holds
 from hacontroller.core.safety import traced as guests
 from hacontroller.core.safety.gate import Gate, Rule
 from hacontroller.core.safety.off_proof import prove_still_off
@@ -59,7 +59,7 @@ def nova_compute_would_keep_it(world: World, traced: Traced) -> Wait | None:
     name, after = traced.guest.host, world.evidence.moment(traced.evacuation.since)
     answer = world.evidence.read(ListOpenEvacuations, name, max_age=HOST_CONTENTS_AGE, after=after)
     if answer is None:
-        return power_on.evacuations_unknown(world, name)
+        return holds.evacuations_unknown(world, name)
     if traced.guest.id in answer.value:
         message = f"Nova has an open evacuation of the guest, so restart nova-compute on {name} to close it."
         return Wait(EVACUATIONS_OPEN, message, alert=True)

@@ -6,8 +6,9 @@ from hacontroller.core.model.facts import Message, Queue, Request, ServiceSettin
 from hacontroller.core.model.host import Fencing, Phase, Readmission, Verb
 from hacontroller.core.model.policy import Readmit
 from hacontroller.core.model.states import GuestState, HostState
-from hacontroller.core.safety import power_on
-from hacontroller.core.safety.power_on import Boot, Enable
+from hacontroller.core.safety import enable, power_on
+from hacontroller.core.safety.enable import Enable
+from hacontroller.core.safety.power_on import Boot
 from tests.safety.cast import (
     AFTER_A_GAP,
     CANCELLED,
@@ -285,8 +286,8 @@ POWER_ON = Table(
 
 ENABLE = Table(
     "ENABLE",
-    power_on.ENABLE,
-    lambda world, scene, why: power_on.may_enable(world, subject(world, scene), why),
+    enable.ENABLE,
+    lambda world, scene, why: enable.may_enable(world, subject(world, scene), why),
     {
         "B": Column(Enable.READMISSION, RETURNING.but(SETTLING)),  # it is Back
         "S": Column(Enable.SPARE, HEALTHY.but(SPARE)),

@@ -1,0 +1,160 @@
+"""Promise 1: the conditions under which a fenced host's boot can harm no guest."""
+
+from hacontroller.core.calls.reads import (
+    FindUnansweredStart,
+    ListGuests,
+    Peek,
+    ReadHistory,
+    ReadTrace,
+)
+from hacontroller.core.model.evacuation import EVACUATIONS, Evacuation
+from hacontroller.core.model.host import Host, Verb
+from hacontroller.core.model.margins import (
+    ANY_AGE,
+    HOST_CONTENTS_AGE,
+    QUEUE_AGE,
+    SERVICES_AGE,
+)
+from hacontroller.core.model.reasons import (
+    GUEST_UNREAD,
+    MOVED_ALREADY,
+)
+from hacontroller.core.model.states import IN_FLIGHT, GuestState
+from hacontroller.core.safety import holds, queues
+from hacontroller.core.safety import traced as guests
+from hacontroller.core.safety.gate import unknown
+from hacontroller.core.safety.traced import Traced
+from hacontroller.core.world import Wait, World
+
+
+def no_guest_is_moving(world: World, host: Host) -> Wait | None:
+    """A booting nova-compute closes open evacuations, frees their capacity, and reads its queue."""
+    stale = {evacuation.guest for evacuation, _ in world.records.queued_on(host.name)}
+    for evacuation in world.records.in_flight.values():
+        involved = (evacuation.source, *(request.host for request in evacuation.requests.abandoned))
+        if host.name in involved or evacuation.guest in stale:
+            return Wait("guests-moving", "Guests that it could harm are still moving.")
+    return None
+
+
+def harm(world: World, host: Host) -> Wait | None:
+    """One stale rebuild breaks a guest, which can be repaired. Two, or an owner's start, run it twice."""
+    for evacuation, request in world.records.queued_on(host.name):
+        if not request.request or any(
+            r.host != host.name for r in world.records.queued_for(evacuation.guest)
+        ):
+            message = f"A request in its queue could run {evacuation.subject} twice. {_purge(world, host)}"
+            return Wait("stale-request", message, alert=True)
+    return no_guest_is_moving(world, host)
+
+
+def nobody_else_moves_a_guest(world: World, host: Host) -> Wait | None:
+    """An admin may evacuate a guest that we left where it was. Its record must show that first."""
+    for evacuation in world.records.evacuations_of(host.incident or ""):
+        if wait := is_where_we_left_it(world, evacuation):
+            return wait
+    return None
+
+
+def is_where_we_left_it(world: World, evacuation: Evacuation) -> Wait | None:
+    if evacuation.destination or evacuation.state in (*IN_FLIGHT, GuestState.DONE):
+        return None
+    listing = world.evidence.read(ListGuests, evacuation.source, max_age=SERVICES_AGE)
+    if listing is None:
+        return holds.guests_unknown(world, evacuation.source)
+    listed = next((guest for guest in listing.value if guest.id == evacuation.guest), None)
+    if listed and listed.vm_state != "error" and not listed.task_state:
+        return None
+    answer = world.evidence.read(ReadTrace, evacuation.guest, max_age=HOST_CONTENTS_AGE)
+    if answer is None:
+        return unknown(world, guests.trace_of(evacuation), GUEST_UNREAD, evacuation.subject)
+    guest = answer.value.guest
+    if guest is None or not guest.host:
+        return None
+    if guest.host != evacuation.source or guests.no_request_is_under_way(
+        world, Traced(evacuation, answer, guest)
+    ):
+        return Wait(MOVED_ALREADY, f"Someone else is moving {evacuation.subject}.")
+    return None
+
+
+def moved_guests_are_on_record(world: World, host: Host) -> Wait | None:
+    """If an admin moved one before we fenced the host, nothing else would look for its owner's start."""
+    if queues.is_readable(world, host):
+        return None
+    unrecorded = queues.unrecorded_guests(world, host)
+    if unrecorded is None:
+        return holds.evacuations_unknown(world, host.name)
+    return Wait(MOVED_ALREADY, "Someone else has moved some of its guests.") if unrecorded else None
+
+
+def guests_records_are_readable(world: World, host: Host) -> Wait | None:
+    if any(key.startswith(EVACUATIONS) for key in world.records.unreadable):
+        message = "A guest's record cannot be read, and the host's boot could harm that guest."
+        return Wait("record-unreadable", message, alert=True)
+    return None
+
+
+def no_stale_request_is_recorded(world: World, host: Host) -> Wait | None:
+    if stale := world.records.queued_on(host.name):
+        message = f"Its queue holds a request that would harm {stale[0][0].subject}. {_purge(world, host)}"
+        return Wait("stale-request", message, alert=not queues.is_readable(world, host))
+    return None
+
+
+def queue_is_accounted_for(world: World, host: Host) -> Wait | None:
+    """If we did not see its service before our mark, the records of what its queue holds are lost too."""
+    order = host.ordered(Verb.READMIT)
+    if world.evidence.can_recall or host.absence.service_before or (order and order.queue_purged):
+        return None
+    message = f"The records of what its queue holds were lost. {_purge(world, host)}"
+    return Wait("stale-request", message, alert=True)
+
+
+def no_start_is_hidden(world: World, host: Host) -> Wait | None:
+    """One that is found goes on its guest's record, and then `no_stale_request_is_recorded` objects."""
+    for evacuation, has_one in queues.unchecked_guests(world, host):
+        if has_one is not False:
+            read = FindUnansweredStart(evacuation.guest)
+            return unknown(world, read, GUEST_UNREAD, f"The actions of {evacuation.subject}")
+    return None
+
+
+def queue_is_clean(world: World, host: Host) -> Wait | None:
+    """By the last look, however old. `queue_was_just_read` asks for a new one when all else is ready."""
+    return _look_at_queue(world, host, ANY_AGE)
+
+
+def queue_was_just_read(world: World, host: Host) -> Wait | None:
+    return _look_at_queue(world, host, QUEUE_AGE)
+
+
+def _look_at_queue(world: World, host: Host, max_age: float) -> Wait | None:
+    evidence, order = world.evidence, host.ordered(Verb.READMIT)
+    unreadable = evidence.trouble(Peek, host.name)
+    if not evidence.can_recall or (unreadable and order and order.queue_purged):
+        return None
+    queue = queues.queue_of(world, host, max_age)
+    if queue is None or unreadable:
+        return unknown(world, Peek(host.name), "queue-unread", f"The queue of {host.name}")
+    for message in queue.value.messages:
+        stale = queues.is_stale(world, host, message)
+        if stale is None:
+            return unknown(world, ReadHistory(message.guest), GUEST_UNREAD, f"Guest {message.guest}")
+        if stale:
+            return Wait("recalling", "The stale requests in its queue are being recalled.")
+    if queue.value.consumers:
+        return Wait(
+            "still-connected", "RabbitMQ has not dropped its connection yet, which may hold requests."
+        )
+    return None
+
+
+def _purge(world: World, host: Host) -> str:
+    if queues.is_readable(world, host):
+        return "Waiting to recall it."
+    verb = "Fix" if world.evidence.can_recall else "Set"
+    return (
+        f"{verb} transport_url, or purge the queue compute.{host.name} and run "
+        f"`hacontroller host readmit --queue-purged {host.name}`."
+    )
