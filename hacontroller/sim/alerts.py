@@ -28,7 +28,9 @@ def asks_to_restart_nova_compute(record: Stored) -> bool:
 
 
 def asks_for_readmit(host: Stored) -> bool:
-    return _is(host, "readmit-needed", "quarantined", "maintenance", "stale-request", "second-copy")
+    return _is(
+        host, "readmit-needed", "quarantined", "maintenance", "stale-request", "second-copy", "disk-at-risk"
+    )
 
 
 def asks_for_power_on_by_hand(host: Stored) -> bool:

@@ -51,8 +51,16 @@ class SimCompute:
                 if guest.host == name and guest not in newest and _resumes(guest):
                     self._start(guest)
         self._started_in_boot = self.machine.boots
+        self._forget_migrations()
         if self.machine.power_sync_seconds is not None:
             self.machine.later(self.machine.power_sync_seconds, lambda: self._then(self.sync_power))
+
+    def _forget_migrations(self) -> None:
+        """It clears the task of a live migration, whose destination keeps the guest's allocation."""
+        for guest in self._nova.guests.values():
+            destination = guest.migration.destination if guest.migration else None
+            if guest.host == self.machine.name and guest.task_state == "migrating" and destination:
+                guest.task_state, guest.allocated_on = None, {destination}
 
     def sync_power(self) -> None:
         """An active guest that does not run is recorded as stopped, by a stop that has no user."""

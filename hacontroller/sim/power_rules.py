@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from hacontroller.sim.api import Weather
+from hacontroller.sim.etcd import agent_name
 from hacontroller.sim.machines import Machine, Trouble
 from hacontroller.sim.reads import Read
 from hacontroller.sim.stored import Stored
@@ -167,7 +168,7 @@ class PowerRules:
             if 12 < now - since < sim.policy.storm_window_seconds - 60
             and self._stored.get(f"hosts/{name}", {}).get("state") in ("suspect", "fencing", "fenced")
             and abs(since - self._silence_began.get(name, 0)) < 3
-            and not sim.machines[name].stopped_cleanly
+            and agent_name(name) not in sim.etcd.data.clean_stops
         }
         policy = sim.policy
         share = 100 * len(dead) / len(sim.machines)

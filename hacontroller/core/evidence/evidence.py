@@ -66,6 +66,10 @@ class Evidence:
         return self._seen.missing_since
 
     @property
+    def seen_beating(self) -> Collection[str]:
+        return self._seen.seen_beating
+
+    @property
     def stopped_cleanly(self) -> Collection[str]:
         return self._seen.stopped_cleanly
 

@@ -61,6 +61,7 @@ class Observations:
         self.stopped_cleanly: set[str] = set()
         self.beating_since: dict[str, float] = {}  # in its present boot
         self.missing_since: dict[str, float] = {}
+        self.seen_beating: set[str] = set()  # at some time since the last gap
         self.boot_ended_at: dict[tuple[str, str], float] = {}  # by host and boot id, when its key went
         self.unanswering_since: dict[str, float] = {}  # its probes, in its present spell of beats or silence
         self.recalled: dict[str, float] = {}  # request id -> when
@@ -77,7 +78,7 @@ class Observations:
         self.since, self.contact = now, contact
         self.inherited_orders = frozenset((order.by, order.at) for order in orders)
         self.beating, self.beating_since, self.missing_since, self.power = {}, {}, {}, {}
-        self._roster = None
+        self.seen_beating, self._roster = set(), None
 
     def begin_tick(self, now: float, revision: int, rewritten_hosts: set[str]) -> None:
         self.revision, self.news = revision, rewritten_hosts
@@ -129,6 +130,7 @@ class Observations:
         self.boot_ended_at.update(dict.fromkeys(self.beating.items() - beating.items(), now))
         for host, _ in beating.items() - self.beating.items():
             self.news.add(host)
+            self.seen_beating.add(host)
             self.beating_since[host] = now
         self.beating = beating
         self.beating_since = {host: self.beating_since[host] for host in beating}

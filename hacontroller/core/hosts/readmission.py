@@ -43,7 +43,8 @@ def begin(world: World, host: Host, reason: Reason, phase: Phase = Phase.BOOT) -
 
 def become_up(world: World, host: Host, reason: Reason) -> Step:
     boot_id = world.evidence.beating[host.name] or host.boot_id
-    host = replace(host.reset(), forgotten=False, boot_id=boot_id, has_rebooted=False)
+    seen = Signals(Signal.NOVA) if host.signals.lost is Signal.NOVA else Signals()  # only a report clears it
+    host = replace(host.reset(), forgotten=False, boot_id=boot_id, has_rebooted=False, signals=seen)
     if host.in_maintenance:
         still = Reason("maintenance", f"{reason.message} The host is still in maintenance.")
         return world.move(host, HostState.MAINTENANCE, still)
@@ -75,6 +76,8 @@ def returning(world: World, host: Host) -> Steps:
         yield world.amend(replace(host, signals=seen))
     elif cancelled:
         yield from world.explain(host, replace(cancelled, alert=True))
+    elif back.phase is Phase.POWER_ON:
+        yield from _power_on(world, host, back)
     elif service := signs.service_of(world, host.name):
         yield from _PHASES[back.phase](world, host, back, service)
     elif wait := holds.nova_lists_it(world, host):
@@ -123,7 +126,7 @@ def _next(world: World, host: Host, back: Readmission, phase: Phase, reason: Rea
     return world.move(moved, HostState.RETURNING, reason)
 
 
-def _power_on(world: World, host: Host, back: Readmission, service: Service) -> Steps:
+def _power_on(world: World, host: Host, back: Readmission) -> Steps:
     evidence, after = world.evidence, world.evidence.moment(back.at)
     # Only the first level can tell that the host is on, and not just its outlet.
     is_on = signs.has_power(world, replace(host, absence=Absence()), after)
@@ -286,7 +289,6 @@ def _enable(world: World, host: Host, back: Readmission) -> Steps:
 
 
 _PHASES: dict[Phase, Callable[[World, Host, Readmission, Service], Steps]] = {
-    Phase.POWER_ON: _power_on,
     Phase.BOOT: _boot,
     Phase.POWER_OFF: _power_off,
     Phase.TIDY: _tidy,

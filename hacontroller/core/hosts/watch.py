@@ -17,6 +17,7 @@ from hacontroller.core.world import Step, Steps, World
 
 _BEATING = Reason("up", "The agent is beating.")
 _NEVER_SEEN = Reason("no-agent", "No agent has been seen on it, so it is never fenced.")
+_CLEAN_STOP = Reason("clean-stop", "The agent was stopped cleanly.")
 _RELIST_SECONDS = 60
 
 
@@ -87,8 +88,9 @@ def _unwatched(world: World, host: Host) -> Steps:
     service = reports.services.get(host.name) if reports else None
     if host.name in world.evidence.beating:
         yield readmission.become_up(world, host, _BEATING)
-    elif reports and reports.services and service is None:
-        yield Step(deletes=(host.key,))
+    elif vanished := _vanished(world, host):
+        matters = host.alert and not host.forgotten
+        yield from world.explain(host, vanished) if matters else [Step(deletes=(host.key,))]
     elif service is None:
         return
     elif signs.bears_our_mark(service) and not host.forgotten:
@@ -123,7 +125,7 @@ def _up(world: World, host: Host) -> Steps:
     if host.name in evidence.beating:
         yield from _check_live_host(world, host)
     elif host.name in evidence.stopped_cleanly:
-        yield world.move(host, HostState.DEPARTED, Reason("clean-stop", "The agent was stopped cleanly."))
+        yield world.move(host, HostState.DEPARTED, _CLEAN_STOP)
     elif world.now - evidence.contact.at >= LEASE_SECONDS:  # after trouble in etcd, let the agents rejoin
         yield world.move(host, HostState.SUSPECT, death.no_heartbeat(world))
 
@@ -159,6 +161,8 @@ def _departed(world: World, host: Host) -> Steps:
     """A clean stop is no failure, unless the host then goes down with guests on it."""
     if host.name in world.evidence.beating:
         yield _greet(world, host, Reason("up", "The agent is back."))
+    elif vanished := _vanished(world, host):
+        yield from world.explain(host, vanished)
     elif (quiet_since := _quiet_since(world, host)) is not None:
         yield from looking.list_guests(world, host.name, _RELIST_SECONDS, quiet_since)
         listed = looking.guests_of(world, host.name, max_age=ROUTINE_AGE, after=quiet_since)
@@ -174,6 +178,8 @@ def _departed(world: World, host: Host) -> Steps:
             yield world.move(host, host.state, Reason("clean-stop", "The host was shut down with no guests."))
     elif (seen := signals.observed(world, host)).ran_without_agent != host.signals.ran_without_agent:
         yield world.amend(replace(host, signals=seen))
+    elif host.alert and signs.nova_hears(world, host.name):
+        yield world.move(host, host.state, _CLEAN_STOP)
 
 
 def _in_maintenance(world: World, host: Host) -> Steps:
@@ -181,6 +187,9 @@ def _in_maintenance(world: World, host: Host) -> Steps:
     evidence, readmit = world.evidence, f"`hacontroller host readmit {host.name}`"
     if (seen := signals.observed(world, host)) != host.signals:
         yield world.amend(replace(host, signals=seen))
+        return
+    if vanished := _vanished(world, host):
+        yield from world.explain(host, vanished)
         return
     boot_id = evidence.beating.get(host.name)
     rebooted = signs.has_another_boot(world, host)
@@ -206,6 +215,20 @@ def _in_maintenance(world: World, host: Host) -> Steps:
         yield from world.explain(host, unlisted)
     elif listed is not None and host.alert and host.code != BUG:
         yield world.move(host, host.state, Reason("maintenance", f"In maintenance until {readmit}."))
+
+
+def _vanished(world: World, host: Host) -> Reason | None:
+    """With neither signal to go by, it may be down with its guests."""
+    reports = world.evidence.reports(max_age=ROUTINE_AGE)
+    if host.name in world.evidence.beating:
+        return None
+    if not (reports and reports.services) or host.name in reports.services:
+        return None
+    message = (
+        f"{host.name} has no heartbeat, and Nova does not list it. Check its cell. "
+        f"If its service was deleted, run `hacontroller host forget {host.name}`."
+    )
+    return Reason("not-in-nova", message, alert=True)
 
 
 def _is_wanted(guest: Guest) -> bool:

@@ -126,6 +126,9 @@ class Stage(Enum):
     FINISHED = "finished"  # `compute_rebuild_instance` ended well
 
 
+DISK_NOT_SEEN = "InvalidSharedStorage"  # how the error of a destination on other storage begins
+
+
 @dataclass(frozen=True)
 class Request:
     """One evacuate call that Nova accepted, ours or anyone's."""

@@ -55,7 +55,8 @@ def in_turn(ready: Iterable[Evacuation], moving: Collection[Evacuation]) -> list
     places = {}
     queue = sorted(ready, key=lambda e: (has_failed(e), -e.profile.priority, not e.profile.restart_group))
     for evacuation in queue:
-        places[evacuation.key] = has_failed(evacuation), taken[evacuation.profile.project]
+        failures = sum(setback.count for setback in evacuation.retry.setbacks)
+        places[evacuation.key] = has_failed(evacuation), failures, taken[evacuation.profile.project]
         taken[evacuation.profile.project] += 1
     return sorted(queue, key=lambda evacuation: places[evacuation.key])
 

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from hacontroller.core.model.evacuation import Evacuation, Setback
+from hacontroller.core.model.facts import DISK_NOT_SEEN
 from hacontroller.core.model.states import GuestState
 from hacontroller.core.placement import destinations
 from hacontroller.core.safety import signs
@@ -11,7 +12,6 @@ from hacontroller.core.world import World
 
 _HOSTS_THAT_SHARE = 3
 _MEMORY_SECONDS = 1800
-_HOSTS_OWN_FAULTS = ("InvalidSharedStorage",)
 
 
 def with_setback(world: World, evacuation: Evacuation, host: str, error: str) -> tuple[Setback, ...]:
@@ -40,7 +40,7 @@ def sharing_the_cause(world: World, setbacks: tuple[Setback, ...]) -> list[str]:
         and world.now - setback.at < _MEMORY_SECONDS
         and not _has_worked_since(world, evacuation, setback)
     }
-    alike = len(hosts) >= _HOSTS_THAT_SHARE and latest.error not in _HOSTS_OWN_FAULTS
+    alike = len(hosts) >= _HOSTS_THAT_SHARE and latest.error != DISK_NOT_SEEN
     another = any(
         destinations.is_in_service(world, name) or (service.up and signs.is_a_spare(world, service))
         for name, service in destinations.services(world).items()

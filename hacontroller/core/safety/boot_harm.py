@@ -3,11 +3,13 @@
 from hacontroller.core.calls.reads import (
     FindUnansweredStart,
     ListGuests,
+    ListOpenEvacuations,
     Peek,
     ReadHistory,
     ReadTrace,
 )
 from hacontroller.core.model.evacuation import EVACUATIONS, Evacuation
+from hacontroller.core.model.facts import DISK_NOT_SEEN
 from hacontroller.core.model.host import Host, Verb
 from hacontroller.core.model.margins import (
     ANY_AGE,
@@ -86,6 +88,26 @@ def moved_guests_are_on_record(world: World, host: Host) -> Wait | None:
     if unrecorded is None:
         return holds.evacuations_unknown(world, host.name)
     return Wait(MOVED_ALREADY, "Someone else has moved some of its guests.") if unrecorded else None
+
+
+def no_disk_would_be_destroyed(world: World, host: Host) -> Wait | None:
+    """At its start, nova-compute deletes the disk of a guest whose open evacuation went to other storage."""
+    evacuations = world.records.evacuations_of(host.incident or "")
+    failures = (setback.error for each in evacuations for setback in each.retry.setbacks)
+    if host.ordered(Verb.READMIT) or DISK_NOT_SEEN not in failures:
+        return None
+    answer = world.evidence.read(ListOpenEvacuations, host.name, max_age=HOST_CONTENTS_AGE)
+    if answer is None:
+        return holds.evacuations_unknown(world, host.name)
+    for each in evacuations:
+        if each.destination is None and each.guest in answer.value:
+            message = (
+                f"Some hosts do not share its storage, so its boot may delete the disk of {each.subject}, "
+                "which has an open evacuation. "
+                f"Copy that disk, and run `hacontroller host readmit {host.name}`."
+            )
+            return Wait("disk-at-risk", message, alert=True)
+    return None
 
 
 def guests_records_are_readable(world: World, host: Host) -> Wait | None:

@@ -159,8 +159,11 @@ def off_run(world: World, host: Host) -> OffRun | None:
 
 
 def steady_seconds(world: World, host: Host, run: OffRun) -> float:
-    failed_its_check = not run.caused and world.evidence.fell_short(Survey, host.name)
-    in_doubt = failed_its_check or run.doubted_at >= signs.off_since(world, host)
+    """If the heartbeat ended before our view began, we do not know what the device has done since."""
+    evidence = world.evidence
+    unseen = host.state is not HostState.FENCED and host.name not in evidence.seen_beating
+    unsure = not run.caused and (unseen or evidence.fell_short(Survey, host.name))
+    in_doubt = unsure or run.doubted_at >= signs.off_since(world, host)
     return OFF_STEADY_AFTER_DOUBT_SECONDS if in_doubt else OFF_STEADY_SECONDS
 
 
