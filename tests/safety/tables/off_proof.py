@@ -131,6 +131,10 @@ PROVE_OFF = Table(
                 FAILED_ITS_CHECK, called(POWER, {10: OFF, 1: OFF})),
             row(". . . . . - . .", OPENS, "It failed its last check, and has said off for 11 s.",
                 FAILED_ITS_CHECK, called(POWER, {12: OFF, 1: OFF})),
+            row("D . U . O - . .", "off-unconfirmed", "We never saw it beat, and it has said off for 9 s.",
+                leader(gap_ended=80), called(POWER, {10: OFF, 1: OFF})),
+            row(". . . . . - . .", OPENS, "We never saw it beat, and it has said off for 11 s.",
+                leader(gap_ended=80), called(POWER, {12: OFF, 1: OFF})),
             row("- - - - - - H -", "power-unread", "No leader has taken the word yet.",
                 host(taken_at=None), called(POWER, {})),
             row("- - - - - P - -", "device-silent", "Pacemaker vouches for a host that has a device.",
@@ -188,7 +192,9 @@ PROVE_OFF = Table(
         "silence_is_long": [
             row(". . U C O P H W", "no-heartbeat", "It has been silent for 14 s.", key_went(9)),
             row(". . . . . . . .", OPENS, "It has been silent for 15 s.", key_went(10)),
-            row(". . U C O P H W", "no-heartbeat", "We have watched for 14 s.", leader(gap_ended=14)),
+            row("- . - - - P H W", "no-heartbeat", "We have watched for 14 s.", leader(gap_ended=14)),
+            row(". . U C O - - -", "no-heartbeat", "The same, and it has read off for 11 s.",
+                leader(gap_ended=14), called(POWER, {12: OFF, 1: OFF})),
         ],
         "report_is_overdue": [
             row(". - U C O P H -", "report-not-due", "It reported 12 s ago.", REPORTED_12_S_AGO),

@@ -2,7 +2,16 @@ from dataclasses import replace
 
 from hacontroller.core.calls.reads import FindUnansweredStart, ListGuests, Peek, ReadHistory, ReadTrace
 from hacontroller.core.calls.writes import Recall
-from hacontroller.core.model.facts import Message, Queue, Request, ServiceSettings, Stage, Trace
+from hacontroller.core.model.evacuation import Setback
+from hacontroller.core.model.facts import (
+    DISK_NOT_SEEN,
+    Message,
+    Queue,
+    Request,
+    ServiceSettings,
+    Stage,
+    Trace,
+)
 from hacontroller.core.model.host import Fencing, Phase, Readmission, Verb
 from hacontroller.core.model.policy import Readmit
 from hacontroller.core.model.states import GuestState, HostState
@@ -89,6 +98,11 @@ IN_AN_EARLIER_INCIDENT = (
 RECORDS_LOST = host(service_before=None)
 MANUAL, QUARANTINE = policy(readmit_mode=Readmit.MANUAL), host(quarantine="it failed twice")
 SETTLING = called(OPEN_EVACUATIONS, {3: ()}), policy(settle_seconds=60), host(phase=Phase.SETTLE)
+
+
+def failed_with(error):
+    setbacks = (Setback(OTHER, error, 1, ago(70)),)
+    return WITH_GUEST, evacuation(state=GuestState.FAILED, setbacks=setbacks), called(GUESTS, {3: (WEB,)})
 
 
 def off_to_restart(since):
@@ -276,6 +290,19 @@ POWER_ON = Table(
             row(". . .", OPENS, "That list is 15 s old.", NO_URL, called(OPEN_EVACUATIONS, {15: ()})),
             row("B . .", "evacuations-unread", "That list is from before the fencing.",
                 NO_URL, host(fencing=Fencing(ago(2)))),
+        ],
+        "no_disk_would_be_destroyed": [
+            row("B . .", "disk-at-risk", "A host did not see the disk of a guest with an open evacuation.",
+                failed_with(DISK_NOT_SEEN), ONE_WAS_MOVED),
+            row(". . .", OPENS, "The same, and an operator readmits the host.",
+                failed_with(DISK_NOT_SEEN), ONE_WAS_MOVED, READMIT),
+            row(". . .", OPENS, "That guest has since landed on a host that sees its disk.",
+                failed_with(DISK_NOT_SEEN), ONE_WAS_MOVED,
+                evacuation(state=GuestState.DONE, destination=OTHER)),
+            row(". . .", OPENS, "That guest has no open evacuation.", failed_with(DISK_NOT_SEEN)),
+            row(". . .", OPENS, "Its rebuild failed in another way.", failed_with("NoSpace"), ONE_WAS_MOVED),
+            row("B . .", "evacuations-unread", "A disk was not seen, and the evacuations are 16 s old.",
+                failed_with(DISK_NOT_SEEN), called(OPEN_EVACUATIONS, {16: ()})),
         ],
         "queue_was_just_read": [
             row("B . .", "queue-unread", "The last look is 31 s old.", called(QUEUE, {31: EMPTY})),

@@ -61,6 +61,7 @@ USUAL_WAY = {
 RECOVERED = HEALTHY.but(OPEN_INCIDENT, host(incident=None), WITH_GUEST, evacuation(source="compute3"))
 OLD_REQUEST = OTHER_IS_FENCED, evacuation(abandoned=(left_with(OTHER),))
 NO_AGENT = host(state=HostState.UNWATCHED, beats={LONG_AGO: None})
+ALLOCATED_ELSEWHERE = trace(allocated_on=frozenset({OTHER}))
 TIMED_OUT = called(ResetState(GUEST, to_active=True), {26: FAILED})
 
 # fmt: off
@@ -89,7 +90,7 @@ START = Table(
         ],
         "is_still_on_its_source": [
             row("I . . P", "moved-already", "Nova has it on another host.",
-                trace(host=OTHER), called(ListOpenEvacuations(OTHER, SERVICE), {3: ()})),
+                trace(host=OTHER), ALLOCATED_ELSEWHERE, called(ListOpenEvacuations(OTHER, SERVICE), {3: ()})),
             row("I - - P", "guest-unread", "Nova has it on no host.", trace(host="")),
         ],
         "no_call_may_land": [
@@ -112,6 +113,17 @@ START = Table(
         "is_not_migrating": [
             row("I L R P", "migrating", "It is being migrated.", MIGRATING),
             row("I L R P", "migrating", "Its migration is unknown.", trace(task_state="migrating")),
+        ],
+        "was_not_being_migrated": [
+            row("I . . .", "migrating", "Placement has it on another host only.", ALLOCATED_ELSEWHERE),
+            row("I . . .", "migrating", "The same, and an evacuation once brought it here.",
+                ALLOCATED_ELSEWHERE, requested(Stage.FINISHED, HOST)),
+            row(". . . .", OPENS, "Placement has it on both hosts.", CLAIMED),
+            row(". . . .", OPENS, "Placement has it nowhere.", trace(allocated_on=frozenset())),
+            row(". . . .", OPENS, "A request of ours has left that allocation.",
+                ALLOCATED_ELSEWHERE, evacuation(known=("req-1",))),
+            row(". . . .", OPENS, "Someone else's failed request has left it.",
+                ALLOCATED_ELSEWHERE, requested(Stage.FAILED, OTHER, failed_before_start=True)),
         ],
         "no_old_request_may_wake": [
             row(". . . .", OPENS, "A host that is proven off holds one.", OLD_REQUEST),
