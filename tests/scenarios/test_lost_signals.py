@@ -17,7 +17,7 @@ from tests.scenarios.scenes import (
     unwatched_cloud,
     watch,
 )
-from tests.scenarios.stage import host, runs_on, wait
+from tests.scenarios.stage import cloud, host, runs_on, wait
 
 
 def lose_nova_compute_and_then_the_agent(sim):
@@ -95,3 +95,43 @@ def test_a_new_leader_does_not_cut_a_fenced_host_that_has_long_run_a_guest_with_
     guest_becomes(sim, "done")
     come_back(sim, "compute2")
     assert (leftovers(sim), sim.referee.powered_off, sim.referee.ran_twice) == ([], [], set())
+
+
+def test_an_agent_that_returns_briefly_while_nova_is_unreadable_does_not_erase_that_nova_compute_died():
+    sim = quick_cloud()
+    lose_nova_compute_and_then_the_agent(sim)
+    wait(sim, lambda: alert(host(sim)) == "nova-compute-lost")
+    sim.weather.add(Weather.DOWN)
+    sim.machines["compute1"].recover_from(Trouble.AGENT_DEAD)
+    wait(sim, lambda: host(sim)["state"] == "up", seconds=5)
+    suffer(sim, Trouble.AGENT_DEAD)
+    sim.run(12)
+    sim.weather.clear()
+    assert_it_keeps_its_power_until_both_are_started(sim)
+
+
+def test_an_agent_that_returns_briefly_under_a_new_leader_does_not_erase_that_nova_compute_died():
+    sim = cloud(guests=1, controllers=2)
+    lose_nova_compute_and_then_the_agent(sim)
+    wait(sim, lambda: alert(host(sim)) == "nova-compute-lost")
+    sim.leader.crash()
+    sim.run(7)
+    sim.machines["compute1"].recover_from(Trouble.AGENT_DEAD)
+    sim.run(1.5)
+    suffer(sim, Trouble.AGENT_DEAD)
+    assert_it_keeps_its_power_until_both_are_started(sim)
+
+
+def test_an_agent_that_restarts_in_a_long_outage_of_the_api_does_not_erase_that_nova_compute_died():
+    sim = quick_cloud()
+    suffer(sim, Trouble.NOVA_DEAD)
+    sim.run(200)
+    sim.weather.add(Weather.DOWN)
+    suffer(sim, Trouble.AGENT_DEAD)
+    sim.run(10)
+    sim.machines["compute1"].recover_from(Trouble.AGENT_DEAD)
+    sim.run(100)
+    suffer(sim, Trouble.AGENT_DEAD)
+    sim.run(100)
+    sim.weather.clear()
+    assert_it_keeps_its_power_until_both_are_started(sim)

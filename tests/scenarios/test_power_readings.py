@@ -223,3 +223,27 @@ def test_a_host_whose_device_has_gone_silent_is_not_powered_on_and_its_guests_ca
     order(sim, host_verbs.confirm_fenced)
     recover(sim)
     assert runs_on(sim) == ["compute2"]
+
+
+def test_a_new_leader_is_not_fooled_by_a_bmc_that_says_off_for_nine_seconds_as_it_restarts(monkeypatch):
+    sim = cloud(guests=1, controllers=2)
+    machine, status, asked_at = sim.machines["compute1"], SimFencer.status, []
+
+    def off_at_first(fencer, name):
+        reading = status(fencer, name)
+        if name.lower() != "compute1":
+            return reading
+        asked_at.append(sim.timeline.now)
+        return replace(reading, power=Power.OFF) if asked_at[-1] - asked_at[0] < 9 else reading
+
+    machine.bmc = Bmc.UNREACHABLE
+    machine.suffer(Trouble.CUT_OFF)
+    sim.run(70)
+    sim.leader.crash()
+    machine.bmc = Bmc.WORKS
+    monkeypatch.setattr(SimFencer, "status", off_at_first)
+    wait(sim, lambda: asked_at and sim.timeline.now - asked_at[0] > 9)
+    assert (calls(sim), machine.powered) == ([0], True)
+    assert "off-unconfirmed" in codes(host(sim))
+    recover(sim)
+    assert (machine.powered, alert(host(sim))) == (False, "")

@@ -4,7 +4,8 @@ import pytest
 
 from hacontroller.core.model.policy import Readmit, Storage
 from hacontroller.core.orders import host_verbs
-from hacontroller.sim.machines import Trouble
+from hacontroller.sim.api import Weather
+from hacontroller.sim.machines import Bmc, Trouble
 from hacontroller.sim.nova_state import MigrationRow
 from tests.scenarios.scenes import (
     alert,
@@ -149,3 +150,27 @@ def test_a_guest_is_not_started_in_place_while_a_restart_of_nova_compute_would_d
     sim.nova.computes["compute1"].start_up()
     recover(sim)
     assert runs_on(sim) == ["compute1"]
+
+
+def test_a_returning_host_that_boots_and_hangs_while_nova_is_unreadable_is_soon_suspect():
+    sim = quick_cloud()
+    machine = sim.machines["compute1"]
+    go_off(sim)
+    recover(sim)
+    wait(sim, lambda: host(sim)["state"] == "returning")
+    sim.weather.add(Weather.DOWN)
+    machine.bmc = Bmc.UNREACHABLE  # so only the heartbeat can show that the host came on
+    sim.run(60)
+    machine.power_on()
+    wait(sim, lambda: not machine.is_dead)
+    sim.run(30)
+    hang(sim)
+    host_becomes(sim, "suspect", seconds=15)
+
+    machine.bmc = Bmc.WORKS
+    sim.weather.clear()
+    wait(sim, lambda: not machine.powered)
+    wait(sim, lambda: alert(host(sim)) == "quarantined")
+    order(sim, host_verbs.readmit)
+    come_back(sim)
+    assert (alerts(sim), leftovers(sim)) == ({}, [])

@@ -199,3 +199,24 @@ def test_a_guest_of_high_priority_that_is_stuck_on_a_dead_host_holds_nobody_up()
     go_off(sim)
     guest_becomes(sim, "done", "guest-2", seconds=90)
     assert destinations(sim) == ["compute2"]
+
+
+def test_the_last_place_goes_to_a_guest_that_only_waited_and_not_to_one_whose_rebuild_has_failed():
+    sim = quick_cloud(guests=0, hosts=2, readmit_mode=Readmit.MANUAL)
+    boot_named(sim, "broken", "compute1", {PRIORITY: "900"})
+    boot_named(sim, "patient", "compute1", {})
+    broken, patient = sim.nova.guests.values()
+    destination = sim.machines["compute2"]
+    broken.fails_spawn, destination.capacity = True, 1
+    go_off(sim)
+    wait(sim, lambda: broken.requests and broken.requests[0].machine)
+    destination.capacity = 0
+    wait(sim, lambda: [alert(evacuation(sim, guest)) for guest in sim.nova.guests] == ["no-capacity"] * 2)
+    assert calls(sim) == [1, 0]
+
+    broken.fails_spawn, destination.capacity = False, 1
+    wait(sim, lambda: destination.running)
+    assert (destination.running, calls(sim)) == ({patient.id}, [1, 1])
+    destination.capacity = 2
+    recover(sim)
+    assert not any(alert(evacuation(sim, guest)) for guest in sim.nova.guests)

@@ -1,0 +1,113 @@
+"""When nova-compute starts, it erases the signs of a migration, and may delete a disk."""
+
+import pytest
+
+from hacontroller.core.model.facts import Migration, Stage
+from hacontroller.core.orders import host_verbs
+from hacontroller.sim.machines import Trouble
+from tests.scenarios.scenes import (
+    alert,
+    alerts,
+    come_back,
+    go_off,
+    guest_becomes,
+    leftovers,
+    order,
+    others,
+    quick_cloud,
+    reset,
+    stays_off,
+)
+from tests.scenarios.stage import calls, evacuation, host, runs_on, wait
+
+
+def cross_over(sim):
+    """The guest already runs on the destination of its live migration, and Nova has not heard."""
+    guest = sim.nova.guests["guest-1"]
+    guest.task_state, guest.migration = "migrating", Migration("running", "compute2")
+    sim.machines["compute1"].running.remove(guest.id)
+    sim.machines["compute2"].running.add(guest.id)
+    return guest
+
+
+def is_fenced_and_then_powered_on(sim):
+    go_off(sim)
+    guest_becomes(sim, "held")
+    sim.run(100)
+    sim.machines["compute1"].power_on(60)
+
+
+@pytest.mark.parametrize("boot", [reset, is_fenced_and_then_powered_on])
+def test_a_guest_whose_migration_its_hosts_boot_cut_short_is_not_started_a_second_time(boot):
+    sim = quick_cloud()
+    guest = cross_over(sim)
+    boot(sim)
+    assert alert(guest_becomes(sim, "failed")) == "migrating"
+    come_back(sim)
+    assert (guest.task_state, runs_on(sim), calls(sim)) == (None, ["compute2"], [0])
+    assert "compute2" in evacuation(sim)["reason"]
+
+    sim.machines["compute2"].running.remove(guest.id)
+    guest.allocated_on = {"compute1"}
+    sim.nova.hard_reboot(guest.id)
+    wait(sim, lambda: not evacuation(sim)["alert"], seconds=90)
+    assert (evacuation(sim)["code"], alert(host(sim)), leftovers(sim)) == ("resolved", "", [])
+
+
+def resets_between_its_claim_and_the_disk_check(sim, name, monkeypatch):
+    """That leaves the evacuation open, with a destination that the source asks about the disk."""
+    compute = sim.nova.computes[name]
+
+    def claim(request):
+        monkeypatch.undo()
+        request.stage = Stage.REBUILDING
+        compute._rebuilding.append(request)
+        request.close_migration("pre-migrating")
+        compute.machine.reboot(45)
+
+    monkeypatch.setattr(compute, "_begin", claim)
+
+
+def disk_at_risk(monkeypatch):
+    sim = quick_cloud()
+    for machine in others(sim):
+        machine.suffer(Trouble.OWN_STORAGE)
+    resets_between_its_claim_and_the_disk_check(sim, "compute2", monkeypatch)
+    go_off(sim)
+    wait(sim, lambda: alert(host(sim)) == "disk-at-risk", seconds=1200)
+    return sim
+
+
+def test_a_host_whose_boot_could_delete_a_disk_stays_off_until_it_is_readmitted(monkeypatch):
+    sim = disk_at_risk(monkeypatch)
+    assert (stays_off(sim), sim.nova.open_evacuations_from("compute1")) == ("disk-at-risk", ("guest-1",))
+
+    order(sim, host_verbs.readmit)
+    come_back(sim)
+    wait(sim, lambda: not alerts(sim))
+    assert (runs_on(sim), leftovers(sim)) == (["compute1"], [])
+
+
+def test_a_host_that_is_booted_without_nova_compute_to_copy_a_disk_keeps_its_power(monkeypatch):
+    sim = disk_at_risk(monkeypatch)
+    machine = sim.machines["compute1"]
+    machine.power_on(60)
+    machine.suffer(Trouble.NOVA_DEAD)
+    assert not sim.run_until(lambda: not machine.powered, seconds=1800)
+
+    machine.recover_from(Trouble.NOVA_DEAD)
+    order(sim, host_verbs.readmit)
+    come_back(sim)
+    wait(sim, lambda: not alerts(sim))
+    assert (runs_on(sim), leftovers(sim)) == (["compute1"], [])
+
+
+def test_a_host_whose_disks_nobody_else_sees_is_powered_on_if_no_evacuation_is_open():
+    sim = quick_cloud()
+    for machine in others(sim):
+        machine.suffer(Trouble.OWN_STORAGE)
+    go_off(sim)
+    wait(sim, lambda: runs_on(sim), seconds=1200)
+    come_back(sim)
+    wait(sim, lambda: not alerts(sim))
+    assert (runs_on(sim), leftovers(sim)) == (["compute1"], [])
