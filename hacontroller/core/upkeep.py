@@ -54,7 +54,7 @@ def _notices(world: World) -> Iterator[str]:
             "Live hosts report to Nova later than report_interval allows, so power-offs wait for Nova's own "
             "verdict. Check RabbitMQ, and that report_interval is as in nova.conf."
         )
-    advice = "Name it as `openstack compute service list` does."
+    advice = "Name it as `openstack compute service list` does, or remove it if the host is retired."
     for kind, matching in evidence.matchings.items() if reports and reports.services else ():
         yield from (f'{kind} "{name}" fits no compute service. {advice}' for name in matching.strays)
         yield from (f'{kind} "{name}" is ambiguous, and is ignored. {advice}' for name in matching.ambiguous)

@@ -205,7 +205,7 @@ class SimCompute:
 
 
 def _resumes(guest: GuestRow) -> bool:
-    return guest.vm_state == "active" and not guest.is_deleted and guest.task_state != "migrating"
+    return guest.vm_state == "active" and not guest.is_deleted and guest.migration is None
 
 
 def _conflict(guest: GuestRow, expected: str) -> str:

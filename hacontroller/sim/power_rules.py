@@ -146,7 +146,8 @@ class PowerRules:
             and abs(onsets[0] - onsets[1]) > 15
         ):
             return "only its agent is in trouble"
-        if seen_throughout and sim.nova.report_interval > sim.policy.report_interval and machine.runs_nova:
+        is_slow = sim.nova.report_interval > sim.policy.report_interval and not sim.referee.expects_bugs
+        if seen_throughout and is_slow and machine.runs_nova:
             return "it reports as often as every other host"
         if seen_throughout and onsets[1] - onsets[0] > _COINCIDENCE_SECONDS:
             return "it went on reporting long after its agent stopped"

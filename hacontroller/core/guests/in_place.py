@@ -78,8 +78,9 @@ def _decide(world: World, traced: Traced, ready_at: float) -> Steps:
         yield _end(world, evacuation, GuestState.SKIPPED, wait)
     elif wait and wait.code in (reasons.MOVED_ALREADY, reasons.REQUEST_UNDER_WAY):
         yield guests.follow(world, traced, wait)
-    elif wait and wait.code == reasons.MIGRATING:
-        yield _end(world, evacuation, GuestState.FAILED, wait)
+    elif wait and wait.code in (reasons.MIGRATING, reasons.WAS_MIGRATING):
+        left = replace(wait, message=f"{wait.message} It is then left to you to start it.")
+        yield _end(world, evacuation, GuestState.FAILED, left)
     elif wait:
         yield from world.explain(evacuation, wait)
     elif leaks:

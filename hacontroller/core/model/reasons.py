@@ -20,6 +20,7 @@ QUARANTINED = "quarantined"
 REQUEST_UNDER_WAY = "request-under-way"
 SHELVED = "shelved"
 SHOWS_LIFE = "shows-life"
+WAS_MIGRATING = "was-migrating"
 WRONG_DEVICE = "wrong-device"
 
 

@@ -5,10 +5,9 @@ from typing import Any
 
 from hacontroller.core.calls.reads import ListOpenEvacuations
 from hacontroller.core.calls.writes import Delete, HardReboot, Harmless, ResetState, Start
-from hacontroller.core.model.facts import Stage
 from hacontroller.core.model.host import Phase, host_key
 from hacontroller.core.model.margins import HOST_CONTENTS_AGE
-from hacontroller.core.model.reasons import EVACUATIONS_OPEN, MIGRATING
+from hacontroller.core.model.reasons import EVACUATIONS_OPEN
 from hacontroller.core.model.records import PAUSE_KEY
 from hacontroller.core.model.states import HostState
 from hacontroller.core.safety import evacuation, holds
@@ -51,19 +50,6 @@ def its_host_may_be_evacuated(world: World, traced: Traced) -> Wait | None:
     return proof if isinstance(proof, Wait) else evacuation.EVACUATE_FROM.objection(world, proof.host)
 
 
-def was_not_being_migrated(world: World, traced: Traced) -> Wait | None:
-    """nova-compute clears that task when it starts. Placement still shows where the guest was going."""
-    guest, ours, holders = traced.guest, traced.evacuation.requests, traced.trace.allocated_on
-    was_sent = ours.attempt or ours.known or any(r.stage is not Stage.FINISHED for r in traced.requests[-1:])
-    if was_sent or not holders or guest.host in holders:
-        return None
-    message = (
-        f"Placement has the guest on {min(holders)}, so it was being migrated, and may run there. "
-        "Destroy any copy on that host, and then start the guest."
-    )
-    return Wait(MIGRATING, message, alert=True)
-
-
 def journal_is_complete(world: World, traced: Traced) -> Wait | None:
     return holds.no_unrecorded_call_may_land(world, world.records.incidents.get(traced.evacuation.incident))
 
@@ -88,7 +74,7 @@ START: Gate[Traced] = Gate(
     Rule(3, guests.would_not_be_revived),
     Rule(1, guests.no_request_is_under_way),
     Rule(1, guests.is_not_migrating),
-    Rule(1, was_not_being_migrated, only=(Purpose.IN_PLACE,)),
+    Rule(1, guests.was_not_being_migrated, only=(Purpose.IN_PLACE,)),
     Rule(1, guests.no_old_request_may_wake, unless=(Purpose.REPAIR, Purpose.LANDED)),
     Rule(1, its_host_is_in_service, unless=(Purpose.PREPARE,)),
     Rule(1, its_host_may_be_evacuated, only=(Purpose.PREPARE,)),

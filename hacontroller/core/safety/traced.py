@@ -170,6 +170,23 @@ def is_not_migrating(world: World, traced: Traced) -> Wait | None:
     return Wait(reasons.MIGRATING, message, alert=True)
 
 
+def was_not_being_migrated(world: World, traced: Traced) -> Wait | None:
+    """nova-compute clears that task when it starts. Placement still shows where the guest was going."""
+    guest, record, holders = traced.guest, traced.evacuation, traced.trace.allocated_on
+    ours = record.requests
+    was_sent = ours.attempt or ours.known or any(r.stage is not Stage.FINISHED for r in traced.requests[-1:])
+    if was_sent or not holders or guest.host in holders or (guest.task_state or "").startswith(_MOVING_TASKS):
+        return None
+    # While its host stays off, only the person who followed our advice can have cleared the task.
+    if record.state is not GuestState.STAYING and any(e.code == reasons.MIGRATING for e in record.history):
+        return None
+    message = (
+        f"Placement has the guest on {min(holders)}, so it was being migrated, and may run there. Destroy "
+        f"any copy on that host, and move the allocation back to {guest.host}."
+    )
+    return Wait(reasons.WAS_MIGRATING, message, alert=True)
+
+
 def no_old_request_may_wake(world: World, traced: Traced) -> Wait | None:
     """A host that boots reads its queue, and would rebuild the guest beside whatever we do."""
     for old in world.records.queued_for(traced.guest.id):

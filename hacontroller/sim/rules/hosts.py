@@ -46,7 +46,9 @@ class HostRules(Rules):
             if machine.boots == boots and Trouble.HUNG in machine.troubles:
                 since = max(self.sim.etcd.beat_at[name], self.referee.troubled_at)
                 is_late = self.sim.timeline.now - since > _HUNG_SECONDS
-                excused = self.referee.records_were_lost or self.host(name).get("in_maintenance")
+                host = self.host(name)
+                may_be_booting = (host.get("comeback") or {}).get("restarts")  # after a power-off of ours
+                excused = self.referee.records_were_lost or host.get("in_maintenance") or may_be_booting
                 self.referee.require(
                     excused or not is_late, 3, f"{name} came back and hung, and is not suspected"
                 )
