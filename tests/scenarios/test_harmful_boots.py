@@ -42,7 +42,7 @@ def test_a_guest_whose_migration_its_hosts_boot_cut_short_is_not_started_a_secon
     sim = quick_cloud()
     guest = cross_over(sim)
     boot(sim)
-    assert alert(guest_becomes(sim, "failed")) == "migrating"
+    assert alert(guest_becomes(sim, "failed")) == "was-migrating"
     come_back(sim)
     assert (guest.task_state, runs_on(sim), calls(sim)) == (None, ["compute2"], [0])
     assert "compute2" in evacuation(sim)["reason"]
@@ -52,6 +52,23 @@ def test_a_guest_whose_migration_its_hosts_boot_cut_short_is_not_started_a_secon
     sim.nova.hard_reboot(guest.id)
     wait(sim, lambda: not evacuation(sim)["alert"], seconds=90)
     assert (evacuation(sim)["code"], alert(host(sim)), leftovers(sim)) == ("resolved", "", [])
+
+
+def test_a_guest_whose_migration_was_cut_short_is_not_sent_when_its_host_fails_again():
+    sim = quick_cloud()
+    guest = cross_over(sim)
+    reset(sim)
+    guest_becomes(sim, "failed")
+    come_back(sim)
+    go_off(sim)
+    assert alert(guest_becomes(sim, "held")) == "was-migrating"
+    sim.run(60)
+    assert (runs_on(sim), calls(sim)) == (["compute2"], [0])
+
+    sim.machines["compute2"].running.remove(guest.id)
+    guest.allocated_on = {"compute1"}
+    guest_becomes(sim, "done")
+    assert (runs_on(sim), calls(sim)) == ([guest.host], [1])
 
 
 def resets_between_its_claim_and_the_disk_check(sim, name, monkeypatch):

@@ -1,6 +1,7 @@
 from hacontroller.core.calls.writes import Evacuate, HardReboot, MarkDown, SetAllocation, Start
 from hacontroller.core.model.facts import Aggregate, Migration, Request, Stage
 from hacontroller.core.model.policy import Storage
+from hacontroller.core.model.records import Event
 from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.safety import evacuation as gates
 from hacontroller.core.safety.off_proof import prove_off
@@ -9,6 +10,7 @@ from hacontroller.errors import NotSent, Refused
 from tests.safety.cast import (
     AFTER_A_GAP,
     AGGREGATES,
+    ALLOCATED_ELSEWHERE,
     CANCELLED,
     CLAIMED,
     FAILED,
@@ -175,6 +177,7 @@ EVACUATE = Table(
                 called(SetAllocation(GUEST, OTHER, {}), {0.5: None})),
         ],
         "is_still_on_its_source": [
+            row("E V", "moved-already", "It is allocated where it has gone.", CLAIMED, trace(host=OTHER)),
             row("E V", "moved-already", "Nova has it on another host.", trace(host=OTHER)),
             row("E V", "guest-unread", "Nova has it on no host.", trace(host="")),
             row("E V", "shelved", "It is offloaded.", trace(vm_state="shelved_offloaded", host="")),
@@ -217,6 +220,15 @@ EVACUATE = Table(
             row(". .", OPENS, "Nothing was copied yet.", MIGRATING, trace(status="preparing")),
             row(". .", OPENS, "Its destination is proven off.", MIGRATING, OTHER_IS_FENCED),
             row("E V", "migrating", "That proof is too old.", MIGRATING, OTHER_IS_FENCED, OTHERS_OFF_IS_OLD),
+        ],
+        "was_not_being_migrated": [
+            row("E V", "was-migrating", "Placement has it on another host only.", ALLOCATED_ELSEWHERE),
+            row(". .", OPENS, "A person has reset it, as our alert asked.",
+                ALLOCATED_ELSEWHERE, evacuation(history=(Event(0, "held", "", "migrating"),))),
+            row(". .", OPENS, "It still has its task, and nothing was copied yet.",
+                ALLOCATED_ELSEWHERE, MIGRATING, trace(status="preparing")),
+            row(". .", OPENS, "A request of ours has left that allocation.",
+                ALLOCATED_ELSEWHERE, evacuation(known=("req-1",))),
         ],
         "no_old_request_may_wake": [
             row(". .", OPENS, "A host that is proven off holds one.", left_with_other(1)),

@@ -8,6 +8,7 @@ from hacontroller.core.safety.start import How, Purpose
 from hacontroller.errors import NotSent
 from tests.safety.cast import (
     AFTER_A_GAP,
+    ALLOCATED_ELSEWHERE,
     CANCELLED,
     CLAIMED,
     FAILED,
@@ -61,7 +62,6 @@ USUAL_WAY = {
 RECOVERED = HEALTHY.but(OPEN_INCIDENT, host(incident=None), WITH_GUEST, evacuation(source="compute3"))
 OLD_REQUEST = OTHER_IS_FENCED, evacuation(abandoned=(left_with(OTHER),))
 NO_AGENT = host(state=HostState.UNWATCHED, beats={LONG_AGO: None})
-ALLOCATED_ELSEWHERE = trace(allocated_on=frozenset({OTHER}))
 TIMED_OUT = called(ResetState(GUEST, to_active=True), {26: FAILED})
 
 # fmt: off
@@ -115,8 +115,8 @@ START = Table(
             row("I L R P", "migrating", "Its migration is unknown.", trace(task_state="migrating")),
         ],
         "was_not_being_migrated": [
-            row("I . . .", "migrating", "Placement has it on another host only.", ALLOCATED_ELSEWHERE),
-            row("I . . .", "migrating", "The same, and an evacuation once brought it here.",
+            row("I . . .", "was-migrating", "Placement has it on another host only.", ALLOCATED_ELSEWHERE),
+            row("I . . .", "was-migrating", "The same, and an evacuation once brought it here.",
                 ALLOCATED_ELSEWHERE, requested(Stage.FINISHED, HOST)),
             row(". . . .", OPENS, "Placement has it on both hosts.", CLAIMED),
             row(". . . .", OPENS, "Placement has it nowhere.", trace(allocated_on=frozenset())),
