@@ -247,3 +247,11 @@ def test_a_new_leader_is_not_fooled_by_a_bmc_that_says_off_for_nine_seconds_as_i
     assert "off-unconfirmed" in codes(host(sim))
     recover(sim)
     assert (machine.powered, alert(host(sim))) == (False, "")
+
+
+def test_a_device_check_just_after_the_power_loss_does_not_delay_the_first_call():
+    sim = cloud(device_check_seconds=5)
+    died_at = sim.timeline.now
+    go_off(sim)
+    wait(sim, lambda: sim.referee.calls)
+    assert sim.referee.first_call_at - died_at < 8.5
