@@ -108,7 +108,9 @@ def others_are_heard(world: World, host: Host) -> Wait | None:
     if reports is None or service is None or reports.flowing_since is None:
         message = "Nova hears few or no live hosts either. Check RabbitMQ and the conductors."
         return Wait("nova-hears-nobody", f"{message} {by_hand(host)}", alert=True)
-    if reports.newest < (service.reported_at or 0) + world.policy.report_interval - REPORT_SLACK_SECONDS:
+    due_at = (service.reported_at or 0) + world.policy.report_interval - REPORT_SLACK_SECONDS
+    # After a stall of RabbitMQ the hosts come back one by one, and the last must not pay for being last.
+    if reports.newest < due_at or reports.asked_at - reports.flowing_since < reports.limit:
         return Wait(
             "others-awaited", "Waiting for another host's report, to show that Nova still hears them."
         )
