@@ -1,5 +1,7 @@
 """A live host whose signals die one after the other keeps its power, whatever state it was in meanwhile."""
 
+import pytest
+
 from hacontroller.core.orders import host_verbs
 from hacontroller.sim.api import Weather
 from hacontroller.sim.machines import Trouble
@@ -135,3 +137,17 @@ def test_an_agent_that_restarts_in_a_long_outage_of_the_api_does_not_erase_that_
     sim.run(100)
     sim.weather.clear()
     assert_it_keeps_its_power_until_both_are_started(sim)
+
+
+@pytest.mark.parametrize("stall_seconds", range(80, 90))
+def test_the_last_host_to_report_after_a_stall_of_rabbitmq_keeps_its_power_without_its_agent(stall_seconds):
+    sim = quick_cloud(guests=0, hosts=4)
+    sim.nova.broker.set_open(False)
+    suffer(sim, Trouble.AGENT_DEAD, "compute2", "compute4")
+    sim.run(50)
+    sim.machines["compute4"].recover_from(Trouble.AGENT_DEAD)
+    sim.run(stall_seconds - 50)
+    sim.nova.broker.set_open(True)
+    sim.run(40)
+    assert sim.referee.powered_off == []
+    assert alert(host(sim, "compute2")) == "agent-lost"

@@ -109,19 +109,11 @@ def others_are_heard(world: World, host: Host) -> Wait | None:
         message = "Nova hears few or no live hosts either. Check RabbitMQ and the conductors."
         return Wait("nova-hears-nobody", f"{message} {by_hand(host)}", alert=True)
     due_at = (service.reported_at or 0) + world.policy.report_interval - REPORT_SLACK_SECONDS
-    # After a stall of RabbitMQ the hosts come back one by one, and the last must not pay for being last.
+    # After an outage of RabbitMQ or the database, each host needs an interval to send its next report.
     if reports.newest < due_at or reports.asked_at - reports.flowing_since < reports.limit:
         return Wait(
             "others-awaited", "Waiting for another host's report, to show that Nova still hears them."
         )
-    return None
-
-
-def nova_has_been_readable(world: World, host: Host) -> Wait | None:
-    """A database outage loses reports too, and each host needs an interval to send its next."""
-    reports = fresh_reports(world)
-    if reports is None or reports.asked_at - reports.failed_at < reports.limit:
-        return Wait("nova-just-back", "Nova was unreadable a moment ago. The host gets time to report again.")
     return None
 
 

@@ -128,7 +128,6 @@ PROVE_OFF: Gate[Host] = Gate(
     Rule(1, death.both_signals_count, only=(Basis.UNPROVEN,)),
     Rule(1, death.no_dump_is_running, only=(Basis.UNPROVEN,)),
     Rule(1, death.others_are_heard, only=(Basis.UNPROVEN,)),
-    Rule(1, death.nova_has_been_readable, only=(Basis.UNPROVEN,)),
     Rule(1, death.reports_are_not_just_slow, only=(Basis.UNPROVEN,)),
 )
 

@@ -123,7 +123,6 @@ CUT_POWER: Gate[Host] = Gate(
     Rule(2, holds.nova_lists_it, only=(Cut.FAILURE, Cut.RESTART)),
     Rule(2, death.report_is_overdue, only=(Cut.FAILURE,)),
     Rule(2, death.others_are_heard, only=(Cut.FAILURE,)),
-    Rule(2, death.nova_has_been_readable, only=(Cut.FAILURE,)),
     Rule(2, death.reports_are_not_just_slow, only=(Cut.FAILURE,)),
     # Or it is out of service already, and leaving it on would do harm.
     Rule(2, nova_holds_it_down, only=(Cut.AGAIN,)),

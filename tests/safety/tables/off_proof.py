@@ -223,10 +223,8 @@ PROVE_OFF = Table(
                 others(reports=reporting(until=30))),
             row(". . U . . . . .", "others-awaited", "None has reported since it was due.",
                 OTHERS_NOT_HEARD_SINCE),
-        ],
-        "nova_has_been_readable": [
-            row(". . U . . . . .", "nova-just-back", "A read failed 14 s ago.", nova(failed=(14,))),
-            row(". . . . . . . .", OPENS, "A read failed 15 s ago.", nova(failed=(15,))),
+            row(". . U . . . . .", "others-awaited", "A read failed 14 s ago.", nova(failed=(14,))),
+            row(". . . . . . . .", OPENS, "A read failed 20 s ago.", nova(failed=(20,))),
         ],
         "reports_are_not_just_slow": [
             row(". . U . . . . .", "reports-slow", "Reports are slow, and Nova has just called it down.",

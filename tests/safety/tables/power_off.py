@@ -175,10 +175,8 @@ CUT_POWER = Table(
                 others(reports=reporting(until=30))),
             row("F . . . .", "nova-hears-nobody", "No other host beats.", key_went(100, of=others)),
             row("F . . . .", "others-awaited", "None has reported since it was due.", OTHERS_NOT_HEARD_SINCE),
-        ],
-        "nova_has_been_readable": [
-            row("F . . . .", "nova-just-back", "A read failed 14 s ago.", nova(failed=(14,))),
-            row(". . . . .", OPENS, "A read failed 15 s ago.", nova(failed=(15,))),
+            row("F . . . .", "others-awaited", "A read failed 14 s ago.", nova(failed=(14,))),
+            row(". . . . .", OPENS, "A read failed 20 s ago.", nova(failed=(20,))),
         ],
         "reports_are_not_just_slow": [
             row("F . . . .", "reports-slow", "Reports are slow, and Nova has not called it down.",
