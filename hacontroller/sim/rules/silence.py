@@ -5,7 +5,7 @@ from hacontroller.sim.machines import Machine, Trouble
 from hacontroller.sim.nova_state import GuestRow
 from hacontroller.sim.rules.base import Rules
 from hacontroller.sim.simulation import Simulation
-from hacontroller.sim.stored import Stored
+from hacontroller.sim.stored import Stored, of_guest
 
 # On top of rebuild_timeout: a minute until Nova calls a host down, and two idle readings of its list.
 SLACK_SECONDS = 120
@@ -105,7 +105,9 @@ class SilenceRules(Rules):
             self.referee.leading_since if speakers else self.referee.troubled_at,
             *(self._moved_at.get(key, 0) for key in own_keys),
         )
-        if now - since > self.sim.policy.rebuild_timeout + SLACK_SECONDS:
+        is_overdue = now - since > self.sim.policy.rebuild_timeout + SLACK_SECONDS
+        # A guest that an earlier incident left behind keeps its alert there.
+        if is_overdue and not (speakers and any(each["alert"] for each in of_guest(self.stored, guest.id))):
             seen = (
                 f"{guest.vm_state}, its record {record.get('state', 'absent')}, its host {host.get('state')}"
             )
