@@ -8,6 +8,7 @@ from tests.scenarios.scenes import (
     dies_as_the_calls_go_out,
     go_off,
     guest_becomes,
+    hang,
     host_becomes,
     leftovers,
     others,
@@ -93,3 +94,16 @@ def test_another_machines_bmc_is_found_out_however_often_devices_are_checked(dev
     sim.machines["compute1"].bmc = Bmc.ANOTHER_MACHINES
     watch(sim).run(120)
     assert (host(sim)["code"], host(sim)["alert"]) == ("wrong-device", True)
+
+
+def test_returning_host_that_hangs_as_the_leader_dies_is_suspected_by_the_next_leader():
+    sim = watch(unwatched_cloud())
+    go_off(sim)
+    host_becomes(sim, "returning")
+    assert sim.run_until(lambda: sim.etcd.shows_this_boot(sim.machines["compute1"]), every=0.01)
+    hang(sim, "compute1")
+    sim.leader.crash_at_step = sim.leader.steps + 2  # just after its next write
+    sim.run(10)
+    assert (sim.leader, host(sim)["has_rebooted"]) == (None, True)
+    sim.start_controller("ha2")
+    host_becomes(sim, "suspect", seconds=30)

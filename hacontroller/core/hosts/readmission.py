@@ -51,6 +51,14 @@ def become_up(world: World, host: Host, reason: Reason) -> Step:
     return world.move(host, HostState.UP, reason)
 
 
+def note_reboot(world: World, host: Host, boot_id: str) -> Step:
+    """In one write, so that a successor also knows that a host which was booting has been back."""
+    back = host.readmission
+    if back and back.phase is Phase.BOOT and back.boot_id is None:
+        back = replace(back, boot_id=boot_id)
+    return world.amend(replace(host, has_rebooted=True, readmission=back))
+
+
 def returning(world: World, host: Host) -> Steps:
     back, boot_id = (
         host.readmission or Readmission(Phase.BOOT, host.since),

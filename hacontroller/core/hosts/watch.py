@@ -36,7 +36,7 @@ def watch_hosts(world: World) -> Steps:
 def _watch(world: World, host: Host) -> Iterable[Step]:
     boot_id = world.evidence.beating.get(host.name)
     if boot_id and host.boot_id not in ("", boot_id) and not host.has_rebooted:
-        return [world.amend(replace(host, has_rebooted=True))]
+        return [readmission.note_reboot(world, host, boot_id)]
     return _STEP[host.state](world, host)
 
 

@@ -15,6 +15,7 @@ class HostRules(Rules):
     def __init__(self, sim: Simulation) -> None:
         super().__init__(sim)
         self._came_back: dict[str, int] = {}  # returning hosts that a leader saw beat, and in which boot
+        self._maintenance_ended: dict[str, float] = {}
         self._useless_spares: set[str] = set()
 
     def powers_off(self, machine: Machine) -> None:
@@ -31,6 +32,8 @@ class HostRules(Rules):
         if not key.startswith("hosts/"):
             return
         machine = self.sim.machines[after["name"]]
+        if before and before.get("in_maintenance"):
+            self._maintenance_ended[machine.name] = self.sim.timeline.now
         if after["state"] != "returning":
             self._came_back.pop(machine.name, None)
         elif self.referee.is_writing and self.sim.etcd.shows_this_boot(machine):
@@ -44,7 +47,8 @@ class HostRules(Rules):
         for name, boots in self._came_back.items():
             machine = self.sim.machines[name]
             if machine.boots == boots and Trouble.HUNG in machine.troubles:
-                since = max(self.sim.etcd.beat_at[name], self.referee.troubled_at)
+                ours_since = self._maintenance_ended.get(name, 0)
+                since = max(self.sim.etcd.beat_at[name], self.referee.troubled_at, ours_since)
                 is_late = self.sim.timeline.now - since > _HUNG_SECONDS
                 host = self.host(name)
                 may_be_booting = (host.get("comeback") or {}).get("restarts")  # after a power-off of ours
