@@ -75,12 +75,14 @@ def _filled_pipe(data: bytes) -> Iterator[int]:
 
 
 def _start(path: Path, stdin: int) -> "subprocess.Popen[bytes]":
+    environment = os.environ | {"PYTHONWARNINGS": "ignore"}  # they would bury the agent's own complaint
+    environment.pop("PCMK_service", None)  # under Pacemaker, an agent that sees it turns its timeouts off
     return subprocess.Popen(
         [path],  # any argument would make the agent ignore stdin
         stdin=stdin,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        env=os.environ | {"PYTHONWARNINGS": "ignore"},  # they would bury the agent's own complaint
+        env=environment,
         start_new_session=True,
     )
 

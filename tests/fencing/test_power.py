@@ -110,6 +110,14 @@ def test_no_option_can_add_a_line_or_an_action(rack, options):
     assert not (rack.folder / "calls").exists()
 
 
+def test_an_agent_keeps_its_timeouts_when_pacemaker_runs_us(rack, monkeypatch):
+    monkeypatch.setenv("PCMK_service", "pacemaker-fenced")
+    monkeypatch.setenv("https_proxy", "kept")
+    rack.add("bmc", on_status='echo "${PCMK_service-unset} $https_proxy" > seen')
+    rack.fencer(ONE_BMC).status("c1")
+    assert (rack.folder / "seen").read_text() == "unset kept\n"
+
+
 def test_the_next_level_is_left_alone_when_the_first_works(rack):
     rack.add("bmc")
     fencer = rack.fencer(BMC_THEN_PDU)
