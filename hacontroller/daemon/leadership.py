@@ -1,6 +1,7 @@
 """One term as leader: observe, decide, record, act."""
 
 import logging
+import math
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -12,7 +13,7 @@ from hacontroller.core.decide import PHASES, decide
 from hacontroller.core.evidence.evidence import Evidence
 from hacontroller.core.evidence.observations import Contact, Observations
 from hacontroller.core.model.facts import Roster
-from hacontroller.core.model.margins import SEND_DEADLINE_SECONDS
+from hacontroller.core.model.margins import OFF_STEADY_SECONDS, SEND_DEADLINE_SECONDS
 from hacontroller.core.model.policy import Policy
 from hacontroller.core.world import Bug, Permitted, Step, World
 from hacontroller.daemon.narration import Narrator
@@ -51,6 +52,13 @@ class Leadership:
     def clock_has_jumped(self) -> bool:
         """As when NTP steps it after a power cut. Our records' times would no longer be anyone else's."""
         return abs(self._ports.clock.wall() - self.now()) > _CLOCK_JUMP_SECONDS
+
+    @property
+    def seconds_to_confirm_off(self) -> float:
+        """Until the next first reading of "off" can be confirmed. Every guest of that host waits for it."""
+        now, runs = self.now(), (power.off for power in self.seen.power.values() if power.off)
+        waits = (run.began_at + OFF_STEADY_SECONDS - now for run in runs)
+        return min((wait for wait in waits if wait > 0), default=math.inf)
 
     def look_afresh(self, in_touch_since: float, revision_then: int) -> None:
         self.journal.forget()

@@ -9,6 +9,7 @@ from concurrent.futures import Future, wait
 from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
+from math import inf
 
 from prometheus_client import disable_created_metrics
 
@@ -134,7 +135,8 @@ class Service:
             self._show(snapshot_of(self._controller, time.monotonic()))
             self._attend_to_reload()
             if not hurry:
-                self._wake.wait(TICK_SECONDS)
+                leadership = self._controller.leadership
+                self._wake.wait(min(TICK_SECONDS, leadership.seconds_to_confirm_off if leadership else inf))
             self._stopping.wait(_SHORTEST_TICK_SECONDS)
 
     def _show(self, snapshot: Snapshot) -> None:

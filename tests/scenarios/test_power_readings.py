@@ -1,6 +1,7 @@
 """A fence device's "off" counts only while it is steady, recent and contradicted by nothing."""
 
 from dataclasses import replace
+from math import inf
 
 import pytest
 
@@ -55,6 +56,16 @@ def test_a_host_that_went_off_by_itself_is_fenced_on_two_readings_a_second_and_a
     host_becomes(sim, "fenced")
     first, second = readings_of_compute1(sim, died_at)
     assert second - first >= 1.5
+
+
+def test_the_daemon_is_told_when_to_wake_for_the_second_reading_and_only_until_then():
+    sim = cloud()
+    leadership = sim.leader.controller.leadership
+    go_off(sim)
+    wait(sim, lambda: leadership.seconds_to_confirm_off < inf)
+    assert 0 < leadership.seconds_to_confirm_off <= 1.5
+    host_becomes(sim, "fenced")
+    assert leadership.seconds_to_confirm_off == inf
 
 
 def test_a_bmc_that_says_off_for_a_moment_as_its_hosts_agent_dies_fences_nobody():
