@@ -136,6 +136,8 @@ class SimNova:
             migration,
             guest.stopped_by_a_user,
             None if guest.stopped_by_nova_at is None else self.now - guest.stopped_by_nova_at,
+            migrated_since_evacuation=bool(guest.requests and guest.migration),
+            started_since_evacuation=bool(guest.requests and guest.started_since_evacuation),
         )
 
     def open_evacuations_from(self, host: str) -> tuple[str, ...]:
@@ -149,10 +151,8 @@ class SimNova:
 
     def had_unanswered_start(self, guest_id: str) -> bool:
         guest = self.guests[guest_id]
-        count = guest.starts_before_evacuation
-        return count is not None and not guest.answered.issuperset(
-            guest.starts[max(0, count - 1) : count + 1]
-        )
+        around = (guest.starts[max(0, count - 1) : count + 1] for count in guest.starts_before_evacuations)
+        return not all(map(guest.answered.issuperset, around))
 
     def is_running(self, guest_id: str) -> bool:
         guest = self.find(guest_id)
@@ -186,7 +186,8 @@ class SimNova:
             )
         if self.is_up(guest.host):
             raise Refused(400, f"Compute service of {guest.host} is still in use.")
-        guest.task_state, guest.starts_before_evacuation = "rebuilding", len(guest.starts)
+        guest.task_state, guest.migration, guest.started_since_evacuation = "rebuilding", None, False
+        guest.starts_before_evacuations.append(len(guest.starts))
         request = RequestRow(f"req-{next(self._numbers)}", guest, landing, guest.vm_state, self.now, host)
         self.migrations.append(MigrationRow(guest, guest.host))
         guest.requests.append(request)
@@ -201,6 +202,7 @@ class SimNova:
         if guest.task_state or guest.vm_state not in (("stopped",) if running else ("active", "error")):
             raise Refused(409, f"Cannot do that to instance {guest_id} while it is in {guest.vm_state}")
         guest.stopped_by_a_user, guest.stopped_by_nova_at = not running, None
+        guest.started_since_evacuation = running
         guest.task_state = "powering-on" if running else "powering-off"
         self.cast(guest.host, "start_instance" if running else "stop_instance", guest)
 
@@ -210,7 +212,7 @@ class SimNova:
             raise Refused(
                 409, f"Cannot 'reboot' instance {guest_id} while it is in task_state {guest.task_state}"
             )
-        guest.task_state = "rebooting_hard"
+        guest.task_state, guest.started_since_evacuation = "rebooting_hard", True
         guest.stopped_by_a_user, guest.stopped_by_nova_at = False, None
         self.cast(guest.host, "reboot_instance", guest)
 

@@ -40,11 +40,12 @@ class GuestRow:
     launched: bool = True
     was_powered: bool = True
     refusal: tuple[int, str] | None = None  # as for a vTPM or a share
-    migration: Migration | None = None
+    migration: Migration | None = None  # the last since its last evacuation
     allocated_on: set[str] = field(default_factory=set)
     requests: list["RequestRow"] = field(default_factory=list)
     starts: list[str] = field(default_factory=list)  # the ids of their messages
-    starts_before_evacuation: int | None = None
+    starts_before_evacuations: list[int] = field(default_factory=list)
+    started_since_evacuation: bool = False
     answered: set[str] = field(default_factory=set)  # the messages that a nova-compute has read
 
     def as_fact(self) -> Guest:

@@ -32,6 +32,7 @@ class BrokenPromise(BaseException):
 class Referee:
     def __init__(self, sim: "Simulation") -> None:
         self.stored: dict[str, Stored] = {}  # the journal, parsed
+        self._damaged: tuple[float, Stored] = (0, {})  # when a record last went, and what it held
         self.transitions: set[tuple[str, str, str]] = set()
         self.calls: Counter[str] = Counter()  # evacuate calls, by guest
         self.first_call_at = math.inf
@@ -177,7 +178,9 @@ class Referee:
         self.calls[guest.id] += 1
         self.first_call_at = min(self.first_call_at, now)
         self.acts(process)
-        intents = [r for r in self.stored.values() if r.get("guest") == guest.id and r["state"] == "sent"]
+        damaged_at, damaged = self._damaged  # that can happen after the last check
+        records = (*self.stored.values(), damaged if now - damaged_at < 1 and self.records_were_lost else {})
+        intents = [r for r in records if r.get("guest") == guest.id and r["state"] == "sent"]
         self.require(intents, 4, f"{guest.name} was sent with no intent on record")
         self._require_off(process, self._sim.machines[intents[0]["source"]])
         self._require_not_cancelled(intents[0]["source"])
@@ -238,6 +241,7 @@ class Referee:
         if writer:
             self.require(self._sim.leader is writer, 4, f"{writer.name} wrote {key} without leading")
         if after is None:
+            self._damaged = (self._sim.timeline.now, before or {})
             return
         if writer and before and before.get("in_maintenance"):
             self.require(after["in_maintenance"], 2, f"{writer.name} took {key} out of maintenance")

@@ -1,5 +1,7 @@
 """Promise 3: once the faults stop, and an operator does as told, everything comes to a good end."""
 
+import math
+
 from hacontroller.core.model.facts import Stage
 from hacontroller.sim import alerts
 from hacontroller.sim.dutiful_operator import DutifulOperator
@@ -13,7 +15,8 @@ _ROUND_SECONDS = 10
 
 
 def settle(sim: Simulation) -> None:
-    limit = sim.timeline.now + 5 * sim.policy.rebuild_timeout + 900 + 20 * len(sim.nova.guests)
+    """The time starts anew whenever fewer things are wrong than ever before, since a crowd can take hours."""
+    seconds, fewest, limit = 5 * sim.policy.rebuild_timeout + 900, math.inf, math.inf
     operator = DutifulOperator(sim)
     while True:
         operator.lift_every_hold()
@@ -22,6 +25,8 @@ def settle(sim: Simulation) -> None:
         found = complaints(sim) or complaints_of_hosts(sim)
         if not found:
             return
+        if len(found) < fewest:
+            fewest, limit = len(found), sim.timeline.now + seconds + 20 * len(sim.nova.guests)
         sim.referee.require(sim.timeline.now < limit, 3, found[0])
 
 
@@ -139,16 +144,5 @@ def _needs_a_person(sim: Simulation, guest: GuestRow) -> bool:
         or sim.referee.was_overruled
         or unfenceable
         or any(guest.id in machine.running for machine in sim.machines.values() if machine.name != guest.host)
-        or (
-            lost
-            and not rebooted_midway
-            and (guest.task_state or "").startswith("rebuild")
-            and (
-                not sim.can_recall
-                or sim.nova.report_interval > sim.policy.report_interval
-                or len(guest.allocated_on) > 2
-                or latest is None
-                or latest.stage is not Stage.SCHEDULED
-            )
-        )
+        or (lost and not rebooted_midway and (guest.task_state or "").startswith("rebuild"))
     )

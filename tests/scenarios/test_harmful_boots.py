@@ -5,13 +5,17 @@ import pytest
 from hacontroller.core.model.facts import Migration, Stage
 from hacontroller.core.orders import host_verbs
 from hacontroller.sim.machines import Trouble
+from hacontroller.sim.nova_scheduler import Mishap
 from tests.scenarios.scenes import (
     alert,
     alerts,
     come_back,
     go_off,
     guest_becomes,
+    host_becomes,
+    incident,
     leftovers,
+    let_time_pass,
     order,
     others,
     quick_cloud,
@@ -71,6 +75,34 @@ def test_a_guest_whose_migration_was_cut_short_is_not_sent_when_its_host_fails_a
     assert (runs_on(sim), calls(sim)) == ([guest.host], [1])
 
 
+def test_an_old_failed_evacuation_does_not_explain_a_later_migrations_allocation():
+    sim = quick_cloud()
+    sim.nova.mishaps.add(Mishap.FINDS_NO_HOST)
+    go_off(sim)
+    guest_becomes(sim, "waiting")
+    come_back(sim)
+    sim.nova.mishaps.clear()
+    let_time_pass(sim, 600)
+    cross_over(sim)
+    reset(sim)
+    sim.run(150)
+    assert (alert(evacuation(sim)), runs_on(sim)) == ("was-migrating", ["compute2"])
+
+
+def test_a_migrating_guest_stays_held_if_its_host_boots_and_dies_again_with_no_leader():
+    sim = quick_cloud()
+    cross_over(sim)
+    go_off(sim)
+    guest_becomes(sim, "held")
+    sim.leader.crash()
+    sim.machines["compute1"].power_on(45)
+    sim.run(55)
+    go_off(sim)
+    sim.start_controller("ha2")
+    sim.run(200)
+    assert (alert(evacuation(sim)), runs_on(sim), calls(sim)) == ("was-migrating", ["compute2"], [0])
+
+
 def resets_between_its_claim_and_the_disk_check(sim, name, monkeypatch):
     """That leaves the evacuation open, with a destination that the source asks about the disk."""
     compute = sim.nova.computes[name]
@@ -103,6 +135,25 @@ def test_a_host_whose_boot_could_delete_a_disk_stays_off_until_it_is_readmitted(
     come_back(sim)
     wait(sim, lambda: not alerts(sim))
     assert (runs_on(sim), leftovers(sim)) == (["compute1"], [])
+
+
+def test_a_retry_does_not_make_us_forget_that_a_disk_is_at_risk(monkeypatch):
+    sim = disk_at_risk(monkeypatch)
+    for machine in others(sim):
+        machine.capacity = 0
+    sim.operator.retry(incident(sim)["id"])
+    assert stays_off(sim) == "disk-at-risk"
+
+
+def test_a_readmit_from_before_the_alert_does_not_put_a_disk_at_risk(monkeypatch):
+    sim = quick_cloud()
+    for machine in others(sim):
+        machine.suffer(Trouble.OWN_STORAGE)
+    resets_between_its_claim_and_the_disk_check(sim, "compute2", monkeypatch)
+    go_off(sim)
+    host_becomes(sim, "fenced")
+    order(sim, host_verbs.readmit)
+    assert stays_off(sim, seconds=600) == "disk-at-risk"
 
 
 def test_a_host_that_is_booted_without_nova_compute_to_copy_a_disk_keeps_its_power(monkeypatch):

@@ -4,9 +4,10 @@ from itertools import pairwise
 
 import pytest
 
+from hacontroller.core.model.facts import Landing
 from hacontroller.core.model.policy import Readmit
 from hacontroller.sim.api import Weather
-from hacontroller.sim.machines import Trouble
+from hacontroller.sim.machines import Bmc, Trouble
 from hacontroller.sim.nova_scheduler import Mishap
 from tests.scenarios.scenes import (
     alert,
@@ -210,13 +211,37 @@ def lose_the_first_request(sim, mishap):
     return sim.nova.guests["guest-1"].requests
 
 
-def test_a_request_that_is_in_no_queue_is_sent_again_to_the_same_host():
+def test_a_request_that_is_in_no_queue_has_an_alert_and_the_guests_evacuation_by_hand_is_followed():
     sim = quick_cloud(rebuild_timeout=150)
-    requests = lose_the_first_request(sim, Mishap.LOSES_CASTS)
+    lose_the_first_request(sim, Mishap.LOSES_CASTS)
+    sim.run(400)
+    assert (alert(evacuation(sim)), calls(sim)) == ("rebuild-unfinished", [1])
+    sim.nova.evacuate("guest-1", Landing.DISK_CHECKED)
     recover(sim)
-    assert [request.named_host for request in requests] == [None, "compute2"]
-    assert requests[1].sent_at - requests[0].sent_at >= 149
-    assert runs_on(sim) == ["compute2"]
+    assert (len(runs_on(sim)), calls(sim)) == (1, [1])
+
+
+def test_a_request_that_a_reporting_host_sits_on_is_not_sent_again(monkeypatch):
+    sim = quick_cloud(rebuild_timeout=150)
+    compute = sim.nova.computes["compute2"]
+    monkeypatch.setattr(compute, "_read_queue", lambda: None)
+    go_off(sim)
+    sim.run(400)
+    monkeypatch.undo()
+    compute._read_queue()
+    recover(sim)
+    assert (runs_on(sim), calls(sim)) == (["compute2"], [1])
+
+
+def test_a_guest_whose_last_attempt_fails_after_its_host_is_back_is_started_there():
+    sim = quick_cloud(max_attempts=1, rebuild_timeout=600)
+    lose_the_first_request(sim, Mishap.LOSES_REQUESTS)
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    sim.machines["compute1"].power_on(60)
+    sim.run(300)
+    sim.machines["compute1"].bmc = Bmc.WORKS
+    guest_becomes(sim, "done", seconds=900)
+    assert runs_on(sim) == ["compute1"]
 
 
 def test_a_request_that_working_conductors_never_took_is_sent_again():

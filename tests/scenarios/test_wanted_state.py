@@ -7,10 +7,12 @@ import pytest
 from hacontroller.core.orders import host_verbs
 from hacontroller.sim.faults.services import restore_etcd
 from hacontroller.sim.machines import Bmc, Trouble
+from hacontroller.sim.nova_scheduler import Mishap
 from tests.scenarios.scenes import (
     alert,
     come_back,
     go_off,
+    guest_becomes,
     order,
     quick_cloud,
     reset,
@@ -92,3 +94,24 @@ def test_a_guest_that_nova_recorded_as_stopped_after_a_reboot_is_not_lost_when_i
     wait(sim, lambda: evacuation(sim)["state"] in ("done", "failed"))
     sim.run(30)
     assert runs_on(sim) or alert(evacuation(sim)) == "may-have-run"
+
+
+@pytest.mark.parametrize("when", ["it is off", "it settles"])
+def test_a_stopped_guest_that_we_failed_to_move_runs_if_its_owner_starts_it_before_its_host_is_back(when):
+    sim = unwatched_cloud(guests=0)
+    [guest] = sim.boot("compute1", 1, "stopped")
+    sim.nova.mishaps.add(Mishap.FINDS_NO_HOST)
+    go_off(watch(sim))
+    guest_becomes(sim, "waiting")
+    sim.referee.either_state.add(guest.id)
+    if when == "it is off":
+        sim.nova.hard_reboot(guest.id)
+    else:
+        guest_becomes(sim, "done")
+        sim.run(10)
+        sim.nova.set_running(guest.id, True)
+        sim.run(10)
+        reset(sim)
+    come_back(sim)
+    sim.run(60)
+    assert runs_on(sim) == ["compute1"]

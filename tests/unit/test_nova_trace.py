@@ -218,3 +218,20 @@ def test_trouble_is_never_taken_for_a_deleted_or_untouched_guest(nova, route, an
     nova.routes[route] = answer
     with pytest.raises(Unavailable):
         nova.cloud().trace(lo.GUEST, ())
+
+
+@pytest.mark.parametrize(
+    ("newest_first", "migrated", "started"),
+    [
+        (["live-migration", "start"], False, False),
+        (["evacuate", "live-migration", "start"], False, False),
+        (["lock", "live-migration", "evacuate"], True, False),
+        (["migrate", "start", "evacuate"], True, True),
+        (["stop", "reboot", "resize", "evacuate"], True, False),
+        (["reboot", "stop", "evacuate"], False, True),
+    ],
+)
+def test_only_what_followed_the_last_evacuation_counts_as_since(nova, newest_first, migrated, started):
+    record_actions(nova, {f"req-{name}": name for name in newest_first})
+    trace = nova.cloud().trace(lo.GUEST, ())
+    assert (trace.migrated_since_evacuation, trace.started_since_evacuation) == (migrated, started)

@@ -54,6 +54,13 @@ def test_a_start_that_came_as_the_rebuild_ended_is_found_behind_a_later_one(nova
     assert not is_unanswered(nova)
 
 
+def test_a_later_evacuation_does_not_hide_a_start_that_the_first_left_behind(nova):
+    names = ["evacuate", "reboot", "reboot", "evacuate"]
+    record_actions(nova, {f"req-{4 - index}": name for index, name in enumerate(names)})
+    record_events(nova, "req-3", event("compute_reboot_instance", "compute2", "Success"))
+    assert is_unanswered(nova)
+
+
 @pytest.mark.parametrize(
     "newest_first",
     [["evacuate", "create"], ["evacuate", "stop"], ["start"], []],

@@ -14,6 +14,7 @@ from hacontroller.core.model.facts import Request, Stage
 CONDUCTOR_EVENT = "rebuild_server"
 COMPUTE_EVENT = "compute_rebuild_instance"
 STARTS = ("start", "reboot", "resume", "unpause", "rescue", "unrescue", "rebuild", "restore")
+MOVES = ("live-migration", "migrate", "resize")
 STAGES = {
     COMPUTE_EVENT: {None: Stage.REBUILDING, "Success": Stage.FINISHED, "Error": Stage.FAILED},
     CONDUCTOR_EVENT: {None: Stage.SCHEDULING, "Success": Stage.SCHEDULED, "Error": Stage.UNSCHEDULED},
@@ -48,14 +49,32 @@ def last_stop(newest_first: Sequence[Action]) -> Action | None:
     return last if last and last.name == "stop" else None
 
 
-def starts_around_evacuation(newest_first: Sequence[Action]) -> list[str]:
-    """Nova clears a rebuilt guest's task before it changes its host, so the next start may go astray too."""
+def was_migrated(newest_first: Sequence[Action]) -> bool:
+    return any(each.name in MOVES for each in _since_evacuation(newest_first))
+
+
+def was_started(newest_first: Sequence[Action]) -> bool:
+    names = (each.name for each in _since_evacuation(newest_first) if each.by_a_user)
+    return next((name for name in names if name in ("start", "stop", "reboot")), "stop") != "stop"
+
+
+def _since_evacuation(newest_first: Sequence[Action]) -> list[Action]:
     newer = list(takewhile(lambda each: each.name != "evacuate", newest_first))
-    after, before = (
-        [each.request_id for each in part if each.name in STARTS]
-        for part in (newer, newest_first[len(newer) :])
-    )
-    return [*before[:1], *after[-1:]] if len(newer) < len(newest_first) else []
+    return newer if len(newer) < len(newest_first) else []
+
+
+def starts_around_evacuations(newest_first: Sequence[Action]) -> list[str]:
+    """Nova clears a rebuilt guest's task before it changes its host, so the next start may go astray too.
+
+    An action does not name the host that the guest left, so every evacuation counts.
+    """
+    listed = [each for each in newest_first if each.name in (*STARTS, "evacuate")]
+    return [
+        each.request_id
+        for index, each in enumerate(listed)
+        if each.name in STARTS
+        and any(near.name == "evacuate" for near in listed[max(0, index - 1) : index + 2])
+    ]
 
 
 def was_begun(action: Row) -> bool:

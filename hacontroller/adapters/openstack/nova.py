@@ -93,9 +93,19 @@ class NovaCloud:
         if history is None and guest is not None:
             raise Unavailable(f"Nova shows guest {guest_id} but not its actions")
         needs: Resources = next(iter(shares.values()), {})  # an evacuation claims the same on each host
-        requests, stop = history or ((), None)
-        by_a_user, nova_stop_age = (stop.by_a_user, stop.nova_stop_age) if stop else (False, None)
-        return Trace(requests, frozenset(shares), guest, needs, migration, by_a_user, nova_stop_age)
+        requests, actions = history or ((), [])
+        stop = events.last_stop(actions)
+        return Trace(
+            requests,
+            frozenset(shares),
+            guest,
+            needs,
+            migration,
+            stopped_by_a_user=bool(stop and stop.by_a_user),
+            stopped_by_nova_age=stop.nova_stop_age if stop else None,
+            migrated_since_evacuation=events.was_migrated(actions),
+            started_since_evacuation=events.was_started(actions),
+        )
 
     def guest(self, guest_id: str) -> Guest | None:
         return _unless_deleted(guest_id, lambda: self._guest(guest_id))
@@ -137,7 +147,9 @@ class NovaCloud:
 
     def had_unanswered_start(self, guest_id: str) -> bool:
         actions = _unless_deleted(guest_id, lambda: self._actions(guest_id)) or ()
-        return not all(self._was_begun(guest_id, start) for start in events.starts_around_evacuation(actions))
+        return not all(
+            self._was_begun(guest_id, start) for start in events.starts_around_evacuations(actions)
+        )
 
     def mark_down(self, service: Service, reason: str, last_check: LastCheck) -> None:
         self._session.write(calls.mark_down(service.id, reason), last_check)
@@ -203,10 +215,10 @@ class NovaCloud:
 
     def _history(
         self, guest_id: str, known: Collection[str]
-    ) -> tuple[tuple[Request, ...], events.Action | None]:
+    ) -> tuple[tuple[Request, ...], list[events.Action]]:
         actions = self._actions(guest_id)
         requests = tuple(self._request(guest_id, found) for found in events.evacuations_after(known, actions))
-        return requests, events.last_stop(actions)
+        return requests, actions
 
     def _actions(self, guest_id: str) -> list[events.Action]:
         # Nova lists the newest first, and breaks ties by row. Its times are too coarse to sort by.

@@ -129,8 +129,11 @@ def _found(world: World, evacuation: Evacuation) -> Evacuation:
 def with_doubt_resolved(world: World, traced: Traced) -> Evacuation:
     """Where the guest's state does not show whether it should run, its actions may."""
     evacuation, trace, guest = traced.evacuation, traced.trace, traced.guest
-    if evacuation.requests.attempt or evacuation.wants_running:  # after an attempt, a stop may be our own
+    if evacuation.wants_running:
         return evacuation
+    if evacuation.requests.attempt:  # a stop may then be our own, but a start is its owner's
+        was_started = evacuation.requests.known and trace.started_since_evacuation
+        return replace(evacuation, wants_running=True, may_have_run=False) if was_started else evacuation
     age = trace.stopped_by_nova_age
     if guest.vm_state == "error" and any(each.stage is not Stage.FINISHED for each in trace.requests[-1:]):
         was_stopped = trace.stopped_by_a_user or age is not None  # before a failed evacuation left it so

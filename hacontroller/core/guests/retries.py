@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hacontroller.core.model.evacuation import MOST_KNOWN, Abandoned, Evacuation, Requests
-from hacontroller.core.model.facts import Request
+from hacontroller.core.model.facts import DISK_NOT_SEEN, Request
 from hacontroller.core.model.reasons import CALL_MAY_LAND, Reason
 from hacontroller.core.model.states import GuestState
 from hacontroller.core.placement import setbacks
@@ -72,7 +72,7 @@ def after_refusal(world: World, evacuation: Evacuation, refusal: Refused) -> Ste
         return try_again(world, to_reset, cause, used=False, at_once=True)
     if refusal.status in (400, 409) and _NEVER_MOVES.search(str(refusal)):
         message = f"Nova can never move it, so it waits for its host: {refusal}"
-        return world.move(evacuation, GuestState.FAILED, Reason("cannot-move", message, alert=True))
+        return _give_up(world, evacuation, Reason("cannot-move", message, alert=True))
     return try_again(world, evacuation, Reason("refused", f"Nova refused it: {str(refusal).rstrip('.')}."))
 
 
@@ -89,9 +89,9 @@ def after_failure(world: World, evacuation: Evacuation, latest: Request) -> Step
         return try_again(world, evacuation, cause)
     if _NO_KEY.search(latest.error):
         message = f"{cause.message} Our account cannot read its volume's key, so its owner must evacuate it."
-        return world.move(
-            replace(evacuation, destination=None), GuestState.FAILED, Reason("no-key", message, True)
-        )
+        return _give_up(world, replace(evacuation, destination=None), Reason("no-key", message, alert=True))
+    if latest.error.startswith(DISK_NOT_SEEN):
+        evacuation = replace(evacuation, disk_was_unseen=True)
     failures = setbacks.with_setback(world, evacuation, latest.destination, latest.error)
     hosts = setbacks.sharing_the_cause(world, failures)
     retry = replace(evacuation.retry, setbacks=failures, shared_cause=bool(hosts), needs_capacity=False)
@@ -113,7 +113,7 @@ def try_again(
             f"{cause.message} All {most} attempts are used. "
             f"Fix that, and run `hacontroller incident retry {evacuation.incident}`."
         )
-        return world.move(again, GuestState.FAILED, Reason("attempts-used", message, alert=True))
+        return _give_up(world, again, Reason("attempts-used", message, alert=True))
     message = f"{cause.message} Attempt {attempts + 1} of {most} is next." if used else cause.message
     return world.move(again, GuestState.PENDING, Reason(cause.code, message))
 
@@ -124,6 +124,14 @@ def wait_for_capacity(world: World, evacuation: Evacuation) -> Step:
     return world.move(
         replace(evacuation, retry=retry), GuestState.WAITING, Reason("no-capacity", message, True)
     )
+
+
+def _give_up(world: World, evacuation: Evacuation, reason: Reason) -> Step:
+    """A host that came back meanwhile may be past the point at which it takes up such guests."""
+    host = world.records.hosts.get(evacuation.source)
+    if host and (host.readmission or host.incident != evacuation.incident):
+        return world.move(evacuation, GuestState.PENDING, Reason("ready", f"{host.name} is coming back."))
+    return world.move(evacuation, GuestState.FAILED, reason)
 
 
 def _wait(world: World, evacuation: Evacuation, code: str, message: str, seconds: float) -> Step:

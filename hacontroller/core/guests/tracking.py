@@ -1,7 +1,6 @@
 """Following each request to its end. An evacuation is a one-way message, so nothing tells us."""
 
 from collections import Counter
-from dataclasses import replace
 
 from hacontroller.core.calls.call import Failure
 from hacontroller.core.calls.reads import ListGuests, ReadTrace
@@ -141,10 +140,4 @@ def _after_a_live_holder(world: World, traced: Traced, evacuation: Evacuation, n
     if proofs.has_rebooted(world, traced):
         cause = Reason("destination-rebooted", f"Destination {name} rebooted during the rebuild.")
         return retries.try_again(world, evacuation, cause, at_once=True)
-    if proofs.was_recalled(world, traced):
-        return retries.try_again(
-            world, evacuation, Reason("recalled", f"Its request was recalled from {name}.")
-        )
-    # Should the lost request turn up after all, both are then on one host.
-    same_host = replace(evacuation, retry=replace(evacuation.retry, send_to=name))
-    return retries.try_again(world, same_host, Reason("request-lost", f"Its request never reached {name}."))
+    return retries.try_again(world, evacuation, Reason("recalled", f"Its request was recalled from {name}."))

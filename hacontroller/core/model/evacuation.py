@@ -91,7 +91,7 @@ class Retry:
     places_seen: int | None = None  # while it waits for capacity: it is tried again when there are more
     spare: str = ""  # the last spare that was enabled after the scheduler had refused it
     reset_from: str = ""  # the state for which alone Nova refused it
-    send_to: str | None = None  # a host that never got the last request, and must get the next
+    send_to: str | None = None  # set only by older controllers: a host that must get the next request
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,6 +107,7 @@ class Evacuation(Record):
     may_have_run: bool = False  # it was first seen stopped after a reboot, and Nova may have done that
     is_bare: bool = False  # what it is owed has not been read from Nova yet
     ran_twice: bool = False  # and a copy that Nova does not know of may still run
+    disk_was_unseen: bool = False  # by a destination. It outlasts a retry, which forgets the setbacks.
     leave_alone: bool = False  # not even started when its host returns
     profile: Profile = field(default=Profile(), metadata=PART)
     requests: Requests = field(default=Requests(), metadata=PART)

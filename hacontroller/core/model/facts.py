@@ -151,6 +151,8 @@ class Trace:
     migration: Migration | None = None  # read only while the guest's task says that it is being moved
     stopped_by_a_user: bool = False  # the last start or stop was a stop, and not one that Nova made itself
     stopped_by_nova_age: float | None = None  # seconds by Nova's clock, if that stop was Nova's own
+    migrated_since_evacuation: bool = False  # a migration or resize was asked for after the last evacuation
+    started_since_evacuation: bool = False  # a user's last start or stop since then was a start
 
 
 class Landing(Enum):

@@ -28,6 +28,7 @@ class Order:
     by: str
     at: float  # by the clock of whoever gave it, so no reading is ever compared with this
     queue_purged: bool = False
+    disks_copied: bool = False  # it answers the alert that says to copy them
     from_pacemaker: bool = False  # it has cut the power already, so the leader only looks
     taken_at: float | None = None  # when a leader first saw it, by that leader's clock
     boot_id: str = ""  # in which the host then beat

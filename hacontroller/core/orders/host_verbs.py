@@ -6,7 +6,7 @@ from dataclasses import replace
 from hacontroller.core.model.host import Devices, Fencing, Host, Order, Signal, Verb
 from hacontroller.core.model.index import Records
 from hacontroller.core.model.names import match_names
-from hacontroller.core.model.reasons import Reason
+from hacontroller.core.model.reasons import DISK_AT_RISK, Reason
 from hacontroller.core.model.records import Record, Stamp, move
 from hacontroller.core.model.states import SILENT, HostState
 from hacontroller.errors import UserError
@@ -103,7 +103,8 @@ def readmit(records: Records, stamp: Stamp, host: Host, queue_purged: bool = Fal
         return move(free, host.state, reason, stamp)
     if host.state not in _OUT_OF_SERVICE:
         raise UserError(f"{host.name} is {host.state.value}, so there is nothing to readmit.")
-    order = Order(Verb.READMIT, stamp.owner, stamp.now, queue_purged)
+    disks_copied = host.code == DISK_AT_RISK or bool(host.order and host.order.disks_copied)
+    order = Order(Verb.READMIT, stamp.owner, stamp.now, queue_purged, disks_copied=disks_copied)
     absence = replace(host.absence, keep_off="", quarantine="")
     return move(replace(free, order=order, absence=absence), host.state, reason, stamp)
 

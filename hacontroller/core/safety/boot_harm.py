@@ -18,6 +18,7 @@ from hacontroller.core.model.margins import (
     SERVICES_AGE,
 )
 from hacontroller.core.model.reasons import (
+    DISK_AT_RISK,
     GUEST_UNREAD,
     MOVED_ALREADY,
 )
@@ -94,7 +95,9 @@ def no_disk_would_be_destroyed(world: World, host: Host) -> Wait | None:
     """At its start, nova-compute deletes the disk of a guest whose open evacuation went to other storage."""
     evacuations = world.records.evacuations_of(host.incident or "")
     failures = (setback.error for each in evacuations for setback in each.retry.setbacks)
-    if host.ordered(Verb.READMIT) or DISK_NOT_SEEN not in failures:
+    was_unseen = any(each.disk_was_unseen for each in evacuations) or DISK_NOT_SEEN in failures
+    order = host.ordered(Verb.READMIT)
+    if not was_unseen or (order and order.disks_copied):
         return None
     answer = world.evidence.read(ListOpenEvacuations, host.name, max_age=HOST_CONTENTS_AGE)
     if answer is None:
@@ -106,7 +109,7 @@ def no_disk_would_be_destroyed(world: World, host: Host) -> Wait | None:
                 "which has an open evacuation. "
                 f"Copy that disk, and run `hacontroller host readmit {host.name}`."
             )
-            return Wait("disk-at-risk", message, alert=True)
+            return Wait(DISK_AT_RISK, message, alert=True)
     return None
 
 

@@ -6,12 +6,10 @@ Should a rebuild end after this trace, the pre-flight check of the next call fin
 from dataclasses import dataclass
 
 from hacontroller.core.calls.call import Answer
-from hacontroller.core.calls.reads import Peek
 from hacontroller.core.calls.writes import Evacuate
 from hacontroller.core.model.facts import Request, Stage
 from hacontroller.core.model.margins import (
     LOST_REQUEST_SECONDS,
-    MESSAGE_AGE,
     QUEUE_READ_SECONDS,
     SEND_DEADLINE_SECONDS,
 )
@@ -51,7 +49,7 @@ def holders(traced: Traced) -> frozenset[str]:
     elsewhere = traced.trace.allocated_on - {traced.evacuation.source}
     gained = elsewhere - set(attempt.allocated_before if attempt else ())
     begun = {each.destination for each in requests if each.destination and not each.failed_before_start}
-    earlier = frozenset(begun | gained if len(requests) > 1 else begun)
+    earlier = frozenset(begun if all(map(_was_never_placed, requests[:-1])) else begun | gained)
     if latest.stage in UNPLACED:
         return earlier
     if latest.stage is Stage.UNSCHEDULED:
@@ -61,6 +59,11 @@ def holders(traced: Traced) -> frozenset[str]:
     if latest.failed_before_start:
         return earlier - {latest.destination} | begun
     return earlier if latest.destination else earlier | (gained or elsewhere)
+
+
+def _was_never_placed(request: Request) -> bool:
+    errors = ("NoValidHost", "MessagingTimeout")
+    return request.stage is Stage.UNSCHEDULED and any(error in request.error for error in errors)
 
 
 def call_cannot_arrive(world: World, traced: Traced) -> Wait | None:
@@ -102,7 +105,8 @@ def scheduling_has_ended(world: World, traced: Traced) -> Wait | None:
 
 
 def no_holder_can_start_it(world: World, traced: Traced) -> Wait | None:
-    if has_rebooted(world, traced) or was_recalled(world, traced) or was_never_delivered(world, traced):
+    """An empty queue proves nothing: a nova-compute can sit on a message, and still report on time."""
+    if has_rebooted(world, traced) or was_recalled(world, traced):
         return None
     for name in sorted(holders(traced)):
         host = world.records.hosts.get(name)
@@ -157,21 +161,6 @@ def has_rebooted(world: World, traced: Traced) -> bool:
 def was_recalled(world: World, traced: Traced) -> bool:
     requests = traced.requests
     return len(requests) == 1 and not requests[0].destination and world.evidence.was_recalled(requests[0].id)
-
-
-def was_never_delivered(world: World, traced: Traced) -> bool:
-    """It is in no queue of a host that has long been working, and was not begun well after we looked."""
-    requests, names, reports = traced.requests, holders(traced), death.fresh_reports(world)
-    if len(requests) != 1 or len(names) != 1 or requests[0].stage is not Stage.SCHEDULED or reports is None:
-        return False
-    queue = world.evidence.read(
-        Peek, min(names), max_age=MESSAGE_AGE, after=world.evidence.moment(traced.evacuation.since)
-    )
-    if queue is None or any(message.request == requests[0].id for message in queue.value.messages):
-        return False
-    working_since = reports.punctual_since.get(min(names), world.now)
-    looked_later = traced.answer.asked_at >= queue.answered_at + SEND_DEADLINE_SECONDS
-    return looked_later and queue.asked_at - working_since >= QUEUE_READ_SECONDS
 
 
 PROVE_ENDED: Gate[Traced] = Gate(

@@ -165,20 +165,18 @@ def is_not_migrating(world: World, traced: Traced) -> Wait | None:
         return None
     message = (
         f"The guest was being moved ({task}), and may already run on another host. "
-        "Check that migration's destination, and then reset the guest's state."
+        f"Destroy any copy there, move its allocation back to {traced.guest.host}, and reset its state."
     )
     return Wait(reasons.MIGRATING, message, alert=True)
 
 
 def was_not_being_migrated(world: World, traced: Traced) -> Wait | None:
     """nova-compute clears that task when it starts. Placement still shows where the guest was going."""
-    guest, record, holders = traced.guest, traced.evacuation, traced.trace.allocated_on
-    ours = record.requests
-    was_sent = ours.attempt or ours.known or any(r.stage is not Stage.FINISHED for r in traced.requests[-1:])
-    if was_sent or not holders or guest.host in holders or (guest.task_state or "").startswith(_MOVING_TASKS):
+    guest, ours, holders = traced.guest, traced.evacuation.requests, traced.trace.allocated_on
+    if not holders or guest.host in holders or (guest.task_state or "").startswith(_MOVING_TASKS):
         return None
-    # While its host stays off, only the person who followed our advice can have cleared the task.
-    if record.state is not GuestState.STAYING and any(e.code == reasons.MIGRATING for e in record.history):
+    was_sent = ours.known or any(each.stage is not Stage.FINISHED for each in traced.requests[-1:])
+    if was_sent and not traced.trace.migrated_since_evacuation:
         return None
     message = (
         f"Placement has the guest on {min(holders)}, so it was being migrated, and may run there. Destroy "

@@ -73,7 +73,7 @@ def live_migration_is_under_way(sim: Simulation, guest: GuestRow, destination: s
             sim.machines[destination].running.discard(guest.id)
         if guest.task_state == "migrating" and sim.machines[guest.host].is_dead:
             guest.task_state = None
-        if guest.allocated_on == {destination} and not guest.requests:
+        if guest.allocated_on == {destination} and guest.migration:
             guest.allocated_on = {guest.host}
 
     boots = sim.machines[destination].boots

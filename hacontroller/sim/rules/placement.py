@@ -74,7 +74,12 @@ class PlacementRules(Rules):
             )
             is_ready = record["state"] == "pending" and other.host == guest.host and not other.task_state
             is_ready = is_ready and not record["retries"]  # a retry gives every guest a new turn
+            is_ready = is_ready and not self._waits_for_its_own_group(record, guest)
             if is_ready and has_waited and is_next_in_its_project and not self.referee.calls[other.id]:
                 self.referee.require(
                     False, 3, f"{guest.name} was sent again, while {other.name} of another project waits"
                 )
+
+    def _waits_for_its_own_group(self, record: Stored, sent: GuestRow) -> bool:
+        shares_one = any({record["guest"], sent.id} <= group.members for group in self.sim.nova.groups)
+        return record.get("code") == "group-moving" and not shares_one

@@ -223,12 +223,14 @@ EVACUATE = Table(
         ],
         "was_not_being_migrated": [
             row("E V", "was-migrating", "Placement has it on another host only.", ALLOCATED_ELSEWHERE),
-            row(". .", OPENS, "A person has reset it, as our alert asked.",
+            row("E V", "was-migrating", "It was held as migrating, and anything may have cleared its task.",
                 ALLOCATED_ELSEWHERE, evacuation(history=(Event(0, "held", "", "migrating"),))),
             row(". .", OPENS, "It still has its task, and nothing was copied yet.",
                 ALLOCATED_ELSEWHERE, MIGRATING, trace(status="preparing")),
             row(". .", OPENS, "A request of ours has left that allocation.",
                 ALLOCATED_ELSEWHERE, evacuation(known=("req-1",))),
+            row("E V", "was-migrating", "It has been migrated since that request.",
+                ALLOCATED_ELSEWHERE, evacuation(known=("req-1",)), trace(migrated_since_evacuation=True)),
         ],
         "no_old_request_may_wake": [
             row(". .", OPENS, "A host that is proven off holds one.", left_with_other(1)),

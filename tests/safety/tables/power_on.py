@@ -294,8 +294,12 @@ POWER_ON = Table(
         "no_disk_would_be_destroyed": [
             row("B . .", "disk-at-risk", "A host did not see the disk of a guest with an open evacuation.",
                 failed_with(DISK_NOT_SEEN), ONE_WAS_MOVED),
-            row(". . .", OPENS, "The same, and an operator readmits the host.",
+            row(". . .", OPENS, "The same, and an operator answers that alert.",
+                failed_with(DISK_NOT_SEEN), ONE_WAS_MOVED, ordered(Verb.READMIT, disks_copied=True)),
+            row("B . .", "disk-at-risk", "The same, but it was readmitted before that alert.",
                 failed_with(DISK_NOT_SEEN), ONE_WAS_MOVED, READMIT),
+            row("B . .", "disk-at-risk", "The same, and a retry has cleared the setbacks.",
+                failed_with("NoSpace"), evacuation(disk_was_unseen=True), ONE_WAS_MOVED),
             row(". . .", OPENS, "That guest has since landed on a host that sees its disk.",
                 failed_with(DISK_NOT_SEEN), ONE_WAS_MOVED,
                 evacuation(state=GuestState.DONE, destination=OTHER)),
