@@ -47,3 +47,13 @@ def test_one_dropped_round_of_probes_changes_nothing(sim, monkeypatch):
     wait(sim, lambda: seen.unanswering_since, seconds=sim.policy.device_check_seconds + 10)
     monkeypatch.undo()
     assert not sim.run_until(lambda: host(sim)["alert"] or not host(sim)["probes_proven"], 90)
+
+
+def test_probes_that_die_after_the_agent_was_stopped_do_not_stand_in_for_it(sim):
+    suffer(sim, Trouble.AGENT_STOPPED)
+    sim.run(200)
+    suffer(sim, Trouble.PROBES_FAIL)
+    sim.run(100)
+    suffer(sim, Trouble.NOVA_DEAD)
+    sim.run(150)
+    assert (sim.referee.powered_off, alert(host(sim))) == ([], "agent-lost")

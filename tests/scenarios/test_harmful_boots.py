@@ -38,7 +38,10 @@ def is_fenced_and_then_powered_on(sim):
     go_off(sim)
     guest_becomes(sim, "held")
     sim.run(100)
+    sim.operator.pause()
     sim.machines["compute1"].power_on(60)
+    sim.run(200)
+    sim.operator.resume()
 
 
 @pytest.mark.parametrize("boot", [reset, is_fenced_and_then_powered_on])
@@ -73,6 +76,17 @@ def test_a_guest_whose_migration_was_cut_short_is_not_sent_when_its_host_fails_a
     guest.allocated_on = {"compute1"}
     guest_becomes(sim, "done")
     assert (runs_on(sim), calls(sim)) == ([guest.host], [1])
+
+
+def test_a_host_that_could_resume_a_guest_that_was_migrated_away_is_powered_off_again():
+    sim = quick_cloud()
+    cross_over(sim)
+    go_off(sim)
+    guest_becomes(sim, "held")
+    sim.run(100)
+    sim.machines["compute1"].power_on(60)
+    wait(sim, lambda: not sim.machines["compute1"].powered, seconds=30)
+    assert sim.referee.powered_off == ["compute1"]
 
 
 def test_an_old_failed_evacuation_does_not_explain_a_later_migrations_allocation():

@@ -6,13 +6,15 @@ import pytest
 
 from hacontroller.core.model.facts import Landing
 from hacontroller.core.orders import host_verbs
-from hacontroller.sim.machines import Bmc
+from hacontroller.sim.machines import Bmc, Flicker
+from hacontroller.sim.reads import Read
 from tests.scenarios.scenes import (
     alert,
     alerts,
     come_back,
     dies_as_the_calls_go_out,
     go_off,
+    guest_becomes,
     leftovers,
     order,
     stays_off,
@@ -20,6 +22,7 @@ from tests.scenarios.scenes import (
     watch,
 )
 from tests.scenarios.stage import host, runs_on, wait
+from tests.scenarios.test_other_peoples_requests import just_before_our_call
 
 
 def cloud_with_no_transport_url():
@@ -97,3 +100,16 @@ def test_a_host_whose_restart_is_held_up_has_its_queue_read_again_before_it_is_p
         order(sim, host_verbs.readmit)
     come_back(sim, "compute1", "compute2")
     assert (leftovers(sim), sim.referee.ran_twice) == ([], set())
+
+
+def test_a_start_is_looked_for_although_a_false_reading_has_opened_a_second_incident():
+    sim = unwatched_cloud(quarantine_seconds=0)
+    sim.can_recall = False
+    just_before_our_call(watch(sim))
+    guest_becomes(sim, "done")
+    sim.reads.failing.add(Read.ACTIONS)
+    sim.machines["compute1"].flicker = Flicker(is_armed=True, seconds=0.5, says_on=True)
+    sim.run(120)
+    sim.reads.failing.clear()
+    assert sum(key.startswith("incidents/") for key in sim.referee.stored) == 2
+    assert stays_off(sim) == "stale-request"

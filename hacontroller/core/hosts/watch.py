@@ -18,6 +18,7 @@ from hacontroller.core.world import Step, Steps, World
 _BEATING = Reason("up", "The agent is beating.")
 _NEVER_SEEN = Reason("no-agent", "No agent has been seen on it, so it is never fenced.")
 _CLEAN_STOP = Reason("clean-stop", "The agent was stopped cleanly.")
+_PROBE_SECONDS = 20
 _RELIST_SECONDS = 60
 
 
@@ -176,8 +177,18 @@ def _departed(world: World, host: Host) -> Steps:
             yield from world.explain(host, unlisted)
         elif listed is not None and host.alert:
             yield world.move(host, host.state, Reason("clean-stop", "The host was shut down with no guests."))
-    elif (seen := signals.observed(world, host)).ran_without_agent != host.signals.ran_without_agent:
+    else:
+        yield from _runs_without_its_agent(world, host)
+
+
+def _runs_without_its_agent(world: World, host: Host) -> Steps:
+    if host.devices.probes_proven:  # they stand in for its heartbeat only while they are seen to work
+        yield from looking.probe(world, host, every=_PROBE_SECONDS)
+    seen, known = signals.observed(world, host), devices.observed(world, host)
+    if seen.ran_without_agent != host.signals.ran_without_agent:
         yield world.amend(replace(host, signals=seen))
+    elif known != host.devices:
+        yield world.amend(replace(host, devices=known))
     elif host.alert and signs.nova_hears(world, host.name):
         yield world.move(host, host.state, _CLEAN_STOP)
 

@@ -66,6 +66,18 @@ class Records:
     def evacuations_of(self, incident_id: str) -> Collection[Evacuation]:
         return self._evacuations.get(incident_id, {}).values()
 
+    def evacuations_in_absence(self, host: Host) -> list[Evacuation]:
+        """A host that seemed to come back, and did not, has more than one incident in one absence."""
+        since = host.absence.since
+        earlier = (
+            each
+            for incident in self.incidents.values()
+            if incident.host == host.name and incident.id != host.incident
+            for each in self.evacuations_of(incident.id)
+            if since is not None and each.since >= since
+        )
+        return [*earlier, *self.evacuations_of(host.incident or "")]
+
     def incident_ids(self) -> set[str]:
         return self.incidents.keys() | self._evacuations.keys()
 

@@ -20,7 +20,9 @@ from hacontroller.core.model.margins import (
 from hacontroller.core.model.reasons import (
     DISK_AT_RISK,
     GUEST_UNREAD,
+    MIGRATING,
     MOVED_ALREADY,
+    WAS_MIGRATING,
 )
 from hacontroller.core.model.states import IN_FLIGHT, GuestState
 from hacontroller.core.safety import holds, queues
@@ -37,6 +39,10 @@ def no_guest_is_moving(world: World, host: Host) -> Wait | None:
         involved = (evacuation.source, *(request.host for request in evacuation.requests.abandoned))
         if host.name in involved or evacuation.guest in stale:
             return Wait("guests-moving", "Guests that it could harm are still moving.")
+    # It may resume such a guest as it boots, beside the copy on the migration's destination.
+    for evacuation in world.records.evacuations_of(host.incident or ""):
+        if evacuation.state is GuestState.HELD and evacuation.code in (MIGRATING, WAS_MIGRATING):
+            return Wait("guests-moving", f"{evacuation.subject} was being migrated, and may run elsewhere.")
     return None
 
 
@@ -93,7 +99,7 @@ def moved_guests_are_on_record(world: World, host: Host) -> Wait | None:
 
 def no_disk_would_be_destroyed(world: World, host: Host) -> Wait | None:
     """At its start, nova-compute deletes the disk of a guest whose open evacuation went to other storage."""
-    evacuations = world.records.evacuations_of(host.incident or "")
+    evacuations = world.records.evacuations_in_absence(host)
     failures = (setback.error for each in evacuations for setback in each.retry.setbacks)
     was_unseen = any(each.disk_was_unseen for each in evacuations) or DISK_NOT_SEEN in failures
     order = host.ordered(Verb.READMIT)
@@ -102,8 +108,9 @@ def no_disk_would_be_destroyed(world: World, host: Host) -> Wait | None:
     answer = world.evidence.read(ListOpenEvacuations, host.name, max_age=HOST_CONTENTS_AGE)
     if answer is None:
         return holds.evacuations_unknown(world, host.name)
+    landed = {each.guest for each in evacuations if each.destination}
     for each in evacuations:
-        if each.destination is None and each.guest in answer.value:
+        if each.guest not in landed and each.guest in answer.value:
             message = (
                 f"Some hosts do not share its storage, so its boot may delete the disk of {each.subject}, "
                 "which has an open evacuation. "

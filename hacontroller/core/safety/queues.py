@@ -21,26 +21,21 @@ def is_readable(world: World, host: Host) -> bool:
 
 def moved_guests(world: World, host: Host) -> list[Evacuation]:
     """Those that have left it, once no more are on their way."""
-    evacuations = world.records.evacuations_of(host.incident or "")
+    evacuations = world.records.evacuations_in_absence(host)
     if any(each.state is GuestState.PENDING or each.state in IN_FLIGHT for each in evacuations):
         return []
     return [each for each in evacuations if each.destination]
 
 
 def unrecorded_guests(world: World, host: Host) -> list[str] | None:
-    """Those that Nova has evacuated from it, and that have had no record since its absence began."""
+    """Those that Nova has evacuated from it, and whose leaving no record of this absence covers."""
     evidence, records = world.evidence, world.records
     after = evidence.moment(host.fencing.at)
     answer = evidence.read(ListOpenEvacuations, host.name, max_age=HOST_CONTENTS_AGE, after=after)
     if answer is None:
         return None
-    recorded = {
-        each.guest
-        for incident in records.incidents.values()
-        if incident.host == host.name
-        for each in records.evacuations_of(incident.id)
-        if incident.id == host.incident or each.since >= (host.absence.since or 0)
-    }
+    evacuations = records.evacuations_in_absence(host)
+    recorded = {each.guest for each in evacuations if each.incident == host.incident or each.destination}
     return sorted(set(answer.value) - recorded)
 
 
