@@ -70,6 +70,9 @@ class Workers(Protocol):
     def start(self, call: Call[Any], job: Callable[[], Outcome], deliver: Callable[[Outcome], None]) -> None:
         """Run a slow call off the loop, and deliver what came of it."""
 
+    def drop_waiting(self) -> None:
+        """Forget the calls that still wait for a thread. Those that have begun run to their deadlines."""
+
 
 @dataclass(frozen=True)
 class Ports:

@@ -60,6 +60,7 @@ class Controller:
             or self.leadership.term != standing.term
             or self.leadership.clock_has_jumped
         ):
+            self._ports.workers.drop_waiting()  # nobody wants their answers, and ours would queue behind
             self.leadership = Leadership(self.name, standing.term, self._policy, self._ports, self._narrator)
             self._must_look_afresh = True
         if not self._must_look_afresh:

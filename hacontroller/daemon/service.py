@@ -111,7 +111,7 @@ class Service:
             finally:
                 self.stop()
                 self._systemd.stopping()
-                self._workers.close()
+                self._workers.drop_waiting()
                 self._resign()
         if self._wrong_broker:
             raise self._wrong_broker

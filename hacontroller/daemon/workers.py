@@ -26,7 +26,7 @@ class ThreadWorkers:
             self._pools[kind] = ThreadPoolExecutor(threads, kind.__name__)
         self._pools[kind].submit(work)
 
-    def close(self) -> None:
-        """Calls that have begun run to their deadlines."""
+    def drop_waiting(self) -> None:
         for pool in self._pools.values():
             pool.shutdown(wait=False, cancel_futures=True)
+        self._pools = {}

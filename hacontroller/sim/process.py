@@ -112,6 +112,9 @@ class Process:
 
         self._later(0.01 + self.start_delay, work)
 
+    def drop_waiting(self) -> None:
+        """Here each call has a thread at once, however starved, which is the worse case for safety."""
+
     def _tick(self) -> None:
         try:
             hurry = self.controller.tick()

@@ -124,7 +124,8 @@ class AskHypervisor(Read[bool]):
 
 
 class FindUnansweredStart(Read[bool]):
-    label, longest_back_off = "find_unanswered_start", 30
+    # A new leader asks this of every moved guest at once. More threads would starve its loop of its lease.
+    label, longest_back_off, threads = "find_unanswered_start", 30, 2
 
     def perform(self, remote: Remote) -> bool:
         return remote.cloud.had_unanswered_start(self.subject)
