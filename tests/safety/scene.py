@@ -57,6 +57,7 @@ class Machine:
 @dataclass(frozen=True)
 class Nova:
     last_read: float | None = 1  # and every 5 s before that
+    first_read: float = LONG_AGO  # none is older
     failed: tuple = ()  # reads of the service list
     conductors_up: bool = True
     service_down_time: float = 60
@@ -202,7 +203,7 @@ def _calls(scene, levels, seen):
 
 def _service_lists(scene):
     nova, call = scene.nova, ReadServices(CLOUD)
-    for when in range(nova.last_read, LONG_AGO, 5) if nova.last_read is not None else ():
+    for when in range(nova.last_read, nova.first_read, 5) if nova.last_read is not None else ():
         services = tuple(filter(None, (_service(machine, when, nova) for machine in scene.machines)))
         listed = ServiceList(services, ago(when) + NOVA_CLOCK_ERROR, nova.conductors_up)
         yield when, outcome_of(call, when, listed)

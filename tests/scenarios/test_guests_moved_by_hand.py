@@ -1,5 +1,7 @@
 """An admin evacuates a guest that we left on its host, or had not come to yet."""
 
+from functools import partial
+
 from hacontroller.core.model.facts import Landing
 from hacontroller.core.model.policy import Readmit
 from hacontroller.core.orders import host_verbs
@@ -7,8 +9,11 @@ from hacontroller.sim.machines import Bmc, Trouble
 from tests.scenarios.scenes import (
     alert,
     come_back,
+    destinations,
+    dies_as_the_calls_go_out,
     go_off,
     guest_becomes,
+    leftovers,
     order,
     others,
     quick_cloud,
@@ -17,6 +22,7 @@ from tests.scenarios.scenes import (
     watch,
 )
 from tests.scenarios.stage import calls, evacuation, recover, runs_on, wait
+from tests.scenarios.test_hidden_starts import cloud_with_no_transport_url
 
 
 def admin_evacuates(sim):
@@ -113,3 +119,38 @@ def test_an_admins_request_that_failed_late_counts_though_they_have_reset_the_gu
     sim.operator.resume()
     stays_off(sim)
     assert (alert(evacuation(sim)), calls(sim), runs_on(sim)) == ("may-have-started", [0], ["compute2"])
+
+
+def assert_compute2_is_back_only_after_a_purge(sim):
+    assert stays_off(sim, "compute2") == "stale-request"
+    assert sim.nova.computes["compute2"].purge_queue()
+    order(sim, partial(host_verbs.readmit, queue_purged=True), "compute2")
+    come_back(sim, "compute1", "compute2")
+    assert (len(runs_on(sim)), leftovers(sim)) == (1, [])
+
+
+def test_a_host_stays_off_for_a_request_of_ours_that_an_admin_has_overtaken():
+    sim = cloud_with_no_transport_url()
+    sim.machines["compute2"].bmc = Bmc.UNREACHABLE
+    dies_as_the_calls_go_out(sim, "compute2")
+    go_off(sim)
+    wait(sim, lambda: destinations(sim) == ["compute2"])
+    sim.run(120)
+    admin_evacuates(sim)
+    guest_becomes(sim, "done")
+    sim.machines["compute2"].bmc = Bmc.WORKS
+    assert_compute2_is_back_only_after_a_purge(sim)
+
+
+def test_a_host_stays_off_for_an_admins_first_try_that_no_leader_saw():
+    sim = cloud_with_no_transport_url(hosts=15)
+    sim.leader.crash()
+    go_off(sim)
+    wait(sim, lambda: not sim.nova.is_up("compute1"))
+    go_off(sim, "compute2")
+    sim.nova.evacuate("guest-1", Landing.AS_IT_WAS, "compute2")
+    sim.run(80)
+    admin_evacuates(sim)
+    sim.run(20)
+    sim.start_controller("ha2")
+    assert_compute2_is_back_only_after_a_purge(sim)

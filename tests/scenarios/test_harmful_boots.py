@@ -122,7 +122,7 @@ def resets_between_its_claim_and_the_disk_check(sim, name, monkeypatch):
     compute = sim.nova.computes[name]
 
     def claim(request):
-        monkeypatch.undo()
+        monkeypatch.delattr(compute, "_begin")
         request.stage = Stage.REBUILDING
         compute._rebuilding.append(request)
         request.close_migration("pre-migrating")
@@ -149,6 +149,17 @@ def test_a_host_whose_boot_could_delete_a_disk_stays_off_until_it_is_readmitted(
     come_back(sim)
     wait(sim, lambda: not alerts(sim))
     assert (runs_on(sim), leftovers(sim)) == (["compute1"], [])
+
+
+def test_the_alert_names_every_disk_that_its_readmit_gives_up(monkeypatch):
+    sim = quick_cloud(guests=2)
+    for machine in others(sim):
+        machine.suffer(Trouble.OWN_STORAGE)
+    for name in ("compute2", "compute3"):
+        resets_between_its_claim_and_the_disk_check(sim, name, monkeypatch)
+    go_off(sim)
+    wait(sim, lambda: alert(host(sim)) == "disk-at-risk", seconds=1500)
+    assert host(sim)["reason"].endswith("At risk (2): vm-1, vm-2.")
 
 
 def test_a_retry_does_not_make_us_forget_that_a_disk_is_at_risk(monkeypatch):

@@ -21,12 +21,12 @@ from tests.scenarios.scenes import (
     unwatched_cloud,
     watch,
 )
-from tests.scenarios.stage import host, runs_on, wait
+from tests.scenarios.stage import calls, host, runs_on, wait
 from tests.scenarios.test_other_peoples_requests import just_before_our_call
 
 
-def cloud_with_no_transport_url():
-    sim = unwatched_cloud()
+def cloud_with_no_transport_url(**shape):
+    sim = unwatched_cloud(**shape)
     sim.can_recall = False
     return watch(sim)
 
@@ -113,3 +113,21 @@ def test_a_start_is_looked_for_although_a_false_reading_has_opened_a_second_inci
     sim.reads.failing.clear()
     assert sum(key.startswith("incidents/") for key in sim.referee.stored) == 2
     assert stays_off(sim) == "stale-request"
+
+
+def test_a_purge_from_before_the_guest_left_does_not_hide_a_second_reboot():
+    sim = cloud_with_no_transport_url(guests=2)
+    for name in ("compute2", "compute3"):
+        sim.machines[name].spawn_seconds = 100  # the other guest keeps the host off meanwhile
+    guest = sim.nova.guests["guest-1"]
+    guest.refusal = (500, "a passing error")
+    go_off(sim)
+    sim.nova.hard_reboot(guest.id)
+    wait(sim, lambda: calls(sim)[0] >= 2)
+    sim.run(1)
+    sim.nova.computes["compute1"].purge_queue()
+    order(sim, partial(host_verbs.readmit, queue_purged=True))
+    guest.refusal = None
+    sim.referee.ambushes["sent"] = [lambda: sim.nova.hard_reboot(guest.id)]
+    guest_becomes(sim, "done")
+    assert_it_is_back_only_after_a_purge(sim)

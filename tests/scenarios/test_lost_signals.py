@@ -5,12 +5,14 @@ import pytest
 from hacontroller.core.orders import host_verbs
 from hacontroller.sim.api import Weather
 from hacontroller.sim.machines import Trouble
+from hacontroller.sim.nova_scheduler import Mishap
 from tests.scenarios.scenes import (
     alert,
     come_back,
     go_off,
     guest_becomes,
     leftovers,
+    let_time_pass,
     order,
     others,
     quick_cloud,
@@ -151,3 +153,43 @@ def test_the_last_host_to_report_after_a_stall_of_rabbitmq_keeps_its_power_witho
     sim.run(40)
     assert sim.referee.powered_off == []
     assert alert(host(sim, "compute2")) == "agent-lost"
+
+
+def cloud_whose_host_resumes_a_guest_that_stays(guests):
+    sim = quick_cloud(guests=guests)
+    sim.machines["compute1"].resumes_guests = True
+    sim.nova.guests["guest-1"].metadata = {"HA_Enabled": "False"}
+    return sim, sim.machines["compute1"]
+
+
+def test_a_successor_knows_that_the_agent_of_a_returning_host_never_started():
+    sim, machine = cloud_whose_host_resumes_a_guest_that_stays(guests=1)
+    go_off(sim)
+    wait(sim, lambda: machine.powered)
+    machine.suffer(Trouble.AGENT_DEAD)
+    let_time_pass(sim, 900)
+    machine.suffer(Trouble.NOVA_DEAD)
+    let_time_pass(sim, 100)
+    sim.leader.crash()
+    sim.start_controller("ha2")
+    let_time_pass(sim, 1000)
+    assert (sim.referee.powered_off, runs_on(sim)) == ([], ["compute1"])
+
+
+@pytest.mark.parametrize("outage", [15, 22, 30])
+def test_an_outage_of_the_api_does_not_make_a_host_with_no_agent_look_just_powered_on(outage):
+    sim, machine = cloud_whose_host_resumes_a_guest_that_stays(guests=2)
+    sim.nova.mishaps.add(Mishap.LOSES_CASTS)  # the other guest stays on its way
+    go_off(sim)
+    guest_becomes(sim, "rebuilding", "guest-2")
+    sim.run(30)
+    sim.leader.crash()
+    machine.power_on(60)
+    machine.suffer(Trouble.AGENT_DEAD)
+    sim.run(600)
+    sim.weather.add(Weather.DOWN)
+    sim.start_controller("ha2")
+    sim.run(outage)
+    sim.weather.clear()
+    sim.run(120)
+    assert (sim.referee.powered_off, runs_on(sim)) == ([], ["compute1"])

@@ -115,6 +115,10 @@ class Evidence:
     def has_reported(self, host: str, *, after: float) -> bool:
         return self._seen.reports.heard_after.get(host, NEVER) >= after
 
+    def would_have_heard_a_report(self) -> bool:
+        """It takes two readings, with more than one interval between them."""
+        return self._seen.reports.asked_at - self._seen.reports_since > self._seen.reports.limit
+
     def api_was_quiet(self, *, after: float) -> bool:
         """Whether Nova has since answered without fail for long enough to work off any backlog."""
         return self._seen.reports.quiet_from >= after

@@ -55,6 +55,7 @@ class Observations:
         self.inherited_orders: frozenset[tuple[str, float]] = frozenset()  # by whom, and when
         self.calls = CallLog()
         self.reports = Reports(policy.report_limit, now)
+        self.reports_since = math.inf  # their first reading since the last gap
         self.power: dict[str, PowerLog] = {}
         self.agents = self.devices = Matching({}, (), ())
         self.beating: dict[str, str] = {}  # host -> boot id
@@ -78,7 +79,7 @@ class Observations:
         self.since, self.contact = now, contact
         self.inherited_orders = frozenset((order.by, order.at) for order in orders)
         self.beating, self.beating_since, self.missing_since, self.power = {}, {}, {}, {}
-        self.seen_beating, self._roster = set(), None
+        self.seen_beating, self._roster, self.reports_since = set(), None, math.inf
 
     def begin_tick(self, now: float, revision: int, rewritten_hosts: set[str]) -> None:
         self.revision, self.news = revision, rewritten_hosts
@@ -96,6 +97,8 @@ class Observations:
                 host: at for host, at in self.beating_since.items() if at > self.since + LEASE_SECONDS
             }
             self.reports = self.reports.after(outcome, self.beating, rejoined)
+            if outcome.asked_at >= self.since:
+                self.reports_since = min(self.reports_since, outcome.answered_at)
         elif isinstance(call, ReadPower | PowerOff | PowerOn) and outcome.asked_at >= self.since:
             log = self.power.get(call.subject, PowerLog())
             self.power[call.subject] = log.after(outcome, self.levels[call.device])

@@ -31,6 +31,7 @@ class Reports:
     quiet_from: float = NEVER  # the API then answered without fail for long enough to work off any backlog
     heard_after: Mapping[str, float] = field(default_factory=dict)
     punctual_since: Mapping[str, float] = field(default_factory=dict)  # on time at each reading since
+    resumed_after: Mapping[str, float] = field(default_factory=dict)  # it was overdue then, and has reported
     down_since: Mapping[str, float] = field(default_factory=dict)  # by Nova's verdict, while others report
     late: Set[str] = frozenset()  # live hosts whose report is overdue
     edited: Set[str] = frozenset()  # the time of their last report is that of a change to their settings
@@ -93,6 +94,10 @@ class Reports:
             nova_time,
             quiet_from=asked_at - LOST_REQUEST_SECONDS if quiet else self.quiet_from,
             heard_after={**self.heard_after, **dict.fromkeys(reported, self.asked_at)},
+            resumed_after={
+                **self.resumed_after,
+                **dict.fromkeys(filter(self.is_overdue, reported), self.asked_at),
+            },
             punctual_since={
                 n: self.punctual_since.get(n, now) for n, age in ages.items() if age <= self.limit
             },

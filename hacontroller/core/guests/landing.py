@@ -11,6 +11,7 @@ from hacontroller.core.model.host import Host, Phase
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.placement import destinations
+from hacontroller.core.safety import queues
 from hacontroller.core.safety.start import How, Purpose, may_start, may_tidy
 from hacontroller.core.safety.traced import Traced
 from hacontroller.core.world import Step, Steps, Wait, World
@@ -28,6 +29,8 @@ def landed(world: World, traced: Traced) -> Steps:
     # Where we foresaw the wanted state, any other is its owner's later choice.
     amiss = attempt and (guest.vm_state == "active") == attempt.lands_running != evacuation.wants_running
     leaks = sorted(traced.trace.allocated_on - {guest.host, evacuation.source})
+    if any(map(queues.may_be_queued, traced.requests)):  # `POWER_ON` finds that request by its allocation
+        leaks = [name for name in leaks if name not in world.records.troubled_hosts]
     if host and (passed_on := pass_on(world, replace(evacuation, destination=guest.host), host)):
         yield passed_on
     elif host and destinations.may_be_dead(world, host):

@@ -28,10 +28,8 @@ def recall_requests(world: World) -> Steps:
 
 
 def unqueued(world: World, evacuation: Evacuation, is_gone: Callable[[Abandoned], bool]) -> Step:
-    left = tuple(
-        replace(r, queued=False, at=world.now) if is_gone(r) else r for r in evacuation.requests.abandoned
-    )
-    return world.amend(replace(evacuation, requests=replace(evacuation.requests, abandoned=left)))
+    gone = {r: replace(r, queued=False, at=world.now) for r in filter(is_gone, evacuation.requests.abandoned)}
+    return world.amend(evacuation.with_cleared(gone))
 
 
 def _is_kept_off(host: Host) -> bool:

@@ -6,7 +6,7 @@ from hacontroller.core.model.host import Host, Order, Verb
 from hacontroller.core.model.margins import ORDER_SECONDS
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.safety import signs
-from hacontroller.core.world import Step, Steps, World
+from hacontroller.core.world import Steps, World
 
 
 def take_orders(world: World) -> Steps:
@@ -40,11 +40,6 @@ def _has_lapsed(world: World, host: Host, order: Order) -> bool:
 def _note_purge(world: World, host: Host) -> Steps:
     """It vouches for the requests that are on record now, and for no later one."""
     for evacuation in world.records.with_abandoned.values():
-        old = evacuation.requests.abandoned
-        new = tuple(
-            replace(each, purged=True) if each.host == host.name and each.queued else each for each in old
-        )
-        if new != old:
-            yield Step(
-                (world.amended(replace(evacuation, requests=replace(evacuation.requests, abandoned=new))),)
-            )
+        queued = (each for each in evacuation.requests.abandoned if each.host == host.name and each.queued)
+        if purged := {each: replace(each, purged=True) for each in queued if not each.purged}:
+            yield world.amend(evacuation.with_cleared(purged))

@@ -78,9 +78,7 @@ def returning(world: World, host: Host) -> Steps:
         and back.phase not in (Phase.POWER_ON, Phase.POWER_OFF)
     ):
         yield _note_boot(world, host, back, boot_id)
-    elif (
-        _has_had_time_to_report(world, host, back) and (seen := signals.observed(world, host)) != host.signals
-    ):
+    elif (seen := _signals(world, host, back)) != host.signals:
         yield world.amend(replace(host, signals=seen))
     elif cancelled:
         yield from world.explain(host, replace(cancelled, alert=True))
@@ -92,10 +90,12 @@ def returning(world: World, host: Host) -> Steps:
         yield from world.explain(host, wait)
 
 
-def _has_had_time_to_report(world: World, host: Host, back: Readmission) -> bool:
+def _signals(world: World, host: Host, back: Readmission) -> Signals:
     """In a boot, the agent beats well before nova-compute reports."""
     beating_for = world.now - world.evidence.beating_since.get(host.name, world.now)
-    return back.phase in (Phase.TIDY, Phase.SETTLE) or beating_for > JUST_ON_SECONDS
+    has_had_time = back.phase in (Phase.TIDY, Phase.SETTLE) or beating_for > JUST_ON_SECONDS
+    seen = signals.observed(world, host)
+    return seen if has_had_time or seen.lost is not Signal.NOVA else host.signals
 
 
 def _give_up(world: World, host: Host) -> Step:

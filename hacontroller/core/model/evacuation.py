@@ -1,9 +1,10 @@
 """The record of one guest in one incident. Each part says which module of `guests/` keeps it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from hacontroller.core.model.records import PART, Record, stored_as
-from hacontroller.core.model.states import GuestState
+from hacontroller.core.model.states import IN_FLIGHT, GuestState
 
 EVACUATIONS = "evacuations/"
 MOST_KNOWN = 8
@@ -120,6 +121,19 @@ class Evacuation(Record):
     @property
     def subject(self) -> str:
         return self.name or self.guest
+
+    @property
+    def may_still_leave(self) -> bool:
+        return self.destination is None or self.state is GuestState.PENDING or self.state in IN_FLIGHT
+
+    def with_cleared(self, cleared: Mapping[Abandoned, Abandoned]) -> "Evacuation":
+        """Until it has left, its owner can ask again. So such a request is forgotten, and looked for anew."""
+        kept = (
+            cleared.get(each, each)
+            for each in self.requests.abandoned
+            if each not in cleared or each.request or not self.may_still_leave
+        )
+        return replace(self, requests=replace(self.requests, abandoned=tuple(kept)))
 
     def bounded(self) -> "Evacuation":
         known, setbacks, needs = self.requests.known, self.retry.setbacks, self.profile.needs

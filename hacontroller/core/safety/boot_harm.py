@@ -2,6 +2,7 @@
 
 from hacontroller.core.calls.reads import (
     FindUnansweredStart,
+    ListConsumers,
     ListGuests,
     ListOpenEvacuations,
     Peek,
@@ -14,6 +15,7 @@ from hacontroller.core.model.host import Host, Verb
 from hacontroller.core.model.margins import (
     ANY_AGE,
     HOST_CONTENTS_AGE,
+    MESSAGE_AGE,
     QUEUE_AGE,
     SERVICES_AGE,
 )
@@ -109,15 +111,16 @@ def no_disk_would_be_destroyed(world: World, host: Host) -> Wait | None:
     if answer is None:
         return holds.evacuations_unknown(world, host.name)
     landed = {each.guest for each in evacuations if each.destination}
-    for each in evacuations:
-        if each.guest not in landed and each.guest in answer.value:
-            message = (
-                f"Some hosts do not share its storage, so its boot may delete the disk of {each.subject}, "
-                "which has an open evacuation. "
-                f"Copy that disk, and run `hacontroller host readmit {host.name}`."
-            )
-            return Wait(DISK_AT_RISK, message, alert=True)
-    return None
+    at_risk = {e.guest: e.subject for e in evacuations if e.guest not in landed and e.guest in answer.value}
+    if not at_risk:
+        return None
+    # The names come last, since a long reason is cut.
+    message = (
+        "Some hosts do not share its storage, so its boot may delete the disk of each guest that is still on "
+        f"it and has an open evacuation. Copy those disks, and run `hacontroller host readmit {host.name}`. "
+        f"At risk ({len(at_risk)}): {', '.join(sorted(at_risk.values()))}."
+    )
+    return Wait(DISK_AT_RISK, message, alert=True)
 
 
 def guests_records_are_readable(world: World, host: Host) -> Wait | None:
@@ -149,6 +152,25 @@ def no_start_is_hidden(world: World, host: Host) -> Wait | None:
         if has_one is not False:
             read = FindUnansweredStart(evacuation.guest)
             return unknown(world, read, GUEST_UNREAD, f"The actions of {evacuation.subject}")
+    return None
+
+
+def no_request_was_overtaken(world: World, host: Host) -> Wait | None:
+    """An admin may send a guest again while its request lies here. Only Placement then points at us."""
+    evidence, order = world.evidence, host.ordered(Verb.READMIT)
+    if queues.is_readable(world, host) or (order and order.queue_purged):
+        return None
+    after = evidence.moment(host.fencing.at)
+    consumers = evidence.read(ListConsumers, host.name, max_age=HOST_CONTENTS_AGE, after=after)
+    if consumers is None:
+        return holds.allocations_unknown(world, host.name)
+    for guest_id in sorted(consumers.value - queues.guests_on_record(world, host)):
+        history = evidence.read(ReadHistory, guest_id, max_age=MESSAGE_AGE, after=after)
+        if history is None:
+            return unknown(world, ReadHistory(guest_id), GUEST_UNREAD, f"Guest {guest_id}")
+        if history.value.guest and any(map(queues.may_be_queued, history.value.requests)):
+            message = f"Its queue may hold an old request for {history.value.guest.name}."
+            return Wait("stale-request", f"{message} {_purge(world, host)}", alert=True)
     return None
 
 

@@ -1,7 +1,13 @@
 """Conditions that several gates share: no operator or brake says stop, and the basics are known."""
 
 from hacontroller.core.calls.call import CLOUD
-from hacontroller.core.calls.reads import ListGuests, ListOpenEvacuations, ReadAggregates, ReadServices
+from hacontroller.core.calls.reads import (
+    ListConsumers,
+    ListGuests,
+    ListOpenEvacuations,
+    ReadAggregates,
+    ReadServices,
+)
 from hacontroller.core.model.host import Host
 from hacontroller.core.model.margins import AGGREGATES_AGE, ANY_AGE, SEND_DEADLINE_SECONDS, SERVICES_AGE
 from hacontroller.core.model.reasons import NO_DEVICE, WRONG_DEVICE
@@ -120,4 +126,11 @@ def evacuations_unknown(world: World, name: str) -> Wait:
         return unknown(
             world, ListOpenEvacuations(name, service), "evacuations-unread", f"The evacuations from {name}"
         )
+    return NOVA_UNREAD
+
+
+def allocations_unknown(world: World, name: str) -> Wait:
+    if service := world.evidence.service(name, max_age=ANY_AGE):
+        read = ListConsumers(name, service)
+        return unknown(world, read, "allocations-unread", f"The allocations on {name}")
     return NOVA_UNREAD

@@ -73,8 +73,8 @@ def it_has_only_just_come_on(world: World, host: Host) -> Wait | None:
     came_on = evidence.beating_since.get(host.name)
     fenced_at = evidence.moment(host.fencing.at)
     if came_on is None and reports and evidence.has_reported(host.name, after=fenced_at):  # with no agent
-        came_on = max(fenced_at, reports.punctual_since.get(host.name, world.now))
-    if came_on is None and world.now - evidence.since > world.policy.report_limit + SERVICES_AGE:
+        came_on = max(fenced_at, reports.resumed_after.get(host.name, 0))
+    if came_on is None and evidence.would_have_heard_a_report():
         return None  # neither signal has begun, though we would have seen them by now
     if came_on and came_on >= max(evidence.since + KEY_LINGERS_SECONDS, world.now - JUST_ON_SECONDS):
         return None

@@ -118,6 +118,7 @@ POWER_ON: Gate[Host] = Gate(
     Rule(4, holds.nova_shows_our_mark, unless=(Boot.PACEMAKER,)),
     Rule(1, boot_harm.nobody_else_moves_a_guest, only=(Boot.READMISSION,)),
     Rule(1, boot_harm.moved_guests_are_on_record, only=(Boot.READMISSION,)),
+    Rule(1, boot_harm.no_request_was_overtaken, only=(Boot.READMISSION,)),
     Rule(5, boot_harm.no_disk_would_be_destroyed, only=(Boot.READMISSION,)),
     Rule(1, boot_harm.queue_was_just_read, only=(Boot.READMISSION,)),
 )

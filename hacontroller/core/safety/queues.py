@@ -6,7 +6,7 @@ from hacontroller.core.calls.call import Answer
 from hacontroller.core.calls.reads import FindUnansweredStart, ListOpenEvacuations, Peek, ReadHistory
 from hacontroller.core.calls.writes import Recall
 from hacontroller.core.model.evacuation import Evacuation
-from hacontroller.core.model.facts import Message, Queue
+from hacontroller.core.model.facts import Message, Queue, Request, Stage
 from hacontroller.core.model.host import Host
 from hacontroller.core.model.margins import ANY_AGE, HOST_CONTENTS_AGE, MESSAGE_AGE
 from hacontroller.core.model.states import IN_FLIGHT, GuestState, HostState
@@ -37,6 +37,21 @@ def unrecorded_guests(world: World, host: Host) -> list[str] | None:
     evacuations = records.evacuations_in_absence(host)
     recorded = {each.guest for each in evacuations if each.incident == host.incident or each.destination}
     return sorted(set(answer.value) - recorded)
+
+
+def guests_on_record(world: World, host: Host) -> set[str]:
+    """Its own, and those of which we know that a request was left with it in this absence."""
+    records = world.records
+    left = (
+        each
+        for each in records.with_abandoned.values()
+        if any(r.host == host.name and records.is_current(r) for r in each.requests.abandoned)
+    )
+    return {each.guest for each in (*records.evacuations_in_absence(host), *left)}
+
+
+def may_be_queued(request: Request) -> bool:
+    return request.stage in (Stage.SCHEDULING, Stage.SCHEDULED)
 
 
 def emptied_at(world: World, host: Host) -> float:

@@ -1,6 +1,13 @@
 from dataclasses import replace
 
-from hacontroller.core.calls.reads import FindUnansweredStart, ListGuests, Peek, ReadHistory, ReadTrace
+from hacontroller.core.calls.reads import (
+    FindUnansweredStart,
+    ListConsumers,
+    ListGuests,
+    Peek,
+    ReadHistory,
+    ReadTrace,
+)
 from hacontroller.core.calls.writes import Recall
 from hacontroller.core.model.evacuation import Setback
 from hacontroller.core.model.facts import (
@@ -88,7 +95,14 @@ UNLISTED = LEFT_THERE, called(GUESTS, {3: ()})
 IN_ERROR = LEFT_THERE, called(GUESTS, {3: (replace(WEB, vm_state="error"),)})
 SPARE = service_is(ServiceSettings(False, True, "spare")), called(OPEN_EVACUATIONS, {3: ()})
 OLD_MARK = ServiceSettings(False, True, "hacontroller: it fails rebuilds: no space left")
-NOTHING_IS_LEFT = called(QUEUE, {3: EMPTY}), called(OPEN_EVACUATIONS, {3: ()})
+CONSUMERS = ListConsumers(HOST, SERVICE)
+NOTHING_IS_LEFT = (
+    called(QUEUE, {3: EMPTY}),
+    called(OPEN_EVACUATIONS, {3: ()}),
+    called(CONSUMERS, {3: frozenset()}),
+)
+HOLDS_CAPACITY = leader(can_recall=False), called(CONSUMERS, {3: frozenset({"db-1"})})
+OVERTAKEN = replace(MOVED_ON, requests=(Request("req-0", Stage.SCHEDULED), *MOVED_ON.requests))
 NO_URL, ONE_WAS_MOVED = leader(can_recall=False), called(OPEN_EVACUATIONS, {3: (GUEST,)})
 IN_AN_EARLIER_INCIDENT = (
     scene(records=(replace(FENCED.incident, id="incident-0"),)),
@@ -294,6 +308,27 @@ POWER_ON = Table(
             row(". . .", OPENS, "That list is 15 s old.", NO_URL, called(OPEN_EVACUATIONS, {15: ()})),
             row("B . .", "evacuations-unread", "That list is from before the fencing.",
                 NO_URL, host(fencing=Fencing(ago(2)))),
+        ],
+        "no_request_was_overtaken": [
+            row("B . .", "stale-request", "It holds capacity for a guest whose request no host began.",
+                HOLDS_CAPACITY, called(HISTORY, {2: OVERTAKEN})),
+            row(". . .", OPENS, "The same, and the queue was purged.",
+                HOLDS_CAPACITY, called(HISTORY, {2: OVERTAKEN}), PURGED),
+            row(". . .", OPENS, "The same, and that request is on record as gone.",
+                HOLDS_CAPACITY, called(HISTORY, {2: OVERTAKEN}),
+                another_guest(GuestState.DONE, "compute3", left_with(HOST, queued=False))),
+            row(". . .", OPENS, "The same, but the queue can be read instead.",
+                HOLDS_CAPACITY, called(HISTORY, {2: OVERTAKEN}), leader(can_recall=True)),
+            row(". . .", OPENS, "Each request of that guest was begun.",
+                HOLDS_CAPACITY, called(HISTORY, {60: MOVED_ON})),
+            row("B . .", "guest-unread", "That reading is 61 s old.",
+                HOLDS_CAPACITY, called(HISTORY, {61: MOVED_ON})),
+            row(". . .", OPENS, "That guest is deleted.",
+                HOLDS_CAPACITY, called(HISTORY, {2: replace(OVERTAKEN, guest=None)})),
+            row("B . .", "allocations-unread", "Its allocations were never listed.",
+                NO_URL, called(CONSUMERS, {})),
+            row("B . .", "allocations-unread", "That list is 16 s old.",
+                NO_URL, called(CONSUMERS, {16: frozenset()})),
         ],
         "no_disk_would_be_destroyed": [
             row("B . .", "disk-at-risk", "A host did not see the disk of a guest with an open evacuation.",
