@@ -126,7 +126,9 @@ class Forecaster:
         if _has_vtpm(guest, self.outlook.images.get(guest.image_id)):
             reason = "it has a vTPM, so Nova refuses to evacuate it"
             return evacuation, replace(fate, outcome=Outcome.NEVER, reason=reason)
-        loses_disk = guest.has_ephemeral_disk and self.storage_of(host) is Storage.REBUILD
+        trace = self.outlook.traces.get(guest.id)  # a list does not show a root volume beside an image
+        shown = trace.guest if trace and trace.guest else guest
+        loses_disk = shown.has_ephemeral_disk and self.storage_of(host) is Storage.REBUILD
         return evacuation, replace(fate, loses_disk=loses_disk)
 
     def _turns(self, evacuations: list[Evacuation], going: Collection[str]) -> list[tuple[int, Evacuation]]:

@@ -232,6 +232,8 @@ class SimBroker:
 
     def peek(self, host: str) -> Queue:
         self._process.spend(self._process.sim.reads.begin(Read.BROKER))
+        if self._process.sim.asks_the_wrong_broker:
+            return Queue((), 0, exists=False)
         casts, consumers = self._visible(host)
         messages = (Message(c.id, c.method, c.guest.id, c.request.id if c.request else c.id) for c in casts)
         return Queue(tuple(messages), consumers)

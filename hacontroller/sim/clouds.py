@@ -74,6 +74,8 @@ def draw_cloud(seed: int) -> Simulation:
         rack = frozenset(dice.sample(sorted(sim.machines), 3))
         sim.nova.aggregates = (Aggregate("rack", rack, {"hacontroller:max_failures": dice.choice("01")}),)
     _divide(sim, dice)
+    sim.nova.refuses_tasks = dice.random() < 0.15
+    sim.asks_the_wrong_broker = not sim.can_recall and dice.random() < 0.25
     return sim
 
 

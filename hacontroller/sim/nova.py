@@ -33,6 +33,7 @@ class SimNova:
         self, timeline: Timeline, machines: Mapping[str, Machine], onlooker: Onlooker, dice: random.Random
     ) -> None:
         self.report_interval = 10.0
+        self.refuses_tasks = False  # as Nova 22.4 to 25.0 do
         self.connections_linger = 0.0
         self.broker, self.conductor = Gate(), Gate()
         self.groups: tuple[ServerGroup, ...] = ()
@@ -176,13 +177,17 @@ class SimNova:
         row.disabled_reason, row.updated_at = reason, self._timeline.now
 
     def evacuate(self, guest_id: str, landing: Landing, host: str | None = None) -> str:
-        """No task is in the way: not a rebuild, and not even a delete."""
+        """In today's Nova no task is in the way: not a rebuild, and not even a delete."""
         guest = self.find(guest_id)
         if guest.refusal:
             raise Refused(*guest.refusal)
         if guest.vm_state not in ("active", "stopped", "error"):
             raise Refused(
                 409, f"Cannot 'evacuate' instance {guest_id} while it is in vm_state {guest.vm_state}"
+            )
+        if self.refuses_tasks and guest.task_state:
+            raise Refused(
+                409, f"Cannot 'evacuate' instance {guest_id} while it is in task_state {guest.task_state}"
             )
         if self.is_up(guest.host):
             raise Refused(400, f"Compute service of {guest.host} is still in use.")

@@ -51,7 +51,7 @@ class Process:
             SimCloud(self),
             SimFencer(self),
             self,
-            SimBroker(self) if sim.can_recall else None,
+            SimBroker(self) if sim.can_recall or sim.asks_the_wrong_broker else None,
         )
         self.controller = Controller(name, sim.policy, ports, narrator)
         self._later(0, self._tick)

@@ -34,7 +34,8 @@ class Simulation:
         self.etcd = SimEtcd(self.timeline, self.machines)
         self.referee = Referee(self)
         self.nova = SimNova(self.timeline, self.machines, self.referee, self.dice)
-        self.can_recall = True  # whether transport_url is set
+        self.can_recall = True  # whether transport_url is set, and right
+        self.asks_the_wrong_broker = False  # which shows no queue, just as if RabbitMQ had dropped it
         self.images: dict[str, Image] = {}
         self.api = Gate()
         self.weather: set[Weather] = set()

@@ -83,14 +83,16 @@ class Rabbit:
         with kombu.Connection("127.0.0.1", transport_options={"confirm_publish": True}, **login) as client:
             yield client.channel()
 
-    def host_with(self, bodies, kind="classic", cell="/", host=None, arguments=None, compression=None):
+    def host_with(
+        self, bodies, kind="classic", cell="/", host=None, arguments=None, compression=None, topic="compute"
+    ):
         """Make a compute host's queue with these messages in it, and return the host's name."""
         host = host or f"compute-{uuid.uuid4().hex[:8]}.example"
         with self.channel(cell) as channel:
             arguments = {"x-queue-type": kind, **(arguments or {})}
-            channel.queue_declare(f"compute.{host}", durable=True, auto_delete=False, arguments=arguments)
+            channel.queue_declare(f"{topic}.{host}", durable=True, auto_delete=False, arguments=arguments)
             for body in bodies:
-                kombu.Producer(channel).publish(body, f"compute.{host}", compression=compression)
+                kombu.Producer(channel).publish(body, f"{topic}.{host}", compression=compression)
         return host
 
     def counts(self, host):

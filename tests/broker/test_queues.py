@@ -132,3 +132,13 @@ def test_a_queue_that_is_too_long_to_take_at_once_is_left_alone(rabbit, broker, 
     with pytest.raises(Unavailable, match="holds 3 messages"):
         broker.peek(host)
     assert rabbit.drain(host) == starts(3)
+
+
+def test_the_queue_for_migrations_is_read_and_recalled_from_too(rabbit, broker, kind):
+    host = rabbit.host_with(starts(1), kind)
+    rabbit.host_with(
+        [cast("x", "finish_resize", instance=instance("db"))], kind, host=host, topic="compute-alt"
+    )
+    assert [message.id for message in broker.peek(host).messages] == ["m0", "x"]
+    assert broker.recall(host, {"x"}, go_ahead) == {"x"}
+    assert [message.id for message in broker.peek(host).messages] == ["m0"]

@@ -76,3 +76,10 @@ def test_guests_that_cannot_move_say_why_and_a_repeated_delete_ends_one(lab, clo
     cloud.delete(deleted, wanted)
     trace = cloud.trace(deleted, ())
     assert (trace.guest, trace.allocated_on) == (None, set())
+
+
+def test_the_scheduler_ties_the_only_member_of_an_affinity_group_to_its_dead_host(lab, cloud):
+    [member] = lab.boot(ONE, hints=lab.server_group("affinity"))
+    lab.host(ONE).power_off()
+    fence(lab, cloud, ONE)
+    assert evacuate(cloud, member, None, Stage.UNSCHEDULED).error.startswith("NoValidHost")

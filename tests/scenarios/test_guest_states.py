@@ -157,13 +157,14 @@ def test_members_of_an_anti_affinity_group_lose_their_hosts_together_and_end_apa
     assert ({guest.host for guest in pair}, calls(sim)) == ({"compute3", "compute4"}, [1, 1])
 
 
-def test_guests_tied_by_hard_affinity_are_reported_and_start_again_on_their_own_host():
-    sim = quick_cloud(guests=2, settle_seconds=10)
+@pytest.mark.parametrize("members", [1, 2])
+def test_guests_tied_by_hard_affinity_are_reported_and_start_again_on_their_own_host(members):
+    sim = quick_cloud(guests=members, settle_seconds=10)
     sim.nova.groups = (ServerGroup("together", "affinity", frozenset(sim.nova.guests)),)
     go_off(sim)
     assert alert(guest_becomes(sim, "failed")) == "hard-affinity"
     come_back(sim)
-    assert (calls(sim), leftovers(sim)) == ([0, 0], [])
+    assert (calls(sim), leftovers(sim)) == ([0] * members, [])
 
 
 @pytest.mark.parametrize("cause", NEVER_MOVES)

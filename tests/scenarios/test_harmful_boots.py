@@ -147,7 +147,7 @@ def test_a_host_whose_boot_could_delete_a_disk_stays_off_until_it_is_readmitted(
 
     order(sim, host_verbs.readmit)
     come_back(sim)
-    wait(sim, lambda: not alerts(sim))
+    assert alert(evacuation(sim)) == "bound-elsewhere"
     assert (runs_on(sim), leftovers(sim)) == (["compute1"], [])
 
 
@@ -191,7 +191,7 @@ def test_a_host_that_is_booted_without_nova_compute_to_copy_a_disk_keeps_its_pow
     machine.recover_from(Trouble.NOVA_DEAD)
     order(sim, host_verbs.readmit)
     come_back(sim)
-    wait(sim, lambda: not alerts(sim))
+    assert alert(evacuation(sim)) == "bound-elsewhere"
     assert (runs_on(sim), leftovers(sim)) == (["compute1"], [])
 
 

@@ -157,3 +157,22 @@ def test_no_other_failure_is_taken_to_mean_that_a_guest_does_not_run(nova, answe
     nova.routes[DIAGNOSTICS] = answer
     with pytest.raises(error):
         nova.cloud().is_running(lo.GUEST)
+
+
+def with_an_image_and_a_volume(nova, attachments):
+    nova.routes[f"{lo.SERVER}/os-volume_attachments"] = attachments
+    fields = {
+        "OS-EXT-SRV-ATTR:root_device_name": "/dev/vda",
+        "os-extended-volumes:volumes_attached": [{"id": "volume"}],
+    }
+    return trace(nova, image={"id": "debian"}, **fields).guest
+
+
+@pytest.mark.parametrize(("device", "is_local"), [("/dev/vda", False), ("/dev/vdb", True), (None, True)])
+def test_a_guest_with_an_image_has_no_local_disk_if_a_volume_is_its_root(nova, device, is_local):
+    guest = with_an_image_and_a_volume(nova, {"volumeAttachments": [{"device": device}]})
+    assert (guest.has_ephemeral_disk, guest.image_id) == (is_local, "debian")
+
+
+def test_the_root_counts_as_local_if_the_account_may_not_list_attachments(nova):
+    assert with_an_image_and_a_volume(nova, lo.fault(403, "Policy does not allow it.")).has_ephemeral_disk

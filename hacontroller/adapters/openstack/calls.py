@@ -68,6 +68,10 @@ def action(guest_id: str, request_id: str) -> Call:
     return _get(_path("servers", guest_id, "os-instance-actions", request_id))
 
 
+def attachments(guest_id: str) -> Call:
+    return _get(_path("servers", guest_id, "os-volume_attachments"))
+
+
 def diagnostics(guest_id: str) -> Call:
     return _get(_path("servers", guest_id, "diagnostics"))
 

@@ -235,8 +235,19 @@ class NovaCloud:
         return replace(request, destination=request.destination and self._spelt(request.destination))
 
     def _guest(self, guest_id: str) -> Guest:
-        guest = self._session.read(calls.server(guest_id), lambda reply: replies.guest(reply.body["server"]))
+        guest = self._session.read(
+            calls.server(guest_id), lambda reply: replies.guest(reply.body["server"], self._attached_at)
+        )
         return replace(guest, host=self._spelt(guest.host))
+
+    def _attached_at(self, guest_id: str) -> frozenset[str]:
+        """Without this right the root disk counts as local, which can lose nothing."""
+        try:
+            return self._session.read(calls.attachments(guest_id), lambda r: replies.attached_devices(r.body))
+        except Refused as refusal:
+            if refusal.status != 403:
+                raise
+            return frozenset()
 
     def _migration(self, guest_id: str) -> Migration | None:
         """Only the newest counts, and Nova lists it first. Older ones can be left open for good."""

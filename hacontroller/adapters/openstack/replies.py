@@ -1,6 +1,6 @@
 """Nova's and Glance's JSON as facts. A malformed reply raises LookupError, TypeError or ValueError."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from email.utils import parsedate_to_datetime
@@ -14,6 +14,7 @@ Row = Mapping[str, Any]
 
 HOST_FIELD = "OS-EXT-SRV-ATTR:host"
 VM_STATE_FIELD = "OS-EXT-STS:vm_state"
+VOLUMES_FIELD = "os-extended-volumes:volumes_attached"
 MANY_MACHINE_DRIVERS = ("ironic", "vmware")
 POWERED_STATES = (1, 3)  # running and paused
 OPEN_EVACUATION = frozenset({"accepted", "pre-migrating", "done"})  # what its source acts on at start-up
@@ -114,9 +115,11 @@ def aggregates(body: Row) -> tuple[Aggregate, ...]:
     )
 
 
-def guest(row: Row) -> Guest:
+def guest(row: Row, attached_at: Callable[[str], Collection[str]] = lambda _: ()) -> Guest:
+    """A guest with an image may still have a volume as its root, which only its attachments show."""
     _require_whole_server(row)
-    boots_from_volume = not row["image"]
+    root = row.get("OS-EXT-SRV-ATTR:root_device_name") if row.get(VOLUMES_FIELD) else None
+    boots_from_volume = not row["image"] or bool(root and root in attached_at(row["id"]))
     return Guest(
         id=expect(str, row["id"]),
         name=expect(str, row["name"] or ""),
@@ -131,8 +134,12 @@ def guest(row: Row) -> Guest:
         was_powered=row["OS-EXT-STS:power_state"] in POWERED_STATES,
         flavor_name=expect(str, row["flavor"].get("original_name", "")),
         flavor_specs=expect(dict, row["flavor"].get("extra_specs", {})),  # policy can hide them
-        image_id="" if boots_from_volume else expect(str, row["image"]["id"]),
+        image_id=expect(str, row["image"]["id"]) if row["image"] else "",
     )
+
+
+def attached_devices(body: Row) -> frozenset[str]:
+    return frozenset(expect(str, row.get("device") or "") for row in rows(body, "volumeAttachments"))
 
 
 def _require_whole_server(row: Row) -> None:

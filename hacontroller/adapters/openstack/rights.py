@@ -21,7 +21,7 @@ _LACKS = (
     (
         93,
         Level.WARNING,
-        "cannot evacuate a guest with a pending task, such as one whose first destination died",
+        "may refuse a guest with a pending task, whose state is then reset before it moves",
         26,
     ),
 )

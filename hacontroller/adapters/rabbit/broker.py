@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, wait
+from itertools import takewhile
 from typing import TypeVar
 
 from hacontroller.adapters.rabbit.link import Link, Unreachable
@@ -16,6 +17,7 @@ from hafence.background import begin
 T = TypeVar("T")
 
 TIMEOUT_SECONDS = 10
+_TOPICS = ("compute", "compute-alt")  # Nova 34 has the second, for the steps of migrations and resizes
 _GRACE_SECONDS = 1  # for a cell to report its own timeout, which names the node
 
 
@@ -40,7 +42,7 @@ class RabbitBroker:
     def peek(self, host: str) -> Queue:
         found = self._on_queue(host, RabbitQueue.peek)
         messages = tuple(message for queue in found for message in queue.messages)
-        return Queue(messages, sum(queue.consumers for queue in found))
+        return Queue(messages, sum(queue.consumers for queue in found), exists=bool(found))
 
     def recall(self, host: str, message_ids: Collection[str], last_check: LastCheck) -> frozenset[str]:
         """Reports nothing while the queue has a consumer, which may have been given what we missed."""
@@ -48,12 +50,11 @@ class RabbitBroker:
 
     def _on_queue(self, host: str, act: Callable[[RabbitQueue], T]) -> list[T]:
         """Every cell is asked, since a host that changed cells leaves an empty queue behind."""
-        name = f"compute.{host}"
 
         def visit(link: Link) -> list[T]:
             with link.open() as connection:
-                queue = RabbitQueue(connection, name)
-                return [act(queue)] if queue.exists() else []
+                queues = (RabbitQueue(connection, f"{topic}.{host}") for topic in _TOPICS)
+                return [act(queue) for queue in takewhile(RabbitQueue.exists, queues)]
 
         found, down = [], []
         for outcome in self._in_every_cell(visit):
@@ -61,8 +62,8 @@ class RabbitBroker:
                 found += outcome.result()
             except Unreachable as error:
                 down.append(str(error))
-        if not found:
-            raise Unavailable("; ".join(down) or self._nowhere(name))
+        if down and not found:
+            raise Unavailable("; ".join(down))
         return found
 
     def _in_every_cell(self, act: Callable[[Link], T]) -> "list[Future[T]]":
@@ -80,10 +81,3 @@ class RabbitBroker:
         cause = f"RabbitMQ at {plain(link.cell.label)} gave no answer within {self._timeout:g} s"
         late.set_exception(Unavailable(cause))
         return late
-
-    def _nowhere(self, name: str) -> str:
-        return plain(
-            f"there is no queue {name} at {' or '.join(link.cell.label for link in self._links)}. "
-            "Set transport_url as in that host's nova.conf. If it is right, RabbitMQ has lost the queue, "
-            "or the node that holds it is down."
-        )

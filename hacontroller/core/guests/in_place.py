@@ -21,6 +21,11 @@ from hacontroller.core.world import Step, Steps, Wait, World
 _MOST_SECONDS = 300
 _TASK_SECONDS = 30  # after which a task that dates from before the boot is taken as stuck
 _POLL_SECONDS = 2
+_BOUND_ELSEWHERE = (
+    "A rebuild had begun on another host, so its ports and volumes may still be bound there. Check them, "
+    "and migrate the guest if they are. If not, dismiss this with `hacontroller incident cancel` once the "
+    "host is back in service."
+)
 
 
 def start_guests_in_place(world: World) -> Steps:
@@ -159,4 +164,6 @@ def _give_up(world: World, traced: Traced) -> Step:
 
 
 def _end(world: World, evacuation: Evacuation, state: GuestState, reason: Reason) -> Step:
+    if state is GuestState.DONE and evacuation.may_be_rebound:
+        reason = Reason(reasons.BOUND_ELSEWHERE, f"{reason.message} {_BOUND_ELSEWHERE}", alert=True)
     return world.move(replace(evacuation, leave_alone=True), state, reason)

@@ -4,7 +4,7 @@ from hacontroller.core.calls.reads import AskHypervisor, ReadTrace
 from hacontroller.core.guests import records as guests
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.margins import ROUTINE_AGE
-from hacontroller.core.model.reasons import Reason
+from hacontroller.core.model.reasons import BOUND_ELSEWHERE, Reason
 from hacontroller.core.safety.traced import trace_of
 from hacontroller.core.world import Steps, World
 
@@ -29,6 +29,8 @@ def _clear_if_well(world: World, evacuation: Evacuation) -> Steps:
     may_be_our_stop = evacuation.ran_twice or evacuation.may_have_run
     if guest is None:
         ended = "It has been deleted since."
+    elif evacuation.code == BOUND_ELSEWHERE and guest.host == evacuation.source:
+        return  # it may run, and have no network
     elif guest.vm_state == "stopped" and answer.value.stopped_by_a_user and not may_be_our_stop:
         ended = "It has been stopped on purpose."
     elif guest.vm_state == "active" and not guest.task_state and guest.host in evidence.beating:

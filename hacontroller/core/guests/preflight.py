@@ -110,9 +110,9 @@ class Sender:
             )
             return Reason("never-launched", message, alert=True)
         for group in self._groups or ():
-            if group.policy == "affinity" and traced.guest.id in group.members and len(group.members) > 1:
+            if group.policy == "affinity" and traced.guest.id in group.members:
                 message = (
-                    f"Hard affinity ties it to the rest of server group {group.id}, so it waits for its host."
+                    f"Hard affinity in server group {group.id} ties it to its host, so it waits for that."
                 )
                 return Reason("hard-affinity", message, alert=True)
         return None
@@ -168,7 +168,7 @@ def _preparation(world: World, traced: Traced) -> Permitted | Wait | None:
     if evacuation.retry.send_to and (shares := traced.trace.allocated_on - {evacuation.source}):
         # With a named host and the disk check, Nova refuses a guest that holds capacity on two.
         return may_tidy(world, SetAllocation(guest.id, min(shares), {}))
-    if evacuation.retry.reset_from and guest.vm_state not in _SENDABLE_STATES:
+    if evacuation.retry.reset_from and (guest.task_state or guest.vm_state not in _SENDABLE_STATES):
         return may_start(world, traced, Purpose.PREPARE, How.RESET_TO_ERROR)
     return None
 

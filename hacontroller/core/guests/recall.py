@@ -76,7 +76,7 @@ def _is_gone(world: World, evacuation: Evacuation, request: Abandoned) -> bool:
     if request.purged and (is_known or isinstance(prove_still_off(world, host.name), OffProof)):
         return True
     queue = queues.queue_of(world, host, ANY_AGE) if host.state is HostState.FENCED else None
-    if queue is None or queue.asked_at < world.evidence.moment(request.at):
+    if queue is None or not queue.value.exists or queue.asked_at < world.evidence.moment(request.at):
         return False
     # A message that the dead host's connection holds comes back only when the broker drops it.
     return not queue.value.consumers and all(each.guest != evacuation.guest for each in queue.value.messages)

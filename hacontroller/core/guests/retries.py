@@ -18,6 +18,9 @@ _LONGEST_PAUSE_SECONDS = 300
 # Nova checks these before the state, so a guest that can never move is never reset.
 _NEVER_MOVES = re.compile(r"vTPM|have shares|accelerator|extended resource request|invalid state for", re.I)
 _NEEDS_RESET = re.compile(r"in vm_state (paused|suspended|rescued|resized)")
+_REFUSED_TASK = re.compile(r"in task_state (\w+)")  # by Nova 22.4 to 25.0
+_LOST_CLAIM = "Insufficient compute resources"
+_RACES = 2  # a host that refuses more claims than this is not just losing races
 _NO_KEY = re.compile(r"KeyManagerError|ManagedObjectNotFound")
 
 
@@ -46,11 +49,17 @@ def settled(world: World, evacuation: Evacuation, ended: Ended, left: Sequence[A
     """With its requests known to have ended."""
     known = (*evacuation.requests.known, *(request.id for request in ended.requests))
     requests = Requests(evacuation.requests.attempt, known, abandoning(world, evacuation, left))
-    return (
-        replace(evacuation, requests=requests, retry=replace(evacuation.retry, send_to=None))
-        if ended.requests
-        else evacuation
-    )
+    if not ended.requests:
+        return evacuation
+    rebound = evacuation.may_be_rebound or any(map(_may_have_rebound, ended.requests))
+    retry = replace(evacuation.retry, send_to=None)
+    return replace(evacuation, requests=requests, retry=retry, may_be_rebound=rebound)
+
+
+def _may_have_rebound(request: Request) -> bool:
+    """A destination binds ports and volumes after its claim and its disk check, and never undoes that."""
+    was_refused = _LOST_CLAIM in request.error or request.error.startswith(DISK_NOT_SEEN)
+    return request.destination is not None and not was_refused
 
 
 def abandoning(world: World, evacuation: Evacuation, left: Sequence[Abandoned]) -> tuple[Abandoned, ...]:
@@ -70,6 +79,12 @@ def after_refusal(world: World, evacuation: Evacuation, refusal: Refused) -> Ste
         to_reset = replace(evacuation, retry=replace(evacuation.retry, reset_from=state[1]))
         cause = Reason("needs-reset", f"The guest is {state[1]}, so its state is reset first.")
         return try_again(world, to_reset, cause, used=False, at_once=True)
+    if refusal.status == 409 and (task := _REFUSED_TASK.search(str(refusal))):
+        retry = replace(evacuation.retry, reset_from=evacuation.retry.reset_from or task[1])
+        cause = Reason(
+            "needs-reset", f"This Nova refuses a guest with the task {task[1]}, so it is reset first."
+        )
+        return try_again(world, replace(evacuation, retry=retry), cause, used=False, at_once=True)
     if refusal.status in (400, 409) and _NEVER_MOVES.search(str(refusal)):
         message = f"Nova can never move it, so it waits for its host: {refusal}"
         return _give_up(world, evacuation, Reason("cannot-move", message, alert=True))
@@ -85,7 +100,8 @@ def after_failure(world: World, evacuation: Evacuation, latest: Request) -> Step
         pause = min(max(30, world.now - (evacuation.open_since or 0)), _LONGEST_PAUSE_SECONDS)
         refused = replace(evacuation, retry=replace(evacuation.retry, needs_capacity=True))
         return _wait(world, refused, "no-valid-host", "The scheduler found no host for it.", pause)
-    if latest.destination is None:
+    lost_a_race = _LOST_CLAIM in latest.error and evacuation.retry.attempts <= _RACES
+    if latest.destination is None or lost_a_race:
         return try_again(world, evacuation, cause)
     if _NO_KEY.search(latest.error):
         message = f"{cause.message} Our account cannot read its volume's key, so its owner must evacuate it."

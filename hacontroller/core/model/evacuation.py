@@ -91,7 +91,7 @@ class Retry:
     needs_capacity: bool = field(default=False, metadata=stored_as("waits_for_room"))
     places_seen: int | None = None  # while it waits for capacity: it is tried again when there are more
     spare: str = ""  # the last spare that was enabled after the scheduler had refused it
-    reset_from: str = ""  # the state for which alone Nova refused it
+    reset_from: str = ""  # the state or task for which alone Nova refused it
     send_to: str | None = None  # set only by older controllers: a host that must get the next request
 
 
@@ -109,6 +109,7 @@ class Evacuation(Record):
     is_bare: bool = False  # what it is owed has not been read from Nova yet
     ran_twice: bool = False  # and a copy that Nova does not know of may still run
     disk_was_unseen: bool = False  # by a destination. It outlasts a retry, which forgets the setbacks.
+    may_be_rebound: bool = False  # a rebuild began, and may have left its ports and volumes on that host
     leave_alone: bool = False  # not even started when its host returns
     profile: Profile = field(default=Profile(), metadata=PART)
     requests: Requests = field(default=Requests(), metadata=PART)

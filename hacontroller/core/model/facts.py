@@ -86,7 +86,7 @@ class Guest:
     was_powered: bool = True  # by Nova's last look, which for a dead host is from before it died
     flavor_name: str = ""
     flavor_specs: Mapping[str, str] = field(default_factory=dict)
-    image_id: str = ""  # empty if it boots from a volume
+    image_id: str = ""  # most guests that boot from a volume have none
 
 
 @dataclass(frozen=True)
@@ -176,3 +176,4 @@ class Message:
 class Queue:
     messages: tuple[Message, ...]  # oldest first
     consumers: int  # while there is one, it may hold messages that do not show here
+    exists: bool = True  # RabbitMQ may have dropped it, or we ask the wrong one. So nothing is known.

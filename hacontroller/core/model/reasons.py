@@ -6,6 +6,7 @@ from dataclasses import dataclass
 BUG = "bug"
 CALL_MAY_LAND = "call-may-land"
 DELETING = "deleting"
+BOUND_ELSEWHERE = "bound-elsewhere"
 DISK_AT_RISK = "disk-at-risk"
 DISK_IS_LOCAL = "disk-is-local"
 EVACUATIONS_OPEN = "evacuations-open"

@@ -140,7 +140,7 @@ def no_stale_request_is_recorded(world: World, host: Host) -> Wait | None:
 def queue_is_accounted_for(world: World, host: Host) -> Wait | None:
     """If we did not see its service before our mark, the records of what its queue holds are lost too."""
     order = host.ordered(Verb.READMIT)
-    if world.evidence.can_recall or host.absence.service_before or (order and order.queue_purged):
+    if queues.is_within_reach(world, host) or host.absence.service_before or (order and order.queue_purged):
         return None
     message = f"The records of what its queue holds were lost. {_purge(world, host)}"
     return Wait("stale-request", message, alert=True)

@@ -16,7 +16,13 @@ REBUILD = "rebuild_instance"
 
 
 def is_readable(world: World, host: Host) -> bool:
-    return world.evidence.can_recall and not world.evidence.trouble(Peek, host.name)
+    return is_within_reach(world, host) and not world.evidence.trouble(Peek, host.name)
+
+
+def is_within_reach(world: World, host: Host) -> bool:
+    """A queue that RabbitMQ has dropped looks just like a wrong transport_url, so both count as none."""
+    last = world.evidence.read(Peek, host.name, max_age=ANY_AGE, after=world.evidence.moment(host.fencing.at))
+    return world.evidence.can_recall and (last is None or last.value.exists)
 
 
 def moved_guests(world: World, host: Host) -> list[Evacuation]:

@@ -190,6 +190,8 @@ POWER_ON = Table(
                 RECORDS_LOST, NO_URL, READMIT),
             row(". . .", OPENS, "The queue was purged.", RECORDS_LOST, NO_URL, PURGED),
             row(". . .", OPENS, "The queue can be read.", RECORDS_LOST, READMIT),
+            row("B . .", "stale-request", "RabbitMQ has no such queue, which a wrong URL would show too.",
+                RECORDS_LOST, READMIT, called(QUEUE, {3: replace(EMPTY, exists=False)})),
         ],
         "no_start_is_hidden": [
             row("B . .", "guest-unread", "It left in an earlier incident, and its actions were never read.",
