@@ -137,7 +137,7 @@ def test_a_host_stays_off_for_a_request_of_ours_that_an_admin_has_overtaken():
     wait(sim, lambda: destinations(sim) == ["compute2"])
     sim.run(120)
     admin_evacuates(sim)
-    guest_becomes(sim, "done")
+    wait(sim, lambda: alert(evacuation(sim)) == "overtaken")
     sim.machines["compute2"].bmc = Bmc.WORKS
     assert_compute2_is_back_only_after_a_purge(sim)
 
@@ -154,3 +154,46 @@ def test_a_host_stays_off_for_an_admins_first_try_that_no_leader_saw():
     sim.run(20)
     sim.start_controller("ha2")
     assert_compute2_is_back_only_after_a_purge(sim)
+
+
+def admin_overtakes_a_request_to_a_dead_nova_compute(sim):
+    dies_as_the_calls_go_out(sim, "compute2", Trouble.NOVA_DEAD)
+    go_off(sim)
+    wait(sim, lambda: destinations(sim) == ["compute2"])
+    sim.run(120)
+    admin_evacuates(sim)
+    wait(sim, lambda: alert(evacuation(sim)) == "overtaken")
+    assert runs_on(sim) == ["compute3"]
+
+
+def test_an_overtaken_request_is_recalled_from_a_host_that_is_in_service():
+    sim = quick_cloud()
+    admin_overtakes_a_request_to_a_dead_nova_compute(sim)
+    guest_becomes(sim, "done", seconds=900)
+    assert (sim.nova.computes["compute2"].queue, evacuation(sim)["destination"]) == ([], "compute3")
+
+
+def test_the_host_of_an_overtaken_request_stays_off_if_it_fails_later():
+    sim = cloud_with_no_transport_url()
+    admin_overtakes_a_request_to_a_dead_nova_compute(sim)
+    go_off(sim, "compute2")
+    assert_compute2_is_back_only_after_a_purge(sim)
+
+
+def test_a_guest_that_an_overtaken_request_leaves_in_error_has_an_alert():
+    sim = cloud_with_no_transport_url()
+    admin_overtakes_a_request_to_a_dead_nova_compute(sim)
+    sim.machines["compute2"].recover_from(Trouble.NOVA_DEAD)
+    sim.run(900)
+    assert (sim.nova.guests["guest-1"].vm_state, alert(evacuation(sim))) == ("error", "task-stuck")
+
+
+def test_a_guest_is_not_sent_from_its_next_host_while_an_overtaken_request_may_wake():
+    sim = cloud_with_no_transport_url(hosts=8)
+    admin_overtakes_a_request_to_a_dead_nova_compute(sim)
+    go_off(sim, "compute3")
+    assert (alert(guest_becomes(sim, "held")), calls(sim)) == ("overtaken", [1])
+    sim.nova.computes["compute2"].purge_queue()
+    sim.nova.set_allocation("guest-1", "compute2", holds=False)
+    recover(sim)
+    assert (len(runs_on(sim)), calls(sim)) == (1, [2])

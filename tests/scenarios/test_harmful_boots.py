@@ -3,6 +3,7 @@
 import pytest
 
 from hacontroller.core.model.facts import Migration, Stage
+from hacontroller.core.model.policy import Readmit
 from hacontroller.core.orders import host_verbs
 from hacontroller.sim.machines import Trouble
 from hacontroller.sim.nova_scheduler import Mishap
@@ -131,8 +132,8 @@ def resets_between_its_claim_and_the_disk_check(sim, name, monkeypatch):
     monkeypatch.setattr(compute, "_begin", claim)
 
 
-def disk_at_risk(monkeypatch):
-    sim = quick_cloud()
+def disk_at_risk(monkeypatch, **policy):
+    sim = quick_cloud(**policy)
     for machine in others(sim):
         machine.suffer(Trouble.OWN_STORAGE)
     resets_between_its_claim_and_the_disk_check(sim, "compute2", monkeypatch)
@@ -204,3 +205,18 @@ def test_a_host_whose_disks_nobody_else_sees_is_powered_on_if_no_evacuation_is_o
     come_back(sim)
     wait(sim, lambda: not alerts(sim))
     assert (runs_on(sim), leftovers(sim)) == (["compute1"], [])
+
+
+def test_a_disk_at_risk_is_told_although_the_host_waits_for_a_readmit_anyway(monkeypatch):
+    assert stays_off(disk_at_risk(monkeypatch, readmit_mode=Readmit.MANUAL)) == "disk-at-risk"
+
+
+def test_a_fenced_host_is_cut_again_before_its_migrating_guest_has_had_its_turn():
+    sim = quick_cloud(post_fence_seconds=120)
+    cross_over(sim)
+    go_off(sim)
+    host_becomes(sim, "fenced")
+    sim.run(45)
+    sim.machines["compute1"].power_on(60)
+    sim.run(30)
+    assert (evacuation(sim)["state"], sim.machines["compute1"].powered) == ("pending", False)

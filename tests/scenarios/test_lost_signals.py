@@ -176,8 +176,7 @@ def test_a_successor_knows_that_the_agent_of_a_returning_host_never_started():
     assert (sim.referee.powered_off, runs_on(sim)) == ([], ["compute1"])
 
 
-@pytest.mark.parametrize("outage", [15, 22, 30])
-def test_an_outage_of_the_api_does_not_make_a_host_with_no_agent_look_just_powered_on(outage):
+def fenced_host_comes_on_with_no_leader():
     sim, machine = cloud_whose_host_resumes_a_guest_that_stays(guests=2)
     sim.nova.mishaps.add(Mishap.LOSES_CASTS)  # the other guest stays on its way
     go_off(sim)
@@ -185,6 +184,12 @@ def test_an_outage_of_the_api_does_not_make_a_host_with_no_agent_look_just_power
     sim.run(30)
     sim.leader.crash()
     machine.power_on(60)
+    return sim, machine
+
+
+@pytest.mark.parametrize("outage", [15, 22, 30])
+def test_an_outage_of_the_api_does_not_make_a_host_with_no_agent_look_just_powered_on(outage):
+    sim, machine = fenced_host_comes_on_with_no_leader()
     machine.suffer(Trouble.AGENT_DEAD)
     sim.run(600)
     sim.weather.add(Weather.DOWN)
@@ -192,4 +197,40 @@ def test_an_outage_of_the_api_does_not_make_a_host_with_no_agent_look_just_power
     sim.run(outage)
     sim.weather.clear()
     sim.run(120)
+    assert (sim.referee.powered_off, runs_on(sim)) == ([], ["compute1"])
+
+
+def test_a_restart_of_its_agent_does_not_make_a_running_host_look_just_powered_on():
+    sim, machine = fenced_host_comes_on_with_no_leader()
+    sim.run(600)
+    sim.weather.add(Weather.DOWN)
+    sim.start_controller("ha2")
+    sim.run(30)
+    machine.suffer(Trouble.AGENT_DEAD)
+    sim.run(8)
+    machine.recover_from(Trouble.AGENT_DEAD)
+    sim.run(20)
+    sim.weather.clear()
+    sim.run(200)
+    assert (sim.referee.powered_off, runs_on(sim)) == ([], ["compute1"])
+
+
+@pytest.mark.parametrize("meanwhile", ["a takeover", "RabbitMQ stalls"])
+def test_a_brief_heartbeat_does_not_erase_that_the_signals_died_in_turn(meanwhile):
+    sim = cloud(guests=1, controllers=2)
+    for trouble in (Trouble.AGENT_DEAD, Trouble.NOVA_DEAD):
+        suffer(sim, trouble)
+        sim.run(200)
+    if meanwhile == "a takeover":
+        sim.leader.crash()
+        sim.run(7)
+    else:
+        sim.nova.broker.set_open(False)
+        sim.run(20)
+    sim.machines["compute1"].recover_from(Trouble.AGENT_DEAD)
+    sim.run(1.5)
+    suffer(sim, Trouble.AGENT_DEAD)
+    sim.run(12)
+    sim.nova.broker.set_open(True)
+    sim.run(400)
     assert (sim.referee.powered_off, runs_on(sim)) == ([], ["compute1"])

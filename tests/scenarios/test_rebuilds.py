@@ -217,6 +217,8 @@ def test_a_request_that_is_in_no_queue_has_an_alert_and_the_guests_evacuation_by
     sim.run(400)
     assert (alert(evacuation(sim)), calls(sim)) == ("rebuild-unfinished", [1])
     sim.nova.evacuate("guest-1", Landing.DISK_CHECKED)
+    wait(sim, lambda: alert(evacuation(sim)) == "overtaken")
+    sim.nova.set_allocation("guest-1", "compute2", holds=False)
     recover(sim)
     assert (len(runs_on(sim)), calls(sim)) == (1, [1])
 

@@ -13,7 +13,7 @@ from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.placement import destinations
 from hacontroller.core.safety import queues
 from hacontroller.core.safety.start import How, Purpose, may_start, may_tidy
-from hacontroller.core.safety.traced import Traced
+from hacontroller.core.safety.traced import Traced, holder_of_overtaken, no_overtaken_request_may_wake
 from hacontroller.core.world import Step, Steps, Wait, World
 
 MAY_HAVE_RUN = (
@@ -28,15 +28,17 @@ def landed(world: World, traced: Traced) -> Steps:
     host = world.records.hosts.get(guest.host)
     # Where we foresaw the wanted state, any other is its owner's later choice.
     amiss = attempt and (guest.vm_state == "active") == attempt.lands_running != evacuation.wants_running
-    leaks = sorted(traced.trace.allocated_on - {guest.host, evacuation.source})
-    if any(map(queues.may_be_queued, traced.requests)):  # `POWER_ON` finds that request by its allocation
-        leaks = [name for name in leaks if name not in world.records.troubled_hosts]
+    leaks = _leaks(world, traced)
     if host and (passed_on := pass_on(world, replace(evacuation, destination=guest.host), host)):
         yield passed_on
     elif host and destinations.may_be_dead(world, host):
         yield from retries.watch(
             world, evacuation, Wait("landed-silent", f"It reached {host.name}, which has fallen silent.")
         )
+    elif wait := no_overtaken_request_may_wake(world, traced):
+        # As the destination of a stalled guest, that host has the request recalled.
+        stalled = replace(evacuation, destination=holder_of_overtaken(world, traced))
+        yield from world.explain(stalled, wait, GuestState.STALLED)
     elif guest.task_state:
         stuck = Wait("task-stuck", f"It is on {guest.host}, but stuck in {guest.task_state}.", brief=True)
         yield from retries.watch(world, evacuation, stuck)
@@ -78,6 +80,16 @@ def pass_on(world: World, evacuation: Evacuation, host: Host) -> Step | None:
         "passed-on", f"It reached {host.name}, which went down too. It goes on in incident {incident.id}."
     )
     return guests.hand_over(world, world.moved(evacuation, GuestState.DONE, reason), incident)
+
+
+def _leaks(world: World, traced: Traced) -> list[str]:
+    """`POWER_ON` finds a request that is on no record by its allocation, so that one stays for now."""
+    troubled, guest = world.records.troubled_hosts, traced.guest
+    return [
+        name
+        for name in sorted(traced.trace.allocated_on - {guest.host, traced.evacuation.source})
+        if name not in troubled or guest.id in queues.guests_on_record(world, troubled[name])
+    ]
 
 
 def _may_free_capacity(world: World, traced: Traced) -> bool:

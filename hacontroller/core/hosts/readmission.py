@@ -43,7 +43,7 @@ def begin(world: World, host: Host, reason: Reason, phase: Phase = Phase.BOOT) -
 
 def become_up(world: World, host: Host, reason: Reason) -> Step:
     boot_id = world.evidence.beating[host.name] or host.boot_id
-    seen = Signals(Signal.NOVA) if host.signals.lost is Signal.NOVA else Signals()  # only a report clears it
+    seen = Signals(Signal.NOVA) if host.signals.lost else Signals()  # only a report clears it
     host = replace(host.reset(), forgotten=False, boot_id=boot_id, has_rebooted=False, signals=seen)
     if host.in_maintenance:
         still = Reason("maintenance", f"{reason.message} The host is still in maintenance.")

@@ -24,7 +24,7 @@ def observed(world: World, host: Host) -> Signals:
     if missing_since is None:
         if host.name in reports.services and not reports.is_overdue(host.name):
             heard = host.name not in reports.edited and evidence.has_reported(host.name, after=evidence.since)
-            return signals if signals.lost is Signal.NOVA and not heard else Signals()
+            return signals if signals.lost and not heard else Signals()
     elif evidence.has_reported(host.name, after=missing_since + LEASE_SECONDS) and not _may_be_our_mark(
         world, host, reports
     ):

@@ -17,6 +17,7 @@ from hacontroller.core.model.margins import (
     HOST_CONTENTS_AGE,
     MESSAGE_AGE,
     QUEUE_AGE,
+    ROUTINE_AGE,
     SERVICES_AGE,
 )
 from hacontroller.core.model.reasons import (
@@ -42,8 +43,11 @@ def no_guest_is_moving(world: World, host: Host) -> Wait | None:
         if host.name in involved or evacuation.guest in stale:
             return Wait("guests-moving", "Guests that it could harm are still moving.")
     # It may resume such a guest as it boots, beside the copy on the migration's destination.
+    listing = world.evidence.read(ListGuests, host.name, max_age=ROUTINE_AGE)
+    listed = {guest.id for guest in listing.value if guests.is_being_moved(guest)} if listing else set()
     for evacuation in world.records.evacuations_of(host.incident or ""):
-        if evacuation.state is GuestState.HELD and evacuation.code in (MIGRATING, WAS_MIGRATING):
+        is_known = evacuation.guest in listed or evacuation.code in (MIGRATING, WAS_MIGRATING)
+        if is_known and evacuation.state in (GuestState.PENDING, GuestState.HELD):
             return Wait("guests-moving", f"{evacuation.subject} was being migrated, and may run elsewhere.")
     return None
 

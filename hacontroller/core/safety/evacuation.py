@@ -105,6 +105,7 @@ EVACUATE: Gate[Traced] = Gate(
     Rule(1, guests.is_not_migrating),
     Rule(1, guests.was_not_being_migrated),
     Rule(1, guests.no_old_request_may_wake),
+    Rule(1, guests.no_overtaken_request_may_wake),
     Rule(4, record_has_space),
     Rule(5, disk_may_move),
     Rule(1, guests.no_call_may_land),

@@ -66,14 +66,23 @@ def it_could_do_harm(world: World, host: Host) -> Wait | None:
     return None if boot_harm.harm(world, host) else Wait(IN_SERVICE, "Someone else powered the host on.")
 
 
+def _first_signal_at(world: World, host: Host) -> float | None:
+    """An agent may start long after its host, so reports that came earlier count too."""
+    evidence, name = world.evidence, host.name
+    beat_at, reports = evidence.beating_since.get(name), evidence.reports(max_age=ANY_AGE)
+    if reports is None:
+        return beat_at
+    fenced_at = evidence.moment(host.fencing.at)
+    report_at = max(fenced_at, reports.resumed_after.get(name, 0))
+    if beat_at is None:
+        return report_at if evidence.has_reported(name, after=fenced_at) else None
+    is_reporting = name in reports.punctual_since and name not in reports.edited
+    return min(beat_at, report_at) if is_reporting else beat_at
+
+
 def it_has_only_just_come_on(world: World, host: Host) -> Wait | None:
     """If it has been up for long, or since before we first looked, it may be running guests by right."""
-    evidence = world.evidence
-    reports = evidence.reports(max_age=ANY_AGE)
-    came_on = evidence.beating_since.get(host.name)
-    fenced_at = evidence.moment(host.fencing.at)
-    if came_on is None and reports and evidence.has_reported(host.name, after=fenced_at):  # with no agent
-        came_on = max(fenced_at, reports.resumed_after.get(host.name, 0))
+    evidence, came_on = world.evidence, _first_signal_at(world, host)
     if came_on is None and evidence.would_have_heard_a_report():
         return None  # neither signal has begun, though we would have seen them by now
     if came_on and came_on >= max(evidence.since + KEY_LINGERS_SECONDS, world.now - JUST_ON_SECONDS):

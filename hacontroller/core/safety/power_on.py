@@ -102,6 +102,8 @@ POWER_ON: Gate[Host] = Gate(
     Rule(1, boot_harm.queue_is_accounted_for, only=(Boot.READMISSION,)),
     Rule(1, boot_harm.no_start_is_hidden, only=(Boot.READMISSION,)),
     Rule(1, it_was_just_restarted, only=(Boot.RESTART,)),
+    # Before any wait for a person, who must know of it before they boot the host for repairs.
+    Rule(5, boot_harm.no_disk_would_be_destroyed, only=(Boot.READMISSION,)),
     # It is ours to switch on.
     Rule(1, readmission_is_wanted, unless=(Boot.PACEMAKER,)),
     Rule(1, holds.not_in_maintenance),
@@ -119,7 +121,6 @@ POWER_ON: Gate[Host] = Gate(
     Rule(1, boot_harm.nobody_else_moves_a_guest, only=(Boot.READMISSION,)),
     Rule(1, boot_harm.moved_guests_are_on_record, only=(Boot.READMISSION,)),
     Rule(1, boot_harm.no_request_was_overtaken, only=(Boot.READMISSION,)),
-    Rule(5, boot_harm.no_disk_would_be_destroyed, only=(Boot.READMISSION,)),
     Rule(1, boot_harm.queue_was_just_read, only=(Boot.READMISSION,)),
 )
 

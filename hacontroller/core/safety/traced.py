@@ -1,6 +1,7 @@
 """A guest as Nova showed it just now, and the conditions on it that several gates share."""
 
 from dataclasses import dataclass
+from itertools import dropwhile, takewhile
 from typing import Any
 
 from hacontroller.core.calls.call import Answer, Failure, Write
@@ -54,6 +55,14 @@ class Traced:
             if each.id in known or (each.stage is Stage.FINISHED and count < len(requests))
         )
         return requests[max(over, default=0) :]
+
+    @property
+    def overtaken(self) -> list[Request]:
+        """Those that no host had begun when a later one moved the guest. They may still be queued."""
+        known = self.evacuation.requests.known
+        newest_first = takewhile(lambda each: each.id not in known, reversed(self.trace.requests))
+        earlier = dropwhile(lambda each: each.stage is not Stage.FINISHED, newest_first)
+        return [each for each in earlier if each.stage is Stage.SCHEDULED]
 
     @property
     def is_rebuilding(self) -> bool:
@@ -137,6 +146,28 @@ def no_request_is_under_way(world: World, traced: Traced) -> Wait | None:
     return None
 
 
+def holder_of_overtaken(world: World, traced: Traced) -> str | None:
+    """Only its allocation shows where such a request lies. `POWER_ON` answers for a host that is absent."""
+    if all(world.evidence.was_recalled(request.id) for request in traced.overtaken):
+        return None
+    hosts = world.records.hosts
+    names = traced.trace.allocated_on - {traced.guest.host, traced.evacuation.source}
+    return min(
+        (name for name in names if name not in hosts or hosts[name].absence.since is None), default=None
+    )
+
+
+def no_overtaken_request_may_wake(world: World, traced: Traced) -> Wait | None:
+    """Its host would rebuild the guest beside the next rebuild, or else leave it in ERROR."""
+    if name := holder_of_overtaken(world, traced):
+        message = (
+            f"{name} may still hold an earlier request for the guest. Purge the queue compute.{name}, "
+            "restart nova-compute there, and then remove the guest's allocation on that host."
+        )
+        return Wait("overtaken", message, alert=True)
+    return None
+
+
 def would_not_be_revived(world: World, traced: Traced) -> Wait | None:
     """Nova evacuates or resets a guest whatever its task, and so forgets a delete."""
     guest = traced.guest
@@ -151,9 +182,13 @@ def would_not_be_revived(world: World, traced: Traced) -> Wait | None:
     return None
 
 
+def is_being_moved(guest: Guest) -> bool:
+    return (guest.task_state or "").startswith(_MOVING_TASKS)
+
+
 def is_not_migrating(world: World, traced: Traced) -> Wait | None:
     task, migration = traced.guest.task_state or "", traced.trace.migration
-    if not task.startswith(_MOVING_TASKS):
+    if not is_being_moved(traced.guest):
         return None
     if migration and task == "migrating" and migration.status in _NOTHING_COPIED_YET:
         return None
@@ -173,7 +208,7 @@ def is_not_migrating(world: World, traced: Traced) -> Wait | None:
 def was_not_being_migrated(world: World, traced: Traced) -> Wait | None:
     """nova-compute clears that task when it starts. Placement still shows where the guest was going."""
     guest, ours, holders = traced.guest, traced.evacuation.requests, traced.trace.allocated_on
-    if not holders or guest.host in holders or (guest.task_state or "").startswith(_MOVING_TASKS):
+    if not holders or guest.host in holders or is_being_moved(guest):
         return None
     was_sent = ours.known or any(each.stage is not Stage.FINISHED for each in traced.requests[-1:])
     if was_sent and not traced.trace.migrated_since_evacuation:

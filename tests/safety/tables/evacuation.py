@@ -84,6 +84,11 @@ GUESTS = {
     "V": Column(None, FENCED.but(WITH_GUEST, trace(has_ephemeral_disk=False))),  # one with only Volumes
 }
 
+OVERTAKEN = trace(
+    requests=(Request("req-0", Stage.SCHEDULED), Request("req-1", Stage.FINISHED, HOST)),
+    allocated_on=frozenset({HOST, OTHER}),
+)
+
 # fmt: off
 MARK_DOWN = Table(
     "MARK_DOWN",
@@ -242,6 +247,12 @@ EVACUATE = Table(
                 another_guest(GuestState.DONE, "compute3", left_with(OTHER), guest=GUEST)),
             row(". .", OPENS, "That host has been in service since.",
                 evacuation(abandoned=(left_with(OTHER),))),
+        ],
+        "no_overtaken_request_may_wake": [
+            row("E V", "overtaken", "A host in service has its allocation, and never began.", OVERTAKEN),
+            row(". .", OPENS, "That host is fenced.", OVERTAKEN, OTHER_IS_FENCED),
+            row(". .", OPENS, "That allocation is gone.", OVERTAKEN, trace(allocated_on=frozenset({HOST}))),
+            row(". .", OPENS, "That request has ended.", OVERTAKEN, evacuation(known=("req-0",))),
         ],
         "record_has_space": [
             row("E V", "too-many-requests", "32 old requests are queued.", left_with_other(32)),

@@ -143,6 +143,8 @@ POWER_ON = Table(
                 another_guest(GuestState.REBUILDING, "compute3", left_with(HOST, queued=False))),
             row("B . .", "guests-moving", "A guest of its may run where it was being migrated to.",
                 WITH_GUEST, evacuation(state=GuestState.HELD, code="migrating")),
+            row("B . .", "guests-moving", "One that has not had its turn is listed as migrating.",
+                WITH_GUEST, called(GUESTS, {3: (replace(WEB, task_state="migrating"),)})),
             row(". . .", OPENS, "Another host's guest is moving.",
                 another_guest(GuestState.SENT, "compute3")),
         ],
