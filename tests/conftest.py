@@ -1,3 +1,5 @@
+import signal
+
 from tests.support import console
 from tests.support.processes import treat_termination_as_interrupt
 
@@ -5,6 +7,8 @@ from tests.support.processes import treat_termination_as_interrupt
 def pytest_configure():
     console.bypass_capture()
     treat_termination_as_interrupt()
+    # A job in the background ignores SIGINT, and so would each process that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_terminal_summary(terminalreporter):
