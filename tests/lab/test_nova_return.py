@@ -83,3 +83,23 @@ def test_the_scheduler_ties_the_only_member_of_an_affinity_group_to_its_dead_hos
     lab.host(ONE).power_off()
     fence(lab, cloud, ONE)
     assert evacuate(cloud, member, None, Stage.UNSCHEDULED).error.startswith("NoValidHost")
+
+
+def test_a_share_of_a_gpu_is_freed_and_restored_with_its_hosts(lab, cloud):
+    [guest], placement = lab.boot(ONE), lab.api.placement
+    held = placement("GET", f"/allocations/{guest}")
+    [root] = held["allocations"]
+    gpu = placement("POST", "/resource_providers", {"name": "gpu", "parent_provider_uuid": root})["uuid"]
+    inventory = {"resource_provider_generation": 0, "inventories": {"VGPU": {"total": 1}}}
+    placement("PUT", f"/resource_providers/{gpu}/inventories", inventory)
+    held["allocations"][gpu] = {"resources": {"VGPU": 1}}
+    placement("PUT", f"/allocations/{guest}", held)
+
+    needs = cloud.trace(guest, ()).needs
+    cloud.set_allocation(guest, ONE, {}, wanted)
+    assert placement("GET", f"/allocations/{guest}")["allocations"] == {}
+    cloud.set_allocation(guest, ONE, needs, wanted)
+    restored = placement("GET", f"/allocations/{guest}")["allocations"]
+    assert {uuid: share["resources"] for uuid, share in restored.items()} == {
+        uuid: share["resources"] for uuid, share in held["allocations"].items()
+    }

@@ -50,7 +50,7 @@ def test_consumers_are_those_of_the_hosts_provider_and_none_if_it_has_no_provide
     assert cloud.consumers_on(replace(lo.COMPUTE1, id="service-new", host="new")) == frozenset()
 
 
-def test_a_guest_needs_one_hosts_share_without_shared_storage_or_devices(nova):
+def test_a_guest_needs_one_hosts_share_without_shared_storage_or_another_hosts_devices(nova):
     shares = {
         "ceph": {"DISK_GB": 1},
         "gpu": {"VGPU": 1},
@@ -58,6 +58,7 @@ def test_a_guest_needs_one_hosts_share_without_shared_storage_or_devices(nova):
         "provider-compute2": TINY,
     }
     nova.routes[lo.ALLOCATIONS] = [lo.holding(shares), lo.holding({})]
+    nova.routes[TREE] = [{"resource_providers": rows} for rows in ([], [{"uuid": "gpu"}])]
     cloud = nova.cloud()
     assert [cloud.trace(lo.GUEST, ()).needs for _ in range(2)] == [TINY, {}]
 
@@ -79,6 +80,17 @@ def test_the_last_share_is_freed_by_the_name_that_the_trace_gave(nova, provider,
     assert cloud.trace(lo.GUEST, ()).allocated_on == {host}
     cloud.set_allocation(lo.GUEST, host, {}, lo.wanted)
     assert written(nova)[0] == {}
+
+
+def test_a_share_of_a_child_provider_is_read_and_restored_with_its_hosts(nova):
+    held = {"provider-compute1": TINY, "gpu1": {"VGPU": 1}}
+    nova.routes[lo.ALLOCATIONS] = lo.holding(held | {"ceph": {"DISK_GB": 1}})
+    nova.routes[TREE] = {"resource_providers": [{"uuid": "provider-compute1"}, {"uuid": "gpu1"}]}
+    cloud = nova.cloud()
+    needs = cloud.trace(lo.GUEST, ()).needs
+    nova.routes[lo.ALLOCATIONS] = lo.holding({})
+    cloud.set_allocation(lo.GUEST, "compute1", needs, lo.wanted)
+    assert written(nova)[0] == held
 
 
 def test_a_share_is_added_beside_the_others(nova):

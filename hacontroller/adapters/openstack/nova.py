@@ -92,7 +92,11 @@ class NovaCloud:
             raise Unavailable(f"Guest {guest_id} cannot be traced: {refusal}") from None
         if history is None and guest is not None:
             raise Unavailable(f"Nova shows guest {guest_id} but not its actions")
-        needs: Resources = next(iter(shares.values()), {})  # an evacuation claims the same on each host
+        # An evacuation claims the same on each host, but another host's child providers are of no use.
+        elsewhere = {
+            name: amount for share in shares.values() for name, amount in share.items() if "@" not in name
+        }
+        needs = shares.get(guest.host if guest else "", elsewhere)
         requests, actions = history or ((), [])
         stop = events.last_stop(actions)
         return Trace(

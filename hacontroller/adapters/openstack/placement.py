@@ -12,6 +12,7 @@ from hacontroller.core.model.facts import Resources, Service
 from hacontroller.errors import NotSent, Unavailable
 
 COMPUTE_RESOURCES = frozenset({"VCPU", "PCPU", "MEMORY_MB"})
+_SHARED_STORAGE = {"DISK_GB"}
 EXCLUDED = "COMPUTE_STATUS_DISABLED"  # the scheduler asks only for providers without this trait
 
 
@@ -27,9 +28,19 @@ class Placement:
         self._directory = directory
 
     def shares(self, guest_id: str) -> Mapping[str, Resources]:
-        """What the guest holds on each host."""
+        """What the guest holds on each host. On a child provider, such as a GPU, that is `CLASS@UUID`."""
         holding = self._holding(guest_id)
-        return {host: holding.shares[uuid] for uuid, host in self._hosts_in(holding).items()}
+        hosts = self._hosts_in(holding)
+        others = {
+            uuid: share
+            for uuid, share in holding.shares.items()
+            if uuid not in hosts and share.keys() != _SHARED_STORAGE
+        }
+        shares = {host: dict(holding.shares[root]) for root, host in hosts.items()}
+        for root, host in hosts.items() if others else ():
+            for child in filter(others.__contains__, self._tree(root)):
+                shares[host] |= {f"{name}@{child}": amount for name, amount in others[child].items()}
+        return shares
 
     def capacity(self) -> Mapping[str, Resources]:
         free = self._session.read(calls.candidates(), lambda reply: _free_by_provider(reply.body))
@@ -77,7 +88,11 @@ class Placement:
         provider = self._directory.provider_of(self._directory.service(host))
         if provider is None:
             raise NotSent(f"Nova lists no hypervisor for {host}, so no capacity can be held there")
-        return {**holding.shares, provider: dict(resources)}
+        added: dict[str, dict[str, int]] = {}
+        for key, amount in resources.items():
+            name, _, child = key.partition("@")
+            added.setdefault(child or provider, {})[name] = amount
+        return {**holding.shares, **added}
 
     def _without(self, holding: _Holding, host: str) -> Mapping[str, Resources]:
         hosts = self._hosts_in(holding)
