@@ -154,6 +154,10 @@ LATE_FAILURE_THEN_NO_HOST = trace(
     requests=(Request("req-0", Stage.FAILED, OTHER), Request("req-1", Stage.UNSCHEDULED, error="NoValidHost"))
 )
 ALLOCATED_ELSEWHERE = trace(allocated_on=frozenset({OTHER}))
+OVERTAKEN = trace(
+    requests=(Request("req-0", Stage.SCHEDULED), Request("req-1", Stage.FINISHED, HOST)),
+    allocated_on=frozenset({HOST, OTHER}),
+)
 MIGRATING = trace(task_state="migrating", migration=Migration("running", OTHER))
 WITH_GUEST = (
     scene(evacuation=Evacuation(incident=INCIDENT, guest=GUEST, name=GUEST, source=HOST, wants_running=True)),

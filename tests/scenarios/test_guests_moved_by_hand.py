@@ -2,10 +2,13 @@
 
 from functools import partial
 
+import pytest
+
 from hacontroller.core.model.facts import Landing
 from hacontroller.core.model.policy import Readmit
 from hacontroller.core.orders import host_verbs
 from hacontroller.sim.machines import Bmc, Trouble
+from hacontroller.sim.nova_scheduler import Mishap
 from tests.scenarios.scenes import (
     alert,
     come_back,
@@ -17,6 +20,7 @@ from tests.scenarios.scenes import (
     order,
     others,
     quick_cloud,
+    reset,
     stays_off,
     unwatched_cloud,
     watch,
@@ -160,6 +164,7 @@ def admin_overtakes_a_request_to_a_dead_nova_compute(sim):
     dies_as_the_calls_go_out(sim, "compute2", Trouble.NOVA_DEAD)
     go_off(sim)
     wait(sim, lambda: destinations(sim) == ["compute2"])
+    sim.nova.mishaps.clear()
     sim.run(120)
     admin_evacuates(sim)
     wait(sim, lambda: alert(evacuation(sim)) == "overtaken")
@@ -171,10 +176,13 @@ def test_an_overtaken_request_is_recalled_from_a_host_that_is_in_service():
     admin_overtakes_a_request_to_a_dead_nova_compute(sim)
     guest_becomes(sim, "done", seconds=900)
     assert (sim.nova.computes["compute2"].queue, evacuation(sim)["destination"]) == ([], "compute3")
+    assert "compute2" not in sim.nova.guests["guest-1"].allocated_on
 
 
-def test_the_host_of_an_overtaken_request_stays_off_if_it_fails_later():
+@pytest.mark.parametrize("mishaps", [(), (Mishap.CAST_REPORTS_AN_ERROR,)])
+def test_the_host_of_an_overtaken_request_stays_off_if_it_fails_later(mishaps):
     sim = cloud_with_no_transport_url()
+    sim.nova.mishaps.update(mishaps)
     admin_overtakes_a_request_to_a_dead_nova_compute(sim)
     go_off(sim, "compute2")
     assert_compute2_is_back_only_after_a_purge(sim)
@@ -197,3 +205,33 @@ def test_a_guest_is_not_sent_from_its_next_host_while_an_overtaken_request_may_w
     sim.nova.set_allocation("guest-1", "compute2", holds=False)
     recover(sim)
     assert (len(runs_on(sim)), calls(sim)) == (1, [2])
+
+
+def test_a_start_in_place_keeps_the_allocation_that_shows_an_overtaken_request():
+    sim = cloud_with_no_transport_url(hosts=8)
+    admin_overtakes_a_request_to_a_dead_nova_compute(sim)
+    reset(sim, "compute3")
+    sim.run(600)
+    assert (alert(evacuation(sim)), runs_on(sim)) == ("overtaken", [])
+    assert "compute2" in sim.nova.guests["guest-1"].allocated_on
+
+
+@pytest.mark.parametrize("hidden_by", ["an error of the conductor", "a later request"])
+def test_a_request_to_a_host_that_had_the_guests_allocation_already_is_not_taken_for_ended(hidden_by):
+    sim = quick_cloud(hosts=20)
+    second, guest = sim.machines["compute2"], sim.nova.guests["guest-1"]
+    second.capacity, second.spawn_seconds = 200, 20
+    go_off(sim)
+    guest_becomes(sim, "rebuilding")
+    sim.run(5)
+    reset(sim, "compute2")
+    assert sim.run_until(lambda: len(guest.requests) == 2, every=0.05)
+    second.suffer(Trouble.NOVA_DEAD)
+    if hidden_by == "an error of the conductor":
+        sim.nova.mishaps.add(Mishap.CAST_REPORTS_AN_ERROR)
+    sim.run(120)
+    if hidden_by == "a later request":
+        sim.machines["compute3"].suffer(Trouble.FAILS_SPAWN)
+        admin_evacuates(sim)
+    sim.run(120)
+    assert (destinations(sim)[:2], calls(sim)) == (["compute2", "compute2"], [2])

@@ -13,6 +13,7 @@ from hacontroller.core.model.host import Phase
 from hacontroller.core.model.margins import ANY_AGE, HOST_CONTENTS_AGE, TRACE_AGE
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.states import GuestState, HostState
+from hacontroller.core.safety import queues
 from hacontroller.core.safety.gate import unknown
 from hacontroller.core.safety.start import START, How, Purpose, may_start, may_tidy
 from hacontroller.core.safety.traced import Traced, changed_at, last_change_at, trace_of
@@ -76,7 +77,7 @@ def _start(world: World, evacuation: Evacuation) -> Steps:
 def _decide(world: World, traced: Traced, ready_at: float) -> Steps:
     evacuation, guest = traced.evacuation, traced.guest
     wait = START.objection(world, traced, Purpose.IN_PLACE)
-    leaks = sorted(traced.trace.allocated_on - {guest.host}) if evacuation.requests.known else []
+    leaks = queues.leaks(world, traced) if evacuation.requests.known else []
     if not guest.launched:
         yield _end(world, evacuation, GuestState.SKIPPED, Reason("never-launched", "It was never launched."))
     elif wait and wait.code in (reasons.DELETING, reasons.SHELVED):

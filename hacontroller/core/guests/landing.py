@@ -28,7 +28,7 @@ def landed(world: World, traced: Traced) -> Steps:
     host = world.records.hosts.get(guest.host)
     # Where we foresaw the wanted state, any other is its owner's later choice.
     amiss = attempt and (guest.vm_state == "active") == attempt.lands_running != evacuation.wants_running
-    leaks = _leaks(world, traced)
+    leaks = queues.leaks(world, traced)
     if host and (passed_on := pass_on(world, replace(evacuation, destination=guest.host), host)):
         yield passed_on
     elif host and destinations.may_be_dead(world, host):
@@ -82,20 +82,12 @@ def pass_on(world: World, evacuation: Evacuation, host: Host) -> Step | None:
     return guests.hand_over(world, world.moved(evacuation, GuestState.DONE, reason), incident)
 
 
-def _leaks(world: World, traced: Traced) -> list[str]:
-    """`POWER_ON` finds a request that is on no record by its allocation, so that one stays for now."""
-    troubled, guest = world.records.troubled_hosts, traced.guest
-    return [
-        name
-        for name in sorted(traced.trace.allocated_on - {guest.host, traced.evacuation.source})
-        if name not in troubled or guest.id in queues.guests_on_record(world, troubled[name])
-    ]
-
-
 def _may_free_capacity(world: World, traced: Traced) -> bool:
     """An earlier destination keeps the guest's allocation for ever. This is worth a try, and no long wait."""
     refused = world.evidence.trouble(SetAllocation, traced.guest.id)
-    held_up = refused or world.records.is_paused or retries.is_overdue(world, traced.evacuation)
+    # A request is recalled only once it is overdue, and its allocation would pass for the request itself.
+    is_late = retries.is_overdue(world, traced.evacuation) and not traced.overtaken
+    held_up = refused or world.records.is_paused or is_late
     return traced.guest.vm_state != "resized" and not held_up
 
 

@@ -139,6 +139,18 @@ class Request:
     error: str = ""
     failed_before_start: bool = False  # Nova's record of the failure shows that no copy was left running
 
+    @property
+    def was_never_placed(self) -> bool:
+        """The scheduler said no, or said nothing. Any other error may have come after the message left."""
+        errors = ("NoValidHost", "MessagingTimeout")
+        return self.stage is Stage.UNSCHEDULED and any(error in self.error for error in errors)
+
+    @property
+    def may_be_queued(self) -> bool:
+        """For a host that has not begun it. Nova does not say which."""
+        placed = (Stage.SCHEDULING, Stage.SCHEDULED, Stage.UNSCHEDULED)
+        return self.stage in placed and not self.was_never_placed
+
 
 @dataclass(frozen=True)
 class Trace:

@@ -172,7 +172,7 @@ def no_request_was_overtaken(world: World, host: Host) -> Wait | None:
         history = evidence.read(ReadHistory, guest_id, max_age=MESSAGE_AGE, after=after)
         if history is None:
             return unknown(world, ReadHistory(guest_id), GUEST_UNREAD, f"Guest {guest_id}")
-        if history.value.guest and any(map(queues.may_be_queued, history.value.requests)):
+        if history.value.guest and any(each.may_be_queued for each in history.value.requests):
             message = f"Its queue may hold an old request for {history.value.guest.name}."
             return Wait("stale-request", f"{message} {_purge(world, host)}", alert=True)
     return None

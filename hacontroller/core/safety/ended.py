@@ -49,21 +49,20 @@ def holders(traced: Traced) -> frozenset[str]:
     elsewhere = traced.trace.allocated_on - {traced.evacuation.source}
     gained = elsewhere - set(attempt.allocated_before if attempt else ())
     begun = {each.destination for each in requests if each.destination and not each.failed_before_start}
-    earlier = frozenset(begun if all(map(_was_never_placed, requests[:-1])) else begun | gained)
+    earlier = frozenset(begun if all(each.was_never_placed for each in requests[:-1]) else begun | gained)
+    if any(
+        each.may_be_queued for each in requests[:-1]
+    ):  # its host may have had the allocation already
+        earlier |= elsewhere
     if latest.stage in UNPLACED:
         return earlier
     if latest.stage is Stage.UNSCHEDULED:
         # Unless the scheduler said no or said nothing, the error may have come after the message left.
         may_have_left = traced.guest.task_state and "MessagingTimeout" not in latest.error
-        return earlier | gained if may_have_left else earlier
+        return earlier | (gained or elsewhere) if may_have_left else earlier
     if latest.failed_before_start:
         return earlier - {latest.destination} | begun
     return earlier if latest.destination else earlier | (gained or elsewhere)
-
-
-def _was_never_placed(request: Request) -> bool:
-    errors = ("NoValidHost", "MessagingTimeout")
-    return request.stage is Stage.UNSCHEDULED and any(error in request.error for error in errors)
 
 
 def call_cannot_arrive(world: World, traced: Traced) -> Wait | None:

@@ -6,10 +6,11 @@ from hacontroller.core.calls.call import Answer
 from hacontroller.core.calls.reads import FindUnansweredStart, ListOpenEvacuations, Peek, ReadHistory
 from hacontroller.core.calls.writes import Recall
 from hacontroller.core.model.evacuation import Evacuation
-from hacontroller.core.model.facts import Message, Queue, Request, Stage
+from hacontroller.core.model.facts import Message, Queue
 from hacontroller.core.model.host import Host
 from hacontroller.core.model.margins import ANY_AGE, HOST_CONTENTS_AGE, MESSAGE_AGE
 from hacontroller.core.model.states import IN_FLIGHT, GuestState, HostState
+from hacontroller.core.safety.traced import Traced
 from hacontroller.core.world import World
 
 REBUILD = "rebuild_instance"
@@ -56,8 +57,16 @@ def guests_on_record(world: World, host: Host) -> set[str]:
     return {each.guest for each in (*records.evacuations_in_absence(host), *left)}
 
 
-def may_be_queued(request: Request) -> bool:
-    return request.stage in (Stage.SCHEDULING, Stage.SCHEDULED)
+def leaks(world: World, traced: Traced) -> list[str]:
+    """The hosts on which its allocation may be freed. `POWER_ON` finds an unrecorded request by it."""
+    hosts, guest = world.records.hosts, traced.guest
+    return [
+        name
+        for name in sorted(traced.trace.allocated_on - {guest.host, traced.evacuation.source})
+        if name not in hosts
+        or hosts[name].absence.since is None
+        or guest.id in guests_on_record(world, hosts[name])
+    ]
 
 
 def emptied_at(world: World, host: Host) -> float:

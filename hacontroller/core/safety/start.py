@@ -76,6 +76,7 @@ START: Gate[Traced] = Gate(
     Rule(1, guests.is_not_migrating),
     Rule(1, guests.was_not_being_migrated, only=(Purpose.IN_PLACE,)),
     Rule(1, guests.no_old_request_may_wake, unless=(Purpose.REPAIR, Purpose.LANDED)),
+    Rule(1, guests.no_overtaken_request_may_wake, only=(Purpose.IN_PLACE,)),
     Rule(1, its_host_is_in_service, unless=(Purpose.PREPARE,)),
     Rule(1, its_host_may_be_evacuated, only=(Purpose.PREPARE,)),
     Rule(4, journal_is_complete, only=(Purpose.IN_PLACE,)),

@@ -62,7 +62,7 @@ class Traced:
         known = self.evacuation.requests.known
         newest_first = takewhile(lambda each: each.id not in known, reversed(self.trace.requests))
         earlier = dropwhile(lambda each: each.stage is not Stage.FINISHED, newest_first)
-        return [each for each in earlier if each.stage is Stage.SCHEDULED]
+        return [each for each in earlier if each.may_be_queued]
 
     @property
     def is_rebuilding(self) -> bool:

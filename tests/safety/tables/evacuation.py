@@ -27,6 +27,7 @@ from tests.safety.cast import (
     OTHER,
     OTHER_IS_FENCED,
     OTHERS_OFF_IS_OLD,
+    OVERTAKEN,
     PAUSE_UNREADABLE,
     PAUSED,
     POWER,
@@ -84,10 +85,6 @@ GUESTS = {
     "V": Column(None, FENCED.but(WITH_GUEST, trace(has_ephemeral_disk=False))),  # one with only Volumes
 }
 
-OVERTAKEN = trace(
-    requests=(Request("req-0", Stage.SCHEDULED), Request("req-1", Stage.FINISHED, HOST)),
-    allocated_on=frozenset({HOST, OTHER}),
-)
 
 # fmt: off
 MARK_DOWN = Table(

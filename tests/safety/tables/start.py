@@ -26,6 +26,7 @@ from tests.safety.cast import (
     OTHER_IS_FENCED,
     OTHERS_OFF_IS_OLD,
     OTHERS_POWER,
+    OVERTAKEN,
     PAUSE_UNREADABLE,
     PAUSED,
     POWER,
@@ -129,6 +130,9 @@ START = Table(
             row(". . . .", OPENS, "A host that is proven off holds one.", OLD_REQUEST),
             row("I . . P", "old-request", "That proof is too old.", OLD_REQUEST, OTHERS_OFF_IS_OLD),
             row("I . . P", "old-request", "That host reads on.", OLD_REQUEST, called(OTHERS_POWER, {1: ON})),
+        ],
+        "no_overtaken_request_may_wake": [
+            row("I . . .", "overtaken", "A host in service may hold one.", OVERTAKEN),
         ],
         "its_host_is_in_service": [
             row("I L R .", "host-not-ready", "Its agent does not beat.", key_went(100)),
