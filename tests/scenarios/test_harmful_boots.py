@@ -2,12 +2,13 @@
 
 import pytest
 
-from hacontroller.core.model.facts import Migration, Stage
+from hacontroller.core.model.facts import Landing, Migration, Stage
 from hacontroller.core.model.policy import Readmit
 from hacontroller.core.orders import host_verbs
-from hacontroller.sim.machines import Trouble
+from hacontroller.sim.machines import Bmc, Trouble
 from hacontroller.sim.nova_scheduler import Mishap
 from tests.scenarios.scenes import (
+    add_aggregate,
     alert,
     alerts,
     come_back,
@@ -220,3 +221,42 @@ def test_a_fenced_host_is_cut_again_before_its_migrating_guest_has_had_its_turn(
     sim.machines["compute1"].power_on(60)
     sim.run(30)
     assert (evacuation(sim)["state"], sim.machines["compute1"].powered) == ("pending", False)
+
+
+def test_a_readmit_does_not_cover_a_disk_that_came_to_be_at_risk_after_it(monkeypatch):
+    sim = quick_cloud(guests=2)
+    first, second = sim.nova.guests.values()
+    for machine in others(sim):
+        machine.suffer(Trouble.OWN_STORAGE)
+    second.refusal = (500, "a passing error")
+    resets_between_its_claim_and_the_disk_check(sim, "compute2", monkeypatch)
+    go_off(sim)
+    wait(sim, lambda: alert(host(sim)) == "disk-at-risk", seconds=1500)
+    sim.operator.pause()
+    order(sim, host_verbs.readmit)
+    sim.run(2)
+    first.refusal, second.refusal = second.refusal, None
+    for machine in others(sim):
+        machine.capacity *= machine.name == "compute3"
+    resets_between_its_claim_and_the_disk_check(sim, "compute3", monkeypatch)
+    sim.operator.retry(incident(sim)["id"])
+    sim.operator.resume()
+    assert stays_off(sim, seconds=900) == "disk-at-risk"
+    assert "vm-2" in host(sim)["reason"]
+
+
+def test_a_refusal_of_the_disk_is_remembered_although_an_earlier_request_lay_with_a_dead_host(monkeypatch):
+    sim = quick_cloud()
+    for machine in others(sim):
+        machine.suffer(Trouble.OWN_STORAGE)
+    resets_between_its_claim_and_the_disk_check(sim, "compute2", monkeypatch)
+    second = sim.machines["compute2"]
+    second.bmc = Bmc.UNREACHABLE
+    monkeypatch.setattr(second, "reboot", lambda _: second.power_off())
+    go_off(sim)
+    sim.run(150)
+    sim.nova.evacuate("guest-1", Landing.DISK_CHECKED)
+    add_aggregate(sim, ["compute1"], {"hacontroller:ephemeral_storage": "local"})
+    sim.run(150)
+    second.bmc = Bmc.WORKS
+    assert stays_off(sim, seconds=300) == "disk-at-risk"

@@ -15,8 +15,11 @@ from tests.scenarios.scenes import (
     dies_as_the_calls_go_out,
     go_off,
     guest_becomes,
+    host_becomes,
+    incident,
     leftovers,
     order,
+    others,
     stays_off,
     unwatched_cloud,
     watch,
@@ -130,4 +133,35 @@ def test_a_purge_from_before_the_guest_left_does_not_hide_a_second_reboot():
     guest.refusal = None
     sim.referee.ambushes["sent"] = [lambda: sim.nova.hard_reboot(guest.id)]
     guest_becomes(sim, "done")
+    assert_it_is_back_only_after_a_purge(sim)
+
+
+def quarantined_host_dies_with_a_guest_that_was_started_in_place():
+    sim = cloud_with_no_transport_url()
+    for machine in others(sim):
+        machine.capacity = 0
+    go_off(sim)
+    wait(sim, lambda: sim.machines["compute1"].powered)
+    sim.reads.failing.add(Read.PLACEMENT)  # so tidying cannot end
+    guest_becomes(sim, "done")
+    host_becomes(sim, "quarantined", seconds=2000)
+    sim.reads.failing.clear()
+    for machine in others(sim):
+        machine.capacity = 50
+    go_off(sim)
+    assert alert(guest_becomes(sim, "failed")) == "host-quarantined"
+    return sim
+
+
+def test_the_guest_of_a_quarantined_host_that_dies_has_an_alert_and_a_retry_moves_it():
+    sim = quarantined_host_dies_with_a_guest_that_was_started_in_place()
+    sim.operator.retry(incident(sim)["id"])
+    guest_becomes(sim, "done")
+    assert runs_on(sim) == ["compute2"]
+
+
+def test_such_a_host_stays_off_for_the_reboot_of_a_guest_that_an_admin_moved():
+    sim = quarantined_host_dies_with_a_guest_that_was_started_in_place()
+    owner_reboots_and_an_admin_evacuates(sim)
+    order(sim, host_verbs.readmit)
     assert_it_is_back_only_after_a_purge(sim)

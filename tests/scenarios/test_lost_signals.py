@@ -234,3 +234,13 @@ def test_a_brief_heartbeat_does_not_erase_that_the_signals_died_in_turn(meanwhil
     sim.nova.broker.set_open(True)
     sim.run(400)
     assert (sim.referee.powered_off, runs_on(sim)) == ([], ["compute1"])
+
+
+def test_the_reports_of_a_host_that_an_operator_forced_down_show_that_its_agent_died_first():
+    sim = quick_cloud()
+    sim.nova.set_service("compute1", down=True, disabled=False)
+    for trouble in (Trouble.AGENT_DEAD, Trouble.NOVA_DEAD):
+        sim.run(120)
+        suffer(sim, trouble)
+    sim.run(300)
+    assert (alert(host(sim)), sim.referee.powered_off) == ("agent-lost", [])

@@ -202,8 +202,9 @@ def _intent(world: World, traced: Traced, proof: OffProof) -> Evacuation:
         retries.abandoning(world, evacuation, owners if _has_its_owners_task(traced) else []),
     )
     asked, attempts = guests.asked_to_run(guest), evacuation.retry.attempts + 1
+    unfinished = [request for request in traced.requests if request.stage is not Stage.FINISHED]
     sent = replace(
-        evacuation,
+        retries.with_aftermath(evacuation, unfinished),
         requests=requests,
         retry=replace(evacuation.retry, attempts=attempts),
         destination=None,

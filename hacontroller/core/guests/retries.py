@@ -51,9 +51,18 @@ def settled(world: World, evacuation: Evacuation, ended: Ended, left: Sequence[A
     requests = Requests(evacuation.requests.attempt, known, abandoning(world, evacuation, left))
     if not ended.requests:
         return evacuation
-    rebound = evacuation.may_be_rebound or any(map(_may_have_rebound, ended.requests))
     retry = replace(evacuation.retry, send_to=None)
-    return replace(evacuation, requests=requests, retry=retry, may_be_rebound=rebound)
+    return replace(with_aftermath(evacuation, ended.requests), requests=requests, retry=retry)
+
+
+def with_aftermath(evacuation: Evacuation, ended: Sequence[Request]) -> Evacuation:
+    """What must be remembered of requests that no trace will show again."""
+    unseen = any(request.error.startswith(DISK_NOT_SEEN) for request in ended)
+    return replace(
+        evacuation,
+        may_be_rebound=evacuation.may_be_rebound or any(map(_may_have_rebound, ended)),
+        disk_was_unseen=evacuation.disk_was_unseen or unseen,
+    )
 
 
 def _may_have_rebound(request: Request) -> bool:
@@ -106,8 +115,6 @@ def after_failure(world: World, evacuation: Evacuation, latest: Request) -> Step
     if _NO_KEY.search(latest.error):
         message = f"{cause.message} Our account cannot read its volume's key, so its owner must evacuate it."
         return _give_up(world, replace(evacuation, destination=None), Reason("no-key", message, alert=True))
-    if latest.error.startswith(DISK_NOT_SEEN):
-        evacuation = replace(evacuation, disk_was_unseen=True)
     failures = setbacks.with_setback(world, evacuation, latest.destination, latest.error)
     hosts = setbacks.sharing_the_cause(world, failures)
     retry = replace(evacuation.retry, setbacks=failures, shared_cause=bool(hosts), needs_capacity=False)

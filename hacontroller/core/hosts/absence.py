@@ -5,7 +5,7 @@ from dataclasses import replace
 from hacontroller.core.calls.reads import ReadPower
 from hacontroller.core.calls.writes import PowerOff
 from hacontroller.core.guests import records as guests
-from hacontroller.core.hosts import fencing, looking, readmission, verdict
+from hacontroller.core.hosts import fencing, looking, readmission, tidying, verdict
 from hacontroller.core.model import reasons
 from hacontroller.core.model.host import Host, Order, Phase, Verb
 from hacontroller.core.model.margins import (
@@ -170,7 +170,9 @@ def quarantined(world: World, host: Host) -> Steps:
     to_send = incident and any(
         e.state is GuestState.PENDING for e in world.records.evacuations_of(incident.id)
     )
-    if word := host.ordered(Verb.CONFIRM_FENCED):
+    if host.name not in evidence.beating and (doubted := list(tidying.doubt_started_guests(world, host))):
+        yield from doubted
+    elif word := host.ordered(Verb.CONFIRM_FENCED):
         yield from _take_a_word(world, host, word)
     elif host.absence.confirmed_by and host.name in evidence.beating:
         yield world.amend(fencing.without_word(host))

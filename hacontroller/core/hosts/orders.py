@@ -21,7 +21,7 @@ def _take(world: World, host: Host) -> Steps:
         )
         yield world.move(replace(host, order=None), host.state, lapsed)
     elif order and order.taken_at is None:
-        yield from _note_purge(world, host) if order.queue_purged else ()
+        yield from _vouch(world, host, order)
         inherited = world.evidence.is_inherited(order)
         boot_id = "" if inherited else world.evidence.beating.get(host.name, "")
         yield world.amend(replace(host, order=replace(order, taken_at=world.now, boot_id=boot_id)))
@@ -37,9 +37,16 @@ def _has_lapsed(world: World, host: Host, order: Order) -> bool:
     return abs(world.now - (order.taken_at or order.at)) > ORDER_SECONDS
 
 
-def _note_purge(world: World, host: Host) -> Steps:
+def _vouch(world: World, host: Host, order: Order) -> Steps:
     """It vouches for the requests that are on record now, and for no later one."""
-    for evacuation in world.records.with_abandoned.values():
-        queued = (each for each in evacuation.requests.abandoned if each.host == host.name and each.queued)
-        if purged := {each: replace(each, purged=True) for each in queued if not each.purged}:
-            yield world.amend(evacuation.with_cleared(purged))
+    records = world.records
+    own = {each.key: each for each in records.evacuations_in_absence(host) if each.may_still_leave}
+    for old in {**own, **records.with_abandoned}.values():
+        new, attempt = old, old.requests.attempt
+        if order.disks_copied and attempt and old.key in own:
+            new = replace(old, requests=replace(old.requests, attempt=replace(attempt, disk_copied=True)))
+        if order.queue_purged:
+            queued = (each for each in old.requests.abandoned if each.host == host.name and each.queued)
+            new = new.with_cleared({each: replace(each, purged=True) for each in queued if not each.purged})
+        if new != old:
+            yield world.amend(new)

@@ -11,6 +11,7 @@ from hacontroller.core.model.margins import (
     NOVA_DOWN_SECONDS,
     ROUTINE_AGE,
 )
+from hacontroller.core.safety import signs
 from hacontroller.core.world import World
 
 _SHUTDOWN_SECONDS = 120  # nova-compute may take this long to stop after the agent has
@@ -37,9 +38,8 @@ def observed(world: World, host: Host) -> Signals:
 
 def _may_be_our_mark(world: World, host: Host, reports: Reports) -> bool:
     """Our own mark-down may land late and more than once, and each time looks like a report."""
-    service, fenced_at = reports.services.get(host.name), host.fencing.at
-    long_ago = fenced_at is not None and world.now - fenced_at > NOVA_DOWN_SECONDS
-    return service is not None and service.forced_down and not long_ago
+    is_recent = world.now - (host.fencing.at or world.evidence.since) <= NOVA_DOWN_SECONDS
+    return is_recent and signs.bears_our_mark(reports.services.get(host.name))
 
 
 def _outlived_its_reports(world: World, name: str, reports: Reports) -> bool:

@@ -33,12 +33,13 @@ def note_running_guests(world: World, host: Host, after: float) -> Steps:
 
 
 def doubt_started_guests(world: World, host: Host) -> Steps:
-    """Another boot, or the restart of nova-compute that is to come, stops all that were started."""
+    """Another boot or failure, or a restart of nova-compute that is to come, stops all that were started."""
     for record in world.records.evacuations_of(host.incident or ""):
         stayed = record.state is GuestState.DONE and record.destination is None
         if stayed and not guests.is_tracked(world, record.guest):
-            doubted = replace(record, may_have_run=not (record.wants_running or record.requests.attempt))
-            yield world.move(doubted, GuestState.STAYING, Reason("staying", f"{host.name} starts anew."))
+            may_have_run = not (record.wants_running or record.requests.attempt)
+            doubted = replace(record, may_have_run=may_have_run, leave_alone=False)
+            yield world.move(doubted, GuestState.STAYING, Reason("staying", f"{host.name} went down again."))
 
 
 def tidy(world: World, host: Host, service: Service, after: float) -> Steps:

@@ -45,6 +45,7 @@ class Attempt:
     allocated_before: tuple[str, ...]
     lands_running: bool
     begun_by_boot: str = ""  # the destination had begun the rebuild while this boot of it still beat
+    disk_copied: bool = False  # an operator has answered the alert about its disk since
 
 
 @dataclass(frozen=True)

@@ -103,7 +103,8 @@ def readmit(records: Records, stamp: Stamp, host: Host, queue_purged: bool = Fal
         return move(free, host.state, reason, stamp)
     if host.state not in _OUT_OF_SERVICE:
         raise UserError(f"{host.name} is {host.state.value}, so there is nothing to readmit.")
-    disks_copied = host.code == DISK_AT_RISK or bool(host.order and host.order.disks_copied)
+    untaken = host.order if host.order and host.order.taken_at is None else None
+    disks_copied = host.code == DISK_AT_RISK or bool(untaken and untaken.disks_copied)
     order = Order(Verb.READMIT, stamp.owner, stamp.now, queue_purged, disks_copied=disks_copied)
     absence = replace(host.absence, keep_off="", quarantine="")
     return move(replace(free, order=order, absence=absence), host.state, reason, stamp)

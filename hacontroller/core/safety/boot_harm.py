@@ -108,14 +108,13 @@ def no_disk_would_be_destroyed(world: World, host: Host) -> Wait | None:
     evacuations = world.records.evacuations_in_absence(host)
     failures = (setback.error for each in evacuations for setback in each.retry.setbacks)
     was_unseen = any(each.disk_was_unseen for each in evacuations) or DISK_NOT_SEEN in failures
-    order = host.ordered(Verb.READMIT)
-    if not was_unseen or (order and order.disks_copied):
+    if not was_unseen:
         return None
     answer = world.evidence.read(ListOpenEvacuations, host.name, max_age=HOST_CONTENTS_AGE)
     if answer is None:
         return holds.evacuations_unknown(world, host.name)
-    landed = {each.guest for each in evacuations if each.destination}
-    at_risk = {e.guest: e.subject for e in evacuations if e.guest not in landed and e.guest in answer.value}
+    safe = {each.guest for each in evacuations if each.destination or _was_copied(host, each)}
+    at_risk = {e.guest: e.subject for e in evacuations if e.guest not in safe and e.guest in answer.value}
     if not at_risk:
         return None
     # The names come last, since a long reason is cut.
@@ -125,6 +124,11 @@ def no_disk_would_be_destroyed(world: World, host: Host) -> Wait | None:
         f"At risk ({len(at_risk)}): {', '.join(sorted(at_risk.values()))}."
     )
     return Wait(DISK_AT_RISK, message, alert=True)
+
+
+def _was_copied(host: Host, evacuation: Evacuation) -> bool:
+    order, attempt = host.ordered(Verb.READMIT), evacuation.requests.attempt
+    return attempt.disk_copied if attempt else bool(order and order.disks_copied)
 
 
 def guests_records_are_readable(world: World, host: Host) -> Wait | None:

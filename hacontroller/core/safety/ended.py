@@ -50,9 +50,7 @@ def holders(traced: Traced) -> frozenset[str]:
     gained = elsewhere - set(attempt.allocated_before if attempt else ())
     begun = {each.destination for each in requests if each.destination and not each.failed_before_start}
     earlier = frozenset(begun if all(each.was_never_placed for each in requests[:-1]) else begun | gained)
-    if any(
-        each.may_be_queued for each in requests[:-1]
-    ):  # its host may have had the allocation already
+    if any(each.may_be_queued for each in requests[:-1]):  # its host may have had the allocation already
         earlier |= elsewhere
     if latest.stage in UNPLACED:
         return earlier

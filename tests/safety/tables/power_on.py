@@ -9,7 +9,7 @@ from hacontroller.core.calls.reads import (
     ReadTrace,
 )
 from hacontroller.core.calls.writes import Recall
-from hacontroller.core.model.evacuation import Setback
+from hacontroller.core.model.evacuation import Attempt, Setback
 from hacontroller.core.model.facts import (
     DISK_NOT_SEEN,
     Message,
@@ -339,6 +339,9 @@ POWER_ON = Table(
                 failed_with(DISK_NOT_SEEN), ONE_WAS_MOVED),
             row(". . .", OPENS, "The same, and an operator answers that alert.",
                 failed_with(DISK_NOT_SEEN), ONE_WAS_MOVED, ordered(Verb.READMIT, disks_copied=True)),
+            row("B . .", "disk-at-risk", "The same, but the guest was sent again after that answer.",
+                failed_with(DISK_NOT_SEEN), ONE_WAS_MOVED, ordered(Verb.READMIT, disks_copied=True),
+                evacuation(attempt=Attempt(ago(9), (HOST,), lands_running=True))),
             row("B . .", "disk-at-risk", "The same, but it was readmitted before that alert.",
                 failed_with(DISK_NOT_SEEN), ONE_WAS_MOVED, READMIT),
             row("B . .", "disk-at-risk", "The same, and a retry has cleared the setbacks.",
