@@ -2,6 +2,7 @@
 
 import pytest
 
+from hacontroller.core.model.policy import Readmit
 from hacontroller.sim.machines import QUICKEST_RESET_SECONDS, Bmc
 from tests.scenarios.scenes import (
     come_back,
@@ -107,3 +108,19 @@ def test_returning_host_that_hangs_as_the_leader_dies_is_suspected_by_the_next_l
     assert (sim.leader, host(sim)["has_rebooted"]) == (None, True)
     sim.start_controller("ha2")
     host_becomes(sim, "suspect", seconds=30)
+
+
+@pytest.mark.parametrize("seconds_apart", [0, 8])
+def test_a_source_that_resumes_a_waiting_guest_and_the_holder_of_its_request_do_not_both_boot(seconds_apart):
+    sim = unwatched_cloud(hosts=3, readmit_mode=Readmit.MANUAL)
+    sim.can_recall, sim.machines["compute3"].capacity = False, 0
+    source, holder = sim.machines["compute1"], sim.machines["compute2"]
+    source.resumes_guests = True
+    dies_as_the_calls_go_out(watch(sim), "compute2")
+    go_off(sim)
+    guest_becomes(sim, "waiting")
+    holder.power_on(60)
+    sim.run(seconds_apart)
+    source.power_on(60)
+    sim.run(30)
+    assert not (source.powered and holder.powered)

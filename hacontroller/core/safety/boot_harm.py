@@ -31,6 +31,7 @@ from hacontroller.core.model.states import IN_FLIGHT, GuestState
 from hacontroller.core.safety import holds, queues
 from hacontroller.core.safety import traced as guests
 from hacontroller.core.safety.gate import unknown
+from hacontroller.core.safety.off_proof import prove_still_off
 from hacontroller.core.safety.traced import Traced
 from hacontroller.core.world import Wait, World
 
@@ -42,6 +43,8 @@ def no_guest_is_moving(world: World, host: Host) -> Wait | None:
         involved = (evacuation.source, *(request.host for request in evacuation.requests.abandoned))
         if host.name in involved or evacuation.guest in stale:
             return Wait("guests-moving", "Guests that it could harm are still moving.")
+    if wait := _rebuild_may_meet_a_resume(world, host):
+        return wait
     # It may resume such a guest as it boots, beside the copy on the migration's destination.
     listing = world.evidence.read(ListGuests, host.name, max_age=ROUTINE_AGE)
     listed = {guest.id for guest in listing.value if guests.is_being_moved(guest)} if listing else set()
@@ -49,6 +52,21 @@ def no_guest_is_moving(world: World, host: Host) -> Wait | None:
         is_known = evacuation.guest in listed or evacuation.code in (MIGRATING, WAS_MIGRATING)
         if is_known and evacuation.state in (GuestState.PENDING, GuestState.HELD):
             return Wait("guests-moving", f"{evacuation.subject} was being migrated, and may run elsewhere.")
+    return None
+
+
+def _rebuild_may_meet_a_resume(world: World, host: Host) -> Wait | None:
+    """An old rebuild of a guest that has not left succeeds, while its source may resume it at boot."""
+    for evacuation in world.records.with_abandoned.values():
+        if evacuation.state is GuestState.DONE or not evacuation.may_still_leave:
+            continue
+        for old in world.records.still_queued(evacuation):
+            pair = {old.host, evacuation.source}
+            if old.request and not old.copy_in_boot and host.name in pair:
+                for other in pair - {host.name}:
+                    if isinstance(proof := prove_still_off(world, other), Wait):
+                        message = f"{other} may be running, and both could start {evacuation.subject}."
+                        return Wait("guests-moving", message, needs=proof.needs)
     return None
 
 
