@@ -124,3 +124,13 @@ def test_a_source_that_resumes_a_waiting_guest_and_the_holder_of_its_request_do_
     source.power_on(60)
     sim.run(30)
     assert not (source.powered and holder.powered)
+
+
+def test_the_holder_of_a_request_still_asks_for_a_purge_once_the_guests_source_is_back():
+    sim = unwatched_cloud(hosts=3)
+    sim.can_recall, sim.machines["compute3"].capacity = False, 0
+    dies_as_the_calls_go_out(watch(sim), "compute2")
+    go_off(sim)
+    host_becomes(sim, "returning")
+    sim.run(10)
+    assert (host(sim, "compute2")["code"], host(sim, "compute2")["alert"]) == ("stale-request", True)

@@ -1,5 +1,7 @@
 """Promise 1: the conditions under which a fenced host's boot can harm no guest."""
 
+from collections.abc import Iterator
+
 from hacontroller.core.calls.reads import (
     FindUnansweredStart,
     ListConsumers,
@@ -43,8 +45,11 @@ def no_guest_is_moving(world: World, host: Host) -> Wait | None:
         involved = (evacuation.source, *(request.host for request in evacuation.requests.abandoned))
         if host.name in involved or evacuation.guest in stale:
             return Wait("guests-moving", "Guests that it could harm are still moving.")
-    if wait := _rebuild_may_meet_a_resume(world, host):
-        return wait
+    for evacuation, holder in _live_rebuilds(world):
+        if evacuation.source == host.name != holder and (
+            wait := _other_host_is_off(world, evacuation, holder)
+        ):
+            return wait
     # It may resume such a guest as it boots, beside the copy on the migration's destination.
     listing = world.evidence.read(ListGuests, host.name, max_age=ROUTINE_AGE)
     listed = {guest.id for guest in listing.value if guests.is_being_moved(guest)} if listing else set()
@@ -55,18 +60,18 @@ def no_guest_is_moving(world: World, host: Host) -> Wait | None:
     return None
 
 
-def _rebuild_may_meet_a_resume(world: World, host: Host) -> Wait | None:
-    """An old rebuild of a guest that has not left succeeds, while its source may resume it at boot."""
+def _live_rebuilds(world: World) -> Iterator[tuple[Evacuation, str]]:
+    """Old ones with their holders. Each would succeed, while the guest's source may resume it at boot."""
     for evacuation in world.records.with_abandoned.values():
-        if evacuation.state is GuestState.DONE or not evacuation.may_still_leave:
-            continue
-        for old in world.records.still_queued(evacuation):
-            pair = {old.host, evacuation.source}
-            if old.request and not old.copy_in_boot and host.name in pair:
-                for other in pair - {host.name}:
-                    if isinstance(proof := prove_still_off(world, other), Wait):
-                        message = f"{other} may be running, and both could start {evacuation.subject}."
-                        return Wait("guests-moving", message, needs=proof.needs)
+        if evacuation.state is not GuestState.DONE and evacuation.may_still_leave:
+            queued = world.records.still_queued(evacuation)
+            yield from ((evacuation, old.host) for old in queued if old.request and not old.copy_in_boot)
+
+
+def _other_host_is_off(world: World, evacuation: Evacuation, other: str) -> Wait | None:
+    if isinstance(proof := prove_still_off(world, other), Wait):
+        message = f"{other} may be running, and both could start {evacuation.subject}."
+        return Wait("guests-moving", message, needs=proof.needs)
     return None
 
 
@@ -78,6 +83,10 @@ def harm(world: World, host: Host) -> Wait | None:
         ):
             message = f"A request in its queue could run {evacuation.subject} twice. {_purge(world, host)}"
             return Wait("stale-request", message, alert=True)
+    for evacuation, holder in _live_rebuilds(world):
+        source = evacuation.source
+        if holder == host.name != source and (wait := _other_host_is_off(world, evacuation, source)):
+            return wait
     return no_guest_is_moving(world, host)
 
 
