@@ -50,7 +50,8 @@ def test_everything_listens_on_loopback_only(lab):
     family = [process for leader in leaders for process in (leader, *leader.children(recursive=True))]
     bound = {each.laddr for process in family for each in process.net_connections() if not each.raddr}
     assert {address.ip for address in bound} <= {"127.0.0.1", "::1"}
-    assert {address.port for address in bound} >= {*map(lab.place.port, Port), lab.hosts[0].bmc_port}
+    ours = map(lab.place.port, set(Port) - {Port.CINDER, Port.NEUTRON})
+    assert {address.port for address in bound} >= {*ours, lab.hosts[0].bmc_port}
 
 
 @pytest.mark.slow

@@ -9,9 +9,9 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def listening(port):
+def listening(port, address="127.0.0.1"):
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        return probe.connect_ex((address, port)) == 0
 
 
 def taken(port, kind=socket.SOCK_STREAM):

@@ -132,7 +132,7 @@ class Api:
 
     def _send(self, offset, method, path, body, headers):
         payload = None if body is None else json.dumps(body)
-        connection = HTTPConnection("127.0.0.1", self.place.port(offset), timeout=120)
+        connection = HTTPConnection(self.place.endpoint(offset), timeout=120)
         try:
             with contextlib.closing(connection):
                 connection.request(method, path, payload, {"Content-Type": "application/json", **headers})

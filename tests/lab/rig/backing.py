@@ -61,7 +61,8 @@ class Broker:
     def _settings(self):
         config = self.place.etc / "rabbitmq.conf"
         config.write_text(
-            f"listeners.tcp.1 = 127.0.0.1:{self.place.port(Port.AMQP)}\n"
+            f"listeners.tcp.1 = {self.place.endpoint(Port.AMQP)}\n"
+            "loopback_users = none\n"
             "distribution.listener.interface = 127.0.0.1\n"
         )
         return {
@@ -80,7 +81,7 @@ class Broker:
         }
 
     def wait(self):
-        self.launcher.wait_on("rabbitmq", lambda: listening(self.place.port(Port.AMQP)))
+        self.launcher.wait_on("rabbitmq", lambda: self.place.is_listening(Port.AMQP))
 
     def delete(self, queues):
         self._ask("delete", queues)
@@ -90,7 +91,7 @@ class Broker:
         return self._ask("inspect", queues)
 
     def _ask(self, verb, queues):
-        command = [PYTHON, INSIDE / "queues.py", str(self.place.port(Port.AMQP)), verb, *queues]
+        command = [PYTHON, INSIDE / "queues.py", self.place.endpoint(Port.AMQP), verb, *queues]
         done = subprocess.run(command, capture_output=True, text=True, timeout=120)
         if done.returncode:
             raise LabError(f"RabbitMQ refused: {done.stderr.splitlines()[-1]}")
@@ -132,8 +133,9 @@ class Etcd:
         self.launcher.start("etcd", "etcd", *clients, *peers, *cluster)
 
     def wait(self):
-        self.launcher.wait_on("etcd", lambda: listening(self.place.port(Port.ETCD)))
+        self.launcher.wait_on("etcd", lambda: self.place.is_listening(Port.ETCD))
 
 
-def start_stand_ins(place, launcher):
-    launcher.start("stand-ins", PYTHON, INSIDE / "stand_ins.py", place.port(Port.STAND_INS))
+def start_stand_ins(place, launcher, *image_url):
+    address = (place.address, place.port(Port.STAND_INS))
+    launcher.start("stand-ins", PYTHON, INSIDE / "stand_ins.py", *address, *image_url)

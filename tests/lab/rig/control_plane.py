@@ -5,7 +5,6 @@ import os
 from tests.lab.rig.api import FLAVOR, SECOND_PROJECT
 from tests.lab.rig.configs import REGION
 from tests.lab.rig.place import PASSWORD, Port
-from tests.support.loopback import listening
 
 WORKERS = ("conductor", "scheduler")
 APIS = {"keystone": Port.KEYSTONE, "placement": Port.PLACEMENT, "nova-api": Port.NOVA}
@@ -53,7 +52,7 @@ class ControlPlane:
 
     def wait_for_apis(self):
         for name, offset in APIS.items():
-            self.launcher.wait_on(name, lambda offset=offset: listening(self.place.port(offset)))
+            self.launcher.wait_on(name, lambda offset=offset: self.place.is_listening(offset))
 
     def start_workers(self):
         for worker in WORKERS:
@@ -92,7 +91,7 @@ class ControlPlane:
     def _serve(self, name, application, **env):
         project, access_log = application.split(".")[0], self.place.logs / f"{name}.access"
         self.launcher.fork(
-            name, project, "serve", application, self.place.port(APIS[name]), access_log, **env
+            name, project, "serve", application, self.place.endpoint(APIS[name]), access_log, **env
         )
 
     def _fill_catalog(self):

@@ -32,12 +32,15 @@ class Port(IntEnum):
     EPMD = 7
     ETCD = 8
     ETCD_PEER = 9
+    CINDER = 10
+    NEUTRON = 11
 
 
 @dataclass(frozen=True)
 class Place:
     folder: Path
     base_port: int
+    address: str = "127.0.0.1"  # where the hosts reach the control plane
 
     @classmethod
     def from_environment(cls):
@@ -52,12 +55,12 @@ class Place:
         """The lab that is already in this folder."""
         if not cls(Path(folder), 0).is_ours():
             raise LabError(f"there is no lab in {folder}; start one with `python -m tests.lab up`")
-        return cls(Path(folder), json.loads((Path(folder) / MARKER).read_text())["base_port"])
+        return cls(Path(folder), **json.loads((Path(folder) / MARKER).read_text()))
 
     def next_door(self):
         base_port = self.base_port + PORTS_PER_LAB
         stem = self.folder.name.removesuffix(f"-{self.base_port}")
-        return Place(self.folder.with_name(f"{stem}-{base_port}"), base_port)
+        return Place(self.folder.with_name(f"{stem}-{base_port}"), base_port, self.address)
 
     def port(self, offset):
         return self.base_port + offset
@@ -66,11 +69,17 @@ class Place:
         return self.base_port + 100 + host_number
 
     def url(self, offset):
-        return f"http://127.0.0.1:{self.port(offset)}"
+        return f"http://{self.endpoint(offset)}"
+
+    def endpoint(self, offset):
+        return f"{self.address}:{self.port(offset)}"
+
+    def is_listening(self, offset):
+        return loopback.listening(self.port(offset), self.address)
 
     @property
     def transport_url(self):
-        return f"rabbit://guest:guest@127.0.0.1:{self.port(Port.AMQP)}/"
+        return f"rabbit://guest:guest@{self.endpoint(Port.AMQP)}/"
 
     @property
     def etc(self):
@@ -94,7 +103,7 @@ class Place:
             raise LabError(f"{self.folder} exists and is not this lab's; set LAB_DIR to a new folder")
         self.folder.mkdir(parents=True, exist_ok=True)
         self.folder.chmod(0o700)
-        (self.folder / MARKER).write_text(json.dumps({"base_port": self.base_port}))
+        (self.folder / MARKER).write_text(json.dumps({"base_port": self.base_port, "address": self.address}))
         for name in ("etc", "log", "run", "hosts"):
             (self.folder / name).mkdir()
 

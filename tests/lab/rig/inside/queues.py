@@ -1,4 +1,4 @@
-"""Count or delete RabbitMQ's queues, and print JSON: `queues.py PORT inspect|delete QUEUE...`"""
+"""Count or delete RabbitMQ's queues, and print JSON: `queues.py ADDRESS:PORT inspect|delete QUEUE...`"""
 
 import json
 import sys
@@ -19,7 +19,7 @@ def delete(channel, queue):
 
 
 if __name__ == "__main__":
-    port, verb, *queues = sys.argv[1:]
+    endpoint, verb, *queues = sys.argv[1:]
     act = {"inspect": inspect, "delete": delete}[verb]
-    with amqp.Connection(f"127.0.0.1:{port}") as connection:
+    with amqp.Connection(endpoint) as connection:
         print(json.dumps({queue: act(connection.channel(), queue) for queue in queues}))

@@ -1,4 +1,4 @@
-"""Serve a WSGI application on loopback, with an access log in JSON lines: `MODULE PORT ACCESS_LOG`"""
+"""Serve a WSGI application, with an access log in JSON lines: `MODULE ADDRESS:PORT ACCESS_LOG`"""
 
 import importlib
 import io
@@ -47,12 +47,12 @@ def action_body(environ):
 
 
 class Server(BaseApplication):
-    def __init__(self, module, port, access_log):
-        self.module, self.port, self.access_log = module, port, access_log
+    def __init__(self, module, endpoint, access_log):
+        self.module, self.endpoint, self.access_log = module, endpoint, access_log
         super().__init__()
 
     def load_config(self):
-        self.cfg.set("bind", f"127.0.0.1:{self.port}")
+        self.cfg.set("bind", self.endpoint)
         self.cfg.set("threads", 8)
         self.cfg.set("timeout", 0)  # a paused API must come back as it was
         self.cfg.set("keepalive", 3600)

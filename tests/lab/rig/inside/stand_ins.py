@@ -1,4 +1,7 @@
-"""The little of Glance and Neutron that Nova needs for guests without a network: `stand_ins.py PORT`"""
+"""The little of Glance and Neutron that Nova needs for guests without a network.
+
+`stand_ins.py ADDRESS PORT [URL]`, where URL is the place of the image in Ceph.
+"""
 
 import json
 import sys
@@ -11,7 +14,8 @@ IMAGE = {
     "protected": False,
     "disk_format": "raw",
     "container_format": "bare",
-    "size": 1,
+    "size": 1 << 20,
+    "virtual_size": 1 << 20,
     "min_disk": 0,
     "min_ram": 0,
     "checksum": "0" * 32,
@@ -62,4 +66,7 @@ class Server(ThreadingHTTPServer):
 
 
 if __name__ == "__main__":
-    Server(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+    address, port, *urls = sys.argv[1:]
+    for url in urls:
+        IMAGE["direct_url"] = url
+    Server((address, int(port)), Handler).serve_forever()
