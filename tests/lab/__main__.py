@@ -1,8 +1,10 @@
 """A real OpenStack control plane on loopback, with compute hosts that can be killed. See docs/lab.md."""
 
 import argparse
+import contextlib
 import dataclasses
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -11,19 +13,24 @@ from tests.lab.rig.api import SECOND_PROJECT
 from tests.lab.rig.configs import CLOUD
 from tests.lab.rig.errors import CannotRun, LabError
 from tests.lab.rig.hosts import KNOBS
-from tests.lab.rig.lab import Lab
 from tests.lab.rig.lifecycle import Shape
 from tests.lab.rig.place import Place
+from tests.lab.rig.real.network import PREFIXES
+from tests.lab.rig.tenancy import lab_in, new_lab
 from tests.support.processes import treat_termination_as_interrupt
+
+UNTIL_EXIT = contextlib.ExitStack()
 
 
 def running_lab():
-    return Lab.found_in(Place.from_environment().folder)
+    lab = lab_in(Place.from_environment().folder)
+    UNTIL_EXIT.enter_context(lab.entered())
+    return lab
 
 
-def up(**shape):
+def up(real, **shape):
     """Install what is missing, and start a new cloud."""
-    lab = Lab.up(Place.from_environment(), Shape(**shape))
+    lab = new_lab(Place.from_environment(real), Shape(**shape))
     print(f"export OS_CLIENT_CONFIG_FILE={lab.place.clouds_file} OS_CLOUD={CLOUD}  # etcd: {lab.etcd_url}")
 
 
@@ -54,6 +61,23 @@ def power(host, state):
     """Switch a host on or off, as its BMC does."""
     machine = running_lab().host(host)
     {"on": machine.power_on, "off": machine.power_off}[state]()
+
+
+def link(host, network, change):
+    """Cut or mend one of a host's links, in the real lab."""
+    lab = running_lab()
+    if not lab.place.is_real:
+        raise LabError("only the real lab's hosts have links; start it with `up --real`")
+    getattr(lab.host(host), change)(network)
+
+
+def run_on(where, command):
+    """Run a command on a host, or with `control` beside the control plane."""
+    if not command:
+        raise LabError("on needs a command, after the host")
+    lab = running_lab()
+    prefix = () if where == "control" else lab.host(where).inside()
+    sys.exit(subprocess.run([*prefix, *command]).returncode)
 
 
 def set_knob(host, knob, value):
@@ -106,12 +130,16 @@ def parser():
     shape = [(f"--{f.name}", {"type": f.type, "default": f.default}) for f in dataclasses.fields(Shape)]
     project = ("--project", {"choices": ["admin", SECOND_PROJECT], "default": "admin"})
     knob = ("knob", {"choices": KNOBS, "help": "; ".join(f"{name} ({use})" for name, use in KNOBS.items())})
-    verb("up", up, *shape)
+    verb("up", up, ("--real", {"action": "store_true", "help": "with real guests, on Ceph"}), *shape)
     verb("down", down)
     verb("reset", reset)
     verb("boot", boot, host, ("count", {"type": int, "nargs": "?", "default": 1}), project)
     verb("crash", crash, host)
     verb("power", power, host, ("state", {"choices": ["on", "off"]}))
+    verb(
+        "link", link, host, ("network", {"choices": list(PREFIXES)}), ("change", {"choices": ["cut", "mend"]})
+    )
+    verb("on", run_on, ("where", {}), ("command", {"nargs": argparse.REMAINDER}))
     verb("set", set_knob, host, knob, ("value", {"type": float}))
     verb("attach", attach, ("command", {"nargs": argparse.REMAINDER}))
     verb("service", service, ("action", {"choices": ["pause", "resume", "kill", "restart"]}), ("name", {}))

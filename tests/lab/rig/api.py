@@ -63,6 +63,12 @@ class Api:
         headers = {"X-Auth-Token": self.token(), "OpenStack-API-Version": f"placement {version}"}
         return self._send(Port.PLACEMENT, method, path, body, headers)[0]
 
+    def volume(self, method, path, body=None):
+        return self._send(Port.CINDER, method, f"/v3{path}", body, {"X-Auth-Token": self.token()})[0]
+
+    def network(self, method, path, body=None):
+        return self._send(Port.NEUTRON, method, f"/v2.0{path}", body, {"X-Auth-Token": self.token()})[0]
+
     def token(self, project="admin"):
         token, good_until = self._tokens.get(project, (None, 0))
         if time.monotonic() >= good_until:

@@ -6,6 +6,7 @@ import sys
 from tests.lab.rig.hosts import Host
 from tests.lab.rig.launcher import Launcher
 from tests.lab.rig.place import PASSWORD, REPOSITORY, Place
+from tests.lab.rig.real.host import RealHost
 
 LAN = """name "bmc{number}"
 set_working_mc 0x20
@@ -47,7 +48,7 @@ def start(host):
 
 def obey(folder, name, wanted):
     place = Place.of(folder)
-    host = Host(place, Launcher(place), name)
+    host = (RealHost if place.is_real else Host)(place, Launcher(place), name)
     if host.knob("bmc_ignores_power"):
         return
     if wanted == "1":

@@ -36,7 +36,8 @@ class ControlPlane:
             self._manage("nova", "cell1-schema", "db", "sync", "--local_cell"),
         )
 
-    def start_apis(self):
+    def start_apis(self, **more_services):
+        """`more_services` gives the URLs of other services for the catalog, by their types."""
         self.launcher.finish(
             self._bootstrap_keystone(),
             self._manage("nova", "cell0", "cell_v2", "map_cell0"),
@@ -47,7 +48,7 @@ class ControlPlane:
         self._serve("placement", "placement.wsgi.api", OS_PLACEMENT_CONFIG_DIR=etc)
         self._serve("nova-api", "nova.wsgi.osapi_compute", OS_NOVA_CONFIG_DIR=etc)
         self.wait_for_apis()
-        self._fill_catalog()
+        self._fill_catalog(more_services)
         self._add_second_project()
 
     def wait_for_apis(self):
@@ -94,11 +95,15 @@ class ControlPlane:
             name, project, "serve", application, self.place.endpoint(APIS[name]), access_log, **env
         )
 
-    def _fill_catalog(self):
-        self._register("compute", f"{self.place.url(Port.NOVA)}/v2.1")
-        self._register("placement", self.place.url(Port.PLACEMENT))
-        self._register("image", self.place.url(Port.STAND_INS))
-        self._register("network", self.place.url(Port.STAND_INS))
+    def _fill_catalog(self, more_services):
+        services = {
+            "compute": f"{self.place.url(Port.NOVA)}/v2.1",
+            "placement": self.place.url(Port.PLACEMENT),
+            "image": self.place.url(Port.STAND_INS),
+            "network": self.place.url(Port.STAND_INS),
+        }
+        for kind, url in (services | more_services).items():
+            self._register(kind, url)
 
     def _register(self, kind, url):
         service = self.api.identity("POST", "/services", {"service": {"type": kind, "name": kind}})["service"]

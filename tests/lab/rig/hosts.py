@@ -26,6 +26,8 @@ def short_name(name):
 
 
 class Host:
+    knobs = tuple(KNOBS)
+
     def __init__(self, place, launcher, name):
         self.place = place
         self.launcher = launcher
@@ -42,8 +44,7 @@ class Host:
     def make_new(self, vcpus):
         """No guests, knobs or agent, and switched off. Its processes must be dead."""
         shutil.rmtree(self.home, ignore_errors=True)
-        (self.home / "guests").mkdir(parents=True)
-        (self.home / "compute.conf").write_text(f"[DEFAULT]\nhost = {self.name}\nstate_path = {self.home}\n")
+        self._furnish()
         self.set(vcpus=vcpus)
 
     @property
@@ -61,29 +62,27 @@ class Host:
             (self.home / "boot_id").write_text(str(uuid.uuid4()))
             (self.home / "powered").touch()
             self.records.add("power-on", self.name)
-            self._start_compute(report_at_once)
+            self._boot(report_at_once)
             self._start_agent()
 
     def power_off(self):
         with self._switch():
             if not self.powered:
                 return
-            self.launcher.kill(f"{self.short_name}@*")
-            for guest in (self.home / "guests").iterdir():
-                guest.write_text(json.dumps(json.loads(guest.read_text()) | {"running": False}))
+            self._halt()
             # Recorded before the BMC can say so, or a rightful evacuation could look like a second copy.
             self.records.add("power-off", self.name)
             (self.home / "powered").unlink()
 
     def crash(self):
         """Fall silent with the power on. Its guests count as running until that is cut."""
-        self.launcher.pause(f"{self.short_name}@*")
+        self._freeze()
         self.records.add("crash", self.name)
 
     def set(self, **knobs):
         for knob, value in knobs.items():
-            if knob not in KNOBS:
-                raise LabError(f"there is no knob {knob}; there are {', '.join(KNOBS)}")
+            if knob not in self.knobs:
+                raise LabError(f"this lab has no knob {knob}; it has {', '.join(self.knobs)}")
             draft = self.home / "knob.draft"
             draft.write_text(str(float(value)))
             draft.rename(self.home / knob)
@@ -100,15 +99,30 @@ class Host:
             if self.powered:
                 self._start_agent()
 
-    def _start_compute(self, report_at_once):
+    def inside(self):
+        """The words to put before a command that is to run on this host."""
+        return ("env", f"HACONTROLLER_BOOT_ID_FILE={self.home / 'boot_id'}")
+
+    def _furnish(self):
+        (self.home / "guests").mkdir(parents=True)
+        (self.home / "compute.conf").write_text(f"[DEFAULT]\nhost = {self.name}\nstate_path = {self.home}\n")
+
+    def _halt(self):
+        self.launcher.kill(f"{self.short_name}@*")
+        for guest in (self.home / "guests").iterdir():
+            guest.write_text(json.dumps(json.loads(guest.read_text()) | {"running": False}))
+
+    def _freeze(self):
+        self.launcher.pause(f"{self.short_name}@*")
+
+    def _boot(self, report_at_once):
         configs = ("--config-file", self.place.etc / "nova.conf", "--config-file", self.home / "compute.conf")
         env = {"LAB_HOST_DIR": self.home, "LAB_REPORT_AT_ONCE": int(report_at_once)}
         self.launcher.fork(f"{self.short_name}@nova-compute", "nova", "hypervisor", *configs, **env)
 
     def _start_agent(self):
         if (command := self.home / "agent.json").exists():
-            env = {"HACONTROLLER_BOOT_ID_FILE": self.home / "boot_id"}
-            self.launcher.start(f"{self.short_name}@agent", *json.loads(command.read_text()), **env)
+            self.launcher.start(f"{self.short_name}@agent", *self.inside(), *json.loads(command.read_text()))
 
     @contextlib.contextmanager
     def _switch(self):

@@ -30,19 +30,27 @@ def obstacle():
 
 
 def openstack_is_installed():
-    return (VENV / "ready").exists() and PYTHON.exists()
+    return is_installed(VENV)
+
+
+def is_installed(venv):
+    return (venv / "ready").exists() and (venv / "bin" / "python").exists()
 
 
 def install_openstack():
-    VENV.parent.mkdir(parents=True, exist_ok=True)
-    with open(VENV.parent / f"{VENV.name}.lock", "w") as lock:
+    install_from_pypi(VENV, PYPI)
+
+
+def install_from_pypi(venv, packages):
+    venv.parent.mkdir(parents=True, exist_ok=True)
+    with open(venv.parent / f"{venv.name}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not openstack_is_installed():
-            announce(f"Installing from PyPI into {VENV}: {' '.join(PYPI)}")
-            run(sys.executable, "-m", "venv", "--without-pip", VENV)
+        if not is_installed(venv):
+            announce(f"Installing from PyPI into {venv}: {' '.join(packages)}")
+            run(sys.executable, "-m", "venv", "--without-pip", venv)
             # Nothing is byte-compiled here: the lab imports a small part, and that compiles on first use.
-            run(find_uv(), "pip", "install", "--python", PYTHON, *PYPI)
-            (VENV / "ready").touch()
+            run(find_uv(), "pip", "install", "--python", venv / "bin" / "python", *packages)
+            (venv / "ready").touch()
 
 
 def find_uv():

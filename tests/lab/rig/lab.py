@@ -1,5 +1,6 @@
 """The lab as a test sees it. Wherever a host is asked for, a Host or any spelling of its name will do."""
 
+import contextlib
 import os
 from collections import Counter
 
@@ -9,13 +10,14 @@ from tests.lab.rig.backing import Broker, Database, Etcd
 from tests.lab.rig.errors import LabError
 from tests.lab.rig.hosts import Host, short_name
 from tests.lab.rig.launcher import Launcher
-from tests.lab.rig.lifecycle import Shape
-from tests.lab.rig.place import Place, Port
+from tests.lab.rig.place import Port
 from tests.lab.rig.records import Records
 from tests.support.waiting import GaveUp, wait_for
 
 
 class Lab:
+    host_class = Host
+
     def __init__(self, place, shape):
         self.place = place
         self.shape = shape
@@ -25,7 +27,7 @@ class Lab:
         self.database = Database(place, self.processes)
         self.broker = Broker(place, self.processes)
         self.etcd = Etcd(place, self.processes)
-        self.hosts = [Host(place, self.processes, name) for name in shape.host_names()]
+        self.hosts = [self.host_class(place, self.processes, name) for name in shape.host_names()]
         self.etcd_url = place.url(Port.ETCD)
 
     @classmethod
@@ -34,16 +36,19 @@ class Lab:
         try:
             once_claimed()
             lab = cls(place, shape)
-            lifecycle.build(lab)
+            lab.build()
+            lifecycle.mark_ready(lab)
         except BaseException:
             lifecycle.take_down(place)
             raise
         return lab
 
-    @classmethod
-    def found_in(cls, folder):
-        place = Place.of(folder)
-        return cls(place, Shape.of(place))
+    def build(self):
+        lifecycle.build(self)
+
+    def entered(self):
+        """A context in which the lab's addresses can be reached."""
+        return contextlib.nullcontext()
 
     def reset(self):
         lifecycle.reset(self)

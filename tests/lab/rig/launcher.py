@@ -29,8 +29,11 @@ class Launcher(Processes):
 
     def start_fork_servers(self):
         for project, modules in PRELOADED.items():
-            command = (PYTHON, INSIDE / "fork_server.py", self._socket(project), *modules)
-            self.start(f"forks-{project}", *command, OS_NOVA_DISABLE_EVENTLET_PATCHING="true")
+            self.start_fork_server(project, PYTHON, *modules)
+
+    def start_fork_server(self, project, python, *modules):
+        command = (python, INSIDE / "fork_server.py", self._socket(project), *modules)
+        self.start(f"forks-{project}", *command, OS_NOVA_DISABLE_EVENTLET_PATCHING="true")
 
     def fork(self, name, project, module, *arguments, **env):
         """Run a module's main(), and leave it running."""

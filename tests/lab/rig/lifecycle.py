@@ -72,6 +72,9 @@ def build(lab):
     control_plane(lab).create_schemas()
     control_plane(lab).start_apis()
     reset(lab)
+
+
+def mark_ready(lab):
     (lab.place.folder / "shape.json").write_text(json.dumps(asdict(lab.shape)))
 
 

@@ -17,6 +17,8 @@ MARKER = "hacontroller-lab.json"
 PASSWORD = "secret"
 MAX_HOSTS = 99
 PORTS_PER_LAB = 200
+LOOPBACK = "127.0.0.1"
+MANAGEMENT = "192.0.2.1"  # only in the real lab's own network
 
 
 class Port(IntEnum):
@@ -40,15 +42,15 @@ class Port(IntEnum):
 class Place:
     folder: Path
     base_port: int
-    address: str = "127.0.0.1"  # where the hosts reach the control plane
+    address: str = LOOPBACK  # where the hosts reach the control plane
 
     @classmethod
-    def from_environment(cls):
+    def from_environment(cls, real=False):
         folder = os.environ.get("LAB_DIR") or Path(tempfile.gettempdir()) / "hacontroller-lab"
         port = os.environ.get("LAB_PORT", "16000")
         if not (port.isdigit() and 1024 <= int(port) <= 65535 - PORTS_PER_LAB):
             raise LabError(f"LAB_PORT is {port!r}; give a number from 1024 to {65535 - PORTS_PER_LAB}")
-        return cls(Path(folder).absolute(), int(port))
+        return cls(Path(folder).absolute(), int(port), MANAGEMENT if real else LOOPBACK)
 
     @classmethod
     def of(cls, folder):
@@ -56,6 +58,10 @@ class Place:
         if not cls(Path(folder), 0).is_ours():
             raise LabError(f"there is no lab in {folder}; start one with `python -m tests.lab up`")
         return cls(Path(folder), **json.loads((Path(folder) / MARKER).read_text()))
+
+    @property
+    def is_real(self):
+        return self.address == MANAGEMENT
 
     def next_door(self):
         base_port = self.base_port + PORTS_PER_LAB

@@ -20,6 +20,8 @@ def replay(events):
                 hosts.discard(event.host)
         elif event.kind == "disk-lost":
             harm.append(f"{event.guest} lost its disk on the way to {event.host}")
+        elif event.kind == "two-writers":
+            harm.append(f"{event.guest} wrote from {event.host} to a disk that a later boot had taken")
         elif event.kind == "overfilled":
             harm.append(f"{event.guest} put {event.host} over its capacity")
     return {guest: hosts for guest, hosts in running.items() if hosts}, harm
@@ -43,6 +45,19 @@ def mismatch(guest, runs_on):
     if guest.status == "SHUTOFF" and runs_on:
         return f"is SHUTOFF but runs on {listed(runs_on)}"
     return None
+
+
+def binding_faults(guests, ports, attached_hosts):
+    """A guest's port is bound to its own host, and so is each of its volumes."""
+    found = []
+    for guest in guests:
+        port = ports.get(guest.id, {})
+        if (port.get("binding:host_id"), port.get("binding:vif_type")) != (guest.host, "ovs"):
+            binding = f"{port.get('binding:vif_type')} on {port.get('binding:host_id')}"
+            found.append(f"{guest.id} is on {guest.host}, but its port is {binding}")
+        if elsewhere := set(attached_hosts.get(guest.id, ())) - {guest.host}:
+            found.append(f"{guest.id} is on {guest.host}, but has a volume attached to {listed(elsewhere)}")
+    return found
 
 
 def allocation_faults(guests, ledgers):

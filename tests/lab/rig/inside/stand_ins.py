@@ -68,5 +68,5 @@ class Server(ThreadingHTTPServer):
 if __name__ == "__main__":
     address, port, *urls = sys.argv[1:]
     for url in urls:
-        IMAGE["direct_url"] = url
+        IMAGE.update(direct_url=url, hw_disk_bus="ide")  # the only bus that the real lab's guest can drive
     Server((address, int(port)), Handler).serve_forever()

@@ -1,0 +1,1 @@
+"""The parts that make the real lab: namespaces, libvirt, QEMU, Ceph, Cinder and Neutron."""
