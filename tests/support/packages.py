@@ -5,7 +5,7 @@ import warnings
 
 import pytest
 
-from tests.support import debian
+from tests.support import conda, debian
 
 
 def require(*debian_packages):
@@ -13,6 +13,13 @@ def require(*debian_packages):
     if reason := debian.obstacle(debian_packages):
         cannot_run(reason)
     debian.install(debian_packages)
+
+
+def require_from_conda(package):
+    """Install this conda.Package if it is missing, and return its bin folder."""
+    if reason := conda.obstacle(package):
+        cannot_run(reason)
+    return conda.install(package)
 
 
 def cannot_run(reason):
