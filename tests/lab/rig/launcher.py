@@ -31,9 +31,9 @@ class Launcher(Processes):
         for project, modules in PRELOADED.items():
             self.start_fork_server(project, PYTHON, *modules)
 
-    def start_fork_server(self, project, python, *modules):
+    def start_fork_server(self, project, python, *modules, **env):
         command = (python, INSIDE / "fork_server.py", self._socket(project), *modules)
-        self.start(f"forks-{project}", *command, OS_NOVA_DISABLE_EVENTLET_PATCHING="true")
+        self.start(f"forks-{project}", *command, OS_NOVA_DISABLE_EVENTLET_PATCHING="true", **env)
 
     def fork(self, name, project, module, *arguments, **env):
         """Run a module's main(), and leave it running."""

@@ -17,9 +17,6 @@ def main():
         raise OSError(ctypes.get_errno(), "could not enter the host's namespaces")
     if child := os.fork():  # only a child joins the PID namespace
         return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    sys.path.append(os.environ["LAB_BINDINGS"])
     # We are root already, and each privileged helper would take seconds to import its project again.
-    priv_context.PrivContext._wrap = lambda _, call, *args, _wrap_timeout=None, **kwargs: call(
-        *args, **kwargs
-    )
+    priv_context.PrivContext.client_mode = property(lambda _: False, lambda *_: None)
     return importlib.import_module(module).main()

@@ -5,14 +5,22 @@ import os
 import signal
 from pathlib import Path
 
-from tests.lab.rig.configs import write_ini
 from tests.lab.rig.errors import LabError
 from tests.lab.rig.hosts import Host
+from tests.lab.rig.install import PYTHON
 from tests.lab.rig.real import host_files, install, network, neutron
 from tests.support.processes import birth
 from tests.support.waiting import wait_for
 
 NAMESPACES = ("--net", "--mount", "--pid", "--uts", "--ipc")
+
+
+def start_fork_servers(place, launcher):
+    """One for each service that a host starts as it boots."""
+    compute = ("nova_preload", "nova.virt.libvirt.driver")
+    launcher.start_fork_server("nova-compute", PYTHON, *compute, PYTHONPATH=install.bindings(place))
+    agent = (neutron.AGENT, "neutron.plugins.ml2.drivers.openvswitch.agent.ovs_neutron_agent")
+    launcher.start_fork_server("ovs-agent", neutron.PYTHON, *agent)
 
 
 class RealHost(Host):
@@ -50,27 +58,17 @@ class RealHost(Host):
         self.cables.lay(self._init())
         (self.home / "cabled").touch()
         self.launcher.wait_on(self._unshare, (self.home / "booted").exists, every=0.02)
-        self._start_service("nova-compute", "nova", "nova.cmd.compute", *self._nova_configs())
-        agent_configs = (neutron.config(self.place), self.home / "agent.conf")
-        self._start_service("ovs-agent", "ovs-agent", neutron.AGENT_PRELOADS[0], *agent_configs)
+        self._start_service("nova-compute", "nova.cmd.compute", self.home / "compute.conf")
+        self._start_service("ovs-agent", neutron.AGENT, neutron.config(self.place), self.home / "agent.conf")
 
-    def _start_service(self, name, project, module, *configs):
-        arguments = (self._init(), module, *(f"--config-file={path}" for path in configs))
-        self.launcher.fork(
-            f"{self.short_name}@{name}",
-            project,
-            "on_host",
-            *arguments,
-            LAB_BINDINGS=install.bindings(self.place),
-        )
-
-    def _nova_configs(self):
-        return self.place.etc / "nova.conf", self.home / "compute.conf"
+    def _start_service(self, name, module, *configs):
+        flags = (f"--config-file={path}" for path in configs)
+        self.launcher.fork(f"{self.short_name}@{name}", name, "on_host", self._init(), module, *flags)
 
     def set(self, **knobs):
         super().set(**knobs)
         if "vcpus" in knobs:
-            write_ini(self.home / "compute.conf", host_files.compute(self))
+            host_files.write_compute(self)
 
     def _halt(self):
         if init := self._init():

@@ -1,5 +1,6 @@
 """What is on the disk of a new compute host of the real lab."""
 
+import configparser
 import os
 import shutil
 import uuid
@@ -52,8 +53,17 @@ def etc(host):
     }
 
 
+def write_compute(host):
+    """The control plane's settings without its databases, and then the host's own."""
+    settings = configparser.ConfigParser(interpolation=None)
+    settings.read(host.place.etc / "nova.conf")
+    for section in ("api_database", "database"):
+        settings.remove_section(section)
+    settings.read_dict(compute(host))
+    write_ini(host.home / "compute.conf", settings)
+
+
 def compute(host):
-    """What nova-compute reads after the control plane's nova.conf."""
     return {
         "DEFAULT": {
             "host": host.name,

@@ -16,6 +16,7 @@ DEBIAN = (
     *("qemu-block-extra", "ceph-mon", "ceph-mgr", "ceph-osd", "python3-rbd", "openvswitch-switch"),
     *("iproute2", "binutils", *install.DEBIAN),
 )
+BESIDE_EACH = ("pymysql", "gunicorn==27.*", "eventlet")  # Neutron imports the last, and does not ask for it
 DEBIANS_PYTHON = Path("/usr/bin/python3")
 DEBIANS_MODULES = Path("/usr/lib/python3/dist-packages")
 
@@ -48,7 +49,7 @@ def install_all():
         apt = pool.submit(debian.install, DEBIAN)
         install.install_openstack()
         for project in ("cinder", "neutron"):
-            install.install_from_pypi(venv(project), (f"{project}=={RELEASE}", "pymysql", "gunicorn==27.*"))
+            install.install_from_pypi(venv(project), (f"{project}=={RELEASE}", *BESIDE_EACH))
         try:
             apt.result()
         except debian.InstallFailed as error:

@@ -10,7 +10,7 @@ from tests.lab.rig.lab import Lab
 from tests.lab.rig.place import Port
 from tests.lab.rig.real import ceph, install, network
 from tests.lab.rig.real.cinder import Cinder
-from tests.lab.rig.real.host import RealHost
+from tests.lab.rig.real.host import RealHost, start_fork_servers
 from tests.lab.rig.real.neutron import Neutron
 from tests.support.waiting import wait_for
 
@@ -52,6 +52,7 @@ class RealLab(Lab):
 
     def _start_control_plane(self):
         self.processes.start_fork_servers()
+        start_fork_servers(self.place, self.processes)
         configs.write_all(self.place, self.database, self.shape.page)
         self.broker.start()
         self.database.start()

@@ -6,10 +6,7 @@ from tests.lab.rig.real import install
 
 PROCESSES = ("neutron-api", "neutron-rpc")
 PYTHON = install.venv("neutron") / "bin" / "python"
-AGENT_PRELOADS = (
-    "neutron.cmd.agents.ovs_neutron_agent",
-    "neutron.plugins.ml2.drivers.openvswitch.agent.ovs_neutron_agent",
-)
+AGENT = "neutron.cmd.agents.ovs_neutron_agent"
 
 
 def config(place):
@@ -25,7 +22,6 @@ class Neutron:
         configs.write_ini(self.config, self._settings())
         self.lab.database.sql("create database neutron character set utf8")
         self.lab.processes.start_fork_server("neutron", PYTHON)
-        self.lab.processes.start_fork_server("ovs-agent", PYTHON, *AGENT_PRELOADS)
         arguments = ("--config-file", self.config, "upgrade", "heads")
         return self.lab.processes.begin("setup-neutron", "neutron", "neutron.db.migration.cli", *arguments)
 
