@@ -206,6 +206,10 @@ PROVE_OFF = Table(
             row("- . - - - - - W", "report-not-due", "Someone else's mark has just moved it.",
                 service_is(FORCED_DOWN, since=5)),
         ],
+        "was_not_shut_down": [
+            row(". . U . . . . .", "shut-down", "It was shut down cleanly, and may be booting.",
+                host(stopped_cleanly=True)),
+        ],
         "both_signals_count": [
             row(". . U . . . . .", "agent-lost", "Its agent died earlier, and its probes never answered.",
                 host(lost=Signal.HEARTBEAT, probes_proven=False)),
