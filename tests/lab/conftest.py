@@ -19,10 +19,10 @@ MEASURED = "measured"
 
 
 @pytest.fixture(scope="session")
-def session_lab():
+def session_lab(pytestconfig):
     with contextlib.ExitStack() as stack:
         try:
-            lab = stack.enter_context(borrowed_lab())
+            lab = stack.enter_context(borrowed_lab(real=pytestconfig.getoption("real")))
         except CannotRun as reason:
             cannot_run(f"the lab cannot run here: {reason}")
         yield lab
@@ -44,7 +44,7 @@ def lab(session_lab, lab_uses):
 @pytest.fixture
 def cloud(lab, monkeypatch):
     monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", str(lab.place.clouds_file))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("no_proxy", lab.place.address)
     return NovaCloud(CLOUD)
 
 

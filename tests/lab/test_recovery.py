@@ -8,6 +8,7 @@ from tests.lab import scenes
 from tests.support.waiting import holds_for, wait_for
 
 
+@pytest.mark.real
 def test_guests_sent_to_a_host_that_has_just_died_are_sent_again_once_it_is_fenced(
     lab, deployment, stopwatch
 ):
@@ -29,10 +30,11 @@ def test_guests_sent_to_a_host_that_has_just_died_are_sent_again_once_it_is_fenc
     assert lab.faults() == []
 
 
+@pytest.mark.real
 def test_silent_host_is_powered_off_before_its_guests_move_and_a_stopped_one_ends_stopped(
     lab, deployment, stopwatch
 ):
-    running, stopped = guests = scenes.watched_guests(deployment, 2)
+    *running, stopped = guests = scenes.watched_guests(deployment, 4)
     lab.stop(stopped)
 
     stopwatch.start()
@@ -44,7 +46,7 @@ def test_silent_host_is_powered_off_before_its_guests_move_and_a_stopped_one_end
     stopwatch.note_recovery()
     assert power_off.host == lab.host("compute1").name
     assert power_off.at < lab.evacuate_calls()[0].at
-    assert (landed[running].status, landed[stopped].status) == ("ACTIVE", "SHUTOFF")
+    assert (lab.running().keys(), landed[stopped].status) == (set(running), "SHUTOFF")
     assert lab.calls_per_guest() == dict.fromkeys(guests, 1)
     assert lab.faults() == []
 
@@ -65,6 +67,7 @@ def test_host_with_20_guests_goes_off_and_each_gets_one_call(lab, deployment, st
 
 
 @pytest.mark.slow
+@pytest.mark.real
 def test_destination_crashes_mid_rebuild_then_the_next_goes_off_and_every_guest_runs_once(
     lab, deployment, stopwatch
 ):

@@ -8,6 +8,7 @@ from tests.support.waiting import holds_for
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.real
 def test_source_and_dead_destination_both_return_and_no_rescued_guest_leaves_active(lab, deployment):
     readmission.configure(deployment)
     guests = readmission.send_guests_to_a_dead_host(deployment)

@@ -26,7 +26,7 @@ IMAGE = {
 }
 IMAGE_SCHEMA = {
     "name": "image",
-    "properties": {name: {} for name in ("id", *IMAGE)},
+    "properties": {name: {} for name in ("id", "direct_url", *IMAGE)},
     "additionalProperties": {"type": "string"},
 }
 

@@ -101,6 +101,10 @@ class RealLab(Lab):
         wait_for("the guests to write", lambda: self.running().keys() >= set(guests))
         return guests
 
+    def stop(self, guest_id):
+        super().stop(guest_id)
+        wait_for("its writes to end", lambda: guest_id not in self.running())
+
     def faults(self):
         if not self.processes.pid("disk-watch"):
             raise self.processes.failure("disk-watch", "died")
