@@ -15,6 +15,7 @@ from prometheus_client import disable_created_metrics
 
 from hacontroller.adapters.clock import SystemClock
 from hacontroller.adapters.etcd.client import EtcdClient
+from hacontroller.adapters.etcd.delivery_counts import EtcdDeliveryCounts
 from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
 from hacontroller.adapters.etcd.space import read_space
 from hacontroller.adapters.etcd.store import EtcdStore
@@ -89,7 +90,8 @@ class Service:
         self._narrator = CountingNarrator(lambda level, line: log.log(level, layout, line), self._metrics)
         self._reread, self._reload_wanted = reread, False
         self._reading: Future[Reload] | None = None
-        self._broker = RabbitBroker(settings.transport_urls) if settings.transport_urls else None
+        urls, counts = settings.transport_urls, EtcdDeliveryCounts(EtcdClient(settings.etcd))
+        self._broker = RabbitBroker(urls, counts=counts) if urls else None
         self._wrong_broker: UserError | None = None
         self._etcd = EtcdClient(settings.etcd)
         # With a client of its own, so that the loop never waits for a login that the watch began.

@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import os
 import uuid
+from pathlib import Path
 
 import kombu
 
@@ -13,20 +15,24 @@ from tests.support.waiting import wait_for
 
 PASSWORD, ESCAPED = "hunter2/,@:#?", "hunter2%2F%2C%40%3A%23%3F"
 
+DEBIAN = Path("/usr/lib/rabbitmq/bin")
+
 
 class Rabbit:
-    def __init__(self, folder):
+    def __init__(self, folder, programs=DEBIAN):
         self.folder = folder
+        self._programs = programs
         self.processes = Processes(folder, folder)
         self.authority = Authority(folder / "tls")
         self.port, self.tls_port = free_port(), free_port()
 
     def start(self):
         epmd = {"ERL_EPMD_PORT": free_port(), "ERL_EPMD_ADDRESS": "127.0.0.1"}
-        self.processes.start("epmd", "epmd", **epmd)
+        erlang = {**epmd, "PATH": f"{self._programs}{os.pathsep}{os.environ['PATH']}"}
+        self.processes.start("epmd", "epmd", **erlang)
         # Finding no port mapper, Erlang would leave a daemon of its own behind.
         wait_for("epmd", lambda: listening(epmd["ERL_EPMD_PORT"]), every=0.02)
-        self.processes.start("rabbitmq", "/usr/lib/rabbitmq/bin/rabbitmq-server", **epmd, **self._settings())
+        self.processes.start("rabbitmq", self._programs / "rabbitmq-server", **erlang, **self._settings())
         wait_for("RabbitMQ", self._is_up)
 
     def _is_up(self):
@@ -94,6 +100,10 @@ class Rabbit:
             for body in bodies:
                 kombu.Producer(channel).publish(body, f"{topic}.{host}", compression=compression)
         return host
+
+    def version(self):
+        with self.channel() as channel:
+            return channel.connection.server_properties["version"]
 
     def counts(self, host):
         """Of waiting messages, and of consumers."""

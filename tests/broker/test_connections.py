@@ -48,6 +48,8 @@ def test_a_url_is_read_as_nova_reads_it():
         "rabbit://u:hunter2@/",
         "rabbit://,/",
         "rabbit://u:hunter2@mq/?ssl=maybe",
+        "rabbit://u:hunter2@mq/?rabbit_quorum_delivery_limit=none",
+        "rabbit://u:hunter2@mq/?rabbit_quorum_delivery_limit=-2",
         "rabbit://u:hunter2@mq/?ssl_ca_file=/ca.pem",
         "rabbit://u:hunter2@mq/?ssl=1&ssl_ca_file=ca.pem",
         "rabbit://u:hunter2@mq/?ssl=1&ssl_ca_file=/no/such/ca.pem",
@@ -66,7 +68,7 @@ def test_a_wrong_password_or_virtual_host_is_the_operators_to_fix_even_if_a_cell
 
 def test_a_node_that_is_down_is_passed_over(rabbit):
     broker = RabbitBroker([rabbit.url().replace("//", f"//ha:{ESCAPED}@127.0.0.1:{free_port()},")])
-    broker.verify()
+    assert broker.verify() == {rabbit.version()}
     assert len(broker.peek(rabbit.host_with(starts(1))).messages) == 1
 
 

@@ -134,6 +134,14 @@ def test_a_queue_that_is_too_long_to_take_at_once_is_left_alone(rabbit, broker, 
     assert rabbit.drain(host) == starts(3)
 
 
+@pytest.mark.slow
+def test_a_queue_that_has_expired_is_not_taken_for_empty(rabbit, broker, kind):
+    host = rabbit.host_with([], kind, arguments={"x-expires": 1000})
+    # A look would count as a use, so each comes after the queue's time is up.
+    wait_for("the queue to expire", lambda: not broker.peek(host).exists, every=2)
+    assert broker.peek(host) == Queue((), consumers=0, exists=False)
+
+
 def test_the_queue_for_migrations_is_read_and_recalled_from_too(rabbit, broker, kind):
     host = rabbit.host_with(starts(1), kind)
     rabbit.host_with(

@@ -31,6 +31,10 @@ class Layout:
         return f"/{self.prefix}/journal/".encode()
 
     @property
+    def deliveries(self) -> bytes:
+        return f"/{self.prefix}/deliveries/".encode()
+
+    @property
     def agents(self) -> bytes:
         """All that an agent writes. tooz chooses the first two parts."""
         return f"tooz/groups/{self.prefix}/".encode()

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, wait
+from functools import partial
 from itertools import takewhile
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from hacontroller.adapters.rabbit.link import Link, Unreachable
+from hacontroller.adapters.rabbit.allowance import Allowance, CountsInMemory, DeliveryCounts, delivery_limit
+from hacontroller.adapters.rabbit.link import Link, Unreachable, version_of
 from hacontroller.adapters.rabbit.queue import RabbitQueue
-from hacontroller.adapters.rabbit.url import parse_transport_url
+from hacontroller.adapters.rabbit.url import Cell, parse_transport_url
 from hacontroller.core.calls.ports import LastCheck
 from hacontroller.core.model.facts import Queue
 from hacontroller.errors import Unavailable, UserError
@@ -24,20 +26,28 @@ _GRACE_SECONDS = 1  # for a cell to report its own timeout, which names the node
 class RabbitBroker:
     """Safe to call from many threads. Raises UserError for a bad URL, and connects only when called."""
 
-    def __init__(self, transport_urls: Sequence[str], timeout: float = TIMEOUT_SECONDS) -> None:
+    def __init__(
+        self,
+        transport_urls: Sequence[str],
+        timeout: float = TIMEOUT_SECONDS,
+        counts: DeliveryCounts | None = None,
+    ) -> None:
         try:
             cells = dict.fromkeys(map(parse_transport_url, transport_urls))
         except ValueError as error:
             raise UserError(f'"transport_url" {error}') from None
         self._links = [Link(cell, timeout) for cell in cells]
         self._timeout = timeout
+        self._counts = counts or CountsInMemory()
 
-    def verify(self) -> None:
-        """Raises UserError if a broker turns a URL down, or else Unavailable if a cell's is down."""
-        errors = [error for each in self._in_every_cell(Link.verify) if (error := each.exception())]
+    def verify(self) -> set[str]:
+        """Returns their versions. Raises UserError for a URL turned down, Unavailable for a cell down."""
+        outcomes = self._in_every_cell(Link.verify)
+        errors = [error for each in outcomes if (error := each.exception())]
         if errors:
             wrong = [error for error in errors if not isinstance(error, Unavailable)]
             raise wrong[0] if wrong else Unavailable("; ".join(map(str, errors)))
+        return {version for each in outcomes for version in each.result()}
 
     def peek(self, host: str) -> Queue:
         found = self._on_queue(host, RabbitQueue.peek)
@@ -53,7 +63,7 @@ class RabbitBroker:
 
         def visit(link: Link) -> list[T]:
             with link.open() as connection:
-                queues = (RabbitQueue(connection, f"{topic}.{host}") for topic in _TOPICS)
+                queues = (self._queue(link.cell, connection, f"{topic}.{host}") for topic in _TOPICS)
                 return [act(queue) for queue in takewhile(RabbitQueue.exists, queues)]
 
         found, down = [], []
@@ -65,6 +75,10 @@ class RabbitBroker:
         if down and not found:
             raise Unavailable("; ".join(down))
         return found
+
+    def _queue(self, cell: Cell, connection: Any, name: str) -> RabbitQueue:
+        limit = delivery_limit(cell.delivery_limit, version_of(connection))
+        return RabbitQueue(connection, name, partial(Allowance, self._counts, cell.identity, name, limit))
 
     def _in_every_cell(self, act: Callable[[Link], T]) -> "list[Future[T]]":
         """All at once, so that a dead cell does not use up the time in which another may act."""

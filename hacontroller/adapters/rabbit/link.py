@@ -37,19 +37,20 @@ class Link:
         if cell.tls:
             _check_files(cell, cell.tls)
 
-    def verify(self) -> None:
-        """Each node has a login of its own in the URL, so each is tried. One that is up is enough."""
-        down = []
+    def verify(self) -> set[str]:
+        """Returns the nodes' versions. Each has a login of its own, so each is tried. One up is enough."""
+        down, versions = [], set()
         for node in self.cell.nodes:
             try:
-                with self._session(node, self._log_in(node, self._timeout), self._timeout):
-                    pass
+                with self._session(node, self._log_in(node, self._timeout), self._timeout) as connection:
+                    versions.add(version_of(connection))
             except Rejected as error:
                 raise UserError(str(error)) from None
             except Unavailable as error:
                 down.append(str(error))
         if len(down) == len(self.cell.nodes):
             raise Unavailable("; ".join(down))
+        return versions
 
     def open(self) -> contextlib.AbstractContextManager[Any]:
         """A py-amqp connection to the first node that answers."""
@@ -119,6 +120,10 @@ class Link:
             watchdog.cancel()
             with contextlib.suppress(*_TROUBLE):
                 connection.collect()
+
+
+def version_of(connection: Any) -> str:
+    return str(connection.server_properties.get("version", ""))
 
 
 def _heartbeat_seconds(timeout: float) -> int:

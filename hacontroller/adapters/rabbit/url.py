@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import parse_qsl, quote, unquote
 
 _URL = re.compile(
     r"(?:rabbit|kombu)://(?P<nodes>[^/?#]+)(?:/(?P<vhost>[^?#@]*))?(?:\?(?P<query>[^#@]*))?", re.I
@@ -44,6 +44,13 @@ class Cell:
     nodes: tuple[Node, ...]
     virtual_host: str
     tls: Tls | None
+    delivery_limit: int = 0  # of its quorum queues. 0 is RabbitMQ's default, and -1 is none.
+
+    @property
+    def identity(self) -> str:
+        """The same whatever the logins, the options and the order of the nodes."""
+        nodes = ",".join(sorted({node.label for node in self.nodes}))
+        return f"{nodes}/{quote(self.virtual_host, safe='')}"
 
     @property
     def label(self) -> str:
@@ -60,7 +67,8 @@ def parse_transport_url(text: str) -> Cell:
     if len({"@" in each for each in written}) != 1:
         raise ValueError(_MALFORMED)
     options = dict(parse_qsl(url["query"] or ""))
-    return Cell(tuple(map(_node, written)), unquote(url["vhost"] or "/"), _tls(options))
+    nodes = tuple(map(_node, written))
+    return Cell(nodes, unquote(url["vhost"] or "/"), _tls(options), _delivery_limit(options))
 
 
 def _node(text: str) -> Node:
@@ -78,6 +86,13 @@ def _tls(options: dict[str, str]) -> Tls | None:
         return None
     check_name = _flag(options, "ssl_enforce_hostname_verification", default=True)
     return Tls(ca_file, cert_file, key_file, check_name and ca_file is not None)
+
+
+def _delivery_limit(options: dict[str, str]) -> int:
+    text = options.get("rabbit_quorum_delivery_limit", "0")
+    if not re.fullmatch(r"-1|[0-9]{1,10}", text):
+        raise ValueError("must give rabbit_quorum_delivery_limit as a whole number, or as -1 for none.")
+    return int(text)
 
 
 def _path(options: dict[str, str], name: str) -> str | None:
