@@ -20,6 +20,7 @@ from hacontroller.adapters.etcd.errors import QuotaFull
 from hacontroller.adapters.etcd.keys import encode
 from hacontroller.settings import EtcdSettings
 from tests.etcd.certificates import Authority
+from tests.etcd.releases import search_path
 from tests.etcd.waiting import eventually
 from tests.support.packages import require
 
@@ -93,7 +94,7 @@ class Node:
 
 class Cluster:
     def __init__(self, folder, size=1, tls=False, accounts=False, quota_bytes=None, flags=()):
-        require("etcd-server", "etcd-client", "openssl")
+        require("openssl")
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self._accounts = accounts
@@ -185,7 +186,7 @@ class Cluster:
 
     def restore(self, snapshot):
         self._erase()
-        tool = shutil.which("etcdutl") or "etcdctl"  # the command moved in etcd 3.5
+        tool = shutil.which("etcdutl", path=search_path()) or "etcdctl"  # the command moved in etcd 3.5
         for node in self.nodes:
             _run([tool, "snapshot", "restore", snapshot, *node.identity], _bare_environment())
         self.start()
@@ -244,7 +245,7 @@ class Cluster:
 
 def _bare_environment():
     """No proxies, and none of the ETCD* variables that would point at someone's real cluster."""
-    return {"PATH": os.environ["PATH"]}
+    return {"PATH": search_path()}
 
 
 def _run(command, environment):

@@ -28,6 +28,14 @@ class TestEtcdStore(StoreContract):
     def let_pass(self):
         return time.sleep
 
+    @pytest.mark.slow
+    def test_campaigning_keeps_the_term_and_moves_no_revision(self, start_etcd, let_pass):
+        """On the shared etcd, the leases of earlier tests would move it as they run out."""
+        etcd = start_etcd()
+        super().test_campaigning_keeps_the_term_and_moves_no_revision(
+            lambda: EtcdStore(etcd.client()), let_pass
+        )
+
 
 def elected(store, name="ha1"):
     return eventually(lambda: store.campaign(name).term)
