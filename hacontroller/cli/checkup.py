@@ -8,6 +8,7 @@ from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
 from hacontroller.adapters.etcd.space import QUOTA_UNKNOWN, Space, read_space
 from hacontroller.adapters.etcd.store import EtcdStore
+from hacontroller.adapters.etcd.version import read_versions
 from hacontroller.adapters.fencing.fencer import AgentFencer
 from hacontroller.adapters.fencing.review import Review, review_devices
 from hacontroller.adapters.openstack.nova import NovaCloud
@@ -17,7 +18,7 @@ from hacontroller.core.model.facts import Roster, Service
 from hacontroller.core.model.names import match_names
 from hacontroller.core.model.states import BrakeState, PauseState
 from hacontroller.errors import Conflict, Refused, Unavailable, UserError
-from hacontroller.foresight import findings
+from hacontroller.foresight import findings, versions
 from hacontroller.foresight.findings import Finding, Findings, Level
 from hacontroller.journal.journal import Journal
 from hacontroller.ports import Store
@@ -36,10 +37,12 @@ class _Seen:
 
 
 def examine(settings: ControllerSettings) -> list[Finding]:
-    seen = _Seen()
+    seen, policy = _Seen(), settings.policy
     return [
         *_part("etcd", lambda: _etcd(settings, seen)),
         *_part("nova", lambda: _nova(settings, seen)),
+        *findings.of_project_ids("[recovery] priority_projects", policy.priority_projects),
+        *findings.of_project_ids("[selection] exclude_projects", policy.exclude_projects),
         *_agents(seen),
         *_part("device", lambda: _devices(settings, seen)),
         *_part("broker", lambda: _broker(settings)),
@@ -68,6 +71,7 @@ def _etcd(settings: ControllerSettings, seen: _Seen) -> Findings:
     if not (space and space.full):  # a full etcd passes this check, which only deletes
         yield from _part("etcd", lambda: _write_right(store), "journal")
     yield _quota(space)
+    yield from versions.of_versions(versions.ETCD, read_versions(client))
     for warning in client.warnings():
         what, _, remedy = warning.partition(". ")
         yield Finding(Level.WARNING, "etcd", "security", what, remedy)
@@ -108,6 +112,7 @@ def _controllers(store: Store) -> Findings:
 def _nova(settings: ControllerSettings, seen: _Seen) -> Findings:
     cloud = NovaCloud(settings.cloud)
     yield from cloud.examine()
+    yield from versions.of_versions(versions.NOVA, [cloud.greatest_microversion()])
     seen.services = sorted(cloud.service_list().services, key=lambda service: service.host)
     if not seen.services:
         remedy = "Check the cloud and its region in clouds.yaml."
@@ -154,8 +159,9 @@ def _ask_devices(fencer: Fencer, review: Review, seen: _Seen) -> Findings:
 
 def _broker(settings: ControllerSettings) -> Findings:
     if settings.transport_urls:
-        RabbitBroker(settings.transport_urls).verify()
+        found = RabbitBroker(settings.transport_urls).verify()
         yield Finding(Level.OK, "broker", "transport_url", "each cell's broker accepts it")
+        yield from versions.of_versions(versions.RABBITMQ, found)
     else:
         what = "it is not set, so a host with a stale request in its queue stays off until a person acts"
         remedy = "Set [recovery] transport_url as in nova.conf."

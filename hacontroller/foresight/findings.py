@@ -1,5 +1,6 @@
 """What `check` finds, and the part of it that follows from names and readings alone."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -8,6 +9,7 @@ from hacontroller.core.model.facts import Power, PowerReading, Probing, Roster, 
 from hacontroller.core.model.names import Matching, match_names
 
 _AS_IN_NOVA = "Name it as `openstack compute service list` does."
+_PROJECT_ID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Level(Enum):
@@ -30,6 +32,15 @@ Findings = Iterator[Finding]
 
 def worst(findings: Collection[Finding]) -> Level:
     return max((finding.level for finding in findings), key=list(Level).index, default=Level.OK)
+
+
+def of_project_ids(setting: str, projects: Sequence[str]) -> Findings:
+    """By their form, since the account may have no right to list projects."""
+    for project in projects:
+        if project != "*" and not _PROJECT_ID.fullmatch(project):
+            what = f'{setting} has "{project}", which does not look like an id, and a name matches no guest'
+            remedy = f"Write the id that `openstack project show {project}` gives."
+            yield Finding(Level.WARNING, "nova", "projects", what, remedy)
 
 
 def of_agents(services: Sequence[Service], roster: Roster) -> Findings:

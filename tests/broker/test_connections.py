@@ -10,6 +10,7 @@ from hacontroller.adapters.rabbit.url import Cell, Node, parse_transport_url
 from hacontroller.core.model.policy import Policy, Storage
 from hacontroller.daemon import service
 from hacontroller.errors import Unavailable, UserError
+from hacontroller.foresight import versions
 from hacontroller.settings import ControllerSettings, EtcdSettings
 from tests.broker.rabbit import ESCAPED, starts
 from tests.support.loopback import free_port
@@ -64,6 +65,11 @@ def test_a_wrong_password_or_virtual_host_is_the_operators_to_fix_even_if_a_cell
     assert "refused the user or password" in failure(UserError, RabbitBroker([down, wrong]).verify)
     assert 'no virtual host "cell9"' in failure(UserError, RabbitBroker([rabbit.url("cell9")]).verify)
     assert "refused the user or password" in failure(Unavailable, RabbitBroker([wrong]).peek, "c1")
+
+
+def test_check_takes_this_broker_for_tested(rabbit):
+    (version,) = RabbitBroker([rabbit.url()]).verify()
+    assert versions.RABBITMQ.includes(version)
 
 
 def test_a_node_that_is_down_is_passed_over(rabbit):

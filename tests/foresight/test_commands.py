@@ -3,13 +3,16 @@
 import json
 import signal
 import uuid
+from dataclasses import replace
 
 import pytest
 
 from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
 from hacontroller.adapters.etcd.store import EtcdStore
+from hacontroller.adapters.rabbit.broker import RabbitBroker
 from hacontroller.core.model.facts import Roster
+from hacontroller.foresight import versions
 from tests.etcd.cluster import AGENT, Cluster
 from tests.etcd.terminal import BMC_PASSWORD, Terminal
 from tests.etcd.waiting import eventually
@@ -165,6 +168,61 @@ def test_check_says_what_an_older_nova_lacks(terminal, openstack, newest, level,
     refusal = f"Version 2.93 is not supported by the API. Minimum is 2.1 and maximum is 2.{newest}."
     openstack.routes[AGGREGATES] = [fault(406, refusal), {"aggregates": []}]
     assert words in found(terminal, level, code)["nova", "version"]
+
+
+def nova_up_to(newest):
+    def answer(seen):
+        asked = seen.headers["OpenStack-API-Version"].split()[1]
+        refusal = f"Version {asked} is not supported by the API. Minimum is 2.1 and maximum is 2.{newest}."
+        return fault(406, refusal) if int(asked.split(".")[1]) > newest else {"aggregates": []}
+
+    return answer
+
+
+@pytest.mark.parametrize(("newest", "is_tested"), [(90, False), (93, True), (104, True), (105, False)])
+def test_check_warns_of_a_nova_outside_the_tested_range(terminal, openstack, newest, is_tested):
+    openstack.routes[AGGREGATES] = nova_up_to(newest)
+    warning = found(terminal, "warning", code=0).get(("nova", "tested versions"))
+    if is_tested:
+        assert warning is None
+    else:
+        assert f"2.{newest} is outside the tested range, 2.93 to 2.104 (Nova 26 to 34)" in warning
+
+
+def test_a_nova_that_does_not_tell_its_version_does_not_pass_for_tested(terminal):
+    assert "cannot be read" in found(terminal, "warning", code=0)["nova", "tested versions"]
+
+
+def test_check_names_the_version_of_an_untested_etcd_even_with_a_node_down(terminal, etcd, monkeypatch):
+    assert ("etcd", "tested versions") not in found(terminal, "warning", code=0)
+    version = etcd.etcdctl("version").split()[2]
+    monkeypatch.setattr(versions, "ETCD", replace(versions.ETCD, oldest=(3, 2), newest=(3, 3)))
+    with refusing_port() as port:
+        terminal.configure(etcd={"endpoints": f"{etcd.nodes[0].url}, http://127.0.0.1:{port}"})
+        warning = found(terminal, "warning", code=0)["etcd", "tested versions"]
+    assert f"etcd {version} is outside the tested range, 3.2 to 3.3" in warning
+
+
+def test_check_names_the_version_of_an_untested_broker(terminal, monkeypatch):
+    monkeypatch.setattr(RabbitBroker, "verify", lambda broker: {"4.2.5", "4.3.0"})
+    terminal.configure(recovery={"transport_url": "rabbit://127.0.0.1:1/"})
+    warning = found(terminal, "warning", code=0)["broker", "tested versions"]
+    assert "RabbitMQ 4.3.0 is outside the tested range, 3.10 to 4.2" in warning
+
+
+@pytest.mark.parametrize(
+    ("section", "key"), [("recovery", "priority_projects"), ("selection", "exclude_projects")]
+)
+def test_check_warns_of_a_project_that_is_given_by_name(terminal, section, key):
+    terminal.configure(**{section: {key: f"{NOBODY.hex}, {NOBODY}"}})
+    assert ("nova", "projects") not in found(terminal, "warning", code=0)
+    terminal.configure(**{section: {key: f"production, {NOBODY.hex}"}})
+    assert f'[{section}] {key} has "production"' in found(terminal, "warning", code=0)["nova", "projects"]
+
+
+def test_all_projects_is_no_name(terminal):
+    terminal.configure(recovery={"priority_projects": "*"})
+    assert ("nova", "projects") not in found(terminal, "warning", code=0)
 
 
 @pytest.mark.parametrize("answer", [proxy_page(404), fault(404, "Instance could not be found."), Answer(200)])

@@ -35,9 +35,12 @@ class Endpoint:
         return self._login.call(lambda token: self.post(path, body, timeout, token), timeout)
 
     def metrics(self) -> str:
-        """The node's own metrics, or nothing. etcd serves them on its client port, with no login."""
+        return self.page("metrics")
+
+    def page(self, name: str) -> str:
+        """One of the pages that etcd serves on its client port with no login, or nothing."""
         host = f"[{self._host}]" if ":" in self._host else self._host
-        url = f"{self.scheme}://{host}:{self._port}/metrics"
+        url = f"{self.scheme}://{host}:{self._port}/{name}"
         try:
             reply = self._session.get(url, timeout=TIMEOUT_SECONDS, allow_redirects=False)
         except OSError:  # which includes every error of requests

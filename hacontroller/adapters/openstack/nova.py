@@ -18,6 +18,7 @@ from hacontroller.adapters.openstack.paging import (
 )
 from hacontroller.adapters.openstack.placement import Placement
 from hacontroller.adapters.openstack.session import OpenStackSession, Timing
+from hacontroller.adapters.openstack.version import greatest_microversion
 from hacontroller.core.calls.ports import LastCheck
 from hacontroller.core.model.facts import (
     Aggregate,
@@ -67,6 +68,9 @@ class NovaCloud:
     def examine(self) -> Findings:
         """Unlike `verify`, it tries the writes' rights too, and goes on past a fault."""
         return rights.examine(self._session, self.service_list)
+
+    def greatest_microversion(self) -> str:
+        return greatest_microversion(self._session)
 
     def service_list(self) -> ServiceList:
         return self._directory.service_list()
