@@ -2,7 +2,7 @@
 
 from tests.lab.rig import configs
 from tests.lab.rig.place import Port
-from tests.lab.rig.real import ceph, install
+from tests.lab.rig.real import ceph, install, service_user
 
 PROCESSES = ("cinder-api", "cinder-scheduler", "cinder-volume")
 TABLES_TO_WIPE = ("volume_attachment", "volume_admin_metadata", "volume_glance_metadata", "volumes")
@@ -75,6 +75,6 @@ class Cinder:
             },
             "database": {"connection": self.lab.database.url("cinder")},
             "oslo_concurrency": {"lock_path": self.home / "locks"},
-            "nova": configs.service_login(place),
-            "keystone_authtoken": configs.token_check(place) | {"service_token_roles": "admin"},
+            "nova": service_user.login(place),
+            "keystone_authtoken": configs.token_check(place),
         }

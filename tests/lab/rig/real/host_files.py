@@ -6,8 +6,8 @@ import shutil
 import uuid
 from pathlib import Path
 
-from tests.lab.rig.configs import service_login, write_ini
-from tests.lab.rig.real import ceph, network
+from tests.lab.rig.configs import write_ini
+from tests.lab.rig.real import ceph, network, service_user
 
 QEMU_CONF = """user = "root"
 group = "root"
@@ -84,5 +84,6 @@ def compute(host):
             "rbd_secret_uuid": ceph.FSID,
         },
         "oslo_concurrency": {"lock_path": host.home / "locks"},
-        "service_user": service_login(host.place) | {"send_service_user_token": True},
+        "neutron": service_user.login(host.place),
+        "service_user": service_user.login(host.place) | {"send_service_user_token": True},
     }

@@ -8,7 +8,7 @@ from tests.lab.rig.api import IMAGE
 from tests.lab.rig.errors import CannotRun
 from tests.lab.rig.lab import Lab
 from tests.lab.rig.place import Port
-from tests.lab.rig.real import ceph, install, network
+from tests.lab.rig.real import ceph, install, network, service_user
 from tests.lab.rig.real.cinder import Cinder
 from tests.lab.rig.real.host import RealHost, start_fork_servers
 from tests.lab.rig.real.neutron import Neutron
@@ -16,12 +16,13 @@ from tests.support.waiting import wait_for
 
 VOLUME = {"destination_type": "volume", "volume_size": 1, "disk_bus": "ide", "device_type": "disk"}
 ROOT_VOLUME = VOLUME | {"source_type": "image", "uuid": IMAGE, "boot_index": 0}
+ROOT_IMAGE = {"source_type": "image", "uuid": IMAGE, "boot_index": 0, "destination_type": "local"}
 DATA_VOLUME = VOLUME | {"source_type": "blank", "boot_index": -1}
 # What goes into a server's request for each way to have disks.
 DISKS = {
     "ephemeral": {},
     "root-volume": {"imageRef": "", "block_device_mapping_v2": [ROOT_VOLUME]},
-    "data-volume": {"block_device_mapping_v2": [DATA_VOLUME]},
+    "data-volume": {"block_device_mapping_v2": [ROOT_IMAGE, DATA_VOLUME]},
 }
 
 
@@ -61,6 +62,7 @@ class RealLab(Lab):
         plane = lifecycle.control_plane(self)
         plane.create_schemas()
         plane.start_apis(network=self.place.url(Port.NEUTRON), volumev3=f"{self.place.url(Port.CINDER)}/v3")
+        service_user.create(self.api)
         self.processes.finish(*schemas)
         self.neutron.start()
 

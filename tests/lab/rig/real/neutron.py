@@ -2,7 +2,7 @@
 
 from tests.lab.rig import configs
 from tests.lab.rig.place import Port
-from tests.lab.rig.real import install
+from tests.lab.rig.real import install, service_user
 
 PROCESSES = ("neutron-api", "neutron-rpc")
 PYTHON = install.venv("neutron") / "bin" / "python"
@@ -86,6 +86,6 @@ class Neutron:
             "quotas": {"quota_port": -1},
             "database": {"connection": self.lab.database.url("neutron")},
             "oslo_concurrency": {"lock_path": place.folder / "locks"},
-            "nova": configs.service_login(place),
+            "nova": service_user.login(place),
             "keystone_authtoken": configs.token_check(place),
         }
