@@ -3,7 +3,16 @@
 from collections.abc import Callable, Mapping
 
 from hacontroller.core import upkeep
-from hacontroller.core.guests import dispatch, following, in_place, left_behind, recall, repair, tracking
+from hacontroller.core.guests import (
+    dispatch,
+    first_write,
+    following,
+    in_place,
+    left_behind,
+    recall,
+    repair,
+    tracking,
+)
 from hacontroller.core.hosts import devices, incidents, orders, storm, watch
 from hacontroller.core.model.records import BRAKE_KEY
 from hacontroller.core.placement import exclusion, spares
@@ -26,6 +35,7 @@ PHASES: Mapping[str, Callable[[World], Steps]] = {
     "repairs": repair.repair_guests,
     "starts in place": in_place.start_guests_in_place,
     "guests left behind": left_behind.clear_alerts,
+    "first writes": first_write.check_writes,
     "device checks": devices.check_in_turn,
     "aggregates": watch.note_aggregates,
     "posting notices": upkeep.post_notices,

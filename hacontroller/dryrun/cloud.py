@@ -94,6 +94,9 @@ class DryCloud:
             return pretence.trace.guest is not None and pretence.trace.guest.vm_state == "active"
         return self._real.is_running(guest_id)
 
+    def has_written(self, guest_id: str) -> bool | None:
+        return None if guest_id in self._guests else self._real.has_written(guest_id)
+
     def mark_down(self, service: Service, reason: str, last_check: LastCheck) -> None:
         last_check()
         self._say(service.host, "force its service down, and disable it")

@@ -19,6 +19,10 @@ def finds_no_capacity(evacuation: Stored) -> bool:
     return _is(evacuation, "no-capacity")
 
 
+def says_it_is_recovered(evacuation: Stored) -> bool:
+    return _is(evacuation, "recovered")
+
+
 def says_it_may_have_run(evacuation: Stored) -> bool:
     return _is(evacuation, "may-have-run")
 

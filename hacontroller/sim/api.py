@@ -140,6 +140,9 @@ class SimCloud:
     def is_running(self, guest_id: str) -> bool:
         return self._read(Read.HYPERVISOR, lambda: self._nova.is_running(guest_id), self._host_of(guest_id))
 
+    def has_written(self, guest_id: str) -> bool | None:
+        return self._read(Read.HYPERVISOR, lambda: self._nova.has_written(guest_id), self._host_of(guest_id))
+
     def set_service(self, service: Service, settings: ServiceSettings, last_check: LastCheck) -> None:
         self._prepare(last_check, service.host)
         self._sim.referee.sets_service(self._process, service.host, settings)

@@ -162,6 +162,12 @@ class SimNova:
             raise Unavailable("Nova answered 500: MessagingTimeout")
         return guest.id in machine.running and guest.vm_state != "paused"
 
+    def has_written(self, guest_id: str) -> bool | None:
+        guest = self.guests.get(guest_id)
+        if guest is None or guest.is_deleted or not self.is_running(guest_id):
+            return None
+        return not guest.cannot_write
+
     def set_service(self, host: str, *, down: bool, reason: str = "", disabled: bool | None = None) -> None:
         row = self.services[host]
         if (

@@ -191,6 +191,7 @@ class SimCompute:
     def _start(self, guest: GuestRow) -> None:
         self._onlooker.guest_starts(guest, self.machine)
         self.machine.running.add(guest.id)
+        guest.cannot_write = guest.has_a_stale_lock
 
     def _fail(self, request: RequestRow, error: str, before_start: bool = False) -> None:
         self._nova.free(request.guest, self.machine.name)

@@ -32,6 +32,8 @@ class GuestRow:
     stopped_by_nova_at: float | None = None
     was_ever_stopped_by_nova: bool = False
     fails_spawn: bool = False  # on every host
+    has_a_stale_lock: bool = False  # on its disk, which no host may break
+    cannot_write: bool = False  # it was started while that was so
     odd_field: str = ""
     metadata: dict[str, str] = field(default_factory=dict)
     flavor_specs: dict[str, str] = field(default_factory=dict)

@@ -77,6 +77,8 @@ def _is_quiet(sim: Simulation, kind: str, record: Stored) -> bool:
 
 def _wrong(sim: Simulation, guest: GuestRow) -> str | None:
     referee = sim.referee
+    if _is_falsely_recovered(sim, guest):
+        return "cannot write to its disk, and is called recovered"
     if guest.id in referee.deleted_at or _is_well(sim, guest):
         return None
     host, records = referee.stored.get(f"hosts/{guest.host}", {}), of_guest(referee.stored, guest.id)
@@ -99,6 +101,16 @@ def _wrong(sim: Simulation, guest: GuestRow) -> str | None:
         sim, guest
     )
     return None if hopeless or blocked else f"could have been recovered, but is {seen}"
+
+
+def _is_falsely_recovered(sim: Simulation, guest: GuestRow) -> bool:
+    if not guest.cannot_write or guest.is_deleted or guest.id not in sim.machines[guest.host].running:
+        return False
+    records = of_guest(sim.referee.stored, guest.id)
+    is_told = any(each["alert"] for each in records) or guest.id in sim.referee.either_state
+    return not is_told and any(
+        each["wants_running"] and alerts.says_it_is_recovered(each) for each in records
+    )
 
 
 def _running(sim: Simulation) -> set[str]:

@@ -159,6 +159,27 @@ def test_no_other_failure_is_taken_to_mean_that_a_guest_does_not_run(nova, answe
         nova.cloud().is_running(lo.GUEST)
 
 
+def diagnostics(*write_requests, state="running"):
+    return {"state": state, "disk_details": [{"write_requests": count} for count in write_requests]}
+
+
+@pytest.mark.parametrize(
+    ("answer", "has_written"),
+    [
+        (diagnostics(6, 0), True),
+        (diagnostics(0, 0), False),
+        (diagnostics(0, -1), False),
+        (diagnostics(None, -1), None),
+        (diagnostics(), None),
+        (diagnostics(0, state="paused"), None),
+        (lo.fault(404, f"Instance {lo.GUEST} could not be found."), None),
+    ],
+)
+def test_only_a_running_guests_own_counters_say_that_it_has_not_written(nova, answer, has_written):
+    nova.routes[DIAGNOSTICS] = answer
+    assert nova.cloud().has_written(lo.GUEST) is has_written
+
+
 def with_an_image_and_a_volume(nova, attachments):
     nova.routes[f"{lo.SERVER}/os-volume_attachments"] = attachments
     fields = {

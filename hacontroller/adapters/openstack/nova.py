@@ -146,11 +146,17 @@ class NovaCloud:
         return found or self._open_evacuations(service)
 
     def is_running(self, guest_id: str) -> bool:
+        return bool(self._diagnose(guest_id, replies.is_running))
+
+    def has_written(self, guest_id: str) -> bool | None:
+        return _unless_deleted(guest_id, lambda: self._diagnose(guest_id, replies.has_written))
+
+    def _diagnose(self, guest_id: str, parse: Callable[[replies.Row], T]) -> T | None:
         try:
-            return self._session.read(calls.diagnostics(guest_id), lambda r: replies.is_running(r.body))
+            return self._session.read(calls.diagnostics(guest_id), lambda r: parse(r.body))
         except Refused as refusal:
             if refusal.status == 409 and NOT_RUNNING in str(refusal):
-                return False
+                return None
             raise
 
     def had_unanswered_start(self, guest_id: str) -> bool:

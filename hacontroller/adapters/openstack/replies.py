@@ -158,6 +158,13 @@ def is_running(diagnostics: Row) -> bool:
     return expect(str, diagnostics["state"]) == "running"
 
 
+def has_written(diagnostics: Row) -> bool | None:
+    """QEMU counts a write only once it has succeeded. Other drivers give null or -1."""
+    counts = [disk.get("write_requests") for disk in diagnostics.get("disk_details") or ()]
+    counted = [count for count in counts if isinstance(count, int) and count >= 0]
+    return any(counted) if counted and is_running(diagnostics) else None
+
+
 def migration(row: Row) -> MigrationRecord:
     return MigrationRecord(
         guest=expect(str, row["instance_uuid"]),

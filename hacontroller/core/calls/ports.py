@@ -76,6 +76,9 @@ class Cloud(Protocol):
     def is_running(self, guest_id: str) -> bool:
         """The hypervisor's own word. Nova's power state can be ten minutes old."""
 
+    def has_written(self, guest_id: str) -> bool | None:
+        """To any disk, since its process began. None if it is deleted or does not run, or has no counters."""
+
     def had_unanswered_start(self, guest_id: str) -> bool:
         """Whether no host began the last start before its last evacuation, or the first after that."""
 

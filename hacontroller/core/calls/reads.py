@@ -123,6 +123,14 @@ class AskHypervisor(Read[bool]):
         return remote.cloud.is_running(self.subject)
 
 
+class AskForWrites(Read[bool | None]):
+    # Every guest of a failed host is due at about the same time, and none is urgent.
+    label, longest_back_off, threads = "ask_for_writes", 300, 2
+
+    def perform(self, remote: Remote) -> bool | None:
+        return remote.cloud.has_written(self.subject)
+
+
 class FindUnansweredStart(Read[bool]):
     # A new leader asks this of every moved guest at once. More threads would starve its loop of its lease.
     label, longest_back_off, threads = "find_unanswered_start", 30, 2

@@ -153,7 +153,8 @@ def _run(world: World, traced: Traced, ready_at: float, called_at: float) -> Ste
     elif guest.vm_state == "error":
         yield from world.send(may_start(world, traced, Purpose.IN_PLACE, How.RESET_TO_ACTIVE), every=10)
     else:
-        yield _end(world, evacuation, GuestState.DONE, Reason("recovered", f"Running on {guest.host} again."))
+        started = replace(evacuation, awaits_a_write=True)
+        yield _end(world, started, GuestState.DONE, Reason("recovered", f"Running on {guest.host} again."))
 
 
 def _give_up(world: World, traced: Traced) -> Step:

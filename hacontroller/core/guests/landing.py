@@ -67,7 +67,8 @@ def done(world: World, evacuation: Evacuation, guest: Guest) -> Step:
         )
     if evacuation.may_have_run and guest.vm_state == "stopped":
         reason = Reason("may-have-run", f"{reason.message} {MAY_HAVE_RUN}", alert=True)
-    return world.move(replace(evacuation, destination=guest.host), GuestState.DONE, reason)
+    arrived = replace(evacuation, destination=guest.host, awaits_a_write=guest.vm_state == "active")
+    return world.move(arrived, GuestState.DONE, reason)
 
 
 def pass_on(world: World, evacuation: Evacuation, host: Host) -> Step | None:

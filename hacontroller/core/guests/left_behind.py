@@ -1,10 +1,13 @@
 """A guest that recovery has given up keeps its alert until it runs, is deleted, or its owner stops it."""
 
-from hacontroller.core.calls.reads import AskHypervisor, ReadTrace
+from typing import Any
+
+from hacontroller.core.calls.call import Read
+from hacontroller.core.calls.reads import AskForWrites, AskHypervisor, ReadTrace
 from hacontroller.core.guests import records as guests
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.margins import ROUTINE_AGE
-from hacontroller.core.model.reasons import BOUND_ELSEWHERE, Reason
+from hacontroller.core.model.reasons import BOUND_ELSEWHERE, NO_DISK_WRITE, Reason
 from hacontroller.core.safety.traced import trace_of
 from hacontroller.core.world import Steps, World
 
@@ -18,7 +21,8 @@ def clear_alerts(world: World) -> Steps:
 
 def _clear_if_well(world: World, evacuation: Evacuation) -> Steps:
     host, evidence = world.records.hosts.get(evacuation.source), world.evidence
-    if (host and host.incident == evacuation.incident) or guests.is_tracked(world, evacuation.guest):
+    is_current = host and host.incident == evacuation.incident and evacuation.code != NO_DISK_WRITE
+    if is_current or guests.is_tracked(world, evacuation.guest):
         return  # a retry, or its host's return, may yet take it up
     after = evidence.moment(evacuation.since)
     yield from world.ask(trace_of(evacuation), _POLL_SECONDS, after)
@@ -34,8 +38,10 @@ def _clear_if_well(world: World, evacuation: Evacuation) -> Steps:
     elif guest.vm_state == "stopped" and answer.value.stopped_by_a_user and not may_be_our_stop:
         ended = "It has been stopped on purpose."
     elif guest.vm_state == "active" and not guest.task_state and guest.host in evidence.beating:
-        yield from world.ask(AskHypervisor(guest.id), _POLL_SECONDS, answer.asked_at)
-        runs = evidence.read(AskHypervisor, guest.id, max_age=ROUTINE_AGE, after=answer.asked_at)
-        ended = f"It runs on {guest.host} now." if runs and runs.value else None
+        must_write = evacuation.code == NO_DISK_WRITE
+        question: Read[Any] = AskForWrites(guest.id) if must_write else AskHypervisor(guest.id)
+        yield from world.ask(question, _POLL_SECONDS, answer.asked_at)
+        reply = evidence.read(type(question), guest.id, max_age=ROUTINE_AGE, after=answer.asked_at)
+        ended = f"It runs on {guest.host} now." if reply and reply.value else None
     if ended:
         yield world.move(evacuation, evacuation.state, Reason("resolved", ended))

@@ -116,7 +116,12 @@ def hand_over(world: World, closed: Evacuation, incident: Incident) -> Step:
 
 def _continued(world: World, earlier: Evacuation, incident: Incident, state: GuestState) -> Evacuation:
     moved = replace(
-        earlier, incident=incident.id, source=incident.host, retries=incident.retries, state=state
+        earlier,
+        incident=incident.id,
+        source=incident.host,
+        retries=incident.retries,
+        state=state,
+        awaits_a_write=False,
     )
     return _found(world, replace(moved, history=(), destination=None, leave_alone=False, retry=Retry()))
 

@@ -111,6 +111,7 @@ class Evacuation(Record):
     ran_twice: bool = False  # and a copy that Nova does not know of may still run
     disk_was_unseen: bool = False  # by a destination. It outlasts a retry, which forgets the setbacks.
     may_be_rebound: bool = False  # a rebuild began, and may have left its ports and volumes on that host
+    awaits_a_write: bool = False  # it was started, and has not been seen to write to a disk since
     leave_alone: bool = False  # not even started when its host returns
     profile: Profile = field(default=Profile(), metadata=PART)
     requests: Requests = field(default=Requests(), metadata=PART)

@@ -15,7 +15,7 @@ from hacontroller.core.model.records import (
     R,
     Record,
 )
-from hacontroller.core.model.states import IN_FLIGHT, BrakeState, HostState, PauseState
+from hacontroller.core.model.states import IN_FLIGHT, BrakeState, GuestState, HostState, PauseState
 
 _NO_BRAKE, _NO_PAUSE, _NO_NOTICES = Brake(), Pause(), Notices()
 
@@ -37,6 +37,7 @@ class Records:
         self.in_flight: dict[str, Evacuation] = {}
         self.with_abandoned: dict[str, Evacuation] = {}
         self.left_behind: dict[str, Evacuation] = {}  # ended, and still in need of a person
+        self.awaiting_a_write: dict[str, Evacuation] = {}
         self._evacuations: dict[str, dict[str, Evacuation]] = {}
         self._rewritten_hosts: set[str] = set()
 
@@ -157,6 +158,8 @@ class Records:
             _set(self.in_flight, key, record, kept and record.state in IN_FLIGHT)
             _set(self.with_abandoned, key, record, kept and bool(record.requests.abandoned))
             _set(self.left_behind, key, record, kept and record.alert and not is_open)
+            is_quiet = record.state is GuestState.DONE and not record.alert
+            _set(self.awaiting_a_write, key, record, kept and is_quiet and record.awaits_a_write)
 
 
 def _set(index: dict[str, R], key: str, record: R, belongs: bool) -> None:

@@ -44,6 +44,7 @@ def cancel(records: Records, stamp: Stamp, incident_id: str) -> list[Record]:
     left = [each for each in records.left_behind.values() if each.incident == incident.id]
     if left and records.host_of(incident) is None:
         dismissed = f"{stamp.owner} dismissed its alert."
+        left = [replace(each, awaits_a_write=False) for each in left]
         return [
             move(each, each.state, Reason("dismissed", f"{dismissed} {each.reason}"), stamp)
             for each in (*left, incident)

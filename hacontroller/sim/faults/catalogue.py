@@ -179,6 +179,7 @@ THEMES: dict[str, list[Fault]] = {
         hosts.storage_fails_everywhere,
         layout.guest_fails_everywhere,
         _SCHEDULER_REFUSES,
+        layout.lock_cannot_be_broken,
         operators.nobody_reads_the_alerts,
     ],
 }

@@ -43,6 +43,13 @@ def guest_fails_everywhere(saboteur: Saboteur) -> None:
         saboteur.for_a_while(f"every rebuild of {guest.name} fails", begin, end, least=40)
 
 
+def lock_cannot_be_broken(saboteur: Saboteur) -> None:
+    """As with a Ceph key that may not blocklist."""
+    for guest in list(saboteur.sim.nova.guests.values())[:3]:
+        begin, end = (partial(setattr, guest, "has_a_stale_lock", has) for has in (True, False))
+        saboteur.for_a_while(f"the lock on the disk of {guest.name} cannot be broken", begin, end, least=40)
+
+
 def migration_ends_late(saboteur: Saboteur) -> None:
     """A cold migration from a healthy host ends when a timeout does, on a host that has died meanwhile."""
     moment = saboteur.dice.choice(("fenced", "done", "done"))
