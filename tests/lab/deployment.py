@@ -106,11 +106,12 @@ class Deployment:
         write_ini(self.folder / name, merged(self._settings, own_settings))
         return self.folder / name
 
-    def write_devices(self):
+    def write_devices(self, **more):
+        """As in `write_devices(probes={...})`."""
         bmc = {"ip": "127.0.0.1", "password": PASSWORD, "cipher": 3}
         hosts = {host.name.upper(): [bmc | {"ipport": host.bmc_port}] for host in self.lab.hosts}
         self.devices_file.touch(mode=0o600)
-        self.devices_file.write_text(yaml.safe_dump({"defaults": FENCE_DEFAULTS, "hosts": hosts}))
+        self.devices_file.write_text(yaml.safe_dump({"defaults": FENCE_DEFAULTS, "hosts": hosts, **more}))
 
     def environment(self):
         return {"OS_CLIENT_CONFIG_FILE": self.clouds_file, "PYTHONUNBUFFERED": 1}

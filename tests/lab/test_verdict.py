@@ -4,7 +4,7 @@ import pytest
 
 from tests.lab.rig.api import Guest, Ledger
 from tests.lab.rig.records import Event
-from tests.lab.rig.verdict import allocation_faults, faults, open_migrations
+from tests.lab.rig.verdict import allocation_faults, binding_faults, faults, open_migrations
 
 
 def log(*lines):
@@ -82,3 +82,16 @@ def test_evacuation_that_is_done_is_open_until_its_source_completes_it():
     row = {"instance_uuid": "web", "migration_type": "evacuation", "source_compute": "a"}
     rows = [row | {"status": status} for status in ("done", "completed", "error")]
     assert open_migrations(rows) == ["web has its evacuation from a done"]
+
+
+@pytest.mark.parametrize(
+    ("port_host", "volume_hosts", "found"),
+    [
+        ("b", ["b"], []),
+        ("a", [], ["web is on b, but its port is ovs on a"]),
+        ("b", ["a", "b"], ["web is on b, but has a volume attached to a"]),
+    ],
+)
+def test_guests_port_and_volumes_are_bound_to_its_own_host(port_host, volume_hosts, found):
+    port = {"binding:host_id": port_host, "binding:vif_type": "ovs"}
+    assert binding_faults(web(), {"web": port}, {"web": volume_hosts}) == found

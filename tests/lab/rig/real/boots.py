@@ -40,12 +40,12 @@ class Boots:
     def see(self, disks, now):
         """Takes the marks of each disk, and returns what is new, as pairs of an event's kind and a boot."""
         harm = {each for disk, found in disks.items() for each in self._read(disk, found, now)} - self._harm
+        self._harm |= harm
         writing = {boot for boot in self._wrote_at if self._is_writing(boot, now)}
         stopped, started = self._writing - writing, writing - self._writing
         for boot in started:
             self._disks.setdefault(boot.guest, set(self._wrote_at[boot]))
         self._writing = writing
-        self._harm |= harm
         return [
             *harm,
             *(("guest-stop", each) for each in stopped),

@@ -44,6 +44,10 @@ class RealHost(Host):
             raise LabError(f"{self.name} is off")
         return ("nsenter", f"--target={init}", *NAMESPACES)
 
+    def namespace(self):
+        """Its network's."""
+        return f"/proc/{self._init()}/ns/net"
+
     def _furnish(self):
         host_files.write_all(self)
 

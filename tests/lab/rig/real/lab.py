@@ -8,7 +8,7 @@ from tests.lab.rig.api import IMAGE
 from tests.lab.rig.errors import CannotRun
 from tests.lab.rig.lab import Lab
 from tests.lab.rig.place import Port
-from tests.lab.rig.real import ceph, install, network, service_user
+from tests.lab.rig.real import ceph, frames, install, network, service_user
 from tests.lab.rig.real.cinder import Cinder
 from tests.lab.rig.real.host import RealHost, start_fork_servers
 from tests.lab.rig.real.neutron import Neutron
@@ -67,7 +67,7 @@ class RealLab(Lab):
         self.neutron.start()
 
     def entered(self):
-        return network.entered(self.processes)
+        return network.inside(network.namespace(self.processes))
 
     def reset(self):
         self.processes.forget("bmc-*")
@@ -106,6 +106,14 @@ class RealLab(Lab):
     def stop(self, guest_id):
         super().stop(guest_id)
         wait_for("its writes to end", lambda: guest_id not in self.running())
+
+    def address(self, host, network_name):
+        return network.address(self.host(host).number, network_name)
+
+    def guests_that_frames_reach(self):
+        ports = self.neutron.ports()
+        guests = self.api.guests()
+        return {each.id for each in guests if frames.reach(self.host(each.host).namespace(), ports[each.id])}
 
     def faults(self):
         if not self.processes.pid("disk-watch"):

@@ -40,10 +40,10 @@ def is_inside(launcher):
 
 
 @contextlib.contextmanager
-def entered(launcher):
-    """This thread, and the threads and processes that it starts, see only the lab's network."""
-    with open("/proc/thread-self/ns/net") as outside, open(namespace(launcher)) as inside:
-        move_to(inside)
+def inside(namespace_path):
+    """This thread, and the threads and processes that it starts, see only that network."""
+    with open("/proc/thread-self/ns/net") as outside, open(namespace_path) as wanted:
+        move_to(wanted)
         try:
             yield
         finally:

@@ -1,0 +1,46 @@
+"""The real lab does what its stories rely on. No controller takes part."""
+
+import socket
+
+import psutil
+import pytest
+
+from tests.support.processes import birth
+from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.real_only
+
+
+def evacuate_by_hand(lab, guests):
+    lab.set_service("compute1", forced_down=True)
+    for guest in guests:
+        lab.api.compute("POST", f"/servers/{guest}/action", {"evacuate": {}})
+
+
+def test_guests_evacuated_from_a_host_that_still_writes_have_two_writers_in_spite_of_cephs_lock(lab):
+    guests = lab.boot("compute1", 3)
+    assert lab.faults() == []
+    lab.prefer("compute2")
+
+    lab.host("compute1").cut("management")
+    evacuate_by_hand(lab, guests)
+
+    wait_for("two writers", lambda: {event.guest for event in lab.events("two-writers")} == set(guests))
+    assert f"{guests[0]} wrote from compute1.lab.test to a disk that a later boot had taken" in lab.faults()
+
+
+def test_power_off_ends_every_process_and_closes_no_connection(lab):
+    host = lab.host("compute1")
+    lab.boot(host)
+    family = psutil.Process(lab.processes.pid("compute1@init")).children(recursive=True)
+    assert any(process.name().startswith("qemu") for process in family)
+    with socket.create_server((lab.place.address, 0)) as listener:
+        address, port = listener.getsockname()
+        host.attach("bash", "-c", f"exec sleep 600 3<>/dev/tcp/{address}/{port}")
+        with listener.accept()[0] as connection:
+            host.power_off()
+
+            connection.settimeout(5)
+            with pytest.raises(TimeoutError):
+                connection.recv(1)
+    assert [process for process in family if birth(process.pid)] == []
