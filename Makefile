@@ -2,10 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: test lint test-lab demo soak mutate bench
+.PHONY: test lint test-lab test-real demo demo-real soak mutate bench
 
 test: lint
 	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest --real tests/lab/test_real_guests.py -k host_loses_power
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -17,8 +18,14 @@ test-lab: $(INSTALLED)
 	$(BIN)/pytest -m slow --ignore tests/lab
 	$(BIN)/pytest tests/lab
 
+test-real: $(INSTALLED)
+	$(BIN)/pytest --real tests/lab
+
 demo: $(INSTALLED)
 	@$(BIN)/python -m tests.lab.demo
+
+demo-real: $(INSTALLED)
+	@$(BIN)/python -m tests.lab.demo --real
 
 soak: $(INSTALLED)
 	$(BIN)/python -m tests.soak

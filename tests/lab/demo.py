@@ -1,4 +1,7 @@
-"""`make demo`: two hosts die on real Nova, and guests are sent to the second before that is known."""
+"""`make demo`: two hosts die on real Nova, and guests are sent to the second before that is known.
+
+`make demo-real` passes --real, and plays the same with real guests.
+"""
 
 import math
 import subprocess
@@ -44,7 +47,9 @@ class Demo:
             self._power_off(DESTINATION, f"{DESTINATION} loses power too, and Nova still thinks it is up")
             with scenes.ever_allocated_to(self.lab, DESTINATION) as self._misdirected:
                 self._narrate_until("the incident to end", ends_the_first_incident)
-            self.lab.wait_until_recovered(self.guests, [SOURCE, DESTINATION], seconds=30)
+            dead = [SOURCE, DESTINATION]
+            self.lab.wait_until_recovered(self.guests, dead, seconds=30)
+            wait_for("every guest to run", lambda: scenes.has_landed(self.lab, self.guests, dead))
         except GaveUp as error:
             say(f"The demo {error}")
         self._narrate(now=math.inf)
@@ -70,7 +75,8 @@ class Demo:
         faults = self.lab.faults()
         misdirected = self._misdirected
         calls = self.lab.calls_per_guest()
-        say("\nFrom the hypervisors, Nova's access log and Placement:\n")
+        witness = "the guests' disks" if self.lab.place.is_real else "the hypervisors"
+        say(f"\nFrom {witness}, Nova's access log and Placement:\n")
         rows = {
             "Running again": self._running(),
             "Evacuate calls": self._calls(),
@@ -78,6 +84,8 @@ class Demo:
             "Of those, sent again": self._named([guest for guest in misdirected if calls[guest] > 1]),
             "Lab's verdict": "; ".join(faults) or "clean: no guest ran twice, lost its disk or is stuck",
         }
+        if self.lab.place.is_real:
+            rows |= self._first_writes()
         for title, text in rows.items():
             say(f"  {title:<31} {text}")
         return faults
@@ -86,6 +94,13 @@ class Demo:
         count = f"{len(self.lab.running())} of {GUESTS} guests"
         last = self.lab.events("guest-start")[-1].at - self._failed_at
         return f"{count}, the last {last:.1f} s after the failure" if last > 0 else count
+
+    def _first_writes(self):
+        writes = (event for event in self.lab.events("guest-start") if event.at > self._failed_at)
+        return {
+            self.names[event.guest]: f"first wrote after {event.at - self._failed_at:.1f} s, on {event.host}"
+            for event in writes
+        }
 
     def _calls(self):
         calls = self.lab.evacuate_calls()
@@ -106,23 +121,24 @@ def say(text):
     print(text, flush=True)
 
 
-def on_the_lab():
+def on_the_lab(real):
     if reason := install.obstacle():
         raise CannotRun(reason)
-    say(
-        f"Starting the lab: Nova {install.NOVA}, Keystone, Placement, etcd and 5 hosts with BMCs, on loopback"
-    )
-    with borrowed_lab() as lab, Deployment(lab) as deployment:
+    more = "with libvirt, QEMU, Ceph, Cinder and Neutron" if real else "on loopback"
+    say(f"Starting the lab: Nova {install.NOVA}, Keystone, Placement, etcd and 5 hosts with BMCs, {more}")
+    with borrowed_lab(real=real) as lab, Deployment(lab) as deployment:
         demo = Demo(lab, deployment)
         demo.play()
         return 1 if demo.sum_up() else 0
 
 
-def main():
+def main(real=False):
     treat_termination_as_interrupt()
     try:
-        return on_the_lab()
+        return on_the_lab(real)
     except CannotRun as reason:
+        if real:
+            return f"The real lab cannot run here: {reason}. `make demo` needs less."
         say(f"The lab cannot run here, so this is the simulation instead: {reason}\n")
         return subprocess.run([HACONTROLLER, "simulate"]).returncode
     except (LabError, AssertionError) as error:
@@ -133,4 +149,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(real="--real" in sys.argv))

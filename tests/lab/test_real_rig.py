@@ -1,6 +1,7 @@
 """The real lab does what its stories rely on. No controller takes part."""
 
 import socket
+import time
 
 import psutil
 import pytest
@@ -27,6 +28,26 @@ def test_guests_evacuated_from_a_host_that_still_writes_have_two_writers_in_spit
 
     wait_for("two writers", lambda: {event.guest for event in lab.events("two-writers")} == set(guests))
     assert f"{guests[0]} wrote from compute1.lab.test to a disk that a later boot had taken" in lab.faults()
+
+
+@pytest.mark.parametrize("blocklist", [False, True], ids=["as_it_is", "blocklisted"])
+def test_guests_of_a_host_that_is_off_write_again_with_its_address_blocklisted_or_not(
+    lab, stopwatch, blocklist
+):
+    """The difference between the two sets of times is Ceph's wait for the dead client."""
+    guests = lab.boot("compute1", 3)
+
+    stopwatch.start()
+    lab.host("compute1").power_off()
+    if blocklist:
+        lab.ceph.run("ceph", "osd", "blocklist", "range", "add", f"{lab.address('compute1', 'storage')}/32")
+    evacuate_by_hand(lab, guests)
+    lab.wait_until_recovered(guests, away_from=["compute1"])
+    stopwatch.note("all active", time.time())
+    wait_for("each to write", lambda: lab.running().keys() == set(guests))
+
+    stopwatch.note_recovery()
+    assert lab.faults() == []
 
 
 def test_power_off_ends_every_process_and_closes_no_connection(lab):

@@ -12,6 +12,7 @@ from tests.lab.rig.errors import LabError
 from tests.lab.rig.lab import Lab
 from tests.lab.rig.lifecycle import Shape
 from tests.lab.rig.place import MARKER, REPOSITORY, Place
+from tests.lab.rig.real import leftovers
 from tests.lab.rig.real.lab import RealLab
 from tests.support.console import announce
 
@@ -43,6 +44,8 @@ def temporary(place, shape):
         lab = new_lab(place, shape, once_claimed=lambda: stack.enter_context(undertaker(place)))
         with lab.entered():
             yield lab
+        namespaces = leftovers.used_by(lab.processes)
+    leftovers.check(namespaces, place.folder)
 
 
 @contextlib.contextmanager

@@ -66,10 +66,6 @@ class Ceph:
         """Those of the key that Nova and Cinder use. They hold for guests that start from now on."""
         self.run("ceph", "auth", "caps", f"client.{USER}", "mon", caps, "osd", "profile rbd")
 
-    def blocklisted(self):
-        """The addresses, without ports."""
-        return {line.partition(":")[0] for line in self.run("ceph", "osd", "blocklist", "ls").splitlines()}
-
     def run(self, *command):
         environment = clean_environment(CEPH_CONF=self.config)
         done = subprocess.run(
