@@ -9,6 +9,9 @@ from pathlib import Path
 from tests.lab.rig.configs import write_ini
 from tests.lab.rig.real import ceph, network, service_user
 
+LIBVIRTD_CONF = """auth_unix_rw = "none"
+max_client_requests = 20
+"""
 QEMU_CONF = """user = "root"
 group = "root"
 security_driver = "none"
@@ -25,8 +28,9 @@ def write_all(host):
     for name, text in etc(host).items():
         (host.home / "etc" / name).parent.mkdir(parents=True, exist_ok=True)
         (host.home / "etc" / name).write_text(text)
-    (hooks := host.home / "etc" / "libvirt" / "hooks").mkdir()
-    shutil.copy(Path(__file__).with_name("qemu_hook.sh"), hooks / "qemu")
+    for name in ("etc/libvirt/hooks/qemu", "bin/qemu-system-x86_64"):
+        (host.home / name).parent.mkdir()
+        shutil.copy(Path(__file__).with_name("qemu.sh"), host.home / name)
     write_ini(host.home / "etc" / "ceph" / "ceph.conf", {"global": ceph.CLIENT_SETTINGS})
     write_ini(host.home / "release", {"Nova": {"vendor": f"lab:{host.name}"}})  # for guest.s
     write_ini(host.home / "agent.conf", {"DEFAULT": {"host": host.name, "state_path": host.home}})
@@ -45,7 +49,7 @@ def etc(host):
         # Debian's libvirtd looks this user up before it reads qemu.conf.
         "passwd": "root:x:0:0::/root:/bin/sh\nlibvirt-qemu:x:64055:64055::/:/bin/false\n",
         "group": "root:x:0:\nlibvirt-qemu:x:64055:\n",
-        "libvirt/libvirtd.conf": f'auth_unix_rw = "none"\nhost_uuid = "{uuid.uuid4()}"\n',
+        "libvirt/libvirtd.conf": f'{LIBVIRTD_CONF}host_uuid = "{uuid.uuid4()}"\n',
         "libvirt/qemu.conf": QEMU_CONF,
         f"libvirt/secrets/{ceph.FSID}.xml": f"<secret><uuid>{ceph.FSID}</uuid>{usage}</secret>",
         f"libvirt/secrets/{ceph.FSID}.base64": keyring.read_text().split()[-1],

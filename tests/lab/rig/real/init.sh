@@ -28,7 +28,7 @@ echo 1 > /proc/sys/net/ipv4/tcp_orphan_retries
 until [ -e "$home/cabled" ]; do sleep 0.02; done
 ip -batch "$home/network.batch"
 
-libvirtd &
+PATH=$home/bin:$PATH libvirtd &
 [ -e "$home/ovs.db" ] || ovsdb-tool create "$home/ovs.db"
 rm -f "$home/.ovs.db.~lock~"
 ovsdb-server "$home/ovs.db" --remote=punix:/run/openvswitch/db.sock --remote=ptcp:6640:127.0.0.1 --pidfile --detach
