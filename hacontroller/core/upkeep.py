@@ -49,6 +49,11 @@ def _notices(world: World) -> Iterator[str]:
         if world.now < bug.retry_at + _BUG_SHOWS_SECONDS and not (record and record.code == BUG):
             yield f"A bug ({bug.cause}) stopped a decision about {key}. Please report it, with the log."
     reports = evidence.reports(max_age=ANY_AGE)
+    if reports and reports.delayed:
+        yield (
+            "Nova is slow to list its services, as when a cell hangs. Recovery in the other cells takes "
+            "minutes, and no host is readmitted. Check the database of each cell."
+        )
     if reports and reports.are_slow:
         yield (
             "Live hosts report to Nova later than report_interval allows, so power-offs wait for Nova's own "

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from enum import Enum
 from typing import TYPE_CHECKING, TypeVar
 
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _READ_TIMEOUT, _WRITE_TIMEOUT = 10, 30
+_CELL_TIMEOUT = 60
 LATEST_ARRIVAL_SECONDS = 18  # while the API is responsive; docs/safety.md states this assumption
 
 
@@ -54,14 +56,22 @@ class SimCloud:
         self._process = process
         self._sim = process.sim
         self._nova = process.sim.nova
+        self._knows_of_a_hung_cell = False
 
     def service_list(self) -> ServiceList:
         try:
             service_list = self._read(Read.SERVICES, self._nova.service_list)
+            knew, self._knows_of_a_hung_cell = self._knows_of_a_hung_cell, bool(self._nova.hung_cells)
+            if self._nova.hung_cells and not knew:
+                self._process.spend(_READ_TIMEOUT)
+                raise Unavailable("Nova did not answer in time")
         except Unavailable:
             self._process.services_failed_at = self._sim.timeline.now
             raise
         self._process.services_read_at = self._sim.timeline.now
+        if self._nova.hung_cells:
+            self._process.spend(_CELL_TIMEOUT)
+            return replace(service_list, conductors_up=False, delayed=True)
         replica = self._sim.reads.replica_for(Read.SERVICES)
         return replica.service_list(service_list) if replica else service_list
 
@@ -184,6 +194,8 @@ class SimCloud:
             self._process.spend(lag)
         if host and not self._nova.is_in_reach(host):
             raise Unavailable(f"Nova cannot reach the cell of {host}")
+        if self._nova.hung_cells and kind in (Read.MIGRATIONS, Read.GROUPS):
+            raise Unavailable(f"Nova cannot list {kind.value} while one of its cells hangs")
         if Weather.DOWN in self._sim.weather:
             raise Unavailable("Nova refuses connections")
         if not self._sim.api.is_open:

@@ -41,6 +41,7 @@ class SimNova:
         self.freed_at: dict[str, float] = {}
         self._scheduler = SimScheduler(timeline, self, onlooker)
         self.down_cells: set[str] = set()  # out of the API's reach
+        self.hung_cells: set[str] = set()  # the same, and whatever asks every cell waits for them
         self.mishaps: set[Mishap] = set()
         self.aggregates: tuple[Aggregate, ...] = ()
         self.services = {name: ServiceRow(name) for name in machines}
@@ -100,8 +101,12 @@ class SimNova:
         row = self.services[host]
         return not row.forced_down and self._timeline.now - row.reported_at <= NOVA_DOWN_SECONDS
 
+    @property
+    def lacks_a_cell(self) -> bool:
+        return bool(self.down_cells or self.hung_cells)
+
     def is_in_reach(self, host: str) -> bool:
-        return not self.down_cells or self._machines[host].cell not in self.down_cells
+        return not self.lacks_a_cell or self._machines[host].cell not in self.down_cells | self.hung_cells
 
     def _service(self, row: ServiceRow) -> Service:
         service = Service(

@@ -51,7 +51,7 @@ class PowerRules:
             if now - sim.nova.services[name].reported_at > report_limit:
                 self._unreported_at[name] = now
         self._broker_stalled_since = None if sim.nova.broker.is_open else self._broker_stalled_since or now
-        is_hidden = sim.nova.down_cells or sim.reads.troubles(Read.SERVICES)
+        is_hidden = sim.nova.lacks_a_cell or sim.reads.troubles(Read.SERVICES)
         if not watched or is_hidden or not sim.api.is_open or sim.weather & {Weather.DOWN, Weather.SLOW}:
             self._blind_at = now
         if self._is_storm():

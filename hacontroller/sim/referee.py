@@ -275,7 +275,7 @@ class Referee:
         elif leader and sim.timeline.now - self._ticks_led[1] > 5:
             self._require_attention(leader)
         is_held = is_paused(self.stored)
-        is_stormy = sim.weather or sim.nova.down_cells or sim.reads.are_troubled or not sim.api.is_open
+        is_stormy = sim.weather or sim.nova.lacks_a_cell or sim.reads.are_troubled or not sim.api.is_open
         if is_held or is_stormy or self.leading_since == sim.timeline.now or (leader and leader.start_delay):
             self.troubled_at = sim.timeline.now
         for machine in sim.machines.values():

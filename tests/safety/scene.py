@@ -60,6 +60,7 @@ class Nova:
     first_read: float = LONG_AGO  # none is older
     failed: tuple = ()  # reads of the service list
     conductors_up: bool = True
+    delayed: bool = False  # by a cell that hangs
     service_down_time: float = 60
 
 
@@ -205,7 +206,7 @@ def _service_lists(scene):
     nova, call = scene.nova, ReadServices(CLOUD)
     for when in range(nova.last_read, nova.first_read, 5) if nova.last_read is not None else ():
         services = tuple(filter(None, (_service(machine, when, nova) for machine in scene.machines)))
-        listed = ServiceList(services, ago(when) + NOVA_CLOCK_ERROR, nova.conductors_up)
+        listed = ServiceList(services, ago(when) + NOVA_CLOCK_ERROR, nova.conductors_up, nova.delayed)
         yield when, outcome_of(call, when, listed)
     for when in nova.failed:
         yield when, outcome_of(call, when, Unavailable("Nova answered 503"))

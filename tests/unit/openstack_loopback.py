@@ -109,6 +109,7 @@ class Loopback(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.catalog = {"compute": f"{self.url}/v2.1", "placement": f"{self.url}/placement"}
+        self.roles = ["admin"]
         self.calls = []
         self.released = threading.Event()
         self.routes = {
@@ -141,6 +142,7 @@ class Loopback(ThreadingHTTPServer):
         ]
         expires = (datetime.now(timezone.utc) + timedelta(hours=1)).isoformat()
         token = {"expires_at": expires, "catalog": catalog, "project": {"id": "admin"}}
+        token["roles"] = [{"id": name, "name": name} for name in self.roles]
         return Answer(201, {"token": token}, {"X-Subject-Token": f"secret-token-{len(self.seen(LOGIN))}"})
 
     def seen(self, route):
@@ -156,7 +158,8 @@ class Loopback(ThreadingHTTPServer):
 
     def cloud(self, patience=10.0, **changes):
         self.configure(**changes)
-        return NovaCloud("test", Timing(read_seconds=patience, write_seconds=patience, retry_pause_seconds=0))
+        waits = {"read_seconds": patience, "write_seconds": patience, "hung_cell_seconds": 7.5 * patience}
+        return NovaCloud("test", Timing(**waits, retry_pause_seconds=0))
 
     def handle_error(self, request, client_address):
         """Clients hang up on us by design."""

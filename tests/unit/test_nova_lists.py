@@ -62,8 +62,10 @@ def test_conductors_are_up_only_if_every_one_is_seen_to_be(nova, states, others,
 
 
 def test_a_service_list_omits_a_down_cell(nova):
+    cloud = nova.cloud()
+    cloud.service_list()
     nova.routes[lo.SERVICES] = {"services": [DOWN_CELL, lo.service_row("compute2")]}
-    assert hosts(nova.cloud()) == ["compute2"]
+    assert hosts(cloud) == ["compute2"]
 
 
 def test_a_service_list_omits_ironic_and_vmware_even_beyond_a_short_page_with_no_link(nova):

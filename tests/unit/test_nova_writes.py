@@ -71,7 +71,7 @@ def test_a_reply_that_never_comes_leaves_the_outcome_unknown(nova):
     nova.configure(connect_retries=3)
     with pytest.raises(Unavailable, match="did not answer in time") as caught:
         evacuate(NovaCloud("test", Timing(write_seconds=0.2)))
-    assert caught.type is Unavailable
+    assert not isinstance(caught.value, NotSent)
 
 
 @pytest.mark.parametrize(("port", "why"), [(lo.refusing_port, "refused"), (lo.unanswering_port, "timed out")])

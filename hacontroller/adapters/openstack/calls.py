@@ -11,6 +11,7 @@ from hacontroller.core.model.facts import Landing, Resources, ServiceSettings
 
 NOVA_VERSION = "2.87"  # from 2.95 an evacuated guest lands stopped
 DISK_CHECK_VERSION = "2.13"  # the last that takes onSharedStorage
+BY_HOST_VERSION = "2.42"  # the last that has os-hosts. From 2.53 a service is changed only by its id.
 PLACEMENT_VERSION = "1.28"  # before 1.38 a write leaves the consumer's type as it is
 LONGEST_REASON = 255
 NO_GUEST = "00000000-0000-0000-0000-000000000000"
@@ -36,6 +37,10 @@ def hypervisors() -> Call:
     return _get("/os-hypervisors/detail", limit=str(HYPERVISORS_PER_PAGE))
 
 
+def host_usage(host: str) -> Call:
+    return Call(Api.NOVA, BY_HOST_VERSION, _path("os-hosts", host))
+
+
 def aggregates() -> Call:
     return _get("/os-aggregates")
 
@@ -50,6 +55,10 @@ def some_servers() -> Call:
 
 def any_server() -> Call:
     return _get("/servers/detail", all_tenants="1", limit="1")
+
+
+def server_with_id(guest_id: str) -> Call:
+    return _get("/servers/detail", all_tenants="1", uuid=guest_id)
 
 
 def servers_on(host: str) -> Call:
@@ -100,6 +109,10 @@ def allocations_on(provider: str) -> Call:
     return Call(Api.PLACEMENT, PLACEMENT_VERSION, _path("resource_providers", provider, "allocations"))
 
 
+def providers() -> Call:
+    return Call(Api.PLACEMENT, PLACEMENT_VERSION, "/resource_providers")
+
+
 def provider_tree(provider: str) -> Call:
     return Call(Api.PLACEMENT, PLACEMENT_VERSION, "/resource_providers", {"in_tree": provider})
 
@@ -128,17 +141,23 @@ def set_allocations(guest_id: str, shares: Mapping[str, Resources], consumer: Co
     return Call(Api.PLACEMENT, PLACEMENT_VERSION, _path("allocations", guest_id), method="PUT", body=body)
 
 
-def mark_down(service_id: str, reason: str) -> Call:
-    """One call, because disabling a dead service that is not forced down blocks for a minute."""
-    return set_service(service_id, ServiceSettings(forced_down=True, disabled=True, disabled_reason=reason))
-
-
 def set_service(service_id: str, settings: ServiceSettings) -> Call:
     body = {"forced_down": settings.forced_down, "status": "disabled" if settings.disabled else "enabled"}
     # Nova refuses an empty reason, and any with "enabled". Leaving it out clears the old one.
     if settings.disabled and settings.disabled_reason:
         body["disabled_reason"] = settings.disabled_reason[:LONGEST_REASON]
     return Call(Api.NOVA, NOVA_VERSION, _path("os-services", service_id), method="PUT", body=body)
+
+
+def set_forced_down(host: str, forced_down: bool) -> Call:
+    return _change_service("force-down", host, forced_down=forced_down)
+
+
+def set_status(host: str, settings: ServiceSettings) -> Call:
+    if settings.disabled and settings.disabled_reason:
+        reason = settings.disabled_reason[:LONGEST_REASON]
+        return _change_service("disable-log-reason", host, disabled_reason=reason)
+    return _change_service("disable" if settings.disabled else "enable", host)
 
 
 def evacuate(guest_id: str, landing: Landing, host: str | None) -> Call:
@@ -179,6 +198,11 @@ def evacuate_to_nowhere(guest_id: str, unknown_host: str) -> Call:
 
 def _get(path: str, **query: str) -> Call:
     return Call(Api.NOVA, NOVA_VERSION, path, query)
+
+
+def _change_service(action: str, host: str, **fields: object) -> Call:
+    body = {"host": host, "binary": "nova-compute", **fields}
+    return Call(Api.NOVA, BY_HOST_VERSION, _path("os-services", action), method="PUT", body=body)
 
 
 def _act(guest_id: str, body: dict[str, Any], microversion: str = NOVA_VERSION) -> Call:

@@ -1,7 +1,8 @@
 """Sorts failed HTTP calls by whether they can have taken effect, and words them without secrets."""
 
 import ssl
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 import requests
@@ -9,11 +10,31 @@ import urllib3.exceptions
 
 from hacontroller.errors import NotSent, Refused, Unavailable
 
+T = TypeVar("T")
+
 LONGEST_MESSAGE = 300
 
 
 class Misconfigured(NotSent):
     """Waiting will not fix this. At start-up it is the user's error; later it is an outage."""
+
+
+class TimedOut(Unavailable):
+    """The call was sent, and no answer came in time."""
+
+
+class DatabaseDown(Unavailable):
+    """The service could not reach one of its databases, which for Nova may be any cell's."""
+
+
+def unless_deleted(its_id: str, call: Callable[[], T]) -> T | None:
+    """Only a 404 of the service's own that names the guest or image means that it is gone."""
+    try:
+        return call()
+    except Refused as refusal:
+        if refusal.status == 404 and its_id in str(refusal):
+            return None
+        raise
 
 
 def one_line(text: str) -> str:
@@ -40,7 +61,7 @@ def transport_error(peer: str, error: Exception) -> Unavailable:
     if isinstance(cause, urllib3.exceptions.ConnectTimeoutError):
         return NotSent(f"{peer} cannot be reached: the connection timed out")
     if isinstance(cause, urllib3.exceptions.ReadTimeoutError):
-        return Unavailable(f"{peer} did not answer in time")
+        return TimedOut(f"{peer} did not answer in time")
     return Unavailable(f"{peer} gave no usable answer ({type(cause).__name__})")
 
 
@@ -78,7 +99,8 @@ def status_error(peer: str, reply: requests.Response) -> Unavailable | Refused:
         return Unavailable(f"{peer} answered {status}, not in its own words")
     if 400 <= status < 500:
         return Refused(status, message)
-    return Unavailable(f"{peer} answered {status}: {message}")
+    kind = DatabaseDown if "DBConnectionError" in message else Unavailable
+    return kind(f"{peer} answered {status}: {message}")
 
 
 def _fault_message(reply: requests.Response) -> str | None:

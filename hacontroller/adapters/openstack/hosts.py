@@ -56,6 +56,9 @@ class HypervisorTable:
                 self._settle(uuids)
             finally:
                 self._fetching.release()
+        return self.known(uuids)
+
+    def known(self, uuids: Collection[str]) -> Mapping[str, Hypervisor]:
         known = self._known
         return {uuid: known[uuid] for uuid in uuids if uuid in known}
 

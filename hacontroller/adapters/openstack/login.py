@@ -36,6 +36,7 @@ class Ticket:
     renew_at: float
     project_id: str = ""
     service_types: frozenset[str] = frozenset()  # all that the catalog lists
+    roles: frozenset[str] = frozenset()
 
 
 class Login:
@@ -91,7 +92,8 @@ class Login:
                 endpoints[Api.GLANCE] = self._endpoint(Api.GLANCE, access).removesuffix("/v2")
             types = frozenset(entry.get("type", "") for entry in access.service_catalog.catalog or ())
             renew_at = self._renewal_time(access)
-            return Ticket(access.auth_token or "", endpoints, renew_at, access.project_id or "", types)
+            roles = frozenset(name.lower() for name in access.role_names or ())
+            return Ticket(access.auth_token or "", endpoints, renew_at, access.project_id or "", types, roles)
         except Misconfigured:
             raise
         except Exception as error:  # a malformed reply surfaces as whatever keystoneauth trips over

@@ -4,10 +4,11 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from hacontroller.adapters.openstack import calls, events, replies, rights
+from hacontroller.adapters.openstack import calls, events, replies, residents, rights, service_writes, sight
+from hacontroller.adapters.openstack.cells import Cells
 from hacontroller.adapters.openstack.config import load_cloud
 from hacontroller.adapters.openstack.directory import Directory
-from hacontroller.adapters.openstack.errors import Misconfigured
+from hacontroller.adapters.openstack.errors import Misconfigured, TimedOut, unless_deleted
 from hacontroller.adapters.openstack.paging import (
     ACTIONS,
     MIGRATIONS,
@@ -50,18 +51,23 @@ class NovaCloud:
     def __init__(self, cloud: str, timing: Timing = DEFAULT_TIMING) -> None:
         self._cloud = cloud
         self._session = OpenStackSession(load_cloud(cloud), timing)
-        self._directory = Directory(self._session, timing.read_seconds)
+        self._cells = Cells(self._session, timing.read_seconds)
+        self._directory = Directory(self._session, self._cells, timing.read_seconds)
+        self._groups_hang = False
         self._placement = Placement(self._session, self._directory)
 
     def verify(self) -> None:
         """Raises UserError for what waiting will not fix, and Unavailable for the rest."""
         try:
-            self.service_list()
+            self._first_service_list()
             self.aggregates()
-            next(pages(self._session, calls.any_server(), SERVERS, replies.guest))
+            if not self._cells.one_hangs:
+                self._try_a_guest()
             self._placement.shares(calls.NO_GUEST)
         except Misconfigured as error:
             raise UserError(str(error)) from None
+        except sight.Hidden as hidden:
+            raise UserError(f"{hidden} {sight.REMEDY}") from None
         except Refused as refusal:
             raise UserError(self._advice(refusal)) from None
 
@@ -80,13 +86,17 @@ class NovaCloud:
         return tuple(replace(group, hosts=frozenset(map(self._spelt, group.hosts))) for group in found)
 
     def guests_on(self, service: Service) -> tuple[Guest, ...]:
+        if self._cells.one_hangs:
+            consumers = self.consumers_on(self._directory.identify(service.host))
+            found = residents.guests_among(self._session, consumers, service.host, self._directory.names())
+            return self._own(service, [found])
         # Nova leaves a down cell out of a filtered list without a word. It may be back by the time
         # we ask for the service, so an empty list is believed only if it is still empty after that.
         return self._checked_guests(service) or self._own(service, self._server_pages(service))
 
     def trace(self, guest_id: str, known_requests: Collection[str]) -> Trace:
         try:
-            history = _unless_deleted(guest_id, lambda: self._history(guest_id, known_requests))
+            history = unless_deleted(guest_id, lambda: self._history(guest_id, known_requests))
             shares = self._placement.shares(guest_id)
             guest = self.guest(guest_id)
             migration = self._migration(guest_id) if guest and _is_being_moved(guest) else None
@@ -116,7 +126,10 @@ class NovaCloud:
         )
 
     def guest(self, guest_id: str) -> Guest | None:
-        return _unless_deleted(guest_id, lambda: self._guest(guest_id))
+        guest = unless_deleted(guest_id, lambda: self._guest(guest_id))
+        if guest is None:
+            sight.require_gone(self._session, self._cells, guest_id)
+        return guest
 
     def latest_evacuations_from(self, host: str) -> Mapping[str, Migration]:
         newest: dict[str, replies.MigrationRecord] = {}
@@ -127,11 +140,19 @@ class NovaCloud:
         return {guest: self._as_fact(record) for guest, record in newest.items() if guest not in muddled}
 
     def server_groups(self) -> tuple[ServerGroup, ...]:
-        return rows_by_offset(self._session, calls.server_groups(), "server_groups", replies.server_group)
+        # It hangs only if a group has a member in the hung cell, so it is worth one try.
+        if self._groups_hang:
+            self._cells.require_none_hung("server groups")
+        self._groups_hang = False
+        try:
+            return rows_by_offset(self._session, calls.server_groups(), "server_groups", replies.server_group)
+        except TimedOut:
+            self._groups_hang = True
+            raise
 
     def image(self, image_id: str) -> Image | None:
         call = calls.image(image_id)
-        return _unless_deleted(image_id, lambda: self._session.read(call, lambda r: replies.image(r.body)))
+        return unless_deleted(image_id, lambda: self._session.read(call, lambda r: replies.image(r.body)))
 
     def capacity(self) -> Mapping[str, Resources]:
         return self._placement.capacity()
@@ -149,7 +170,7 @@ class NovaCloud:
         return bool(self._diagnose(guest_id, replies.is_running))
 
     def has_written(self, guest_id: str) -> bool | None:
-        return _unless_deleted(guest_id, lambda: self._diagnose(guest_id, replies.has_written))
+        return unless_deleted(guest_id, lambda: self._diagnose(guest_id, replies.has_written))
 
     def _diagnose(self, guest_id: str, parse: Callable[[replies.Row], T]) -> T | None:
         try:
@@ -160,16 +181,21 @@ class NovaCloud:
             raise
 
     def had_unanswered_start(self, guest_id: str) -> bool:
-        actions = _unless_deleted(guest_id, lambda: self._actions(guest_id)) or ()
+        actions = unless_deleted(guest_id, lambda: self._actions(guest_id))
+        if actions is None:
+            sight.require_gone(self._session, self._cells, guest_id)
+            return False
         return not all(
             self._was_begun(guest_id, start) for start in events.starts_around_evacuations(actions)
         )
 
     def mark_down(self, service: Service, reason: str, last_check: LastCheck) -> None:
-        self._session.write(calls.mark_down(service.id, reason), last_check)
+        # Both at once, because disabling a dead service that is not forced down blocks for a minute.
+        settings = ServiceSettings(forced_down=True, disabled=True, disabled_reason=reason)
+        self.set_service(service, settings, last_check)
 
     def set_service(self, service: Service, settings: ServiceSettings, last_check: LastCheck) -> None:
-        self._session.write(calls.set_service(service.id, settings), last_check)
+        service_writes.set_service(self._session, self._cells, service, settings, last_check)
 
     def set_excluded(self, service: Service, excluded: bool, last_check: LastCheck) -> None:
         self._placement.set_excluded(service, excluded, last_check)
@@ -196,7 +222,20 @@ class NovaCloud:
         self._session.write(calls.hard_reboot(guest_id), last_check)
 
     def delete(self, guest_id: str, last_check: LastCheck) -> None:
-        _unless_deleted(guest_id, lambda: self._session.write(calls.delete(guest_id), last_check))
+        unless_deleted(guest_id, lambda: self._session.write(calls.delete(guest_id), last_check))
+
+    def _first_service_list(self) -> None:
+        try:
+            self.service_list()
+        except TimedOut:
+            if not self._cells.one_hangs:
+                raise
+            self.service_list()
+
+    def _try_a_guest(self) -> None:
+        for guest in next(pages(self._session, calls.any_server(), SERVERS, replies.guest)):
+            if "admin" not in self._session.ticket().roles:
+                self.guest(guest.id)
 
     def _advice(self, refusal: Refused) -> str:
         if refusal.status == 406:
@@ -265,6 +304,7 @@ class NovaCloud:
 
     def _migration(self, guest_id: str) -> Migration | None:
         """Only the newest counts, and Nova lists it first. Older ones can be left open for good."""
+        self._cells.require_none_hung("migrations")
         records = next(pages(self._session, calls.migrations_of(guest_id), MIGRATIONS, replies.migration))
         newest = next((record for record in records if not record.is_evacuation), None)
         return self._as_fact(newest) if newest and newest.is_open else None
@@ -276,6 +316,7 @@ class NovaCloud:
         return tuple(record.guest for record in self._evacuations_from(service.host) if record.is_open)
 
     def _evacuations_from(self, host: str) -> list[replies.MigrationRecord]:
+        self._cells.require_none_hung("migrations")
         listed = pages(self._session, calls.evacuations_from(host), MIGRATIONS, replies.migration)
         evacuations = [record for page in listed for record in page if record.is_evacuation]
         if not all(record.source for record in evacuations):
@@ -290,13 +331,3 @@ class NovaCloud:
 
 def _is_being_moved(guest: Guest) -> bool:
     return (guest.task_state or "").startswith(("migrating", "resize_"))
-
-
-def _unless_deleted(its_id: str, call: Callable[[], T]) -> T | None:
-    """Only a 404 of the service's own that names the guest or image means that it is gone."""
-    try:
-        return call()
-    except Refused as refusal:
-        if refusal.status == 404 and its_id in str(refusal):
-            return None
-        raise

@@ -85,7 +85,7 @@ class Placement:
         return {uuid: named.get(uuid, uuid) for uuid in uuids}
 
     def _with(self, holding: _Holding, host: str, resources: Resources) -> Mapping[str, Resources]:
-        provider = self._directory.provider_of(self._directory.service(host))
+        provider = self._directory.provider_of(self._directory.identify(host))
         if provider is None:
             raise NotSent(f"Nova lists no hypervisor for {host}, so no capacity can be held there")
         added: dict[str, dict[str, int]] = {}

@@ -69,6 +69,21 @@ def service_list(body: Row, date_header: str) -> ServiceList:
     )
 
 
+def hosts_out_of_reach(body: Row) -> frozenset[str]:
+    return frozenset(expect(str, row["host"]) for row in rows(body, "services") if row["status"] == "UNKNOWN")
+
+
+def memory_of_guests(body: Row) -> int:
+    sums = {row["resource"]["project"]: row["resource"]["memory_mb"] for row in rows(body, "host")}
+    return expect(int, sums["(used_max)"])
+
+
+def root_providers(body: Row) -> list[tuple[str, str]]:
+    """Each one's name and uuid."""
+    roots = (row for row in rows(body, "resource_providers") if row["parent_provider_uuid"] is None)
+    return [(expect(str, row["name"]), expect(str, row["uuid"])) for row in roots]
+
+
 def _service(row: Row) -> Service:
     reported = row["updated_at"]
     return Service(

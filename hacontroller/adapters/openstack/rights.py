@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from uuid import uuid4
 
-from hacontroller.adapters.openstack import calls, replies
+from hacontroller.adapters.openstack import calls, replies, sight
 from hacontroller.adapters.openstack.paging import SERVERS, pages
 from hacontroller.adapters.openstack.session import Call, OpenStackSession
 from hacontroller.core.model.facts import Guest, ServiceList
@@ -95,7 +95,9 @@ def _evacuation(session: OpenStackSession, service_list: Callable[[], ServiceLis
     if guest is None:
         return _unproven("evacuate", "no guest runs on a live host", "Boot a guest, and check again.")
     nowhere = f"check-{uuid4().hex}.invalid"
-    return _try_write(session, "evacuate", calls.evacuate_to_nowhere(guest.id, nowhere), 404, nowhere)
+    finding = _try_write(session, "evacuate", calls.evacuate_to_nowhere(guest.id, nowhere), 404, nowhere)
+    is_hidden = f"{guest.id} could not be found" in finding.what
+    return replace(finding, remedy=sight.REMEDY) if is_hidden else finding
 
 
 def _guest_to_ask_about(session: OpenStackSession, service_list: ServiceList) -> Guest | None:

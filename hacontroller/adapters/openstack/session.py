@@ -37,6 +37,7 @@ class Timing:
     read_seconds: float = 10.0
     write_seconds: float = 30.0
     retry_pause_seconds: float = 0.2
+    hung_cell_seconds: float = 75.0  # Nova gives up on a cell after 60 s
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Call:
     query: Mapping[str, str] = field(default_factory=dict)
     method: str = "GET"
     body: Mapping[str, Any] | None = None
+    outwaits_a_cell: bool = False
 
     @property
     def version_headers(self) -> Mapping[str, str]:
@@ -130,7 +132,6 @@ class OpenStackSession:
         session = Session(
             session=connections, verify=self._verify, cert=self._cert, user_agent="hacontroller"
         )
-        reply_seconds = self._timing.read_seconds if call.method == "GET" else self._timing.write_seconds
         return session.request(
             ticket.endpoints[call.api] + call.path,
             call.method,
@@ -141,13 +142,18 @@ class OpenStackSession:
                 **call.version_headers,
                 "Accept": "application/json",
             },
-            timeout=(self._timing.connect_seconds, reply_seconds),
+            timeout=(self._timing.connect_seconds, self._reply_seconds(call)),
             redirect=False,
             connect_retries=0,
             status_code_retries=0,
             raise_exc=False,
             log=False,
         )
+
+    def _reply_seconds(self, call: Call) -> float:
+        if call.method != "GET":
+            return self._timing.write_seconds
+        return self._timing.hung_cell_seconds if call.outwaits_a_cell else self._timing.read_seconds
 
     def _pause_asked_by(self, reply: requests.Response) -> float | None:
         if reply.status_code not in PASSING_STATUSES:

@@ -42,6 +42,7 @@ class Reports:
     newest: float = NEVER  # the latest report of any live host
     others_heard_after: float = NEVER
     heard_since: float = NEVER
+    delayed: bool = False  # by a cell that hangs, so they show only one moment in each minute
 
     @property
     def are_slow(self) -> bool:
@@ -83,14 +84,16 @@ class Reports:
         caught_late_at, slow_until = self._slowness(caught, len(live), asked_at)
         on_time = sum(s.up if asked_at < slow_until else s.host not in late for s in live)
         flowing = bool(live) and 2 * on_time >= len(live)
-        quiet = asked_at - max(self.failed_at, self.began_at) >= LOST_REQUEST_SECONDS
+        # Whatever held up this list could hold up a call of ours for as long.
+        failed_at = now if answer.value.delayed else self.failed_at
+        quiet = asked_at - max(failed_at, self.began_at) >= LOST_REQUEST_SECONDS
         return Reports(
             self.limit,
             self.began_at,
             services,
             asked_at,
             now,
-            self.failed_at,
+            failed_at,
             nova_time,
             quiet_from=asked_at - LOST_REQUEST_SECONDS if quiet else self.quiet_from,
             heard_after={**self.heard_after, **dict.fromkeys(reported, self.asked_at)},
@@ -119,6 +122,7 @@ class Reports:
             newest=max((service.reported_at or NEVER for service in live), default=NEVER),
             others_heard_after=self.asked_at if others_report else self.others_heard_after,
             heard_since=(self.hearing_since(asked_at) or asked_at) if others_report else self.heard_since,
+            delayed=answer.value.delayed,
         )
 
     def _slowness(self, caught: Set[str], live: int, now: float) -> tuple[Mapping[str, float], float]:

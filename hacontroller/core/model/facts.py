@@ -62,6 +62,7 @@ class ServiceList:
     services: tuple[Service, ...]
     taken_at: float  # Unix time by Nova's clock
     conductors_up: bool = False  # Nova lists conductors, and every one is up
+    delayed: bool = False  # Nova waited for a cell that hangs, so the rows may be a minute old
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ REPORT_SLACK_SECONDS = 3
 NOVA_DOWN_SECONDS = 60
 # Twice that, so that a stall of RabbitMQ would have shown. A service that works this long has read its queue.
 QUEUE_READ_SECONDS = 2 * NOVA_DOWN_SECONDS
+# While a cell hangs, a list of services takes a minute. A silence this long has shown in two of them.
+DELAYED_SILENCE_SECONDS = 2 * NOVA_DOWN_SECONDS
 # How long late reports from live hosts count against Nova. It is several of the longest report intervals.
 SLOW_REPORTS_SECONDS = 300
 # A crash kernel announces itself every 10 s, over UDP, so one datagram may be lost.

@@ -4,6 +4,7 @@ from hacontroller.core.calls.reads import Probe
 from hacontroller.core.evidence.reports import Reports
 from hacontroller.core.model.host import Host, Signal
 from hacontroller.core.model.margins import (
+    DELAYED_SILENCE_SECONDS,
     DUMP_SILENCE_SECONDS,
     NOVA_DOWN_SECONDS,
     REPORT_SLACK_SECONDS,
@@ -120,6 +121,11 @@ def others_are_heard(world: World, host: Host) -> Wait | None:
 def reports_are_not_just_slow(world: World, host: Host) -> Wait | None:
     """If they are, Nova's own verdict must outlast the others' return from whatever delayed them."""
     reports = fresh_reports(world)
+    if reports and reports.delayed and reports.age(host.name) < DELAYED_SILENCE_SECONDS:
+        message = (
+            f"A cell hangs, so Nova must show {DELAYED_SILENCE_SECONDS} s without a report from the host."
+        )
+        return Wait("reports-slow", message)
     if reports and not reports.are_slow:
         return None
     if reports and reports.flowing_since and (down_since := reports.down_since.get(host.name)):

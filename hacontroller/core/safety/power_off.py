@@ -53,7 +53,9 @@ def order_is_for_this_boot(world: World, host: Host) -> Wait | None:
 
 def nova_holds_it_down(world: World, host: Host) -> Wait | None:
     """While Nova cannot be read its last word stands, since waiting would let the host run a guest twice."""
-    max_age = ANY_AGE if world.evidence.trouble(ReadServices, CLOUD) else SERVICES_AGE
+    last = world.evidence.reports(max_age=ANY_AGE)
+    is_unread = world.evidence.trouble(ReadServices, CLOUD) or (last and last.delayed)
+    max_age = ANY_AGE if is_unread else SERVICES_AGE
     service = world.evidence.service(host.name, max_age=max_age)
     if service is None:
         return holds.nova_lists_it(world, host) or NOVA_UNREAD

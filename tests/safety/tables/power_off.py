@@ -183,6 +183,9 @@ CUT_POWER = Table(
                 OTHERS_WERE_LATE, died(20)),
             row("F . . . .", "reports-slow", "Nova has just called it down.", OTHERS_WERE_LATE, died(70)),
             row(". . . . .", OPENS, "Nova has long called it down.", OTHERS_WERE_LATE),
+            row("F . . . .", "reports-slow", "A cell hangs, and its last report is 106 s old.",
+                nova(delayed=True), died(100)),
+            row(". . . . .", OPENS, "A cell hangs, and it is 136 s old.", nova(delayed=True), died(130)),
         ],
         "nova_holds_it_down": [
             row(". . . A -", "in-service", "Someone has marked it up.", service_is(ENABLED)),
@@ -190,6 +193,7 @@ CUT_POWER = Table(
             row("- . . A -", "nova-unread", "The list was never read.", NOVA_NEVER_READ),
             row("- . . A -", "nova-unread", "The list is 9 s old.", NOVA_READ_9_S_AGO),
             row("- . . . -", OPENS, "It is 50 s old, and Nova has failed since.", NOVA_HAS_LONG_FAILED),
+            row("- . . . -", OPENS, "It is 50 s old, and a cell hangs.", nova(last_read=50, delayed=True)),
             row("- . . A -", "nova-unread", "That list is from before a gap.",
                 NOVA_HAS_LONG_FAILED, leader(gap_ended=40)),
             row("- . . A -", "in-service", "That list has it up.", NOVA_HAS_LONG_FAILED, service_is(ENABLED)),
