@@ -80,9 +80,10 @@ class LabScene(Scene):
     def _readmit(self, service):
         queue = f"compute.{service.host}"
         wait_for(f"{service.host} to listen", lambda: self.lab.broker.inspect([queue])[queue]["consumers"])
-        self.lab.api.compute("PUT", f"/os-services/{service.id}", {"forced_down": False})
+        which = {"host": service.host, "binary": "nova-compute"}  # by its id, a down cell would be in the way
+        self.lab.api.compute("PUT", "/os-services/force-down", which | {"forced_down": False}, "2.11")
         # In a second call: Nova tells a host that it is enabled only while its service is up.
-        self.lab.api.compute("PUT", f"/os-services/{service.id}", {"status": "enabled"})
+        self.lab.api.compute("PUT", "/os-services/enable", which, "2.11")
 
     def runs_on(self, guest):
         return self.lab.running().get(guest, set())

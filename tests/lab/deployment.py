@@ -130,7 +130,7 @@ class Deployment:
 
     def wait_until_watching(self):
         all_up = {host.short_name: "up" for host in self.lab.hosts}
-        self._wait("every host to be up", lambda: self.states() == all_up, seconds=120)
+        self._wait("every host to be up", lambda: self.states().items() >= all_up.items(), seconds=120)
 
     def attach_agents(self):
         for host in self.lab.hosts:

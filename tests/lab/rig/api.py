@@ -87,10 +87,9 @@ class Api:
         return sorted(self._every_page("/os-migrations?", "migrations", "uuid"), key=lambda row: row["id"])
 
     def services(self):
-        """The compute services' records, by host."""
-        return {
-            row["host"]: row for row in self.compute("GET", "/os-services?binary=nova-compute")["services"]
-        }
+        """The compute services' records, by host. Those of a down cell are left out."""
+        rows = self.compute("GET", "/os-services?binary=nova-compute")["services"]
+        return {row["host"]: row for row in rows if row["status"] != "UNKNOWN"}
 
     def providers(self):
         """Each resource provider's host, by the provider's id."""

@@ -14,28 +14,43 @@ from tests.support.processes import clean_environment
 DATABASES = ("keystone", "placement", "nova_api", "nova_cell0", "nova")
 # The data is thrown away, so nothing waits for the disk.
 NO_DURABILITY = ("--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0", "--debug-no-sync")
+# All but what the schema syncs and the cell set-up wrote.
+TABLES_TO_WIPE = """
+    select concat(table_schema, '.', table_name) from information_schema.tables
+    where table_schema in ('nova', 'nova_cell0', 'nova_api', 'placement')
+    and table_name not in ('alembic_version', 'cell_mappings')
+    and not (table_schema = 'placement' and table_name in ('traits', 'resource_classes'))
+"""
 
 
 class Database:
-    def __init__(self, place, launcher):
+    def __init__(self, place, launcher, process="mariadb", offset=Port.MARIADB, names=DATABASES):
         self.place = place
         self.launcher = launcher
-        self.socket = f"--socket={place.folder / 'mysql.sock'}"
+        self.process = process
+        self.port = place.port(offset)
+        self.names = names
+        self.data = place.folder / process.replace("mariadb", "mysql")
+        self.socket = f"--socket={self.data}.sock"
 
     def url(self, name):
-        return f"mysql+pymysql://root@127.0.0.1:{self.place.port(Port.MARIADB)}/{name}"
+        return f"mysql+pymysql://root@127.0.0.1:{self.port}/{name}"
 
     def start(self):
-        data = ("--no-defaults", f"--datadir={self.place.folder / 'mysql'}", f"--user={os.geteuid()}")
+        data = ("--no-defaults", f"--datadir={self.data}", f"--user={os.geteuid()}")
         accounts = ("--auth-root-authentication-method=normal", "--skip-test-db", "--skip-name-resolve")
         self.launcher.run("mariadb-install", "mariadb-install-db", *data, *accounts, *NO_DURABILITY)
-        address = (self.socket, "--bind-address=127.0.0.1", f"--port={self.place.port(Port.MARIADB)}")
-        self.launcher.start("mariadb", "mariadbd", *data, *address, "--skip-name-resolve", *NO_DURABILITY)
+        address = (self.socket, "--bind-address=127.0.0.1", f"--port={self.port}")
+        self.launcher.start(self.process, "mariadbd", *data, *address, "--skip-name-resolve", *NO_DURABILITY)
         self.wait()
-        self.sql("".join(f"create database {name} character set utf8;" for name in DATABASES))
+        self.sql("".join(f"create database {name} character set utf8;" for name in self.names))
 
     def wait(self):
-        self.launcher.wait_on("mariadb", lambda: listening(self.place.port(Port.MARIADB)))
+        self.launcher.wait_on(self.process, lambda: listening(self.port))
+
+    def wipe(self):
+        tables = self.sql(TABLES_TO_WIPE)
+        self.sql("set foreign_key_checks = 0;" + "".join(f"delete from {name};" for name in tables))
 
     def sql(self, statements):
         """Returns the lines of the answer, with tabs between columns."""
@@ -50,13 +65,20 @@ class Broker:
     def __init__(self, place, launcher):
         self.place = place
         self.launcher = launcher
+        self._definitions = place.etc / "definitions.json"
 
-    def start(self):
+    def start(self, definitions=None):
+        if definitions:
+            self._definitions.write_text(json.dumps(definitions))
         epmd = {"ERL_EPMD_PORT": self.place.port(Port.EPMD), "ERL_EPMD_ADDRESS": "127.0.0.1"}
-        self.launcher.start("epmd", "epmd", **epmd)
+        port_mapper, server, env = self._programs()
+        self.launcher.start("epmd", port_mapper, **epmd)
         # Finding no port mapper, Erlang would leave a daemon of its own behind.
         self.launcher.wait_on("epmd", lambda: listening(self.place.port(Port.EPMD)))
-        self.launcher.start("rabbitmq", "/usr/lib/rabbitmq/bin/rabbitmq-server", **epmd, **self._settings())
+        self.launcher.start("rabbitmq", server, **epmd, **env, **self._settings())
+
+    def _programs(self):
+        return "epmd", "/usr/lib/rabbitmq/bin/rabbitmq-server", {}
 
     def _settings(self):
         config = self.place.etc / "rabbitmq.conf"
@@ -64,6 +86,7 @@ class Broker:
             f"listeners.tcp.1 = {self.place.endpoint(Port.AMQP)}\n"
             "loopback_users = none\n"
             "distribution.listener.interface = 127.0.0.1\n"
+            + (f"load_definitions = {self._definitions}\n" if self._definitions.exists() else "")
         )
         return {
             "HOME": self.place.folder,
@@ -83,15 +106,16 @@ class Broker:
     def wait(self):
         self.launcher.wait_on("rabbitmq", lambda: self.place.is_listening(Port.AMQP))
 
-    def delete(self, queues):
-        self._ask("delete", queues)
+    def delete(self, queues, vhost=""):
+        self._ask("delete", queues, vhost)
 
-    def inspect(self, queues):
+    def inspect(self, queues, vhost=""):
         """Maps each queue to its counts of `messages` and `consumers`."""
-        return self._ask("inspect", queues)
+        return self._ask("inspect", queues, vhost)
 
-    def _ask(self, verb, queues):
-        command = [PYTHON, INSIDE / "queues.py", self.place.endpoint(Port.AMQP), verb, *queues]
+    def _ask(self, verb, queues, vhost=""):
+        where = f"{self.place.endpoint(Port.AMQP)}/{vhost}"
+        command = [PYTHON, INSIDE / "queues.py", where, verb, *queues]
         done = subprocess.run(command, capture_output=True, text=True, timeout=120)
         if done.returncode:
             raise LabError(f"RabbitMQ refused: {done.stderr.splitlines()[-1]}")
@@ -103,6 +127,7 @@ class Etcd:
         self.place = place
         self.launcher = launcher
         self.data = place.folder / "etcd"
+        self.endpoints = place.url(Port.ETCD)
 
     def start_empty(self):
         self._wipe()

@@ -9,6 +9,7 @@ from tests.lab.rig.place import PASSWORD, Port
 
 CLOUD = "lab"
 REGION = "RegionOne"
+QUORUM_QUEUES = {"rabbit_quorum_queue": True, "rabbit_transient_quorum_queue": True}
 
 
 def write_ini(path, sections):
@@ -30,15 +31,27 @@ def admin_login(keystone_url):
 
 
 def write_clouds_file(path, keystone_url):
-    cloud = {"region_name": REGION, "auth": admin_login(keystone_url)}
-    path.write_text(json.dumps({"clouds": {CLOUD: cloud}}, indent=2))  # JSON is YAML
+    write_cloud(path, auth=admin_login(keystone_url))
 
 
-def write_all(place, database, page):
+def write_cloud(path, **entry):
+    path.write_text(
+        json.dumps({"clouds": {CLOUD: {"region_name": REGION, **entry}}}, indent=2)
+    )  # JSON is YAML
+
+
+def policy_file(place, project):
+    return place.etc / f"{project}-policy.yaml"
+
+
+def write_all(place, database, page, quorum_queues=False):
+    queues = {"oslo_messaging_rabbit": QUORUM_QUEUES} if quorum_queues else {}
     write_ini(place.etc / "keystone.conf", keystone(place, database))
     write_ini(place.etc / "placement.conf", placement(place, database))
-    write_ini(place.etc / "nova.conf", nova(place, database, page))
+    write_ini(place.etc / "nova.conf", nova(place, database, page) | queues)
     write_ini(place.etc / "cell0.conf", {"database": {"connection": database.url("nova_cell0")}})
+    for project in ("nova", "placement"):
+        policy_file(place, project).write_text("{}")
     shutil.copy(VENV / "etc" / "nova" / "api-paste.ini", place.etc)
     write_clouds_file(place.clouds_file, place.url(Port.KEYSTONE))
 
@@ -70,6 +83,7 @@ def keystone(place, database):
 def placement(place, database):
     return {
         "placement_database": {"connection": database.url("placement")},
+        "oslo_policy": {"policy_file": policy_file(place, "placement")},
         "keystone_authtoken": token_check(place),
     }
 
@@ -83,14 +97,18 @@ def nova(place, database, page):
             "transport_url": place.transport_url,
             "compute_driver": "lab.Driver",
             "cpu_allocation_ratio": 1.0,
+            # Each call that meets a hung cell keeps one of these threads. Nova's five last for minutes.
+            "cell_worker_thread_pool_size": 100,
         },
         "api_database": {"connection": database.url("nova_api")},
-        "database": {"connection": database.url("nova")},
+        # The lab's hosts can reach every cell, and would spend a minute of each boot on one that is down.
+        "database": {"connection": database.url("nova"), "max_retries": 0},
         "api": {"response_validation": "ignore", "max_limit": page},
         "conductor": {"workers": 1},
         "scheduler": {"workers": 1},
         "quota": {"driver": "nova.quota.NoopQuotaDriver"},
         "vnc": {"enabled": False},
+        "oslo_policy": {"policy_file": policy_file(place, "nova")},
         "oslo_concurrency": {"lock_path": place.folder / "locks"},
         "placement": service_login(place),
         "neutron": service_login(place),

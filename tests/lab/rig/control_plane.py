@@ -8,13 +8,6 @@ from tests.lab.rig.place import PASSWORD, Port
 
 WORKERS = ("conductor", "scheduler")
 APIS = {"keystone": Port.KEYSTONE, "placement": Port.PLACEMENT, "nova-api": Port.NOVA}
-# All but what the schema syncs and the cell set-up wrote.
-TABLES_TO_WIPE = """
-    select concat(table_schema, '.', table_name) from information_schema.tables
-    where table_schema in ('nova', 'nova_cell0', 'nova_api', 'placement')
-    and table_name not in ('alembic_version', 'cell_mappings')
-    and not (table_schema = 'placement' and table_name in ('traits', 'resource_classes'))
-"""
 
 
 class ControlPlane:
@@ -35,6 +28,12 @@ class ControlPlane:
             self._manage("nova", "cell0-schema", *cell0, "db", "sync", "--local_cell"),
             self._manage("nova", "cell1-schema", "db", "sync", "--local_cell"),
         )
+
+    def add_cell(self, name, config):
+        """Call it before `start_apis`. Some calls search the cells in order, and then meet this one first."""
+        own = ("--config-file", config)
+        self.launcher.finish(self._manage("nova", f"{name}-schema", *own, "db", "sync", "--local_cell"))
+        self.launcher.finish(self._manage("nova", name, *own, "cell_v2", "create_cell", "--name", name))
 
     def start_apis(self, **more_services):
         """`more_services` gives the URLs of other services for the catalog, by their types."""
@@ -66,14 +65,16 @@ class ControlPlane:
 
     def wipe(self):
         """Forget every guest, host, migration, allocation and aggregate. Nova's workers must be dead."""
-        tables = self.database.sql(TABLES_TO_WIPE)
-        self.database.sql("set foreign_key_checks = 0;" + "".join(f"delete from {name};" for name in tables))
+        self.database.wipe()
 
     def furnish(self, host_names):
         """Make the flavor, and map the hosts as `nova-manage cell_v2 discover_hosts` would."""
         flavor = {"id": FLAVOR, "name": FLAVOR, "vcpus": 1, "ram": 64, "disk": 1}
         self.api.compute("POST", "/flavors", {"flavor": flavor})
-        cell = "(select id from nova_api.cell_mappings where name = 'cell1')"
+        self.map_hosts(host_names, "cell1")
+
+    def map_hosts(self, host_names, cell_name):
+        cell = f"(select id from nova_api.cell_mappings where name = '{cell_name}')"
         rows = ", ".join(f"({cell}, '{name}')" for name in host_names)
         self.database.sql(f"insert into nova_api.host_mappings (cell_id, host) values {rows}")
 

@@ -14,7 +14,8 @@ from tests.support.console import announce
 NOVA = "34.0.0"
 OLDEST_PYTHON = (3, 11)
 DEBIAN = ("etcd-server", "mariadb-server", "rabbitmq-server", "openipmi", "ipmitool", "fence-agents")
-PYPI = (f"nova=={NOVA}", "keystone==30.0.0", "openstack-placement==16.0.0", "pymysql", "gunicorn==27.*")
+GUNICORN = "gunicorn==27.*"
+PYPI = (f"nova=={NOVA}", "keystone==30.0.0", "openstack-placement==16.0.0", "pymysql", GUNICORN)
 VENV = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ha-lab" / f"nova-{NOVA}"
 PYTHON = VENV / "bin" / "python"
 # Programs that run on that Python, and so import nothing from this repository.

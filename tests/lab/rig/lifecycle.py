@@ -1,20 +1,27 @@
 """Build a lab, return it to its first state, and take it away."""
 
 import json
+import os
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 
-from tests.lab.rig import backing, bmc, configs, install
+from tests.lab.rig import accounts, backing, bmc, cells, configs, install, newer, old_nova
 from tests.lab.rig.control_plane import APIS, WORKERS, ControlPlane
 from tests.lab.rig.errors import CannotRun, LabError
 from tests.lab.rig.launcher import Launcher
 from tests.lab.rig.place import MAX_HOSTS
-from tests.support import debian
+from tests.support import conda, debian
 
 # These run from `up` to `down`. A reset replaces every other process.
 LASTING = ("epmd", "rabbitmq", "mariadb", "stand-ins", *APIS)
+CHOICES = {
+    "cells": (1, 2),
+    "account": ("admin", "role", "credential"),
+    "backing": ("debian", "newer"),
+    "nova": (34, 26),
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,10 @@ class Shape:
     domain: str = "lab.test"
     vcpus: int = 200
     page: int = 7
+    cells: int = 1
+    account: str = "admin"
+    backing: str = "debian"
+    nova: int = 34
 
     def __post_init__(self):
         if not 1 <= self.hosts <= MAX_HOSTS:
@@ -33,6 +44,18 @@ class Shape:
             raise LabError("vcpus and page must be at least 1")
         if not re.fullmatch(r"[A-Za-z0-9.-]*", self.domain):
             raise LabError(f"{self.domain!r} is not a domain name")
+        for name, choices in CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise LabError(f"{name} is one of {', '.join(map(str, choices))}, not {getattr(self, name)}")
+
+    @classmethod
+    def from_environment(cls):
+        """As in `HA_LAB_SHAPE="cells=2 account=role"`."""
+        pairs = (word.partition("=")[::2] for word in os.environ.get("HA_LAB_SHAPE", "").split())
+        try:
+            return cls(**{name: int(value) if value.isdecimal() else value for name, value in pairs})
+        except TypeError as error:
+            raise LabError(f"HA_LAB_SHAPE is wrong: {error}") from None
 
     @classmethod
     def of(cls, place):
@@ -55,7 +78,7 @@ def is_ready(place):
 
 
 def claim(place, shape):
-    if reason := install.obstacle():
+    if reason := install.obstacle() or (shape.backing == "newer" and conda.obstacle(conda.RABBITMQ_4)):
         raise CannotRun(reason)
     if in_use(place):
         raise LabError(f"a lab is running in {place.folder}; end it with `python -m tests.lab down`")
@@ -65,12 +88,22 @@ def claim(place, shape):
 
 def build(lab):
     install_and_preload(lab.processes)
-    configs.write_all(lab.place, lab.database, lab.shape.page)
-    lab.broker.start()
+    configs.write_all(lab.place, lab.database, lab.shape.page, quorum_queues=lab.shape.backing == "newer")
+    if lab.shape.nova == 26:
+        old_nova.take_over(lab)
+    lab.broker.start(cells.broker_definitions() if other_cells(lab) else None)
     lab.database.start()
     backing.start_stand_ins(lab.place, lab.processes)
     control_plane(lab).create_schemas()
+    for cell in other_cells(lab):
+        cell.create(control_plane(lab))
+    if lab.shape.account == "role":
+        accounts.write_policies(lab.place)
     control_plane(lab).start_apis()
+    if lab.shape.account == "role":
+        accounts.use_the_narrow_role(lab)
+    elif lab.shape.account == "credential":
+        accounts.use_an_application_credential(lab)
     reset(lab)
 
 
@@ -94,6 +127,17 @@ def control_plane(lab):
     return ControlPlane(lab.place, lab.processes, lab.database, lab.api)
 
 
+def broker_and_etcd(lab):
+    kinds = (
+        (newer.Rabbit4, newer.EtcdCluster) if lab.shape.backing == "newer" else (backing.Broker, backing.Etcd)
+    )
+    return [kind(lab.place, lab.processes) for kind in kinds]
+
+
+def other_cells(lab):
+    return [cells.OtherCell(lab)] if lab.shape.cells == 2 else []
+
+
 def reset(lab):
     """Nothing is undone piece by piece: whatever could remember a test is killed, wiped and started anew."""
     plane = control_plane(lab)
@@ -103,6 +147,8 @@ def reset(lab):
     lab.etcd.start_empty()
     revive_lasting_services(lab)
     lab.broker.delete([*WORKERS, *compute_queues(lab)])
+    for cell in other_cells(lab):
+        cell.wipe()
     plane.wipe()
     lab.records.restart()
     shutil.rmtree(lab.place.folder / "deployment", ignore_errors=True)
@@ -111,6 +157,8 @@ def reset(lab):
     # A call to a queue that does not exist yet is dropped, and its sender waits out a long timeout.
     wait_for_consumer(lab, "conductor")
     start_hosts(lab)
+    for cell in other_cells(lab):
+        cell.start(plane)
     wait_for_consumer(lab, "scheduler")
     lab.etcd.wait()
 

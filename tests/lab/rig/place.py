@@ -36,6 +36,8 @@ class Port(IntEnum):
     ETCD_PEER = 9
     CINDER = 10
     NEUTRON = 11
+    CELL_MARIADB = 30
+    ETCD_2, ETCD_2_PEER, ETCD_3, ETCD_3_PEER = 31, 32, 33, 34
 
 
 @dataclass(frozen=True)

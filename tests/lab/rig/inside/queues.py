@@ -1,4 +1,4 @@
-"""Count or delete RabbitMQ's queues, and print JSON: `queues.py ADDRESS:PORT inspect|delete QUEUE...`"""
+"""Count or delete queues, and print JSON: `queues.py ADDRESS:PORT[/VHOST] inspect|delete QUEUE...`"""
 
 import json
 import sys
@@ -21,5 +21,6 @@ def delete(channel, queue):
 if __name__ == "__main__":
     endpoint, verb, *queues = sys.argv[1:]
     act = {"inspect": inspect, "delete": delete}[verb]
-    with amqp.Connection(endpoint) as connection:
+    address, _, vhost = endpoint.partition("/")
+    with amqp.Connection(address, virtual_host=vhost or "/") as connection:
         print(json.dumps({queue: act(connection.channel(), queue) for queue in queues}))
