@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: test lint test-lab test-real demo demo-real soak mutate bench
+.PHONY: test lint test-lab test-real test-matrix demo demo-real soak mutate bench
 
 test: lint
 	$(BIN)/pytest -m "not slow"
@@ -20,6 +20,9 @@ test-lab: $(INSTALLED)
 
 test-real: $(INSTALLED)
 	$(BIN)/pytest --real tests/lab
+
+test-matrix: $(INSTALLED)
+	$(BIN)/python -m tests.lab.matrix
 
 demo: $(INSTALLED)
 	@$(BIN)/python -m tests.lab.demo

@@ -6,11 +6,10 @@ from collections import Counter
 
 from tests.lab.rig import bmc, lifecycle, report, verdict
 from tests.lab.rig.api import FLAVOR, IMAGE, Api
-from tests.lab.rig.backing import Broker, Database, Etcd
+from tests.lab.rig.backing import Database
 from tests.lab.rig.errors import LabError
 from tests.lab.rig.hosts import Host, short_name
 from tests.lab.rig.launcher import Launcher
-from tests.lab.rig.place import Port
 from tests.lab.rig.records import Records
 from tests.support.waiting import GaveUp, wait_for
 
@@ -25,10 +24,9 @@ class Lab:
         self.api = Api(place)
         self.records = Records(place)
         self.database = Database(place, self.processes)
-        self.broker = Broker(place, self.processes)
-        self.etcd = Etcd(place, self.processes)
+        self.broker, self.etcd = lifecycle.broker_and_etcd(self)
         self.hosts = [self.host_class(place, self.processes, name) for name in shape.host_names()]
-        self.etcd_url = place.url(Port.ETCD)
+        self.etcd_url = self.etcd.endpoints
 
     @classmethod
     def up(cls, place, shape, once_claimed=lambda: None):

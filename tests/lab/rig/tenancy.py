@@ -20,7 +20,7 @@ from tests.support.console import announce
 def borrowed_lab(shape=None, real=False):
     """A context manager for a lab in its first state. Raises CannotRun where there can be none."""
     borrow = kept if os.environ.get("HA_LAB_KEEP") == "1" else temporary
-    return borrow(Place.from_environment(real), shape or Shape())
+    return borrow(Place.from_environment(real), shape or Shape.from_environment())
 
 
 def new_lab(place, shape, once_claimed=lambda: None):
