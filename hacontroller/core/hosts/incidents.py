@@ -138,9 +138,9 @@ def _close(world: World, incident: Incident) -> Steps:
     if count := sum(key.startswith(evacuation_key(incident.id, "")) for key in world.records.unreadable):
         unreadable = Reason("record-unreadable", f"{count} of its records cannot be read.", alert=True)
         yield from world.explain(incident, unreadable)
-    elif any(evacuation.alert for evacuation in evacuations):
+    elif alerts := sum(evacuation.alert for evacuation in evacuations):
         message = (
-            f"Some guests need a person: {tally(evacuations)}. "
+            f"Its guests have ended ({tally(evacuations)}), with alerts on {alerts} of them. "
             f"See `hacontroller incident show {incident.id}`."
         )
         yield world.move(incident, IncidentState.FAILED, Reason("guests-left", message, alert=True))

@@ -1,10 +1,10 @@
-from tests.safety.tables import ended, evacuation, off_proof, power_off, power_on, start
+from tests.safety.tables import enable, ended, evacuation, off_proof, power_off, power_on, start
 
 TABLES = (
     off_proof.PROVE_OFF,
     power_off.CUT_POWER,
     power_on.POWER_ON,
-    power_on.ENABLE,
+    enable.ENABLE,
     evacuation.MARK_DOWN,
     evacuation.EVACUATE_FROM,
     evacuation.EVACUATE,
