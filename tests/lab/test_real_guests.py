@@ -47,7 +47,8 @@ def test_host_loses_only_management_and_its_guests_write_until_its_power_is_cut(
 
 
 def test_host_loses_only_management_and_is_left_on_while_its_storage_address_answers(lab, deployment):
-    deployment.write_devices(probes={host.name: [f"{lab.address(host, 'storage')}:22"] for host in lab.hosts})
+    probes = {host.name.upper(): [f"{lab.address(host, 'storage')}:22"] for host in lab.hosts}
+    deployment.write_devices(probes=probes)
     guests = scenes.watched_guests(deployment, 3)
 
     lab.host("compute1").cut("management")
@@ -100,11 +101,20 @@ def test_guests_whose_every_rebuild_fails_end_at_home_with_an_alert_about_their_
     lab.set("compute2", fail_spawn=1)
 
     lab.host("compute1").power_off()
-    rows = readmission.wait_for_guests_in(deployment, "done", len(guests))
+    wait_for(
+        "it to return", lambda: readmission.subjects(deployment, "returning -> up"), seconds=420, every=1
+    )
+    wait_for("them to write at home", lambda: all_write_on(lab, "compute1", guests))
 
-    assert {row["code"] for row in rows} == {"bound-elsewhere"}
-    print(lab.binding_faults(), lab.guests_that_frames_reach(), lab.running())
-    assert lab.binding_faults() == 1
+    assert [row["code"] for row in deployment.status()["guests"]] == ["bound-elsewhere"] * len(guests)
+    assert {port["binding:host_id"] for port in lab.neutron.ports().values()} == {lab.host("compute2").name}
+    assert lab.guests_that_frames_reach() == set()
+
+    for port in lab.neutron.ports().values():  # as the runbook says
+        lab.api.network(
+            "PUT", f"/ports/{port['id']}", {"port": {"binding:host_id": lab.host("compute1").name}}
+        )
+    wait_for("frames to reach them", lambda: lab.guests_that_frames_reach() == set(guests))
 
 
 def test_guest_with_an_image_and_a_root_volume_moves_where_a_local_disk_would_keep_it(lab, deployment):
