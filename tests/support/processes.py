@@ -11,10 +11,12 @@ from tests.support.waiting import wait_for
 
 # Whoever runs the tests may have a real cloud's settings in their environment.
 FOREIGN_SETTINGS = ("OS_", "ETCD_", "RABBITMQ_", "ERL_", "MYSQL_", "MARIADB_")
+# Without cached bytecode, each of a lab's many processes would compile its imports again.
+UNWANTED = (*FOREIGN_SETTINGS, "PYTHONDONTWRITEBYTECODE")
 
 
 def clean_environment(**extra):
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith(FOREIGN_SETTINGS)}
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith(UNWANTED)}
     path = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin"
     return inherited | {"PATH": path, "no_proxy": "*"} | {key: str(value) for key, value in extra.items()}
 
