@@ -99,7 +99,7 @@ class NovaCloud:
             history = unless_deleted(guest_id, lambda: self._history(guest_id, known_requests))
             shares = self._placement.shares(guest_id)
             guest = self.guest(guest_id)
-            migration = self._migration(guest_id) if guest and _is_being_moved(guest) else None
+            migration = self._migration(guest_id) if guest and guest.is_being_moved else None
         except Refused as refusal:
             if refusal.status != 404:
                 raise
@@ -327,7 +327,3 @@ class NovaCloud:
             )
         names = self._directory.names()
         return [record for record in evacuations if names.same_host(record.source, host)]
-
-
-def _is_being_moved(guest: Guest) -> bool:
-    return (guest.task_state or "").startswith(("migrating", "resize_"))

@@ -89,6 +89,10 @@ class Guest:
     flavor_specs: Mapping[str, str] = field(default_factory=dict)
     image_id: str = ""  # most guests that boot from a volume have none
 
+    @property
+    def is_being_moved(self) -> bool:
+        return (self.task_state or "").startswith(("migrating", "resize_"))
+
 
 @dataclass(frozen=True)
 class Image:

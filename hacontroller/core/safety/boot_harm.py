@@ -52,7 +52,7 @@ def no_guest_is_moving(world: World, host: Host) -> Wait | None:
             return wait
     # It may resume such a guest as it boots, beside the copy on the migration's destination.
     listing = world.evidence.read(ListGuests, host.name, max_age=ROUTINE_AGE)
-    listed = {guest.id for guest in listing.value if guests.is_being_moved(guest)} if listing else set()
+    listed = {guest.id for guest in listing.value if guest.is_being_moved} if listing else set()
     for evacuation in world.records.evacuations_of(host.incident or ""):
         is_known = evacuation.guest in listed or evacuation.code in (MIGRATING, WAS_MIGRATING)
         if is_known and evacuation.state in (GuestState.PENDING, GuestState.HELD):

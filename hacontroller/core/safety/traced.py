@@ -29,7 +29,6 @@ _CHANGES: tuple[type[Write[Any]], ...] = (Start, Stop, ResetState, HardReboot, D
 UNPLACED = (Stage.QUEUED, Stage.SCHEDULING)
 _PLACED = (Stage.SCHEDULED, Stage.UNSCHEDULED, Stage.REBUILDING)
 _NOTHING_COPIED_YET = ("accepted", "queued", "preparing")
-_MOVING_TASKS = ("migrating", "resize_")
 _CALL_MAY_LAND = Wait(
     reasons.CALL_MAY_LAND, "An earlier call about the guest may still reach Nova.", brief=True
 )
@@ -182,13 +181,9 @@ def would_not_be_revived(world: World, traced: Traced) -> Wait | None:
     return None
 
 
-def is_being_moved(guest: Guest) -> bool:
-    return (guest.task_state or "").startswith(_MOVING_TASKS)
-
-
 def is_not_migrating(world: World, traced: Traced) -> Wait | None:
     task, migration = traced.guest.task_state or "", traced.trace.migration
-    if not is_being_moved(traced.guest):
+    if not traced.guest.is_being_moved:
         return None
     if migration and task == "migrating" and migration.status in _NOTHING_COPIED_YET:
         return None
@@ -208,7 +203,7 @@ def is_not_migrating(world: World, traced: Traced) -> Wait | None:
 def was_not_being_migrated(world: World, traced: Traced) -> Wait | None:
     """nova-compute clears that task when it starts. Placement still shows where the guest was going."""
     guest, ours, holders = traced.guest, traced.evacuation.requests, traced.trace.allocated_on
-    if not holders or guest.host in holders or is_being_moved(guest):
+    if not holders or guest.host in holders or guest.is_being_moved:
         return None
     was_sent = ours.known or any(each.stage is not Stage.FINISHED for each in traced.requests[-1:])
     if was_sent and not traced.trace.migrated_since_evacuation:
