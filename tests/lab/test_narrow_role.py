@@ -4,6 +4,7 @@ import json
 from contextlib import contextmanager
 
 import pytest
+from keystoneauth1.adapter import Adapter
 
 from hacontroller.adapters.openstack.config import load_cloud
 from hacontroller.errors import Refused, UserError
@@ -44,7 +45,7 @@ def test_role_passes_check_and_recovers_a_locked_guest_of_another_project(lab, d
 
 def test_role_may_not_do_what_only_an_admin_may(lab, cloud):
     [guest] = lab.boot("compute1", project=SECOND_PROJECT)
-    nova = load_cloud(configs.CLOUD).get_session_client("compute")
+    nova = Adapter(load_cloud(configs.CLOUD).get_session(), "compute", raise_exc=False)
     flavor = {"flavor": {"name": "big", "vcpus": 1, "ram": 64, "disk": 1}}
 
     assert nova.get(f"/servers/{guest}").status_code == 200
