@@ -15,6 +15,7 @@ from tests.lab.rig import lifecycle
 from tests.lab.rig.place import REPOSITORY
 
 MAIN = (
+    "test_shape.py",
     "test_contract.py",
     "test_recovery.py::test_guests_sent_to_a_host_that_has_just_died_are_sent_again_once_it_is_fenced",
     "test_recovery.py::test_silent_host_is_powered_off_before_its_guests_move_and_a_stopped_one_ends_stopped",
