@@ -83,9 +83,26 @@ def test_the_queue_is_found_in_whichever_cell_has_it(rabbit):
     host = rabbit.host_with(starts(2), cell="cell/2")
     assert broker.recall(host, {"m0"}, lambda: None) == {"m0"}
     rabbit.host_with([], host=host)  # as if it had once been in the first cell
-    assert [message.id for message in broker.peek(host).messages] == ["m1"]
+    both = RabbitBroker([rabbit.url(), rabbit.url("cell%2F2")])
+    assert [message.id for message in both.peek(host).messages] == ["m1"]
     assert "Connection refused" in failure(Unavailable, broker.verify)
-    assert "Connection refused" in failure(Unavailable, broker.peek, "in-the-dead-cell")
+
+
+def test_an_empty_queue_does_not_stand_in_for_a_cell_that_cannot_be_reached(rabbit):
+    broker = RabbitBroker([rabbit.url(port=free_port()), rabbit.url()])
+    for host in (rabbit.host_with([]), "in-the-dead-cell"):
+        assert "Connection refused" in failure(Unavailable, broker.peek, host)
+
+
+def test_a_purge_spares_what_a_dead_hosts_connection_holds_so_we_advise_deleting_the_queue(rabbit):
+    purged, deleted = rabbit.host_with(starts(1)), rabbit.host_with(starts(1))
+    with rabbit.channel() as dead, rabbit.channel() as operator:
+        assert all(dead.basic_get(f"compute.{host}") for host in (purged, deleted))
+        operator.queue_purge(f"compute.{purged}")
+        operator.queue_delete(f"compute.{deleted}")
+    rabbit.host_with([], host=deleted)  # as its nova-compute does when it starts
+    wait_for("the message to come back", lambda: rabbit.counts(purged) == (1, 0), seconds=30)
+    assert rabbit.counts(deleted) == (0, 0)
 
 
 def test_a_queue_that_is_in_no_cell_is_not_taken_for_empty_and_is_not_made(rabbit):

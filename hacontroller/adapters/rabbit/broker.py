@@ -50,16 +50,22 @@ class RabbitBroker:
         return {version for each in outcomes for version in each.result()}
 
     def peek(self, host: str) -> Queue:
-        found = self._on_queue(host, RabbitQueue.peek)
+        """An empty queue in one cell says nothing of the host's queue in a cell that cannot be reached."""
+        found, down = self._on_queue(host, RabbitQueue.peek)
+        if down:
+            raise Unavailable(down)
         messages = tuple(message for queue in found for message in queue.messages)
         return Queue(messages, sum(queue.consumers for queue in found), exists=bool(found))
 
     def recall(self, host: str, message_ids: Collection[str], last_check: LastCheck) -> frozenset[str]:
         """Reports nothing while the queue has a consumer, which may have been given what we missed."""
-        return frozenset().union(*self._on_queue(host, lambda queue: queue.recall(message_ids, last_check)))
+        removed, down = self._on_queue(host, lambda queue: queue.recall(message_ids, last_check))
+        if down and not removed:
+            raise Unavailable(down)
+        return frozenset().union(*removed)
 
-    def _on_queue(self, host: str, act: Callable[[RabbitQueue], T]) -> list[T]:
-        """Every cell is asked, since a host that changed cells leaves an empty queue behind."""
+    def _on_queue(self, host: str, act: Callable[[RabbitQueue], T]) -> tuple[list[T], str]:
+        """Asks every cell, since a host may have changed cells. Also says which could not be reached."""
 
         def visit(link: Link) -> list[T]:
             with link.open() as connection:
@@ -72,9 +78,7 @@ class RabbitBroker:
                 found += outcome.result()
             except Unreachable as error:
                 down.append(str(error))
-        if down and not found:
-            raise Unavailable("; ".join(down))
-        return found
+        return found, "; ".join(down)
 
     def _queue(self, cell: Cell, connection: Any, name: str) -> RabbitQueue:
         limit = delivery_limit(cell.delivery_limit, version_of(connection))
