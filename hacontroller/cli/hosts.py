@@ -27,7 +27,10 @@ _READMIT = (
     "These hosts go back into service, and are powered on if fenced. One that is dead and not fenced yet is "
     "powered off, and its guests are moved. Nobody may be working on them."
 )
-_PURGED = " You vouch that their queues in RabbitMQ are empty: a request left there can run a guest twice."
+_PURGED = (
+    " You vouch that their queues in RabbitMQ are deleted, or were purged while they had no consumer:"
+    " a request left there can run a guest twice."
+)
 
 
 def maintenance(arguments: Namespace) -> None:

@@ -122,7 +122,7 @@ def forget(records: Records, stamp: Stamp, host: Host) -> Host | None:
     if records.queued_on(host.name):
         raise UserError(
             f"The queue of {host.name} holds a request that would harm a guest if it ever booted. "
-            "Purge it, and say so with `hacontroller host readmit --queue-purged`."
+            "Delete that queue, and say so with `hacontroller host readmit --queue-purged`."
         )
     blank = replace(host.reset(), forgotten=True, boot_id="", has_rebooted=False)
     blank = replace(blank, aggregates=(), devices=Devices(), fencing=Fencing())

@@ -242,8 +242,9 @@ def _look_at_queue(world: World, host: Host, max_age: float) -> Wait | None:
 def _purge(world: World, host: Host) -> str:
     if queues.is_readable(world, host):
         return "Waiting to recall it."
+    # A purge would spare the messages that the dead host's connection still holds.
     verb = "Fix" if world.evidence.can_recall else "Set"
     return (
-        f"{verb} transport_url, or purge the queue compute.{host.name} and run "
+        f"{verb} transport_url, or delete the queue compute.{host.name} and run "
         f"`hacontroller host readmit --queue-purged {host.name}`."
     )

@@ -81,7 +81,7 @@ def is_still_on_its_source(world: World, traced: Traced) -> Wait | None:
 def record_has_space(world: World, traced: Traced) -> Wait | None:
     if sum(1 for _ in world.records.still_queued(traced.evacuation)) >= MOST_ABANDONED:
         message = (
-            "Too many fenced hosts hold old requests for the guest. Purge their queues, and readmit them."
+            "Too many fenced hosts hold old requests for the guest. Delete their queues, and readmit them."
         )
         return Wait("too-many-requests", message, alert=True)
     return None

@@ -160,7 +160,7 @@ def no_overtaken_request_may_wake(world: World, traced: Traced) -> Wait | None:
     """Its host would rebuild the guest beside the next rebuild, or else leave it in ERROR."""
     if name := holder_of_overtaken(world, traced):
         message = (
-            f"{name} may still hold an earlier request for the guest. Purge the queue compute.{name}, "
+            f"{name} may still hold an earlier request for the guest. Delete the queue compute.{name}, "
             "restart nova-compute there, and then remove the guest's allocation on that host."
         )
         return Wait("overtaken", message, alert=True)
