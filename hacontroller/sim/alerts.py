@@ -43,7 +43,7 @@ def asks_for_power_on_by_hand(host: Stored) -> bool:
 
 def asks_for_confirm_fenced(record: Stored) -> bool:
     signals = ("agent-lost", "nova-compute-lost", "nova-hears-nobody", "shut-down", "down-unwatched")
-    return _is(record, *signals, "power-off-fails", "device-silent", "shows-life")
+    return _is(record, *signals, "cell-hangs", "power-off-fails", "device-silent", "shows-life")
 
 
 def says_a_probe_answers(host: Stored) -> bool:

@@ -71,7 +71,8 @@ class SimCloud:
         self._process.services_read_at = self._sim.timeline.now
         if self._nova.hung_cells:
             self._process.spend(_CELL_TIMEOUT)
-            return replace(service_list, conductors_up=False, delayed=True)
+            dated = service_list.taken_at + _CELL_TIMEOUT  # by the reply, though its rows were read at once
+            return replace(service_list, taken_at=dated, conductors_up=False, delayed=True)
         replica = self._sim.reads.replica_for(Read.SERVICES)
         return replica.service_list(service_list) if replica else service_list
 

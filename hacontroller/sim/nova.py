@@ -253,5 +253,5 @@ class SimNova:
 
     def _report(self, host: str) -> None:
         self._timeline.after(self.report_interval, partial(self._report, host))
-        if self._machines[host].runs_nova and self.broker.is_open:
+        if self._machines[host].runs_nova and self.broker.is_open and self.is_in_reach(host):
             self.services[host].updated_at = self.services[host].reported_at = self._timeline.now

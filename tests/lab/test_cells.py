@@ -89,7 +89,7 @@ def test_controller_that_starts_while_a_cell_hangs_recovers_a_host_of_the_other(
     assert lab.faults() == []
 
 
-def test_cell_hangs_as_a_host_falls_silent_and_that_host_is_powered_off_and_recovered(
+def test_cell_hangs_as_a_host_with_no_probe_falls_silent_and_it_is_recovered_on_an_operators_order(
     lab, cell, deployment, stopwatch
 ):
     [guest] = scenes.watched_guests(deployment, 1)
@@ -97,6 +97,9 @@ def test_cell_hangs_as_a_host_falls_silent_and_that_host_is_powered_off_and_reco
 
     stopwatch.start()
     lab.host("compute1").crash()
+    deployment.wait_for_code("compute1", "cell-hangs", seconds=300)
+    assert scenes.powered_off(lab) == []
+    deployment.run("host", "evacuate", "--yes", "compute1")
     wait_for_landing(lab, [guest], ["compute1"])
     deployment.wait_until_done()
 

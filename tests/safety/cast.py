@@ -83,6 +83,11 @@ def service_is(settings, since=89, of=host):
     return of(service={LONG_AGO: ENABLED, since: settings})
 
 
+def relisted(when):
+    """Its cell was away for a while until then."""
+    return host(service={LONG_AGO: ENABLED, when + 20: None, when: ENABLED})
+
+
 def ordered(verb, taken=90, **details):
     """The operator's clock is an hour behind, which must not matter."""
     return host(order=Order(verb, "alice", ago(3600), taken_at=taken and ago(taken), **details))

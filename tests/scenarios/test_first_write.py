@@ -1,5 +1,6 @@
 """Nova calls a guest active, and a dead client's lock keeps it from its disk."""
 
+from hacontroller.sim.machines import Trouble
 from hacontroller.sim.reads import Read
 from tests.scenarios.scenes import (
     alert,
@@ -57,6 +58,12 @@ def test_a_guest_that_is_started_on_its_rebooted_host_is_looked_at_too():
     guest_becomes(sim, "done")
     wait(sim, lambda: is_told(sim))
     assert runs_on(sim) == ["compute1"]
+
+
+def test_a_destination_whose_agent_was_stopped_is_still_asked():
+    sim = recovered_behind_a_lock()
+    sim.machines[runs_on(sim)[0]].suffer(Trouble.AGENT_STOPPED)
+    wait(sim, lambda: is_told(sim))
 
 
 def test_a_dismissed_alert_stays_away():

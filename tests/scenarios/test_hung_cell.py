@@ -2,8 +2,9 @@
 
 import pytest
 
+from hacontroller.core.orders import host_verbs
 from hacontroller.sim.api import Weather
-from hacontroller.sim.machines import Trouble
+from hacontroller.sim.machines import Bmc, Trouble
 from tests.scenarios.scenes import (
     alert,
     come_back,
@@ -14,6 +15,7 @@ from tests.scenarios.scenes import (
     hang,
     leftovers,
     notices,
+    order,
     suffer,
     unwatched_cloud,
     watch,
@@ -21,9 +23,10 @@ from tests.scenarios.scenes import (
 from tests.scenarios.stage import calls, host, recover, runs_on, wait
 
 
-def cloud_with_a_hung_cell(guests=1):
+def cloud_with_a_hung_cell(guests=1, has_probe=False):
     sim = unwatched_cloud(guests, hosts=6)
     sim.machines["compute6"].cell = "far"
+    sim.machines["compute1"].has_probe = has_probe
     watch(sim)
     sim.nova.hung_cells.add("far")
     sim.run(120)
@@ -32,7 +35,7 @@ def cloud_with_a_hung_cell(guests=1):
 
 @pytest.mark.parametrize("fail", [go_off, hang])
 def test_a_host_of_the_other_cell_is_recovered_and_is_readmitted_once_the_cell_is_back(fail):
-    sim = cloud_with_a_hung_cell(guests=3)
+    sim = cloud_with_a_hung_cell(guests=3, has_probe=True)
     fail(sim, "compute1")
     recover(sim, seconds=600)
     assert calls(sim) == [1, 1, 1]
@@ -92,3 +95,66 @@ def test_a_call_with_no_reply_is_not_taken_for_lost_until_the_cell_is_back():
     assert (calls(sim), bool(runs_on(sim))) == ([1], False)
     sim.nova.hung_cells.clear()
     wait(sim, lambda: runs_on(sim))
+
+
+def test_a_silent_host_with_no_probe_waits_for_an_operator_during_the_hang():
+    sim = cloud_with_a_hung_cell()
+    hang(sim, "compute1")
+    sim.run(600)
+    assert (alert(host(sim)), sim.machines["compute1"].powered) == ("cell-hangs", True)
+    order(sim, host_verbs.evacuate)
+    recover(sim, seconds=600)
+
+
+@pytest.mark.parametrize("delay", [0, 15, 30, 45])
+def test_a_wrong_word_about_a_host_that_reports_is_not_taken_on_an_older_list(delay):
+    sim = cloud_with_a_hung_cell()
+    sim.run(delay)
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    suffer(sim, Trouble.AGENT_DEAD)
+    suffer(sim, Trouble.NOVA_DEAD)
+    sim.run(100)
+    sim.machines["compute1"].recover_from(Trouble.NOVA_DEAD)
+    sim.run(25)
+    order(sim, host_verbs.confirm_fenced)
+    sim.run(300)
+    assert (runs_on(sim), calls(sim)) == (["compute1"], [0])
+
+
+def test_a_right_word_is_taken_during_the_hang():
+    sim = cloud_with_a_hung_cell()
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    go_off(sim)
+    sim.run(100)
+    order(sim, host_verbs.confirm_fenced)
+    recover(sim, seconds=600)
+
+
+def cloud_whose_first_hosts_are_far():
+    sim = unwatched_cloud(hosts=6)
+    sim.machines["compute1"].cell = sim.machines["compute2"].cell = "far"
+    return watch(sim)
+
+
+@pytest.mark.parametrize("delay", [0, 3, 6, 9])
+@pytest.mark.parametrize("away", ["down_cells", "hung_cells"])
+def test_a_host_whose_agent_died_while_its_cell_was_away_is_not_powered_off_as_that_returns(away, delay):
+    sim = cloud_whose_first_hosts_are_far()
+    getattr(sim.nova, away).add("far")
+    sim.run(150)
+    suffer(sim, Trouble.AGENT_DEAD)
+    sim.run(150 + delay)
+    getattr(sim.nova, away).clear()
+    assert not sim.run_until(lambda: not sim.machines["compute1"].powered, seconds=240)
+
+
+def test_a_fenced_host_that_comes_on_is_cut_again_while_its_cell_is_down():
+    sim = cloud_whose_first_hosts_are_far()
+    sim.nova.connections_linger = 180
+    go_off(sim)
+    sim.nova.hard_reboot("guest-1")
+    recover(sim)
+    sim.nova.down_cells.add("far")
+    sim.run(10)
+    sim.machines["compute1"].power_on(45)
+    wait(sim, lambda: not sim.machines["compute1"].powered, seconds=60)

@@ -43,6 +43,8 @@ class Reports:
     others_heard_after: float = NEVER
     heard_since: float = NEVER
     delayed: bool = False  # by a cell that hangs, so they show only one moment in each minute
+    omitted: Mapping[str, Service] = field(default_factory=dict)  # as last listed, before their cell went
+    relisted_at: Mapping[str, float] = field(default_factory=dict)  # those that an earlier list lacked
 
     @property
     def are_slow(self) -> bool:
@@ -123,6 +125,10 @@ class Reports:
             others_heard_after=self.asked_at if others_report else self.others_heard_after,
             heard_since=(self.hearing_since(asked_at) or asked_at) if others_report else self.heard_since,
             delayed=answer.value.delayed,
+            omitted={name: last for name, last in {**self.omitted, **before}.items() if name not in services},
+            relisted_at={**self.relisted_at, **dict.fromkeys(services.keys() - before.keys(), now)}
+            if self.asked_at > NEVER
+            else {},
         )
 
     def _slowness(self, caught: Set[str], live: int, now: float) -> tuple[Mapping[str, float], float]:

@@ -7,6 +7,7 @@ from hacontroller.core.guests import records as guests
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.margins import ROUTINE_AGE
 from hacontroller.core.model.reasons import NO_DISK_WRITE, Reason
+from hacontroller.core.safety import signs
 from hacontroller.core.world import Steps, World
 
 _BOOT_SECONDS = 120  # Ceph holds a first write back for up to 30 s, and many guests boot at once
@@ -25,6 +26,7 @@ def _check(world: World, evacuation: Evacuation) -> Steps:
     if world.now < due_at:
         return
     answer = evidence.read(AskForWrites, evacuation.guest, max_age=ROUTINE_AGE, after=due_at)
+    is_troubled = name in world.records.troubled_hosts
     checked = replace(evacuation, awaits_a_write=False)
     if guests.is_tracked(world, evacuation.guest) or (answer and answer.value is not False):
         yield world.amend(checked)
@@ -37,6 +39,6 @@ def _check(world: World, evacuation: Evacuation) -> Steps:
     elif world.now - due_at > _GIVE_UP_SECONDS and evidence.trouble(AskForWrites, evacuation.guest):
         message = f"Nova shows it as running on {name}, and would not say whether it writes to its disks."
         yield world.move(checked, evacuation.state, Reason("writes-unread", message))
-    elif name in evidence.beating or name not in world.records.troubled_hosts:
+    elif name in evidence.beating or signs.nova_hears(world, name) or not is_troubled:
         # A question for a dead host would hold one of Nova's workers for a minute.
         yield from world.ask(AskForWrites(evacuation.guest), _POLL_SECONDS, due_at)

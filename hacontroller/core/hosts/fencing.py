@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from hacontroller.core.model.facts import Service, ServiceSettings
 from hacontroller.core.model.host import Fencing, Host, Verb
+from hacontroller.core.model.margins import ANY_AGE
 from hacontroller.core.model.names import short_name
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.records import Incident, incident_key
@@ -76,7 +77,9 @@ def with_incident(
     incident_id = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(world.now))}-{_label(world, host)}"
     while world.records.has(incident_key(incident_id)):
         incident_id += "+"
-    service = signs.service_of(world, host.name)
+    last = world.evidence.reports(max_age=ANY_AGE)
+    # While a cell hangs, an order mostly falls between two lists.
+    service = last.services.get(host.name) if last and last.delayed else signs.service_of(world, host.name)
     incident = Incident(
         id=incident_id,
         host=host.name,

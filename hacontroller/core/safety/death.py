@@ -1,5 +1,7 @@
 """Promise 2: the conditions under which a host's silence means that it is dead."""
 
+import math
+
 from hacontroller.core.calls.reads import Probe
 from hacontroller.core.evidence.reports import Reports
 from hacontroller.core.model.host import Host, Signal
@@ -50,10 +52,14 @@ def was_not_shut_down(world: World, host: Host) -> Wait | None:
     return None
 
 
-def both_signals_count(world: World, host: Host) -> Wait | None:
-    """Silent probes can stand in for a signal that was lost earlier, if they used to answer."""
+def _probes_stand_in(world: World, host: Host) -> bool:
+    """Silent probes can stand in for a signal that is lost, if they used to answer."""
     probing = signs.probing(world, host.name, world.evidence.missing_since.get(host.name, world.now))
-    if host.signals.lost is None or (host.devices.probes_proven and (probing is None or probing.probes)):
+    return host.devices.probes_proven and (probing is None or bool(probing.probes))
+
+
+def both_signals_count(world: World, host: Host) -> Wait | None:
+    if host.signals.lost is None or _probes_stand_in(world, host):
         return None
     if host.signals.lost is Signal.HEARTBEAT:
         message = f"The agent of {host.name} stopped while the host still reported to Nova. Start the agent."
@@ -115,6 +121,26 @@ def others_are_heard(world: World, host: Host) -> Wait | None:
         return Wait(
             "others-awaited", "Waiting for another host's report, to show that Nova still hears them."
         )
+    return None
+
+
+def its_cell_has_settled(world: World, host: Host) -> Wait | None:
+    """A cell's hosts cannot report while it is away, and other cells' reports say nothing of that."""
+    reports = fresh_reports(world)
+    if reports and reports.asked_at - reports.relisted_at.get(host.name, -math.inf) < NOVA_DOWN_SECONDS:
+        return Wait("others-awaited", "Nova has only just listed the host again. It gets a minute to report.")
+    return None
+
+
+def reports_are_seen_in_time(world: World, host: Host) -> Wait | None:
+    """A list that is a minute old hides reports that have resumed, and signals that stopped apart."""
+    reports = fresh_reports(world)
+    if reports and reports.delayed and not _probes_stand_in(world, host):
+        message = (
+            f"A cell of Nova hangs, so the reports of {host.name} are seen a minute late, and it has no "
+            f"probe to stand in for them. If it is dead, run `hacontroller host evacuate {host.name}`."
+        )
+        return Wait("cell-hangs", message, alert=True)
     return None
 
 

@@ -97,6 +97,14 @@ def reports_have_stopped(world: World, host: Host) -> Wait | None:
     return death.still_reports(world, host) if reported and not ended else None
 
 
+def reports_were_read_since(world: World, host: Host) -> Wait | None:
+    """A list that waited for a hung cell is fresh by its answer, and its rows may be older than the word."""
+    reports = death.fresh_reports(world)
+    if reports and reports.delayed and reports.asked_at < signs.watched_from(world, host):
+        return Wait("report-not-due", "A cell hangs. Waiting for a list of reports from after this order.")
+    return None
+
+
 def a_report_would_have_shown(world: World, host: Host) -> Wait | None:
     """Our own mark moves the time of the last report, so we must then have watched for one ourselves."""
     reports = death.fresh_reports(world)
@@ -120,6 +128,7 @@ PROVE_OFF: Gate[Host] = Gate(
     Rule(1, death.no_probe_answers),
     Rule(1, holds.nova_lists_it),
     Rule(1, reports_have_stopped),
+    Rule(1, reports_were_read_since, only=(Basis.PACEMAKER, Basis.PERSON)),
     # Only a proven device is believed by itself. Anything else needs both signals gone as well.
     Rule(1, death.silence_is_long, unless=(Basis.DEVICE,)),
     Rule(1, death.report_is_overdue, unless=(Basis.DEVICE, Basis.WORD_ON_RECORD)),
@@ -129,6 +138,8 @@ PROVE_OFF: Gate[Host] = Gate(
     Rule(1, death.both_signals_count, only=(Basis.UNPROVEN,)),
     Rule(1, death.no_dump_is_running, only=(Basis.UNPROVEN,)),
     Rule(1, death.others_are_heard, only=(Basis.UNPROVEN,)),
+    Rule(1, death.its_cell_has_settled, only=(Basis.UNPROVEN,)),
+    Rule(1, death.reports_are_seen_in_time, only=(Basis.UNPROVEN,)),
     Rule(1, death.reports_are_not_just_slow, only=(Basis.UNPROVEN,)),
 )
 

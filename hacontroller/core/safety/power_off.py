@@ -52,11 +52,11 @@ def order_is_for_this_boot(world: World, host: Host) -> Wait | None:
 
 
 def nova_holds_it_down(world: World, host: Host) -> Wait | None:
-    """While Nova cannot be read its last word stands, since waiting would let the host run a guest twice."""
+    """While Nova or its cell cannot be read, its last word stands. To wait would let a guest run twice."""
     last = world.evidence.reports(max_age=ANY_AGE)
     is_unread = world.evidence.trouble(ReadServices, CLOUD) or (last and last.delayed)
     max_age = ANY_AGE if is_unread else SERVICES_AGE
-    service = world.evidence.service(host.name, max_age=max_age)
+    service = world.evidence.service(host.name, max_age=max_age) or (last and last.omitted.get(host.name))
     if service is None:
         return holds.nova_lists_it(world, host) or NOVA_UNREAD
     if service.forced_down or signs.is_marked_down(world, host, max_age):
@@ -134,6 +134,8 @@ CUT_POWER: Gate[Host] = Gate(
     Rule(2, holds.nova_lists_it, only=(Cut.FAILURE, Cut.RESTART)),
     Rule(2, death.report_is_overdue, only=(Cut.FAILURE,)),
     Rule(2, death.others_are_heard, only=(Cut.FAILURE,)),
+    Rule(2, death.its_cell_has_settled, only=(Cut.FAILURE,)),
+    Rule(2, death.reports_are_seen_in_time, only=(Cut.FAILURE,)),
     Rule(2, death.reports_are_not_just_slow, only=(Cut.FAILURE,)),
     # Or it is out of service already, and leaving it on would do harm.
     Rule(2, nova_holds_it_down, only=(Cut.AGAIN,)),

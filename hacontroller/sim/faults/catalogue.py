@@ -146,6 +146,7 @@ THEMES: dict[str, list[Fault]] = {
         reading.reads_lag,
         reading.reads_are_stale,
         reading.cell_goes_down,
+        reading.cell_hangs,
         reading.guest_is_odd,
         reading.service_is_odd,
         hosts.destination_dies,

@@ -54,6 +54,11 @@ def cell_goes_down(saboteur: Saboteur) -> None:
         saboteur.joins(f"{cell} is down", saboteur.sim.nova.down_cells, cell, least=15)
 
 
+def cell_hangs(saboteur: Saboteur) -> None:
+    if cell := saboteur.machine().cell:
+        saboteur.joins(f"{cell} hangs", saboteur.sim.nova.hung_cells, cell, least=70)
+
+
 def guest_is_odd(saboteur: Saboteur) -> None:
     guest = saboteur.dice.choice(list(saboteur.sim.nova.guests.values()))
     _make_odd(saboteur, guest, guest.name, saboteur.dice.choice(oddities.GUEST_FIELDS))

@@ -31,6 +31,7 @@ from tests.safety.cast import (
     died,
     key_went,
     ordered,
+    relisted,
     service_is,
     subject,
 )
@@ -229,6 +230,19 @@ PROVE_OFF = Table(
                 OTHERS_NOT_HEARD_SINCE),
             row(". . U . . . . .", "others-awaited", "A read failed 14 s ago.", nova(failed=(14,))),
             row(". . . . . . . .", OPENS, "A read failed 20 s ago.", nova(failed=(20,))),
+        ],
+        "its_cell_has_settled": [
+            row(". . U . . . . .", "others-awaited", "Its cell came back 40 s ago.", relisted(40)),
+        ],
+        "reports_are_seen_in_time": [
+            row(". . U . . . . .", "cell-hangs", "A cell hangs, and its probes never answered.",
+                nova(delayed=True), died(130), host(probes_proven=False)),
+        ],
+        "reports_were_read_since": [
+            row("- - - - - P H -", "report-not-due", "A cell hangs, and the list is older than the word.",
+                nova(delayed=True, last_read=7), host(taken_at=ago(6))),
+            row("- - - - - . . -", OPENS, "It is newer.",
+                nova(delayed=True, last_read=5), host(taken_at=ago(6))),
         ],
         "reports_are_not_just_slow": [
             row(". . U . . . . .", "reports-slow", "Reports are slow, and Nova has just called it down.",

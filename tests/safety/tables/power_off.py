@@ -50,6 +50,7 @@ from tests.safety.cast import (
     key_went,
     left_with,
     ordered,
+    relisted,
     service_is,
     subject,
 )
@@ -178,6 +179,14 @@ CUT_POWER = Table(
             row("F . . . .", "others-awaited", "A read failed 14 s ago.", nova(failed=(14,))),
             row(". . . . .", OPENS, "A read failed 20 s ago.", nova(failed=(20,))),
         ],
+        "its_cell_has_settled": [
+            row("F . . - -", "others-awaited", "Its cell came back 40 s ago.", relisted(40)),
+            row(". . . - -", OPENS, "Its cell came back 70 s ago.", relisted(70)),
+        ],
+        "reports_are_seen_in_time": [
+            row("F . . . .", "cell-hangs", "A cell hangs, and its probes never answered.",
+                nova(delayed=True), died(130), host(probes_proven=False)),
+        ],
         "reports_are_not_just_slow": [
             row("F . . . .", "reports-slow", "Reports are slow, and Nova has not called it down.",
                 OTHERS_WERE_LATE, died(20)),
@@ -197,7 +206,10 @@ CUT_POWER = Table(
             row("- . . A -", "nova-unread", "That list is from before a gap.",
                 NOVA_HAS_LONG_FAILED, leader(gap_ended=40)),
             row("- . . A -", "in-service", "That list has it up.", NOVA_HAS_LONG_FAILED, service_is(ENABLED)),
-            row("- . . A -", "not-in-nova", "Its cell is down.", service_is(None)),
+            row("- . . A -", "not-in-nova", "It was never listed.", host(service={LONG_AGO: None})),
+            row("- . . A -", "in-service", "Its cell went down before our mark.", service_is(None)),
+            row("- . . . -", OPENS, "Its cell went down after it.",
+                host(service={LONG_AGO: FORCED_DOWN, 5: None})),
         ],
         "it_could_do_harm": [
             row(". . . A .", "in-service", "No guest is moving.", NOTHING_IS_MOVING),
