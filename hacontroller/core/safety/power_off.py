@@ -56,7 +56,8 @@ def nova_holds_it_down(world: World, host: Host) -> Wait | None:
     last = world.evidence.reports(max_age=ANY_AGE)
     is_unread = world.evidence.trouble(ReadServices, CLOUD) or (last and last.delayed)
     max_age = ANY_AGE if is_unread else SERVICES_AGE
-    service = world.evidence.service(host.name, max_age=max_age) or (last and last.omitted.get(host.name))
+    omitted = last.omitted if last else {}
+    service = world.evidence.service(host.name, max_age=max_age) or omitted.get(host.name)
     if service is None:
         return holds.nova_lists_it(world, host) or NOVA_UNREAD
     if service.forced_down or signs.is_marked_down(world, host, max_age):
