@@ -23,6 +23,8 @@ test-real: $(INSTALLED)
 
 test-matrix: $(INSTALLED)
 	$(BIN)/python -m tests.lab.matrix
+	HA_TEST_ETCD=3.5 $(BIN)/pytest tests/etcd tests/contract/test_store.py
+	$(BIN)/pytest tests/broker
 
 demo: $(INSTALLED)
 	@$(BIN)/python -m tests.lab.demo
