@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from hacontroller.core.calls.call import Call, Outcome
-from hacontroller.core.calls.ports import Broker, Cloud, Fencer
+from hacontroller.core.calls.ports import Broker, Ceph, Cloud, Fencer
 from hacontroller.core.model.facts import (
     Roster,
 )
@@ -83,3 +83,4 @@ class Ports:
     fencer: Fencer
     workers: Workers
     broker: Broker | None = None
+    ceph: Ceph | None = None

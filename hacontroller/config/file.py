@@ -8,13 +8,15 @@ from typing import Any
 
 from hacontroller.config.options import OPTIONS, Option
 from hacontroller.config.syntax import Assignment, read_assignments
+from hacontroller.core.model.claims import MOST_STORAGES
 from hacontroller.core.model.policy import Policy
 from hacontroller.errors import UserError
-from hacontroller.settings import ControllerSettings, EtcdSettings
+from hacontroller.settings import AgentSettings, CephSettings, ControllerSettings, EtcdSettings
 from hafence.text import BadFile, Place, flaw_in, read_password
 
 DEFAULT_PATH = Path("/etc/hacontroller/hacontroller.conf")
 
+_MOST_CHECKS = 16
 _TLS_FILES = ("ca_file", "cert_file", "key_file")
 _Values = dict[str, Any]  # by key, with None for an option that is not set and has no default
 _Places = dict[str, Place]  # of the options that are set
@@ -28,11 +30,27 @@ def load_etcd(path: Path | None) -> EtcdSettings:
         raise UserError(str(error)) from None
 
 
+def load_agent(path: Path | None) -> AgentSettings:
+    try:
+        values, places = _read(path or DEFAULT_PATH, (each for each in OPTIONS if each.section == "agent"))
+        checks = tuple(dict.fromkeys(values["storage_check"] or ()))  # a line that is repeated counts once
+        if len(checks) > _MOST_CHECKS or len({check.storage for check in checks}) > MOST_STORAGES:
+            message = (
+                f"there may be up to {_MOST_CHECKS} checks, of up to {MOST_STORAGES} storages. Remove some."
+            )
+            raise places["storage_check"].error(message)
+    except BadFile as error:
+        raise UserError(str(error)) from None
+    networks, on_ceph = values["storage_networks"] or (), bool(values["ephemeral_disks_on_ceph"])
+    return AgentSettings(networks, on_ceph, checks, values["libvirt_uri"])
+
+
 def load_controller(path: Path | None) -> ControllerSettings:
     path = path or DEFAULT_PATH
     try:
         values, places = _read(path, OPTIONS)
         etcd = _etcd(values, places)
+        ceph = _ceph(values, places) if values["storage_fencing"] else None
     except BadFile as error:
         raise UserError(str(error)) from None
     policy = {each.policy: values[each.key] for each in OPTIONS if each.policy and each.key in places}
@@ -46,6 +64,7 @@ def load_controller(path: Path | None) -> ControllerSettings:
         policy=Policy(**policy),
         transport_urls=values["transport_url"] or (),
         kdump_listen=values["kdump_listen"] or ControllerSettings.kdump_listen,
+        ceph=ceph,
     )
 
 
@@ -96,10 +115,20 @@ def _password(values: _Values, places: _Places) -> str | None:
     return password or read_password(file, place)
 
 
+def _ceph(values: _Values, places: _Places) -> CephSettings:
+    config = _readable(values["config_file"], places.get("config_file", places["storage_fencing"]))
+    keyring = _readable(values["keyring_file"], places["keyring_file"]) if values["keyring_file"] else None
+    return CephSettings(config, values["user"], keyring)
+
+
 def _tls_file(key: str, values: _Values, place: Place) -> Path:
-    path = place.resolve(values[key])
     if any(url.startswith("http:") for url in values["endpoints"]):
         raise place.error(f'"{key}" is set, but an http:// endpoint would not use it. Write https://.')
+    return _readable(values[key], place)
+
+
+def _readable(name: str, place: Place) -> Path:
+    path = place.resolve(name)
     if not (os.access(path, os.R_OK) and path.is_file()):
         raise place.error(f"cannot read {path}. Check the path, and that this user may read the file.")
     return path

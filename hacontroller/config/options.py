@@ -1,18 +1,23 @@
 """Every option of hacontroller.conf, and what it may be set to."""
 
 import re
+import shlex
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from urllib.parse import SplitResult, urlsplit
+
+from oslo_config.types import Boolean
 
 from hacontroller.adapters.rabbit.url import parse_transport_url
 from hacontroller.core.model.margins import LEASE_SECONDS
 from hacontroller.core.model.policy import Readmit, Scope, Storage
-from hacontroller.settings import EtcdSettings
+from hacontroller.settings import EtcdSettings, StorageCheck
 
 _DAY_SECONDS = 86400
+_LEAST_LOST_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -121,6 +126,41 @@ def _ids_or_all(text: str) -> tuple[str, ...]:
     return ("*",)
 
 
+def _flag(text: str) -> bool:
+    try:
+        return bool(Boolean()(text))
+    except ValueError:
+        raise ValueError("must be true or false.") from None
+
+
+def _networks(text: str) -> tuple[IPv4Network | IPv6Network, ...]:
+    try:
+        if all("/" in each for each in _patterns(text)):
+            return tuple(ip_network(each, strict=False) for each in _patterns(text))
+    except ValueError:
+        pass
+    raise ValueError("must be networks such as 198.51.100.0/24, with commas between.")
+
+
+def _storage_check(text: str) -> StorageCheck:
+    with suppress(ValueError):
+        if parts := re.fullmatch(r"(\w[\w.-]{0,63}):\s+(\S.*)", text, re.ASCII):
+            return StorageCheck(parts[1], tuple(shlex.split(parts[2])))
+    raise ValueError('must be a name, a colon and a command, such as "nfs: stat -f /var/lib/nova/instances".')
+
+
+def _ceph_user(text: str) -> str:
+    return _word(text).removeprefix("client.")
+
+
+def _lost_storage(text: str) -> float:
+    wanted = f"0 for never, or a number from {_LEAST_LOST_SECONDS} to {_DAY_SECONDS}, with no unit"
+    seconds = _number(float, 0, _DAY_SECONDS, wanted)(text)
+    if 0 < seconds < _LEAST_LOST_SECONDS:
+        raise ValueError(f"must be {wanted}. In less time, a stall of the storage looks like a loss.")
+    return seconds
+
+
 _silence = _amount(
     2 * LEASE_SECONDS, why=". With less than two leases, one late heartbeat looks like a failure"
 )
@@ -139,6 +179,10 @@ OPTIONS = (
     Option("etcd", "ca_file", str),
     Option("etcd", "cert_file", str),
     Option("etcd", "key_file", str),
+    Option("agent", "libvirt_uri", str),
+    Option("agent", "storage_networks", _networks),
+    Option("agent", "ephemeral_disks_on_ceph", _flag),
+    Option("agent", "storage_check", _storage_check, repeatable=True),
     Option("openstack", "cloud", str, needed="the name of an entry in clouds.yaml"),
     Option("detection", "silence_seconds", _silence, policy="silence_seconds"),
     Option("detection", "report_interval", _amount(1), policy="report_interval"),
@@ -149,6 +193,16 @@ OPTIONS = (
     Option("fencing", "kdump_wait_seconds", _amount(0), policy="kdump_wait_seconds"),
     Option("fencing", "kdump_max_seconds", _amount(1), policy="kdump_max_seconds"),
     Option("fencing", "kdump_listen", _listen(7410)),
+    Option("fencing", "lost_storage_seconds", _lost_storage, policy="lost_storage_seconds"),
+    Option("ceph", "storage_fencing", _flag, policy="storage_fencing"),
+    Option("ceph", "config_file", str, default="/etc/ceph/ceph.conf"),
+    Option("ceph", "user", _ceph_user, default="hacontroller"),
+    Option("ceph", "keyring_file", str),
+    Option("ceph", "volume_backends", _patterns, policy="ceph_volume_backends"),
+    Option("crashes", "restart", _flag, policy="restart_crashed"),
+    Option("crashes", "restarts_per_hour", _count(1, 100), policy="restarts_per_hour"),
+    Option("crashes", "max_on_host", _count(1), policy="crashes_max_on_host"),
+    Option("crashes", "max_in_cloud", _count(1), policy="crashes_max_in_cloud"),
     Option("recovery", "ephemeral_storage", _member(Storage), policy="ephemeral_storage", needed=_STORAGE),
     Option("recovery", "max_in_flight", _count(1), policy="max_in_flight"),
     Option("recovery", "max_attempts", _count(1), policy="max_attempts"),

@@ -47,7 +47,7 @@ def test_three_options_are_enough_and_the_rest_have_defaults(conf, tmp_path, mon
     assert settings.devices_file == tmp_path / "fencing.yaml"
 
 
-NUMBERS = [each for each in OPTIONS if isinstance(getattr(Policy, each.policy or "", None), int | float)]
+NUMBERS = [each for each in OPTIONS if type(getattr(Policy, each.policy or "", None)) in (int, float)]
 
 
 def test_every_field_of_the_policy_has_one_option_and_every_option_is_documented():
@@ -69,7 +69,7 @@ def test_an_option_sets_its_own_field_of_the_policy(conf, option):
 
 def test_the_defaults_that_the_sample_shows_are_the_real_ones(conf):
     text = SAMPLE.read_text()
-    examples = "name|username|password|ca_|cert_|key_|transport_url|exclude_|priority_"
+    examples = "name|username|password|ca_|cert_|key_|transport_url|exclude_|priority_|volume_"
     uncommented = re.sub(rf"^#(?!{examples})(\w+ = )", r"\1", text, flags=re.M)
     assert uncommented != text
     assert load_controller(conf(uncommented)) == load_controller(conf(text))

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from hacontroller.core.model.facts import (
     Aggregate,
+    Blocklist,
     Guest,
     Image,
     Landing,
@@ -79,6 +80,9 @@ class Cloud(Protocol):
     def has_written(self, guest_id: str) -> bool | None:
         """To any disk, since its process began. None if it is deleted or does not run, or has no counters."""
 
+    def volume_backends(self, guest_id: str) -> tuple[str, ...]:
+        """Cinder's `host@backend#pool` for each of its volumes. Empty text if it is hidden, or changing."""
+
     def had_unanswered_start(self, guest_id: str) -> bool:
         """Whether no host began the last start before its last evacuation, or the first after that."""
 
@@ -126,6 +130,18 @@ class Fencer(Protocol):
         """Raises Unavailable if a probe could not be made at all, which is not silence."""
 
 
+class Ceph(Protocol):
+    """The blocklist of one cluster. Each call has a deadline, and raises Unavailable or Refused."""
+
+    def blocklist(self) -> Blocklist: ...
+
+    def block(self, addresses: Collection[str], last_check: LastCheck) -> None:
+        """Turn away every client at these addresses, with no expiry. It is safe to repeat."""
+
+    def unblock(self, addresses: Collection[str], last_check: LastCheck) -> None:
+        """Safe to repeat. Entries for single clients, which Ceph's own lock breaking makes, stay."""
+
+
 class Remote(Protocol):
     @property
     def cloud(self) -> Cloud: ...
@@ -135,3 +151,6 @@ class Remote(Protocol):
 
     @property
     def broker(self) -> Broker | None: ...
+
+    @property
+    def ceph(self) -> Ceph | None: ...

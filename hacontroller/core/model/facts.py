@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
+from hacontroller.core.model.claims import Claims
+
 
 @dataclass(frozen=True)
 class Roster:
@@ -11,6 +13,7 @@ class Roster:
 
     beating: Mapping[str, str]
     stopped_cleanly: Mapping[str, str]
+    claims: Mapping[str, Claims] = field(default_factory=dict)  # an older agent makes none
 
 
 class Power(Enum):
@@ -33,6 +36,14 @@ class Probing:
     probes: int  # how many are configured
     answer: str | None = None  # which one answered
     dump_age: float | None = None  # seconds since its crash kernel last announced a dump
+
+
+@dataclass(frozen=True)
+class Blocklist:
+    """The single addresses that Ceph turns away, as `ipaddress` spells them."""
+
+    listed: frozenset[str]
+    enforced: frozenset[str]  # those of them that do not expire, and that every running OSD knows of
 
 
 @dataclass(frozen=True)

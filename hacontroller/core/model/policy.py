@@ -46,6 +46,15 @@ class Policy:
     kdump_wait_seconds: float = 0  # of silence, for a crash kernel to announce itself; 0 is off
     kdump_max_seconds: float = 600
 
+    storage_fencing: bool = False
+    ceph_volume_backends: tuple[str, ...] = ()  # shell patterns for Cinder's `host@backend#pool`
+    lost_storage_seconds: float = 0  # until a host that has lost its storage is fenced; 0 is never
+
+    restart_crashed: bool = False
+    restarts_per_hour: int = 3
+    crashes_max_on_host: int = 5  # more than these within the storm's window engage the crash brake
+    crashes_max_in_cloud: int = 20
+
     readmit_mode: Readmit = Readmit.AUTO
     settle_seconds: float = 120
     return_timeout: float = 1800
