@@ -1,4 +1,4 @@
-"""Every call that we make to Nova, Placement and Glance, each with its microversion."""
+"""Every call that we make to Nova, Placement, Glance and Cinder, each with its microversion."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -15,6 +15,7 @@ BY_HOST_VERSION = "2.42"  # the last that has os-hosts. From 2.53 a service is c
 PLACEMENT_VERSION = "1.28"  # before 1.38 a write leaves the consumer's type as it is
 LONGEST_REASON = 255
 NO_GUEST = "00000000-0000-0000-0000-000000000000"
+VOLUMES_SAMPLED = 200
 HYPERVISORS_PER_PAGE = 200  # Nova queries its database for each row, so a full page can outlast a read
 
 
@@ -99,6 +100,14 @@ def evacuations_from(host: str) -> Call:
 
 def image(image_id: str) -> Call:
     return Call(Api.GLANCE, None, _path("v2", "images", image_id))
+
+
+def volume(volume_id: str) -> Call:
+    return Call(Api.CINDER, None, _path("volumes", volume_id))
+
+
+def some_volumes() -> Call:
+    return Call(Api.CINDER, None, "/volumes/detail", {"all_tenants": "1", "limit": str(VOLUMES_SAMPLED)})
 
 
 def allocations(guest_id: str) -> Call:

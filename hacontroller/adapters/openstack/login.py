@@ -27,6 +27,10 @@ class Api(Enum):
     NOVA = "compute"
     PLACEMENT = "placement"
     GLANCE = "image"
+    CINDER = "block-storage"  # keystoneauth also finds it by its older names, such as volumev3
+
+
+_VERSIONS = {Api.NOVA: "v2.1", Api.CINDER: "v3"}
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,8 @@ class Login:
             endpoints = {api: self._endpoint(api, access) for api in (Api.NOVA, Api.PLACEMENT)}
             with suppress(Misconfigured):  # only selection by image needs it
                 endpoints[Api.GLANCE] = self._endpoint(Api.GLANCE, access).removesuffix("/v2")
+            with suppress(Misconfigured):  # only storage fencing needs it
+                endpoints[Api.CINDER] = self._endpoint(Api.CINDER, access)
             types = frozenset(entry.get("type", "") for entry in access.service_catalog.catalog or ())
             renew_at = self._renewal_time(access)
             roles = frozenset(name.lower() for name in access.role_names or ())
@@ -107,8 +113,8 @@ class Login:
     def _endpoint(self, api: Api, access: AccessInfo) -> str:
         url = self._region.get_endpoint(api.value) or self._from_catalog(api, access)
         url = url.replace("%(project_id)s", access.project_id or "").rstrip("/")
-        unversioned = api is Api.NOVA and not re.search(r"/v2(\.\d+)?(/|$)", urlsplit(url).path)
-        return f"{url}/v2.1" if unversioned else url
+        unversioned = api in _VERSIONS and not re.search(r"/v\d(\.\d+)?(/|$)", urlsplit(url).path)
+        return f"{url}/{_VERSIONS[api]}" if unversioned else url
 
     def _from_catalog(self, api: Api, access: AccessInfo) -> str:
         try:

@@ -1,10 +1,19 @@
-"""The Cloud port, on Nova, Placement and Glance. docs/nova.md lists the behaviours that it relies on."""
+"""The Cloud port, on Nova, Placement, Glance and Cinder. docs/nova.md lists what it relies on."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from hacontroller.adapters.openstack import calls, events, replies, residents, rights, service_writes, sight
+from hacontroller.adapters.openstack import (
+    calls,
+    events,
+    replies,
+    residents,
+    rights,
+    service_writes,
+    sight,
+    volumes,
+)
 from hacontroller.adapters.openstack.cells import Cells
 from hacontroller.adapters.openstack.config import load_cloud
 from hacontroller.adapters.openstack.directory import Directory
@@ -179,6 +188,12 @@ class NovaCloud:
             if refusal.status == 409 and NOT_RUNNING in str(refusal):
                 return None
             raise
+
+    def volume_backends(self, guest_id: str) -> tuple[str, ...]:
+        return volumes.backends_of(self._session, guest_id)
+
+    def some_volume_backends(self) -> tuple[str, ...] | None:
+        return volumes.sample(self._session)
 
     def had_unanswered_start(self, guest_id: str) -> bool:
         actions = unless_deleted(guest_id, lambda: self._actions(guest_id))

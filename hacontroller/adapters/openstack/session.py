@@ -43,7 +43,7 @@ class Timing:
 @dataclass(frozen=True)
 class Call:
     api: Api
-    microversion: str | None  # Glance has none
+    microversion: str | None  # Glance has none, and Cinder needs none
     path: str
     query: Mapping[str, str] = field(default_factory=dict)
     method: str = "GET"
