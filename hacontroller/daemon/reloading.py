@@ -15,6 +15,7 @@ _FIXED: dict[str, Callable[[ControllerSettings], object]] = {
     "[openstack] cloud": lambda settings: settings.cloud,
     "[fencing] kdump_listen": lambda settings: settings.kdump_listen,
     "[fencing] kdump_wait_seconds": lambda settings: settings.policy.kdump_wait_seconds,
+    "[ceph] storage_fencing": lambda settings: settings.policy.storage_fencing,
     "[recovery] max_in_flight": lambda settings: settings.policy.max_in_flight,
     "[recovery] transport_url": lambda settings: settings.transport_urls,
     "[http] listen": lambda settings: settings.listen,
@@ -37,6 +38,11 @@ def read_again(
         new.policy,
         max_in_flight=first.policy.max_in_flight,
         kdump_wait_seconds=first.policy.kdump_wait_seconds,
+        storage_fencing=first.policy.storage_fencing,
     )
     need_restart = tuple(name for name, value in _FIXED.items() if value(new) != value(first))
+    if first.ceph and new.ceph and new.ceph != first.ceph:
+        need_restart += ("[ceph] config_file, user or keyring_file",)
+    if new.ceph != first.ceph:  # the new patterns may be meant for another cluster than the port's
+        policy = replace(policy, ceph_volume_backends=first.policy.ceph_volume_backends)
     return Reload(policy, fencer.reloaded(new.devices_file, new.fence_timeout), need_restart)

@@ -13,6 +13,7 @@ from math import inf
 
 from prometheus_client import disable_created_metrics
 
+from hacontroller.adapters.ceph.blocklist import CephBlocklist
 from hacontroller.adapters.clock import SystemClock
 from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.adapters.etcd.delivery_counts import EtcdDeliveryCounts
@@ -98,7 +99,10 @@ class Service:
         self._space = SpaceWatch(partial(read_space, EtcdClient(settings.etcd)), self._narrator)
         self._workers = ThreadWorkers(settings.policy.max_in_flight, self._wake)
         store, heartbeats = EtcdStore(self._etcd), EtcdHeartbeats(self._etcd)
-        self._ports = Ports(SystemClock(), store, heartbeats, cloud, fencer, self._workers, self._broker)
+        ceph = CephBlocklist(settings.ceph) if settings.ceph else None
+        self._ports = Ports(
+            SystemClock(), store, heartbeats, cloud, fencer, self._workers, self._broker, ceph
+        )
         self._dry_run = DryRun(self._ports, self._narrator.tell) if dry_run else None
         self._controller = self._new_controller(settings.name, settings.policy)
 

@@ -7,8 +7,8 @@ import threading
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
-from hacontroller.core.calls.ports import Fencer, LastCheck
-from hacontroller.core.model.facts import Power, PowerReading, Probing, Queue, Roster
+from hacontroller.core.calls.ports import Ceph, Fencer, LastCheck
+from hacontroller.core.model.facts import Blocklist, Power, PowerReading, Probing, Queue, Roster
 from hacontroller.core.model.names import short_name
 from hacontroller.dryrun.cloud import DryCloud, Say
 from hacontroller.errors import Conflict
@@ -23,6 +23,7 @@ class DryRun:
         self._store = _Store(ports.store)
         self._cloud = DryCloud(ports.cloud, self._say)
         self._off: set[str] = set()
+        self._ceph = _Ceph(ports.ceph, self._say) if ports.ceph else None
 
     def wrap(self, ports: Ports) -> Ports:
         return Ports(
@@ -33,6 +34,7 @@ class DryRun:
             _Fencer(ports.fencer, self._off, self._say),
             ports.workers,
             _Broker() if ports.broker else None,
+            self._ceph,
         )
 
 
@@ -129,6 +131,33 @@ class _Fencer:
 
     def probe(self, name: str) -> Probing:
         return self._real.probe(name)
+
+
+class _Ceph:
+    def __init__(self, real: Ceph, say: Say) -> None:
+        self._real, self._say = real, say
+        self._blocked: dict[str, bool] = {}  # by address, what was last pretended
+
+    def blocklist(self) -> Blocklist:
+        """A Ceph that gives no list would not have taken the change either."""
+        real, pretended = self._real.blocklist(), self._blocked.copy()
+        for address in pretended.keys() - real.listed:
+            if not pretended[address]:  # really lifted, so a later entry is another
+                self._blocked.pop(address, None)
+        added = {address for address, blocked in pretended.items() if blocked}
+        return Blocklist(
+            real.listed.difference(pretended) | added, real.enforced.difference(pretended) | added
+        )
+
+    def block(self, addresses: Collection[str], last_check: LastCheck) -> None:
+        last_check()
+        self._say("ceph", f"blocklist {', '.join(sorted(addresses))}")
+        self._blocked.update(dict.fromkeys(addresses, True))
+
+    def unblock(self, addresses: Collection[str], last_check: LastCheck) -> None:
+        last_check()
+        self._say("ceph", f"take {', '.join(sorted(addresses))} off the blocklist")
+        self._blocked.update(dict.fromkeys(addresses, False))
 
 
 class _Broker:
