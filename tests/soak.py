@@ -15,6 +15,7 @@ KINDS = {
     states.HostState: "hosts",
     states.IncidentState: "incidents",
     states.GuestState: "evacuations",
+    states.RestartState: "restarts",
     states.BrakeState: "brake",
     states.PauseState: "pause",
     states.NoticeState: "notices",

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from hacontroller.core import upkeep
+from hacontroller.core.crashes import brake, noticing, restarting
 from hacontroller.core.guests import (
     dispatch,
     first_write,
@@ -13,8 +14,8 @@ from hacontroller.core.guests import (
     repair,
     tracking,
 )
-from hacontroller.core.hosts import devices, incidents, orders, storm, watch
-from hacontroller.core.model.records import BRAKE_KEY
+from hacontroller.core.hosts import blocklisting, devices, incidents, orders, storm, watch
+from hacontroller.core.model.records import BRAKE_KEY, CRASH_BRAKE_KEY
 from hacontroller.core.placement import exclusion, spares
 from hacontroller.core.world import Bug, Step, Steps, World
 
@@ -27,6 +28,7 @@ PHASES: Mapping[str, Callable[[World], Steps]] = {
     "tracking": tracking.track_guests,
     "cancels and retries": following.follow_incidents,
     "running incidents": incidents.run_incidents,
+    "the blocklist": blocklisting.keep_the_blocklist,
     "waiting guests": dispatch.wake_waiting_guests,
     "exclusions": exclusion.exclude_hosts,
     "spares": spares.enable_spares,
@@ -34,6 +36,9 @@ PHASES: Mapping[str, Callable[[World], Steps]] = {
     "recalls": recall.recall_requests,
     "repairs": repair.repair_guests,
     "starts in place": in_place.start_guests_in_place,
+    "noticing crashes": noticing.notice_crashes,
+    CRASH_BRAKE_KEY: brake.work_the_brake,
+    "restarts": restarting.restart_guests,
     "guests left behind": left_behind.clear_alerts,
     "first writes": first_write.check_writes,
     "device checks": devices.check_in_turn,

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from hacontroller.core.calls.call import CLOUD
-from hacontroller.core.calls.reads import ReadServices
+from hacontroller.core.calls.reads import ReadBlocklist, ReadServices
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.margins import ANY_AGE
 from hacontroller.core.model.reasons import BUG, Reason
@@ -44,6 +44,8 @@ def _notices(world: World) -> Iterator[str]:
     yield from (f"Record {key} is set aside: {why}." for key, why in sorted(records.unreadable.items()))
     if cause := evidence.trouble(ReadServices, CLOUD):
         yield f"Nova cannot be read, so no host is fenced: {cause}"
+    if cause := evidence.trouble(ReadBlocklist, CLOUD):
+        yield f"Ceph's blocklist cannot be read, so no host can be cut off from Ceph: {cause}"
     for key, bug in evidence.bugs.items():
         record = records.by_key.get(key)
         if world.now < bug.retry_at + _BUG_SHOWS_SECONDS and not (record and record.code == BUG):

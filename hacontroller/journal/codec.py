@@ -12,6 +12,7 @@ from typing import Any
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.host import Host
 from hacontroller.core.model.records import Brake, Incident, Notices, Pause, Record
+from hacontroller.core.model.restart import CrashBrake, Restart
 from hacontroller.core.model.states import IN_FLIGHT
 
 FORMAT = 1
@@ -19,7 +20,9 @@ _KINDS: dict[str, Any] = {
     "hosts": Host,
     "incidents": Incident,
     "evacuations": Evacuation,
+    "restarts": Restart,
     "brake": Brake,
+    "crash-brake": CrashBrake,
     "pause": Pause,
     "notices": Notices,
 }
@@ -81,6 +84,8 @@ def decode(key: str, stored: bytes) -> Record:
             raise ValueError("its format, state or name is wrong")
         if isinstance(record, Evacuation) and record.state in IN_FLIGHT and record.requests.attempt is None:
             raise ValueError("it was sent, but has no attempt")
+        if isinstance(record, Restart) and record.is_sent and not record.sent_at:
+            raise ValueError("it was sent, but at no time")
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise Unreadable(
             f"it is corrupt ({type(error).__name__}: {str(error)[:100]}); delete the key, "

@@ -50,6 +50,7 @@ class _Devices:
 
     fencer: Fencer
     broker: None = None
+    ceph: None = None
 
     @property
     def cloud(self) -> NoReturn:

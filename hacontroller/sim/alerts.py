@@ -56,3 +56,7 @@ def says_its_probes_fail(host: Stored) -> bool:
 
 def says_only_the_agent_stopped(host: Stored) -> bool:
     return _is(host, "agent-lost")
+
+
+def says_it_is_blocklisted(host: Stored) -> bool:
+    return _is(host, "blocklisted")

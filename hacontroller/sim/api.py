@@ -118,7 +118,10 @@ class SimCloud:
         return self._write(arrive)
 
     def set_running(self, guest_id: str, running: bool, last_check: LastCheck) -> None:
-        self._change(lambda: self._nova.set_running(guest_id, running), last_check, self._host_of(guest_id))
+        if running:
+            self._start(guest_id, lambda: self._nova.set_running(guest_id, True), last_check)
+        else:
+            self._change(lambda: self._nova.set_running(guest_id, False), last_check, self._host_of(guest_id))
 
     def server_groups(self) -> tuple[ServerGroup, ...]:
         return self._read(Read.GROUPS, lambda: self._nova.groups)
@@ -160,6 +163,16 @@ class SimCloud:
         down, disabled, reason = settings.forced_down, settings.disabled, settings.disabled_reason
         self._write(lambda: self._nova.set_service(service.host, down=down, disabled=disabled, reason=reason))
 
+    def disable(self, service: Service, reason: str, last_check: LastCheck) -> None:
+        self._prepare(last_check, service.host)
+        self._sim.referee.disables(self._process, service.host)
+        self._write(lambda: self._nova.disable(service.host, reason))
+
+    def volume_backends(self, guest_id: str) -> tuple[str, ...]:
+        return self._read(
+            Read.ACTIONS, lambda: self._nova.find(guest_id).volume_backends, self._host_of(guest_id)
+        )
+
     def set_allocation(self, guest_id: str, host: str, resources: Resources, last_check: LastCheck) -> None:
         self._change(lambda: self._nova.set_allocation(guest_id, host, bool(resources)), last_check)
 
@@ -167,7 +180,7 @@ class SimCloud:
         self._change(lambda: self._nova.reset_state(guest_id, to_active), last_check, self._host_of(guest_id))
 
     def hard_reboot(self, guest_id: str, last_check: LastCheck) -> None:
-        self._change(lambda: self._nova.hard_reboot(guest_id), last_check, self._host_of(guest_id))
+        self._start(guest_id, lambda: self._nova.hard_reboot(guest_id), last_check)
 
     def delete(self, guest_id: str, last_check: LastCheck) -> None:
         self._change(
@@ -183,6 +196,11 @@ class SimCloud:
         reads.traced_at[guest_id] = self._nova.now
         replica = reads.replica_for(Read.ACTIONS)
         return replica.trace(guest_id, current) if replica else current
+
+    def _start(self, guest_id: str, start: Callable[[], None], last_check: LastCheck) -> None:
+        self._prepare(last_check, self._host_of(guest_id))
+        self._sim.referee.starts(self._process, self._nova.guests[guest_id])
+        self._write(start)
 
     def _change(self, change: Callable[[], None], last_check: LastCheck, host: str = "") -> None:
         self._prepare(last_check, host)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from hacontroller.core.model.facts import Aggregate, ServerGroup
 from hacontroller.core.model.policy import Policy, Readmit, Storage
+from hacontroller.sim.agents import SimAgents
 from hacontroller.sim.faults import services
 from hacontroller.sim.faults.saboteur import Saboteur
 from hacontroller.sim.machines import Trouble
@@ -102,6 +103,26 @@ def boot_guests(sim: Simulation, saboteur: Saboteur, crowd: int = 0) -> None:
         sim.nova.groups = (ServerGroup("group", policy, frozenset(apart.values())),)
     elif dice.random() < 0.5:
         _share_among_projects(sim)
+
+
+def watch(sim: Simulation) -> None:
+    """Before any controller starts. Most disks are on Ceph, and a few volumes are elsewhere."""
+    dice = sim.dice
+    sim.policy = replace(
+        sim.policy,
+        storage_fencing=dice.random() < 0.9,
+        ceph_volume_backends=("*@ceph#*",),
+        lost_storage_seconds=dice.choice((0, 60, 60, 60)),
+        restart_crashed=True,
+        restarts_per_hour=dice.choice((1, 3, 3)),
+        crashes_max_on_host=dice.choice((1, 2, 5)),
+        crashes_max_in_cloud=dice.choice((2, 20)),
+    )
+    on_ceph = sim.policy.ephemeral_storage is Storage.SHARED and dice.random() < 0.85
+    for guest in sim.nova.guests.values():
+        count = guest.boots_from_volume + (dice.random() < 0.3)
+        guest.volume_backends = tuple(dice.choices(("c@ceph#a", "c@lvm#a", ""), weights=(8, 2, 1), k=count))
+    SimAgents(sim, on_ceph, checks=dice.choice((1, 2, 2, 2, 2)))
 
 
 def _share_among_projects(sim: Simulation) -> None:

@@ -12,6 +12,8 @@ from hacontroller.sim.machines import Bmc, Machine
 from hacontroller.sim.simulation import Simulation
 from hacontroller.sim.stored import Stored, is_paused, of_kind
 
+_REBOOT_AGAIN_SECONDS = 120
+
 
 def purge_queue(sim: Simulation, machine: Machine) -> None:
     """A nova-compute that runs has read its queue already."""
@@ -30,13 +32,15 @@ class DutifulOperator:
     def lift_every_hold(self) -> None:
         sim, stored = self._sim, self._stored
         unreadable = sim.etcd.data.entries.keys() - stored.keys()
-        for key in sorted(unreadable - {"pause", "brake"}):
+        for key in sorted(unreadable - {"pause", "brake", "crash-brake"}):
             sim.etcd.write({key: None})
         if "pause" in unreadable or is_paused(stored):
             sim.operator.resume()
         is_braked = "brake" in unreadable or stored.get("brake", {}).get("state") == "engaged"
         if is_braked and sim.operator.release_brake():
             sim.referee.power_rules.released_at = sim.timeline.now
+        if "crash-brake" in unreadable or stored.get("crash-brake", {}).get("state") == "engaged":
+            sim.operator.release_brake()
         for incident in of_kind(stored, "incidents/"):
             self._retry_if_told(incident)
 
@@ -64,6 +68,8 @@ class DutifulOperator:
             if machine.runs_nova:
                 sim.say(f"an operator restarts nova-compute on {name}")
                 sim.nova.computes[name].start_up()
+        elif alert and alerts.says_it_is_blocklisted(host):
+            self._free_from_the_blocklist(host, machine)
         elif host["state"] == "quarantined" and host["order"] and self._waited[name] > 8:
             self._boot(machine)
         elif (
@@ -78,6 +84,13 @@ class DutifulOperator:
             machine.power_off()
             sim.operator.order_hosts(host_verbs.confirm_fenced, [name])
         elif self._waited[name] > 8 and (self._is_abandoned(host) or alerts.says_a_probe_answers(host)):
+            self._boot(machine)
+
+    def _free_from_the_blocklist(self, host: Stored, machine: Machine) -> None:
+        if host["state"] == "up":
+            self._sim.operator.order_hosts(host_verbs.evacuate, [machine.name])
+        elif machine.beats and self._sim.timeline.now - machine.powered_at > _REBOOT_AGAIN_SECONDS:
+            self._sim.say(f"an operator reboots {machine.name}")
             self._boot(machine)
 
     def _boot(self, machine: Machine) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 
+from hacontroller.core.model.claims import Claims
 from hacontroller.core.model.facts import Roster
 from hacontroller.core.model.margins import LEASE_SECONDS
 from hacontroller.errors import Conflict, Deposed, Unavailable
@@ -24,12 +25,13 @@ class Data:
     entries: dict[str, Entry] = field(default_factory=dict)
     members: dict[str, str] = field(default_factory=dict)
     clean_stops: dict[str, str] = field(default_factory=dict)
+    claims: dict[str, Claims] = field(default_factory=dict)
     leader: "SimStore | None" = None
     leader_name: str | None = None
     term: int = 0
 
     def copy(self) -> "Data":
-        tables = {**self.entries}, {**self.members}, {**self.clean_stops}
+        tables = {**self.entries}, {**self.members}, {**self.clean_stops}, {**self.claims}
         return Data(self.revision, *tables, self.leader, self.leader_name, self.term)
 
 
@@ -41,6 +43,7 @@ class SimEtcd:
         self.beat_at: dict[str, float] = {}
         self.on_write: Callable[[str, bytes | None], None] = lambda key, value: None
         self.on_refusal: Callable[[str], None] = lambda why: None
+        self.claims_of: Callable[[Machine], Claims] | None = None  # unless the agents only beat
         self.timeline = timeline
         self._machines = machines
         self._renewed_at: dict[object, float] = {}
@@ -113,6 +116,13 @@ class SimEtcd:
                 data.clean_stops.pop(name, None)
                 data.revision += 1
             self.beat_at[machine.name] = self._renewed_at[name] = self.timeline.now
+            if (
+                self.claims_of
+                and (claims := self.claims_of(machine)) != data.claims.get(name)
+                and not self.is_full
+            ):
+                data.claims[name] = claims
+                data.revision += 1
         elif Trouble.AGENT_STOPPED in machine.troubles and name in data.members and not machine.is_dead:
             data.clean_stops[name] = data.members.pop(name)
             data.revision += 1
@@ -121,6 +131,7 @@ class SimEtcd:
         data, too_old = self.data, self.timeline.now - LEASE_SECONDS
         for name in [name for name in data.members if self._renewed_at[name] <= too_old]:
             del data.members[name]
+            data.claims.pop(name, None)
             data.revision += 1
         if data.leader and self._renewed_at[data.leader] <= too_old:
             data.leader = data.leader_name = None
@@ -165,7 +176,8 @@ class SimStore:
 
     def roster(self) -> Roster:
         data = self._reach()
-        return Roster({**data.members}, {**data.clean_stops})
+        claims = {name: claims for name, claims in data.claims.items() if name in data.members}
+        return Roster({**data.members}, {**data.clean_stops}, claims)
 
     def commit(self, writes: Mapping[str, bytes | None], expect: Mapping[str, int], term: int | None) -> int:
         self._etcd.check_limits(writes, len(expect) + (term is not None))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 
+from hacontroller.core.model.claims import Crash
 from hacontroller.sim.timeline import Gate, Timeline
 
 BOOT_SECONDS = 25
@@ -75,6 +76,10 @@ class Machine:
         self.powered_at = 0.0
         self.troubles: set[Trouble] = set()
         self.running: set[str] = set()
+        self.is_blocklisted = False  # at every OSD
+        self.has_storage = True
+        self.frozen: set[str] = set()  # guests whose process runs, and whose every disk is out of its reach
+        self.crashes: dict[str, Crash] = {}  # by guest, for as long as libvirt shows it
         self.on_change: list[Callable[[Machine], None]] = []
         self.computing, self.talking = Gate(), Gate()
         self._timeline = timeline
@@ -91,10 +96,16 @@ class Machine:
         self.troubles.discard(trouble)
         self._changed()
 
+    def destroy(self, guest_id: str) -> None:
+        self.running.discard(guest_id)
+        self.frozen.discard(guest_id)
+
     def power_off(self) -> None:
         self.powered = False
         self.boots += 1
         self.running.clear()
+        self.frozen.clear()
+        self.crashes.clear()
         self.computing.drop_all()
         self.talking.drop_all()
         self._changed()

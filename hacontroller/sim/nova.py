@@ -78,7 +78,7 @@ class SimNova:
             guest.is_deleted = True
             for host in sorted(guest.allocated_on):
                 self.free(guest, host)
-            machine.running.discard(guest.id)
+            machine.destroy(guest.id)
 
     def free(self, guest: GuestRow, host: str) -> None:
         guest.allocated_on.discard(host)
@@ -165,13 +165,13 @@ class SimNova:
         machine = self._machines[guest.host]
         if not machine.runs_nova or not self.broker.is_open:
             raise Unavailable("Nova answered 500: MessagingTimeout")
-        return guest.id in machine.running and guest.vm_state != "paused"
+        return guest.id in machine.running | machine.frozen and guest.vm_state != "paused"
 
     def has_written(self, guest_id: str) -> bool | None:
         guest = self.guests.get(guest_id)
         if guest is None or guest.is_deleted or not self.is_running(guest_id):
             return None
-        return not guest.cannot_write
+        return not guest.cannot_write and guest.id not in self._machines[guest.host].frozen
 
     def set_service(self, host: str, *, down: bool, reason: str = "", disabled: bool | None = None) -> None:
         row = self.services[host]
@@ -186,6 +186,10 @@ class SimNova:
         if was_disabled and not row.disabled:  # its nova-compute then takes the trait off
             row.excluded = False
         row.disabled_reason, row.updated_at = reason, self._timeline.now
+
+    def disable(self, host: str, reason: str) -> None:
+        row = self.services[host]
+        row.disabled, row.disabled_reason, row.updated_at = True, reason, self._timeline.now
 
     def evacuate(self, guest_id: str, landing: Landing, host: str | None = None) -> str:
         """In today's Nova no task is in the way: not a rebuild, and not even a delete."""

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from hacontroller.sim.nova import SimNova
 
 _STEP_SECONDS = 0.2
+_LIFECYCLE_SECONDS = 15
 _TASKS_OF_A_CAST = ("powering-on", "powering-off", "rebooting_hard")
 
 
@@ -44,7 +45,8 @@ class SimCompute:
         newest = {row.guest: row for row in self._nova.migrations if row.source == name and row.is_open}
         for guest, row in newest.items():
             row.status = "completed"
-            self.machine.running.discard(guest.id)
+            self.machine.destroy(guest.id)
+            self.machine.crashes.pop(guest.id, None)
             self._nova.free(guest, name)
         if self._started_in_boot != self.machine.boots and self.machine.resumes_guests:
             for guest in self._nova.guests.values():
@@ -63,13 +65,21 @@ class SimCompute:
                 guest.task_state, guest.allocated_on = None, {destination}
 
     def sync_power(self) -> None:
-        """An active guest that does not run is recorded as stopped, by a stop that has no user."""
         for guest in self._nova.guests.values():
-            is_idle = not guest.task_state and not any(r.may_start_the_guest for r in guest.requests)
-            is_here = guest.host == self.machine.name and _resumes(guest)
-            if is_here and is_idle and guest.id not in self.machine.running:
-                guest.vm_state, guest.stopped_by_a_user, guest.was_powered = "stopped", False, False
-                guest.stopped_by_nova_at, guest.was_ever_stopped_by_nova = self._nova.now, True
+            self._sync_power_of(guest)
+
+    def process_ends(self, guest: GuestRow) -> None:
+        """Nova hears of it from libvirt, and cannot tell a crash from a power-off inside the guest."""
+        self.machine.destroy(guest.id)
+        self.machine.later(_LIFECYCLE_SECONDS, lambda: self._then(lambda: self._sync_power_of(guest)))
+
+    def _sync_power_of(self, guest: GuestRow) -> None:
+        """An active guest that does not run is recorded as stopped, by a stop that has no user."""
+        is_idle = not guest.task_state and not any(r.may_start_the_guest for r in guest.requests)
+        is_here = guest.host == self.machine.name and _resumes(guest)
+        if is_here and is_idle and guest.id not in self.machine.running | self.machine.frozen:
+            guest.vm_state, guest.stopped_by_a_user, guest.was_powered = "stopped", False, False
+            guest.stopped_by_nova_at, guest.was_ever_stopped_by_nova = self._nova.now, True
 
     def purge_queue(self) -> list[Cast]:
         """As an operator does, who also clears the tasks that this strands. Harmless deletes stay."""
@@ -123,7 +133,7 @@ class SimCompute:
         if running:
             self._start(guest)
         else:
-            self.machine.running.discard(guest.id)
+            self.machine.destroy(guest.id)
         if guest.host == self.machine.name and not (guest.task_state or "").startswith("rebuild"):
             guest.vm_state, guest.task_state = "active" if running else "stopped", None
             guest.was_powered = running
@@ -153,7 +163,8 @@ class SimCompute:
             )
 
     def _spawn(self, request: RequestRow) -> None:
-        if Trouble.FAILS_SPAWN in self.machine.troubles or request.guest.fails_spawn:
+        is_broken = Trouble.FAILS_SPAWN in self.machine.troubles or request.guest.fails_spawn
+        if is_broken or not self._reaches_the_disks_of(request.guest):
             self._then(lambda: self._fail(request, self.machine.spawn_error, before_start=True))
             return
         self._start(request.guest)
@@ -178,7 +189,7 @@ class SimCompute:
             self._then(lambda: self._save_host(request))
 
     def _stop_again(self, request: RequestRow) -> None:
-        self.machine.running.discard(request.guest.id)
+        self.machine.destroy(request.guest.id)
         request.guest.vm_state, request.guest.task_state = "stopped", None
         self._then(lambda: self._save_host(request))
 
@@ -188,7 +199,14 @@ class SimCompute:
         request.close_migration("done")
         self._end(request, Stage.FINISHED)
 
+    def _reaches_the_disks_of(self, guest: GuestRow) -> bool:
+        return not guest.is_on_ceph or (self.machine.has_storage and not self.machine.is_blocklisted)
+
     def _start(self, guest: GuestRow) -> None:
+        self.machine.crashes.pop(guest.id, None)
+        if self.machine.is_blocklisted and guest.is_on_ceph:  # QEMU cannot open its disks, and ends
+            self.machine.destroy(guest.id)
+            return
         self._onlooker.guest_starts(guest, self.machine)
         self.machine.running.add(guest.id)
         guest.cannot_write = guest.has_a_stale_lock

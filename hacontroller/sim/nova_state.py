@@ -34,6 +34,8 @@ class GuestRow:
     fails_spawn: bool = False  # on every host
     has_a_stale_lock: bool = False  # on its disk, which no host may break
     cannot_write: bool = False  # it was started while that was so
+    volume_backends: tuple[str, ...] = ()
+    is_on_ceph: bool = False  # with every disk
     odd_field: str = ""
     metadata: dict[str, str] = field(default_factory=dict)
     flavor_specs: dict[str, str] = field(default_factory=dict)

@@ -8,7 +8,7 @@ from hacontroller.sim.api import Weather
 from hacontroller.sim.etcd import agent_name
 from hacontroller.sim.machines import Machine, Trouble
 from hacontroller.sim.reads import Read
-from hacontroller.sim.stored import Stored
+from hacontroller.sim.stored import Stored, is_cut_off
 
 if TYPE_CHECKING:
     from hacontroller.sim.process import Process
@@ -71,6 +71,11 @@ class PowerRules:
             return "so many hosts are silent that a switch may be to blame"
         if self._stored.get(f"hosts/{machine.name}", {}).get("in_maintenance"):
             return "it is in maintenance"
+        host = self._stored.get(f"hosts/{machine.name}", {})
+        if (host.get("order") or {}).get("for_storage"):
+            return self._sim.ceph.complaint_of_fencing(machine)
+        if state == "fenced" and is_cut_off(host) and self._sim.ceph.lists(machine):
+            return None
         if state in ("fenced", "returning") and not self._sim.nova.services[machine.name].forced_down:
             return (
                 "it is back in service"
@@ -112,7 +117,7 @@ class PowerRules:
         self, process: "Process", kind: str, old_state: str, record: Stored
     ) -> str | None:
         change = (kind, old_state, record["state"])
-        if kind == "hosts" and record["state"] == "fenced":
+        if kind == "hosts" and record["state"] == "fenced" and not is_cut_off(record):
             machine = self._sim.machines[record["name"]]
             if machine.running and self._sim.timeline.now - machine.powered_at > _LATE_NEWS_SECONDS:
                 return "guests run on it"

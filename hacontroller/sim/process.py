@@ -12,6 +12,7 @@ from hacontroller.daemon.narration import Narrator
 from hacontroller.errors import Unavailable
 from hacontroller.ports import Ports
 from hacontroller.sim.api import SimBroker, SimCloud
+from hacontroller.sim.ceph import SimCephClient
 from hacontroller.sim.etcd import SimStore
 from hacontroller.sim.fencer import SimFencer
 from hacontroller.sim.reads import Postponed
@@ -52,6 +53,7 @@ class Process:
             SimFencer(self),
             self,
             SimBroker(self) if sim.can_recall or sim.asks_the_wrong_broker else None,
+            SimCephClient(self) if sim.policy.storage_fencing else None,
         )
         self.controller = Controller(name, sim.policy, ports, narrator)
         self._later(0, self._tick)

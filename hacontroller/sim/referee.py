@@ -13,7 +13,7 @@ from hacontroller.sim.nova_state import GuestRow, RequestRow
 from hacontroller.sim.power_rules import PowerRules, complaint_of_power_on
 from hacontroller.sim.reads import Read
 from hacontroller.sim.rules.base import Rules
-from hacontroller.sim.stored import UNFINISHED, Stored, is_paused, parsed
+from hacontroller.sim.stored import UNFINISHED, Stored, is_cut_off, is_paused, parsed
 
 if TYPE_CHECKING:
     from hacontroller.sim.process import Process
@@ -37,6 +37,8 @@ class Referee:
         self.calls: Counter[str] = Counter()  # evacuate calls, by guest
         self.first_call_at = math.inf
         self.powered_off: list[str] = []
+        self.tried_to_power_off: set[str] = set()
+        self.stopped_at: dict[str, float] = {}  # by its owner, after a crash
         self.should_run: dict[str, bool] = {}
         self.either_state: set[str] = set()  # guests of which no controller can tell whether they should run
         self.landed_late: set[str] = set()  # guests that Nova moved to a host after it was fenced
@@ -124,12 +126,38 @@ class Referee:
     def powers_off(self, process: "Process", machine: Machine) -> None:
         self.acts(process)
         self._require_not_cancelled(machine.name)
+        self.tried_to_power_off.add(machine.name)
         if machine.powered and not self._was_ordered_off(machine.name):
             for rules in self.more_rules:
                 rules.powers_off(machine)
             complaint = self.power_rules.complaint(process, machine)
             self.require(not complaint, 2, f"{machine.name} was powered off, though {complaint}")
             self.powered_off.append(machine.name)
+
+    def blocks(self, process: "Process", machine: Machine) -> None:
+        """To a host that runs, this is as grave as a power-off."""
+        self.acts(process)
+        host = self.stored.get(f"hosts/{machine.name}", {})
+        for rules in self.more_rules:
+            rules.blocks(machine)
+        if host.get("state") == "fenced":
+            harmless = is_cut_off(host) or not any(
+                self._sim.nova.guests[g].host == machine.name for g in machine.running
+            )
+            self.require(harmless, 2, f"{machine.name} was blocklisted as off, though guests run on it")
+        elif machine.powered and not (self._was_ordered_off(machine.name) or self._sim.ceph.lists(machine)):
+            complaint = self.power_rules.complaint(process, machine)
+            self.require(not complaint, 2, f"{machine.name} was blocklisted, though {complaint}")
+
+    def disables(self, process: "Process", host: str) -> None:
+        self.acts(process)
+        for rules in self.more_rules:
+            rules.disables(host)
+
+    def starts(self, process: "Process", guest: GuestRow) -> None:
+        self.acts(process)
+        for rules in self.more_rules:
+            rules.starts(guest)
 
     def powers_on(self, process: "Process", machine: Machine) -> None:
         self.acts(process)
@@ -183,6 +211,8 @@ class Referee:
         intents = [r for r in records if r.get("guest") == guest.id and r["state"] == "sent"]
         self.require(intents, 4, f"{guest.name} was sent with no intent on record")
         self._require_off(process, self._sim.machines[intents[0]["source"]])
+        if is_cut_off(self.stored[f"hosts/{intents[0]['source']}"]):
+            self.require(guest.is_on_ceph, 1, f"{guest.name} was sent, though its old copy can reach a disk")
         self._require_not_cancelled(intents[0]["source"])
         self._require_group_at_rest(guest)
         self._note_whether_its_disk_may_go(guest)
@@ -217,12 +247,17 @@ class Referee:
 
     def _was_ordered_off(self, host: str) -> bool:
         order = self.stored.get(f"hosts/{host}", {}).get("order") or {}
-        return order.get("verb") == "evacuate" and not order["from_pacemaker"]
+        return order.get("verb") == "evacuate" and not (order["from_pacemaker"] or order["for_storage"])
 
     def _require_off(self, process: "Process", machine: Machine) -> None:
         name, now = machine.name, self._sim.timeline.now
         recorded = self.stored.get(f"hosts/{name}", {}).get("state") == "fenced"
         self.require(recorded, 1, f"{name} was given up without being recorded as fenced")
+        if is_cut_off(self.stored[f"hosts/{name}"]):
+            self.require(
+                self._sim.ceph.has_held(machine), 1, f"{name} was given up while it could write to Ceph"
+            )
+            return
         noticeable = machine.powered and self.power_rules.has_beaten_for(machine, _NOTICE_SECONDS)
         self.require(not machine.running and not noticeable, 1, f"{name} was given up while it was running")
         confirmed = self.stored[f"hosts/{name}"]["confirmed_by"] or any(
@@ -256,7 +291,7 @@ class Referee:
         if after["state"] in UNFINISHED.get(kind, ()):
             complete = after["owner"] and after["deadline"] and after["reason"]
             self.require(complete, 3, f"{key} is unfinished, and lacks an owner, a deadline or a reason")
-        first_state = {"brake": "off", "pause": "running", "notices": "clear"}.get(kind)
+        first_state = {"brake": "off", "crash-brake": "off", "pause": "running", "notices": "clear"}.get(kind)
         old_state = before["state"] if before else first_state
         if old_state and old_state != after["state"]:
             self.transitions.add((kind, old_state, after["state"]))

@@ -6,7 +6,7 @@ from functools import partial
 from hacontroller.core.model.policy import Readmit
 from hacontroller.sim import clouds
 from hacontroller.sim.faults import devices, hosts, operators, reboots
-from hacontroller.sim.faults.catalogue import FAULTS, FAULTS_OF_MEMORY, THEMES
+from hacontroller.sim.faults.catalogue import FAULTS, FAULTS_OF_MEMORY, THEMES, WATCHED_THEMES
 from hacontroller.sim.faults.plots import script
 from hacontroller.sim.faults.plots.catalogue import PLAYED_ALONE, PLOTS
 from hacontroller.sim.faults.plots.script import Plot
@@ -15,13 +15,18 @@ from hacontroller.sim.machines import Bmc, Trouble
 from hacontroller.sim.oddities import OddFact
 from hacontroller.sim.referee import BrokenPromise
 from hacontroller.sim.rules.bounds import BoundRules
+from hacontroller.sim.rules.crashes import CrashRules
 from hacontroller.sim.rules.hosts import HostRules
 from hacontroller.sim.rules.placement import PlacementRules
 from hacontroller.sim.rules.silence import SilenceRules
+from hacontroller.sim.rules.storage import StorageRules
 from hacontroller.sim.settling import settle, settle_guests
 from hacontroller.sim.simulation import Simulation
 
 _SEEDS_PER_PLOT = 5
+_SEEDS_PER_WATCHED_CLOUD = (
+    3  # whose agents watch their guests and storage, and which may have storage fencing
+)
 # Each of these costs as much as many ordinary runs, so they are rare, and come at a steady rate.
 _SEEDS_PER_RUN_OF_HOURS = 1000
 _SEEDS_PER_RUN_OF_DAYS = 50_000
@@ -96,6 +101,10 @@ def _play_at_random(sim: Simulation, seed: int, silence: SilenceRules) -> None:
         sim.say(f"operators' clocks are out by {sim.operator_clock_error:+} s")
     is_crowded = seed % _SEEDS_PER_CROWD == _SEEDS_PER_CROWD // 2 + 1
     clouds.boot_guests(sim, saboteur, crowd=sim.dice.randint(70, 140) if is_crowded else 0)
+    if is_watched := seed % _SEEDS_PER_WATCHED_CLOUD == 0:
+        clouds.watch(sim)
+        CrashRules(sim)
+        StorageRules(sim)
     hours = _hours_of(sim, seed)
     if hours and sim.dice.random() < 0.7:  # or the host is soon back, and nothing is left to wait
         sim.policy = replace(sim.policy, readmit_mode=Readmit.MANUAL)
@@ -109,6 +118,8 @@ def _play_at_random(sim: Simulation, seed: int, silence: SilenceRules) -> None:
     kinds = _draw_kinds(saboteur, FAULTS + FAULTS_OF_MEMORY if may_forget else FAULTS, is_long=bool(hours))
     has_second_act = bool(hours) or sim.dice.random() < 0.12
     saboteur.stretch = 40 * hours if hours else 2 if has_second_act else 1
+    if is_watched:
+        kinds = _add_a_watched_theme(saboteur, kinds)
     _schedule_faults(saboteur, kinds)
     if has_second_act:
         _run_to_the_second_act(saboteur, seconds=3600 * hours * 0.8 or sim.dice.uniform(70, 130))
@@ -138,6 +149,16 @@ def _draw_kinds(saboteur: Saboteur, faults: list[Fault], is_long: bool) -> list[
     )
     saboteur.sim.say(f"the theme: {name}")
     return dice.sample(THEMES[name], dice.randint(2, 5)) + dice.sample(faults, dice.choice((0, 0, 1, 2)))
+
+
+def _add_a_watched_theme(saboteur: Saboteur, kinds: list[Fault]) -> list[Fault]:
+    """Its first fault comes for certain, and may come before the victim fails in the usual way."""
+    dice, name = saboteur.dice, saboteur.dice.choice(list(WATCHED_THEMES))
+    saboteur.sim.say(f"the agents watch, and the theme is also: {name}")
+    opening, *others = WATCHED_THEMES[name]
+    opening(saboteur)
+    saboteur.opens_late = name != "storage fencing" and dice.random() < 0.7
+    return dice.sample(kinds, min(len(kinds), dice.randint(0, 3))) + dice.sample(others, dice.randint(1, 4))
 
 
 def _run_to_the_second_act(saboteur: Saboteur, seconds: float) -> None:
@@ -221,7 +242,7 @@ def _schedule_faults(saboteur: Saboteur, kinds: list[Fault]) -> None:
         partial(reboots.host_resets, saboteur, victim),
         partial(reboots.host_reboots_cleanly, saboteur, victim),
     )
-    opens_at = dice.choice((0, 0, 5, 5, 25, 45))
+    opens_at = dice.choice((0, 0, 5, 5, 25, 45)) + 100 * saboteur.opens_late
     for kind in kinds:
         if dice.random() < 0.4:  # so that it is in place, or lies in wait, when the host fails
             saboteur.later(dice.uniform(0, opens_at / 3 + 4), partial(kind, saboteur))

@@ -109,7 +109,7 @@ def _is_falsely_recovered(sim: Simulation, guest: GuestRow) -> bool:
     records = of_guest(sim.referee.stored, guest.id)
     is_told = any(each["alert"] for each in records) or guest.id in sim.referee.either_state
     return not is_told and any(
-        each["wants_running"] and alerts.says_it_is_recovered(each) for each in records
+        each.get("wants_running") and alerts.says_it_is_recovered(each) for each in records
     )
 
 

@@ -8,7 +8,9 @@ from hacontroller.core.model.index import Records
 from hacontroller.core.model.policy import Policy, Storage
 from hacontroller.journal.journal import Journal
 from hacontroller.journal.operator import Operator
+from hacontroller.sim.agents import SimAgents
 from hacontroller.sim.api import Weather
+from hacontroller.sim.ceph import SimCeph
 from hacontroller.sim.etcd import SimEtcd, SimStore
 from hacontroller.sim.machines import Machine
 from hacontroller.sim.nova import SimNova
@@ -34,6 +36,8 @@ class Simulation:
         self.etcd = SimEtcd(self.timeline, self.machines)
         self.referee = Referee(self)
         self.nova = SimNova(self.timeline, self.machines, self.referee, self.dice)
+        self.ceph = SimCeph(self)
+        self.agents: SimAgents | None = None  # unless they only beat
         self.can_recall = True  # whether transport_url is set, and right
         self.asks_the_wrong_broker = False  # which shows no queue, just as if RabbitMQ had dropped it
         self.images: dict[str, Image] = {}

@@ -10,7 +10,9 @@ UNFINISHED = {
     "hosts": {"suspect", "fencing", "returning"},
     "incidents": {"fencing", "recovering"},
     "evacuations": {"pending", "held", "waiting", "staying", "mending", "sent", "rebuilding", "stalled"},
+    "restarts": {"crashed"},
     "brake": {"engaged"},
+    "crash-brake": {"engaged"},
 }
 
 
@@ -37,3 +39,7 @@ def is_unfinished(kind: str, record: Stored | None) -> bool:
 
 def is_paused(stored: Mapping[str, Stored]) -> bool:
     return "pause" in stored and stored["pause"]["state"] == "paused"
+
+
+def is_cut_off(host: Stored) -> bool:
+    return bool((host.get("blocklisting") or {}).get("instead_of_power"))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
-from hacontroller.core.calls.ports import Broker, LastCheck, Remote
+from hacontroller.core.calls.ports import Broker, Ceph, LastCheck, Remote
 from hacontroller.errors import NotSent
 
 T = TypeVar("T")
@@ -72,3 +72,9 @@ def broker_of(remote: Remote) -> Broker:
     if remote.broker is None:
         raise NotSent("transport_url is not set")
     return remote.broker
+
+
+def ceph_of(remote: Remote) -> Ceph:
+    if remote.ceph is None:
+        raise NotSent("storage fencing is off")
+    return remote.ceph

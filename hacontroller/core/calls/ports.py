@@ -88,6 +88,9 @@ class Cloud(Protocol):
 
     def set_service(self, service: Service, settings: ServiceSettings, last_check: LastCheck) -> None: ...
 
+    def disable(self, service: Service, reason: str, last_check: LastCheck) -> None:
+        """It leaves forced_down alone, so that it cannot undo a mark-down by landing late."""
+
     def set_allocation(self, guest_id: str, host: str, resources: Resources, last_check: LastCheck) -> None:
         """Set what the guest holds on that host, or free it if empty. Other hosts' shares are untouched."""
 

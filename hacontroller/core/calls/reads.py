@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from hacontroller.core.calls.call import Read, broker_of
+from hacontroller.core.calls.call import Read, broker_of, ceph_of
 from hacontroller.core.calls.ports import Remote
 from hacontroller.core.model.facts import (
     Aggregate,
+    Blocklist,
     Guest,
     Image,
     Migration,
@@ -137,6 +138,20 @@ class FindUnansweredStart(Read[bool]):
 
     def perform(self, remote: Remote) -> bool:
         return remote.cloud.had_unanswered_start(self.subject)
+
+
+class ReadVolumes(Read[tuple[str, ...]]):
+    label, longest_back_off = "read_volumes", 30
+
+    def perform(self, remote: Remote) -> tuple[str, ...]:
+        return remote.cloud.volume_backends(self.subject)
+
+
+class ReadBlocklist(Read[Blocklist]):
+    label = "read_blocklist"
+
+    def perform(self, remote: Remote) -> Blocklist:
+        return ceph_of(remote).blocklist()
 
 
 class Peek(Read[Queue]):

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from hacontroller.core.calls.call import T, Write, broker_of
+from hacontroller.core.calls.call import T, Write, broker_of, ceph_of
 from hacontroller.core.calls.ports import LastCheck, Remote
 from hacontroller.core.model.facts import (
     Landing,
@@ -46,6 +46,30 @@ class PowerOn(Dangerous[PowerReading]):
 
     def fell_short(self, value: PowerReading) -> bool:
         return value.power is not Power.ON
+
+
+@dataclass(frozen=True)
+class Block(Dangerous[None]):
+    addresses: tuple[str, ...]
+    label, threads = "block", 8
+
+    def perform(self, remote: Remote, check: LastCheck) -> None:
+        ceph_of(remote).block(self.addresses, check)
+
+    def log_line(self, value: None) -> tuple[str, str]:
+        return self.subject, f"Blocklisted in Ceph: {', '.join(self.addresses)}."
+
+
+@dataclass(frozen=True)
+class Unblock(Dangerous[None]):
+    addresses: tuple[str, ...]
+    label, longest_back_off, threads = "unblock", 30, 8
+
+    def perform(self, remote: Remote, check: LastCheck) -> None:
+        ceph_of(remote).unblock(self.addresses, check)
+
+    def log_line(self, value: None) -> tuple[str, str]:
+        return self.subject, f"No longer blocklisted in Ceph: {', '.join(self.addresses)}."
 
 
 @dataclass(frozen=True)
@@ -161,6 +185,19 @@ class Exclude(Harmless[None]):
     def log_line(self, value: None) -> tuple[str, str]:
         excluded = f"Excluded from scheduling while guests are sent, because {self.why}."
         return self.subject, excluded if self.why else "No longer excluded from scheduling."
+
+
+@dataclass(frozen=True)
+class Disable(Harmless[None]):
+    service: Service
+    reason: str
+    label, longest_back_off = "disable", 60
+
+    def perform(self, remote: Remote, check: LastCheck) -> None:
+        remote.cloud.disable(self.service, self.reason, check)
+
+    def log_line(self, value: None) -> tuple[str, str]:
+        return self.subject, "Disabled in Nova, so that it gets no new guests."
 
 
 @dataclass(frozen=True)

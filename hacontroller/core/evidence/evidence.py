@@ -13,6 +13,7 @@ from hacontroller.core.calls.call import Answer, Call, Outcome, Read, T, Write
 from hacontroller.core.evidence.observations import Contact, Observations, Trouble
 from hacontroller.core.evidence.power import OffRun
 from hacontroller.core.evidence.reports import NEVER, Reports
+from hacontroller.core.model.claims import Claims, Crash
 from hacontroller.core.model.facts import PowerReading, Service
 from hacontroller.core.model.host import Order
 from hacontroller.core.model.margins import LEASE_SECONDS
@@ -80,6 +81,26 @@ class Evidence:
     def boot_ended_at(self, host: str, boot_id: str) -> float | None:
         """When the key of that boot went, if we saw it go."""
         return self._seen.boot_ended_at.get((host, boot_id))
+
+    # What the agents claim, which is read with their heartbeats.
+
+    @property
+    def claims(self) -> Mapping[str, Claims]:
+        return self._seen.claims.by_host
+
+    @property
+    def crashes(self) -> Mapping[str, tuple[Crash, ...]]:
+        return self._seen.claims.crashes
+
+    def claims_changed_at(self, host: str) -> float:
+        return self._seen.claims.changed_at.get(host, self._seen.since)
+
+    def lost_since(self, host: str, storage: str) -> float | None:
+        return self._seen.claims.lost_since.get((host, storage))
+
+    def works_since(self, storage: str) -> float | None:
+        """From when at least as many hosts have had it as have doubted it, and at least one."""
+        return self._seen.claims.works_since.get(storage)
 
     # Readings.
 

@@ -16,6 +16,7 @@ from hacontroller.core.calls.reads import (
 )
 from hacontroller.core.calls.writes import PowerOff, PowerOn, Recall
 from hacontroller.core.evidence.call_log import CallLog, back_off
+from hacontroller.core.evidence.claims import ClaimLog
 from hacontroller.core.evidence.power import PowerLog
 from hacontroller.core.evidence.reports import Reports
 from hacontroller.core.model.facts import Probing, Roster
@@ -59,6 +60,7 @@ class Observations:
         self.power: dict[str, PowerLog] = {}
         self.agents = self.devices = Matching({}, (), ())
         self.beating: dict[str, str] = {}  # host -> boot id
+        self.claims = ClaimLog()
         self.stopped_cleanly: set[str] = set()
         self.beating_since: dict[str, float] = {}  # in its present boot
         self.missing_since: dict[str, float] = {}
@@ -80,6 +82,7 @@ class Observations:
         self.inherited_orders = frozenset((order.by, order.at) for order in orders)
         self.beating, self.beating_since, self.missing_since, self.power = {}, {}, {}, {}
         self.seen_beating, self._roster, self.reports_since = set(), None, math.inf
+        self.claims = ClaimLog()
 
     def begin_tick(self, now: float, revision: int, rewritten_hosts: set[str]) -> None:
         self.revision, self.news = revision, rewritten_hosts
@@ -139,6 +142,11 @@ class Observations:
         self.beating_since = {host: self.beating_since[host] for host in beating}
         self.missing_since = {h: self.missing_since.get(h, now) for h in sorted(hosts - beating.keys())}
         self.stopped_cleanly = set(match_names(roster.stopped_cleanly, hosts).spelling_of)
+        claimed = ((host, roster.claims.get(name)) for host, name in self.agents.spelling_of.items())
+        of_this_boot = {
+            host: claims for host, claims in claimed if claims and claims.boot_id == beating[host]
+        }
+        self.news |= self.claims.take(of_this_boot, now)
 
     def take_bug(self, key: str, cause: str, now: float) -> None:
         for kind in (ListGuests, ReadHistory):  # kept for long, and the cause may have gone from Nova

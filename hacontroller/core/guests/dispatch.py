@@ -14,8 +14,8 @@ from hacontroller.core.model.records import Incident
 from hacontroller.core.model.states import GuestState
 from hacontroller.core.placement import destinations, exclusion, priorities
 from hacontroller.core.placement.capacity import Capacity
+from hacontroller.core.safety.cut_off import Proof, prove_fenced
 from hacontroller.core.safety.evacuation import EVACUATE_FROM
-from hacontroller.core.safety.off_proof import OffProof, prove_still_off
 from hacontroller.core.world import Steps, Wait, World
 
 _CAPACITY_POLL_SECONDS = 10
@@ -24,9 +24,9 @@ _OUTRANKED = Wait("outranked", "Guests with a higher priority go first.")
 _NO_SLOT = Wait("no-slot", "As many guests are on their way as max_in_flight allows.")
 
 
-def clearance(world: World, incident: Incident) -> OffProof | Wait:
+def clearance(world: World, incident: Incident) -> Proof | Wait:
     """Whether the guests of this incident can go now."""
-    proof = prove_still_off(world, incident.host)
+    proof = prove_fenced(world, incident.host)
     if isinstance(proof, Wait):
         return proof
     return EVACUATE_FROM.objection(world, proof.host) or destinations_are_known(world, incident) or proof
@@ -90,7 +90,7 @@ class _Turns:
         self,
         world: World,
         sender: Sender,
-        proofs: Mapping[str, OffProof],
+        proofs: Mapping[str, Proof],
         ready: list[Evacuation],
         moving: list[Evacuation],
     ) -> None:
@@ -132,7 +132,7 @@ class _Turns:
             yield from world.explain(evacuation, wait)
 
 
-def _proof_for(world: World, incident_id: str) -> OffProof | None:
+def _proof_for(world: World, incident_id: str) -> Proof | None:
     """A bug here is met again by the incident's own decision, which raises the alert."""
     incident = world.records.incidents.get(incident_id)
     if (
@@ -142,7 +142,7 @@ def _proof_for(world: World, incident_id: str) -> OffProof | None:
     ):
         return None
     proof = clearance(world, incident)
-    return proof if isinstance(proof, OffProof) else None
+    return None if isinstance(proof, Wait) else proof
 
 
 def _is_stuck(world: World, evacuation: Evacuation) -> bool:

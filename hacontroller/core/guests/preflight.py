@@ -17,9 +17,9 @@ from hacontroller.core.model.states import IN_FLIGHT, GuestState
 from hacontroller.core.placement import destinations, priorities
 from hacontroller.core.placement.capacity import Capacity
 from hacontroller.core.safety import signs
+from hacontroller.core.safety.cut_off import Proof
 from hacontroller.core.safety.evacuation import EVACUATE, may_evacuate
 from hacontroller.core.safety.gate import unknown
-from hacontroller.core.safety.off_proof import OffProof
 from hacontroller.core.safety.start import How, Purpose, may_delete, may_start, may_tidy
 from hacontroller.core.safety.traced import Traced, changed_at, trace_of
 from hacontroller.core.world import Permitted, Step, Steps, Wait, World
@@ -54,7 +54,7 @@ class Sender:
             return one_by_one if self._moving else None
         return unknown(self._world, ReadGroups(CLOUD), "groups-unread", "Server groups")
 
-    def check(self, evacuation: Evacuation, proof: OffProof | None = None) -> Steps:
+    def check(self, evacuation: Evacuation, proof: Proof | None = None) -> Steps:
         """With no proof it is only looked at."""
         world, after = self._world, changed_at(self._world, evacuation)
         answer = world.evidence.read(ReadTrace, evacuation.guest, max_age=TRACE_AGE, after=after)
@@ -81,13 +81,16 @@ class Sender:
         """What is done instead of sending it."""
         world, evacuation = self._world, traced.evacuation
         wait = EVACUATE.objection(world, traced)
-        if wait and wait.code != reasons.DISK_IS_LOCAL:
+        if wait and wait.code not in (reasons.DISK_IS_LOCAL, reasons.NOT_ON_CEPH):
             return list(_instead(world, traced, wait))
         # A guest that is not selected needs no alert about its disk.
         if (unselected := _selection(world, traced)) is not None:
             return unselected
         if wait:
-            return [world.move(evacuation, GuestState.SKIPPED, wait)]
+            waits_for_its_host = wait.code == reasons.DISK_IS_LOCAL
+            return list(
+                world.explain(evacuation, wait, GuestState.SKIPPED if waits_for_its_host else GuestState.HELD)
+            )
         if reason := self._why_it_can_never_move(traced):
             return [
                 world.move(
@@ -117,7 +120,7 @@ class Sender:
                 return Reason("hard-affinity", message, alert=True)
         return None
 
-    def _send_if_there_is_capacity(self, traced: Traced, proof: OffProof) -> Steps:
+    def _send_if_there_is_capacity(self, traced: Traced, proof: Proof) -> Steps:
         world, capacity, evacuation = self._world, self._capacity, traced.evacuation
         needs = traced.trace.needs or evacuation.profile.resources
         profile = replace(
@@ -192,7 +195,7 @@ def _selection(world: World, traced: Traced) -> list[Step] | None:
     return None
 
 
-def _intent(world: World, traced: Traced, proof: OffProof) -> Evacuation:
+def _intent(world: World, traced: Traced, proof: Proof) -> Evacuation:
     """The gate has just found that none of its earlier requests is under way."""
     evacuation, guest, source = guests.with_doubt_resolved(world, traced), traced.guest, proof.host
     owners = [Abandoned(source.name, "", world.now, source.absence.since, queued=True)]

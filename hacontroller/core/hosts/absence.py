@@ -5,7 +5,7 @@ from dataclasses import replace
 from hacontroller.core.calls.reads import ReadPower
 from hacontroller.core.calls.writes import PowerOff
 from hacontroller.core.guests import records as guests
-from hacontroller.core.hosts import fencing, looking, readmission, tidying, verdict
+from hacontroller.core.hosts import cut_off, fencing, looking, readmission, tidying, verdict
 from hacontroller.core.model import reasons
 from hacontroller.core.model.host import Host, Order, Phase, Verb
 from hacontroller.core.model.margins import (
@@ -40,6 +40,8 @@ def fenced(world: World, host: Host) -> Steps:
         yield Step((world.moved(host, HostState.FENCED, lost), *opened))
     elif order := host.ordered(Verb.CONFIRM_FENCED):
         yield from _take_a_word(world, host, order)
+    elif host.is_cut_off:
+        yield from cut_off.fenced(world, host)
     elif host.absence.confirmed_by and (host.name in world.evidence.beating or _shows_life(world, host)):
         yield world.amend(fencing.without_word(host))
     elif _shows_life(world, host):

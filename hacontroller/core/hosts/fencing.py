@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 
+from hacontroller.core.hosts.blocklisting import no_longer_relied_on
 from hacontroller.core.model.facts import Service, ServiceSettings
 from hacontroller.core.model.host import Fencing, Host, Verb
 from hacontroller.core.model.margins import ANY_AGE
@@ -11,22 +12,24 @@ from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.records import Incident, incident_key
 from hacontroller.core.model.states import HostState, IncidentState
 from hacontroller.core.safety import signs
+from hacontroller.core.safety.cut_off import Proof
 from hacontroller.core.safety.enable import ENABLED
 from hacontroller.core.safety.off_proof import OffProof
 from hacontroller.core.world import Step, World
 
-HOST_IS_OFF = Reason("host-off", "The host is off.")
+HOST_IS_OFF = Reason("host-off", "The host is fenced.")
 
 
-def become_fenced(world: World, proof: OffProof, reason: Reason) -> Step:
+def become_fenced(world: World, proof: Proof, reason: Reason) -> Step:
     """To the host's return, Pacemaker's order is a failure like any that we found ourselves."""
-    host, order = proof.host, proof.host.order
+    order, level = proof.host.order, proof.level if isinstance(proof, OffProof) else ""
+    host = no_longer_relied_on(proof.host) if isinstance(proof, OffProof) else proof.host
     by_order = order is not None and order.verb is Verb.EVACUATE and not order.from_pacemaker
-    by_word = order is not None and (order.verb is Verb.CONFIRM_FENCED or not proof.level)
+    by_word = order is not None and not host.is_cut_off and (order.verb is Verb.CONFIRM_FENCED or not level)
     absence = replace(
         host.absence,
         since=host.absence.since or world.now,
-        off_level=proof.level,
+        off_level=level,
         confirmed_by=order.by if order and by_word else "",
         confirmed_at=None,
     )
@@ -34,7 +37,8 @@ def become_fenced(world: World, proof: OffProof, reason: Reason) -> Step:
     if again and not host.fencing.by_order and (order is None or order.from_pacemaker):
         absence = replace(absence, quarantine="it failed again soon after it came back")
     if order and by_order:
-        absence = replace(absence, keep_off=f"{order.by} had it evacuated")
+        cause = "it had lost its storage" if order.for_storage else f"{order.by} had it evacuated"
+        absence = replace(absence, keep_off=cause)
     if host.name in world.evidence.stopped_cleanly:
         absence = replace(absence, keep_off="it was shut down cleanly")
     host, opened = with_incident(world, host, IncidentState.RECOVERING, HOST_IS_OFF)
@@ -44,9 +48,17 @@ def become_fenced(world: World, proof: OffProof, reason: Reason) -> Step:
     return Step((world.moved(fenced, HostState.FENCED, reason), *opened))
 
 
+def with_power_off(world: World, proof: OffProof) -> Host:
+    """A host that was only cut off reads off. What it did before now is no sign of life any more."""
+    host = no_longer_relied_on(proof.host)
+    absence, fencing = replace(host.absence, off_level=proof.level), replace(host.fencing, at=world.now)
+    return replace(host, absence=absence, fencing=fencing)
+
+
 def with_word(world: World, host: Host, by: str) -> Host:
     """A person has confirmed that a fenced host is off."""
-    return replace(host, absence=replace(host.absence, confirmed_by=by, confirmed_at=world.now), order=None)
+    absence = replace(host.absence, confirmed_by=by, confirmed_at=world.now)
+    return replace(no_longer_relied_on(host), absence=absence, order=None)
 
 
 def without_word(host: Host) -> Host:
@@ -58,10 +70,10 @@ def without_word(host: Host) -> Host:
 def with_service_saved(host: Host, service: Service) -> Host:
     """What to restore. An operator may disable it after our mark, which we then write over their reason."""
     saved, reason = host.absence.service_before, service.disabled_reason
-    theirs = service.disabled and not reason.startswith((signs.MARK, signs.OLD_MARK))
+    theirs = service.disabled and not (reason.startswith(signs.MARK) or signs.was_set_aside_by_us(service))
     if saved:
         saved = ServiceSettings(saved.forced_down, True, reason) if theirs else saved
-    elif reason.startswith(signs.OLD_MARK):
+    elif signs.was_set_aside_by_us(service):
         saved = ENABLED
     elif not signs.bears_our_mark(service):
         saved = ServiceSettings(service.forced_down, service.disabled, reason)

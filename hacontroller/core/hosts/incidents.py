@@ -17,8 +17,8 @@ from hacontroller.core.model.records import Incident
 from hacontroller.core.model.states import IN_FLIGHT, TO_SEND, HostState, IncidentState
 from hacontroller.core.placement import destinations, priorities
 from hacontroller.core.safety import signs
+from hacontroller.core.safety.cut_off import prove_fenced
 from hacontroller.core.safety.evacuation import may_mark_down
-from hacontroller.core.safety.off_proof import OffProof, prove_off
 from hacontroller.core.world import Step, Steps, Wait, World
 
 _LATE_GUEST_SECONDS = 60
@@ -107,8 +107,8 @@ def _unlisted(world: World, host: Host) -> Reason:
 
 
 def _mark_down(world: World, host: Host) -> Steps:
-    proof, service = prove_off(world, host), signs.service_of(world, host.name)
-    if isinstance(proof, OffProof) and service:
+    proof, service = prove_fenced(world, host.name), signs.service_of(world, host.name)
+    if not isinstance(proof, Wait) and service:
         saved = fencing.with_service_saved(host, service)
         for step in world.send(may_mark_down(world, proof), every=1):
             yield step if saved == host else Step((world.amended(saved),), step.call)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from hacontroller.core.calls.call import Answer
 from hacontroller.core.calls.reads import AskHypervisor, ListOpenEvacuations, ReadPower
 from hacontroller.core.calls.writes import MarkDown, PowerOff, PowerOn, SetService
-from hacontroller.core.hosts import fencing, looking, signals, tidying
+from hacontroller.core.hosts import blocklisting, fencing, looking, signals, tidying
 from hacontroller.core.model.facts import Power, PowerReading, Service
 from hacontroller.core.model.host import Absence, Host, Phase, Readmission, Signal, Signals, Verb
 from hacontroller.core.model.margins import (
@@ -264,6 +264,9 @@ def _tidy(world: World, host: Host, back: Readmission, service: Service) -> Step
         return
     work = list(tidying.tidy(world, host, service, world.evidence.moment(back.at)))
     yield from work
+    if not any(step.writes for step in work) and (listed := blocklisting.why_it_stays_listed(world, host)):
+        yield from world.explain(host, listed)
+        return
     if not (work or tidying.has_guests_to_start(world, host) or world.records.queued_on(host.name)):
         wait = (
             f" It must now stay healthy for {world.policy.settle_seconds:g} s." if service.forced_down else ""
@@ -276,7 +279,9 @@ def _settle(world: World, host: Host, back: Readmission, service: Service) -> St
     forced_by_us = (
         service.forced_down and host.absence.since is not None and not (before and before.forced_down)
     )
-    if forced_by_us or service.disabled_reason.startswith(signs.MARK):
+    if listed := blocklisting.why_it_stays_listed(world, host):
+        yield from world.explain(host, listed)
+    elif forced_by_us or service.disabled_reason.startswith(signs.MARK):
         yield from _enable(world, host, back)
     elif not world.evidence.is_running(MarkDown, host.name):
         yield become_up(world, host, Reason("up", "The host is back in service."))

@@ -10,7 +10,7 @@ from hacontroller.core.model.margins import ANY_AGE
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.records import BRAKE_KEY, Brake
 from hacontroller.core.model.states import SILENT, BrakeState, HostState
-from hacontroller.core.safety import signs
+from hacontroller.core.safety import lost_storage, signs
 from hacontroller.core.world import Steps, World
 
 _LIMIT_KEYS = ("hacontroller:max_failures", "instanceha:max_failures")
@@ -20,7 +20,9 @@ def work_the_brake(world: World) -> Steps:
     if BRAKE_KEY in world.records.unreadable:
         return
     brake = world.records.brake
-    candidates = world.records.troubled_hosts | world.records.once_fenced_hosts
+    candidates = (
+        world.records.troubled_hosts | world.records.once_fenced_hosts | world.records.hosts_without_storage
+    )
     failed = tuple(sorted(name for name, host in candidates.items() if _counts(world, host)))
     if excess := _excess(world, failed):
         message = (
@@ -62,6 +64,9 @@ def _idle(brake: Brake) -> Brake:
 
 
 def _counts(world: World, host: Host) -> bool:
+    is_due = world.policy.lost_storage_seconds and host.state is HostState.UP
+    if is_due and lost_storage.seconds_alone(world, host) is not None:  # as when a storage switch dies
+        return True
     if host.state in SILENT:
         answers = signs.answers_at(world, host.name, world.evidence.missing_since.get(host.name, world.now))
         seconded = host.devices.probes_proven and not answers
@@ -78,7 +83,12 @@ def _excess(world: World, failed: tuple[str, ...]) -> str | None:
         watched = sum(host.state is not HostState.UNWATCHED for host in hosts.values())
         if 100 * len(failed) > policy.storm_percent * watched or len(failed) > policy.storm_max_hosts:
             silent = sum(hosts[name].state in SILENT for name in failed)
-            lately = f", and {len(failed) - silent} more were fenced lately" if silent < len(failed) else ""
+            bereft = sum(
+                hosts[name].state is HostState.UP and bool(hosts[name].storage.lost) for name in failed
+            )
+            fenced = len(failed) - silent - bereft
+            lately = f", {bereft} more have lost their storage" if bereft else ""
+            lately += f", and {fenced} more were fenced lately" if fenced else ""
             return f"{silent} of {watched} hosts are silent{lately}"
     # Old limits can only engage the brake. The gate of a power-off demands new ones.
     answer = world.evidence.read(ReadAggregates, CLOUD, max_age=ANY_AGE)

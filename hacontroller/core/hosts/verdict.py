@@ -5,13 +5,14 @@ from dataclasses import replace
 from hacontroller.core.calls.call import CLOUD, Answer
 from hacontroller.core.calls.reads import ReadGroups, ReadPower
 from hacontroller.core.calls.writes import PowerOff
-from hacontroller.core.hosts import devices, fencing, looking, signals
+from hacontroller.core.hosts import blocklisting, cut_off, devices, fencing, looking, signals
 from hacontroller.core.model.facts import Power
 from hacontroller.core.model.host import Host, Order, Verb
 from hacontroller.core.model.margins import ROUTINE_AGE
 from hacontroller.core.model.reasons import NO_DEVICE, WRONG_DEVICE, Reason
 from hacontroller.core.model.states import HostState, IncidentState
 from hacontroller.core.safety import death, holds, signs
+from hacontroller.core.safety.blocklist import Grounds
 from hacontroller.core.safety.off_proof import OffProof, off_run, prove_off
 from hacontroller.core.safety.power_off import Cut, may_cut_power
 from hacontroller.core.world import Step, Steps, Wait, World
@@ -51,9 +52,25 @@ def obey(world: World, host: Host, order: Order) -> Steps:
         yield from _take_a_word(world, host, order, f"{order.by} fenced the host")
     elif off_run(world, host) and not holds.device_is_its_own(world, host):
         yield from _look(world, host)
-        yield from _fence_if_proven(world, host, f"{order.by} had the host evacuated")
+        yield from _fence_if_proven(world, host, _claim_of(host, order))
+    elif order.for_storage:
+        yield from _fence_for_storage(world, host)
     else:
         yield from _cut_power(world, host, Cut.ORDER)
+
+
+def _claim_of(host: Host, order: Order) -> str:
+    lost = f'Its storage "{host.storage.lost}" is lost'
+    return lost if order.for_storage else f"{order.by} had the host evacuated"
+
+
+def _fence_for_storage(world: World, host: Host) -> Steps:
+    """That order lasts only as long as its grounds. Without it, the host is judged like any other."""
+    wait = may_cut_power(world, host, Cut.STORAGE)
+    if not isinstance(wait, Wait) or wait.brief:
+        yield from _cut_power(world, host, Cut.STORAGE)
+    elif not world.evidence.is_running(PowerOff, host.name):
+        yield world.amend(replace(host, order=None))
 
 
 def contradiction(world: World, host: Host, order: Order, claim: str) -> Step | None:
@@ -109,10 +126,7 @@ def _cut_power(world: World, host: Host, why: Cut) -> Steps:
     elif isinstance(verdict, Wait):
         yield from world.explain(host, verdict)
     elif host.state is HostState.FENCING and isinstance(last, Answer) and last.value.power is not Power.OFF:
-        message = f"Nothing moves until the host is off. Power-off keeps being tried: {last.value.detail}."
-        yield from world.explain(
-            host, Reason("power-off-fails", f"{message} {death.by_hand(host)}", alert=True)
-        )
+        yield from _after_a_failed_power_off(world, host, why, last.value.detail)
         yield from world.keep_sending(verdict, every=2, after=after)
     elif host.state is HostState.FENCING:
         yield from world.keep_sending(verdict, every=2, after=after)
@@ -122,7 +136,7 @@ def _cut_power(world: World, host: Host, why: Cut) -> Steps:
             f"{_grounds(world, host)}, and the fence device {'says on' if is_on else 'has not answered'}"
         )
         if order := host.ordered(Verb.EVACUATE):
-            grounds = f"{order.by} ordered its evacuation"
+            grounds = _claim_of(host, order) if order.for_storage else f"{order.by} ordered its evacuation"
         reason = Reason("powering-off", f"{grounds}. Nothing moves until it reads off.", not (is_on or order))
         host, opened = fencing.with_incident(
             world, host, IncidentState.FENCING, Reason("powering-off", "Powering the host off.")
@@ -131,6 +145,23 @@ def _cut_power(world: World, host: Host, why: Cut) -> Steps:
         again = may_cut_power(world, host, why)
         if not isinstance(again, Wait):
             yield Step((world.moved(host, HostState.FENCING, reason), *opened), again)
+
+
+def _after_a_failed_power_off(world: World, host: Host, why: Cut, detail: str) -> Steps:
+    steps, wait = blocklisting.instead_of_power(
+        world, host, Grounds.ORDER if why is Cut.ORDER else Grounds.FAILURE
+    )
+    yield from steps
+    if host.is_cut_off:
+        yield from cut_off.await_the_verdict(world, host)
+    elif not any(step.writes for step in steps):
+        nor_ceph = (
+            f" Nor can it be cut off from Ceph. {wait.message}" if wait and why is not Cut.STORAGE else ""
+        )
+        message = f"Nothing moves until the host is off. Power-off keeps being tried: {detail}.{nor_ceph}"
+        yield from world.explain(
+            host, Reason("power-off-fails", f"{message} {death.by_hand(host)}", alert=True)
+        )
 
 
 def _grounds(world: World, host: Host) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from hacontroller.core.calls.call import CLOUD
 from hacontroller.core.calls.reads import ListGuests, ReadAggregates, ReadServices
 from hacontroller.core.calls.writes import Exclude
-from hacontroller.core.hosts import absence, devices, looking, readmission, signals, verdict
+from hacontroller.core.hosts import absence, cut_off, devices, looking, readmission, signals, storage, verdict
 from hacontroller.core.model.facts import Guest
 from hacontroller.core.model.host import MOST_AGGREGATES, Host, Signal, Verb, host_key
 from hacontroller.core.model.margins import ANY_AGE, LEASE_SECONDS, ROUTINE_AGE
@@ -38,6 +38,8 @@ def _watch(world: World, host: Host) -> Iterable[Step]:
     boot_id = world.evidence.beating.get(host.name)
     if boot_id and host.boot_id not in ("", boot_id) and not host.has_rebooted:
         return [readmission.note_reboot(world, host, boot_id)]
+    if boot_id is not None and (access := storage.observed(world, host)) != host.storage:
+        return [world.amend(replace(host, storage=access))]
     return _STEP[host.state](world, host)
 
 
@@ -59,7 +61,12 @@ def _worth_a_look(world: World) -> Iterable[Host]:
     news, hosts = world.evidence.news, world.records.hosts
     if news is None:
         return hosts.values()
-    names = {*news, *world.evidence.missing_since, *world.records.troubled_hosts}
+    names = {
+        *news,
+        *world.evidence.missing_since,
+        *world.records.troubled_hosts,
+        *world.records.hosts_without_storage,
+    }
     return [hosts[name] for name in sorted(names) if name in hosts]
 
 
@@ -141,6 +148,8 @@ def _check_live_host(world: World, host: Host) -> Steps:
         yield readmission.begin(world, replace(host, absence=replace(host.absence, since=world.now)), marked)
     elif (seen, known) != (host.signals, host.devices):
         yield world.amend(replace(host, signals=seen, devices=known))
+    elif host.storage.lost:
+        yield from storage.handle_loss(world, host)
     elif trouble := _trouble_of_live_host(world, host):
         yield from world.explain(host, trouble)
     elif host.alert:
@@ -155,7 +164,7 @@ def _trouble_of_live_host(world: World, host: Host) -> Reason | None:
     if host.excluded and (cause := world.evidence.trouble(Exclude, host.name)):
         message = f"We may have excluded it from scheduling in Placement, and cannot undo that: {cause}"
         return Reason("exclusion-stuck", message, alert=True)
-    return devices.trouble(world, host)
+    return devices.trouble(world, host) or storage.trouble(world, host)
 
 
 def _departed(world: World, host: Host) -> Steps:
@@ -265,8 +274,13 @@ def _unlisted(world: World, host: Host) -> Reason | None:
 
 
 def _silent(world: World, host: Host) -> Steps:
-    if order := host.ordered(Verb.EVACUATE):
+    is_back = host.name in world.evidence.beating or (host.in_maintenance and not host.order)
+    if host.is_cut_off and (step := cut_off.conclude(world, host)):
+        yield step
+    elif order := host.ordered(Verb.EVACUATE):
         yield from verdict.obey(world, host, order)
+    elif host.is_cut_off and is_back:
+        yield from cut_off.await_the_verdict(world, host)
     elif not host.order and host.in_maintenance and host.absence.since is None:
         still = Reason("maintenance", "The host is still in maintenance.")
         yield world.move(replace(host, incident=None), HostState.MAINTENANCE, still)

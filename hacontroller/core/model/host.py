@@ -32,6 +32,7 @@ class Order:
     from_pacemaker: bool = False  # it has cut the power already, so the leader only looks
     taken_at: float | None = None  # when a leader first saw it, by that leader's clock
     boot_id: str = ""  # in which the host then beat
+    for_storage: bool = False  # the leader's own, for a host that has lost its storage. It waives nothing.
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,29 @@ class Absence:
     service_before: ServiceSettings | None = None  # as it was before we marked it down
 
 
+@dataclass(frozen=True)
+class StorageAccess:
+    """What its agent last claimed, which is needed when the agent is gone. `storage` keeps it."""
+
+    addresses: tuple[str, ...] = field(default=(), metadata=stored_as("storage_addresses"))
+    boot_id: str = field(default="", metadata=stored_as("storage_boot_id"))  # in which it named those
+    ephemeral_disks_on_ceph: bool = False
+    lost: str = field(default="", metadata=stored_as("lost_storage"))  # the name of one that it cannot reach
+
+
+NO_STORAGE_ACCESS = StorageAccess()
+
+
+@dataclass(frozen=True)
+class Blocklisting:
+    """The intent to have Ceph turn the host away. `blocklisting` keeps it, until Ceph shows no entry."""
+
+    addresses: tuple[str, ...]
+    boot_id: str  # the last one that we knew of
+    at: float
+    instead_of_power: bool  # nothing else keeps its old guests from their disks
+
+
 class Phase(Enum):
     POWER_ON = "power-on"
     BOOT = "boot"
@@ -115,6 +139,8 @@ class Host(Record):
     signals: Signals = field(default=Signals(), metadata=PART)
     fencing: Fencing = field(default=Fencing(), metadata=PART)
     absence: Absence = field(default=Absence(), metadata=PART)
+    storage: StorageAccess = field(default=NO_STORAGE_ACCESS, metadata=PART)
+    blocklisting: Blocklisting | None = None
     readmission: Readmission | None = field(default=None, metadata=stored_as("comeback"))
 
     @property
@@ -124,6 +150,11 @@ class Host(Record):
     @property
     def subject(self) -> str:
         return self.name
+
+    @property
+    def is_cut_off(self) -> bool:
+        """Or is being cut off, while it is not yet fenced."""
+        return self.blocklisting is not None and self.blocklisting.instead_of_power
 
     def bounded(self) -> "Host":
         too_many = len(self.aggregates) > MOST_AGGREGATES

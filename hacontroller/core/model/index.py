@@ -6,6 +6,7 @@ from hacontroller.core.model.evacuation import Abandoned, Evacuation
 from hacontroller.core.model.host import Host
 from hacontroller.core.model.records import (
     BRAKE_KEY,
+    CRASH_BRAKE_KEY,
     NOTICES_KEY,
     PAUSE_KEY,
     Brake,
@@ -15,9 +16,17 @@ from hacontroller.core.model.records import (
     R,
     Record,
 )
-from hacontroller.core.model.states import IN_FLIGHT, BrakeState, GuestState, HostState, PauseState
+from hacontroller.core.model.restart import CrashBrake, Restart
+from hacontroller.core.model.states import (
+    IN_FLIGHT,
+    BrakeState,
+    GuestState,
+    HostState,
+    PauseState,
+    RestartState,
+)
 
-_NO_BRAKE, _NO_PAUSE, _NO_NOTICES = Brake(), Pause(), Notices()
+_NO_BRAKE, _NO_CRASH_BRAKE, _NO_PAUSE, _NO_NOTICES = Brake(), CrashBrake(), Pause(), Notices()
 
 
 class Records:
@@ -32,18 +41,28 @@ class Records:
         self.once_fenced_hosts: dict[str, Host] = {}
         self.excluded_hosts: dict[str, Host] = {}
         self.hosts_with_silent_probes: dict[str, Host] = {}
+        self.hosts_without_storage: dict[str, Host] = {}
+        self.blocklisted_hosts: dict[str, Host] = {}
         self.incidents: dict[str, Incident] = {}
         self.open_evacuations: dict[str, Evacuation] = {}
         self.in_flight: dict[str, Evacuation] = {}
         self.with_abandoned: dict[str, Evacuation] = {}
         self.left_behind: dict[str, Evacuation] = {}  # ended, and still in need of a person
         self.awaiting_a_write: dict[str, Evacuation] = {}
+        self.restarts: dict[str, Restart] = {}
+        self.open_restarts: dict[str, Restart] = {}
+        self.failed_restarts: dict[str, Restart] = {}
+        self._hosts_at: dict[str, set[str]] = {}  # by storage address
         self._evacuations: dict[str, dict[str, Evacuation]] = {}
         self._rewritten_hosts: set[str] = set()
 
     @property
     def brake(self) -> Brake:
         return self._only(BRAKE_KEY, _NO_BRAKE)
+
+    @property
+    def crash_brake(self) -> CrashBrake:
+        return self._only(CRASH_BRAKE_KEY, _NO_CRASH_BRAKE)
 
     @property
     def pause(self) -> Pause:
@@ -63,6 +82,9 @@ class Records:
 
     def has(self, key: str) -> bool:
         return key in self.by_key or key in self.unreadable
+
+    def hosts_at(self, address: str) -> set[str]:
+        return self._hosts_at.get(address, set())
 
     def evacuations_of(self, incident_id: str) -> Collection[Evacuation]:
         return self._evacuations.get(incident_id, {}).values()
@@ -143,7 +165,10 @@ class Records:
         if isinstance(record, Host):
             name, troubled = record.name, record.state not in (HostState.UP, HostState.UNWATCHED)
             self._rewritten_hosts.add(name)
+            self._index_addresses(name, record.storage.addresses if kept else ())
             _set(self.hosts, name, record, kept)
+            _set(self.hosts_without_storage, name, record, kept and bool(record.storage.lost))
+            _set(self.blocklisted_hosts, name, record, kept and record.blocklisting is not None)
             _set(self.troubled_hosts, name, record, kept and troubled)
             _set(self.once_fenced_hosts, name, record, kept and record.fencing.at is not None)
             _set(self.excluded_hosts, name, record, kept and record.excluded)
@@ -160,6 +185,18 @@ class Records:
             _set(self.left_behind, key, record, kept and record.alert and not is_open)
             is_quiet = record.state is GuestState.DONE and not record.alert
             _set(self.awaiting_a_write, key, record, kept and is_quiet and record.awaits_a_write)
+        elif isinstance(record, Restart):
+            _set(self.restarts, key, record, kept)
+            _set(self.open_restarts, key, record, kept and is_open)
+            _set(self.failed_restarts, key, record, kept and record.state is RestartState.FAILED)
+
+    def _index_addresses(self, name: str, addresses: tuple[str, ...]) -> None:
+        for address in self.hosts[name].storage.addresses if name in self.hosts else ():
+            self._hosts_at[address] = self.hosts_at(address) - {name}
+            if not self._hosts_at[address]:
+                del self._hosts_at[address]
+        for address in addresses:
+            self._hosts_at.setdefault(address, set()).add(name)
 
 
 def _set(index: dict[str, R], key: str, record: R, belongs: bool) -> None:

@@ -44,6 +44,11 @@ RESTART_SECONDS = 45
 # BMCs refuse to power on a host that has only just gone off.
 OFF_BEFORE_ON_SECONDS = 20
 
+# A call to Ceph ends within its deadline, and a monitor that had taken it commits it a few seconds later.
+BLOCK_LANDS_SECONDS = 30
+# For a restart to show in Nova as a task: the send deadline and a lost request, twice over.
+RESTART_TAKES_SECONDS = 2 * (SEND_DEADLINE_SECONDS + LOST_REQUEST_SECONDS)
+
 # The greatest ages of readings, counted from when the answer came.
 
 # With the send deadline and a call's wait in front of Nova this is 40 s. No host gets from power-on to
@@ -65,6 +70,12 @@ HOST_CONTENTS_AGE = 15
 # A queue before a power-on, and the guests that its messages name. Each look counts as a delivery.
 QUEUE_AGE = 30
 MESSAGE_AGE = 60
+# Ceph's blocklist is read every 5 s while a host is cut off, and a reading may wait 10 s for an OSD.
+BLOCKLIST_AGE = 15
+# The backends of a guest's volumes. A change of backend shows for longer than this, as a migration.
+VOLUMES_AGE = 15
+# Whether a guest that is said to have crashed runs. It is asked side by side with its trace.
+RUNNING_AGE = 5
 # Server groups and images seldom change, and decide only order and selection.
 GROUPS_AGE = 180
 IMAGE_AGE = 600

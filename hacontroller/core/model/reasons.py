@@ -3,8 +3,12 @@
 from dataclasses import dataclass
 
 # Codes are public, and docs/reasons.md lists them all. Decisions branch on these, and never on a message.
+AS_ASKED = "as-asked"
+BLOCKLISTED = "blocklisted"
 BUG = "bug"
 CALL_MAY_LAND = "call-may-land"
+CRASH_LOOP = "crash-loop"
+CRASH_UNCLAIMED = "crash-unclaimed"
 DELETING = "deleting"
 BOUND_ELSEWHERE = "bound-elsewhere"
 NO_DISK_WRITE = "no-disk-write"
@@ -18,6 +22,8 @@ MAY_HAVE_STARTED = "may-have-started"
 MIGRATING = "migrating"
 MOVED_ALREADY = "moved-already"
 NO_DEVICE = "no-device"
+NOT_ON_CEPH = "not-on-ceph"
+NOT_RESTARTED = "not-restarted"
 POWER_ON_FAILS = "power-on-fails"
 QUARANTINED = "quarantined"
 REQUEST_UNDER_WAY = "request-under-way"

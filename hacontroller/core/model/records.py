@@ -23,6 +23,7 @@ REASON_LENGTH = 1000
 MOST_BRAKE_HOSTS = 1000
 MOST_NOTICES = 50
 BRAKE_KEY = "brake"
+CRASH_BRAKE_KEY = "crash-brake"
 PAUSE_KEY = "pause"
 NOTICES_KEY = "notices"
 PART = {"part": True}

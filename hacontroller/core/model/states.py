@@ -17,7 +17,8 @@ class HostState(Enum):
     SUSPECT = "suspect"
     # A power-off may have been sent. Its guests may still run, so nothing moves.
     FENCING = "fencing"
-    # It was proven off. Only in this state is it marked down or are its guests sent, each on a new proof.
+    # It was proven off, or cut off from Ceph. Only in this state is it marked down or are its guests sent,
+    # each on a new proof.
     FENCED = "fenced"
     # It may be running again, so no guest is sent from it. Those that are left are started in place.
     RETURNING = "returning"
@@ -59,6 +60,13 @@ class GuestState(Enum):
     FAILED = "failed"
     SKIPPED = "skipped"
     CANCELLED = "cancelled"
+
+
+class RestartState(Enum):
+    CRASHED = "crashed"  # Its agent says so. It stays here, also after our call, until Nova shows an end.
+    DONE = "done"  # It runs again, or no longer needs a person.
+    FAILED = "failed"  # It is left down, with an alert. No later crash is taken up until it has run.
+    SKIPPED = "skipped"  # It is not ours to restart.
 
 
 class BrakeState(Enum):
@@ -118,6 +126,7 @@ TRANSITIONS: Mapping[Enum, frozenset[Enum]] = {
         SKIPPED="PENDING STAYING",
         CANCELLED="PENDING",
     ),
+    **_table(RestartState, CRASHED="DONE FAILED SKIPPED", DONE="CRASHED", FAILED="DONE", SKIPPED="CRASHED"),
     **_table(BrakeState, OFF="ENGAGED", ENGAGED="OFF RELEASED", RELEASED="OFF ENGAGED"),
     **_table(PauseState, RUNNING="PAUSED", PAUSED="RUNNING"),
     **_table(NoticeState, CLEAR="RAISED", RAISED="CLEAR"),
@@ -138,6 +147,7 @@ OPEN: frozenset[Enum] = frozenset(
         *UNSENT,
         *IN_FLIGHT,
         GuestState.REPAIRING,
+        RestartState.CRASHED,
         BrakeState.ENGAGED,
     )
 )

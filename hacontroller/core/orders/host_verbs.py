@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from hacontroller.core.model.host import Devices, Fencing, Host, Order, Signal, Verb
+from hacontroller.core.model.host import NO_STORAGE_ACCESS, Devices, Fencing, Host, Order, Signal, Verb
 from hacontroller.core.model.index import Records
 from hacontroller.core.model.names import match_names
 from hacontroller.core.model.reasons import DISK_AT_RISK, Reason
@@ -87,7 +87,7 @@ def maintenance(records: Records, stamp: Stamp, host: Host) -> Host | None:
         return None
     message = f"Put in maintenance by {stamp.owner}. `hacontroller host readmit {host.name}` ends that."
     held = replace(host, in_maintenance=True, order=None)
-    if host.state in _OUT_OF_SERVICE or host.absence.since is not None:
+    if host.state in _OUT_OF_SERVICE or host.absence.since is not None or host.is_cut_off:
         return move(held, host.state, Reason("maintenance", message), stamp)
     if may_be_off := host.state is HostState.FENCING:
         message = f"Our power-off may have reached the host, and its guests are not moved. {message}"
@@ -124,7 +124,12 @@ def forget(records: Records, stamp: Stamp, host: Host) -> Host | None:
             f"The queue of {host.name} holds a request that would harm a guest if it ever booted. "
             "Delete that queue, and say so with `hacontroller host readmit --queue-purged`."
         )
+    if host.is_cut_off:
+        raise UserError(
+            f"{host.name} is only cut off from Ceph, and may still run old copies of its guests. "
+            "Power it off by hand, and say so with `hacontroller host confirm-fenced`."
+        )
     blank = replace(host.reset(), forgotten=True, boot_id="", has_rebooted=False)
-    blank = replace(blank, aggregates=(), devices=Devices(), fencing=Fencing())
+    blank = replace(blank, aggregates=(), devices=Devices(), fencing=Fencing(), storage=NO_STORAGE_ACCESS)
     message = f"Forgotten by {stamp.owner}. Its record goes when its service is deleted from Nova."
     return move(blank, HostState.UNWATCHED, Reason("forgotten", message), stamp)

@@ -1,12 +1,13 @@
 """The operator's commands about incidents and the whole cloud."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.index import Records
 from hacontroller.core.model.names import match_names
 from hacontroller.core.model.reasons import Reason
-from hacontroller.core.model.records import Incident, Record, Stamp, move
+from hacontroller.core.model.records import Brake, Incident, Record, Stamp, move
 from hacontroller.core.model.states import (
     IN_FLIGHT,
     SILENT,
@@ -113,10 +114,16 @@ def resume(records: Records, stamp: Stamp) -> list[Record]:
 
 
 def release_brake(records: Records, stamp: Stamp) -> list[Record]:
-    """The release covers the hosts that have failed so far. One more engages the brake again."""
-    if not records.is_braked:
-        return []
+    """Of either brake. It covers the hosts that are counted so far, and one more engages the brake again."""
     silent = (host.name for host in records.troubled_hosts.values() if host.state in SILENT)
-    hosts = tuple(sorted({*records.brake.hosts, *silent}))
+    storm = [_released(records.brake, silent, stamp)] if records.is_braked else []
+    crashes = records.crash_brake
+    if crashes.state is BrakeState.ENGAGED or crashes.key in records.unreadable:
+        return [*storm, _released(crashes, (), stamp)]
+    return storm
+
+
+def _released(brake: Brake, more: Iterable[str], stamp: Stamp) -> Record:
+    hosts = tuple(sorted({*brake.hosts, *more}))
     released = Reason("released", f"Released by {stamp.owner} for {', '.join(hosts) or 'no host'}.")
-    return [move(replace(records.brake, hosts=hosts, calm_since=None), BrakeState.RELEASED, released, stamp)]
+    return move(replace(brake, hosts=hosts, calm_since=None), BrakeState.RELEASED, released, stamp)

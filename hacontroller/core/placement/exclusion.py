@@ -58,6 +58,7 @@ def unfit(world: World) -> dict[str, str]:
         name: "it is in maintenance" for name, host in records.troubled_hosts.items() if host.in_maintenance
     }
     why |= dict.fromkeys(records.hosts_with_silent_probes, "its probes do not answer")
+    why |= dict.fromkeys(records.hosts_without_storage, "it has lost its storage")
     failed = dict.fromkeys(name for evacuation in choosy for name in setbacks.hosts_to_avoid(evacuation))
     if not (why or failed):
         return {}

@@ -1,4 +1,4 @@
-"""Enabling a spare host when capacity runs out."""
+"""Enabling a spare host when capacity runs out, and a host that we set aside once it is well."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,7 +31,7 @@ def enable_spares(world: World) -> Steps:
     spares: dict[str, Permitted] = {}
     all_known = True  # or the first to answer would be chosen, and not the best
     for name, service in destinations.services(world).items():
-        is_ours = signs.bears_our_old_mark(service)
+        is_ours = signs.was_set_aside_by_us(service)
         host = world.records.hosts.get(name)
         if host and (is_ours or (waiting and signs.is_a_spare(world, service))):
             verdict = may_enable(world, host, Enable.SPARE)

@@ -17,7 +17,7 @@ from hacontroller.core.model.reasons import (
 )
 from hacontroller.core.model.records import PAUSE_KEY
 from hacontroller.core.model.states import HostState
-from hacontroller.core.safety import death, holds, power_on, signs
+from hacontroller.core.safety import cut_off, death, holds, power_on, signs
 from hacontroller.core.safety.gate import NOVA_UNREAD, Gate, Rule
 from hacontroller.core.world import Permitted, Wait, World
 
@@ -60,7 +60,7 @@ def is_healthy(world: World, host: Host) -> Wait | None:
 
 def was_set_aside(world: World, host: Host) -> Wait | None:
     service = signs.service_of(world, host.name)
-    if service and (signs.is_a_spare(world, service) or signs.bears_our_old_mark(service)):
+    if service and (signs.is_a_spare(world, service) or signs.was_set_aside_by_us(service)):
         return None
     return Wait("not-healthy", f"{host.name} is no spare.")
 
@@ -70,6 +70,8 @@ ENABLE: Gate[Host] = Gate(
     Rule(3, was_set_aside, only=(Enable.SPARE,)),
     Rule(1, is_healthy, only=(Enable.SPARE,)),
     Rule(3, power_on.readmission_is_wanted, only=(Enable.READMISSION,)),
+    Rule(3, holds.has_its_storage),
+    Rule(3, cut_off.is_not_blocklisted),
     Rule(3, holds.not_in_maintenance),
     Rule(3, holds.not_paused),
     Rule(5, is_source_of_no_open_evacuation),

@@ -1,18 +1,21 @@
-"""Promises 1 and 5: the gates of marking a host down, and of evacuating a guest. Both take an `OffProof`."""
+"""Promises 1 and 5: the gates of marking a host down, and of evacuating a guest. Both take a `Proof`."""
 
+from fnmatch import fnmatchcase
+
+from hacontroller.core.calls.reads import ReadVolumes
 from hacontroller.core.calls.writes import Evacuate, MarkDown
 from hacontroller.core.model import reasons, selection
 from hacontroller.core.model.evacuation import MOST_ABANDONED
 from hacontroller.core.model.facts import Guest, Landing
 from hacontroller.core.model.host import Host
-from hacontroller.core.model.margins import AGGREGATES_AGE
+from hacontroller.core.model.margins import AGGREGATES_AGE, VOLUMES_AGE
 from hacontroller.core.model.policy import Storage
 from hacontroller.core.model.records import PAUSE_KEY, incident_key
 from hacontroller.core.model.states import HostState
-from hacontroller.core.safety import holds, signs
+from hacontroller.core.safety import death, holds, signs
 from hacontroller.core.safety import traced as guests
-from hacontroller.core.safety.gate import NOVA_UNREAD, Gate, Rule
-from hacontroller.core.safety.off_proof import OffProof
+from hacontroller.core.safety.cut_off import Proof
+from hacontroller.core.safety.gate import NOVA_UNREAD, Gate, Rule, unknown
 from hacontroller.core.safety.traced import Traced
 from hacontroller.core.world import Permitted, Wait, World
 
@@ -30,7 +33,7 @@ MARK_DOWN: Gate[Host] = Gate(
 )
 
 
-def may_mark_down(world: World, proof: OffProof) -> Permitted | Wait:
+def may_mark_down(world: World, proof: Proof) -> Permitted | Wait:
     """Nova takes this on trust, and then lets anyone evacuate the host."""
     host = proof.host
     service = signs.service_of(world, host.name)
@@ -97,6 +100,27 @@ def disk_may_move(world: World, traced: Traced) -> Wait | None:
     return None
 
 
+def no_old_copy_can_write(world: World, traced: Traced) -> Wait | None:
+    """If its source is only cut off from Ceph, the old copy may run, and write to any disk elsewhere."""
+    guest, source = traced.guest, world.records.hosts[traced.evacuation.source]
+    if not source.is_cut_off:
+        return None
+    if guest.is_being_moved:  # the source could still hand its memory to a host that Ceph serves
+        cause = "it is being migrated"
+    elif guest.has_ephemeral_disk and not source.storage.ephemeral_disks_on_ceph:
+        cause = "its ephemeral disk is not known to be on Ceph"
+    elif answer := world.evidence.read(ReadVolumes, guest.id, max_age=VOLUMES_AGE):
+        patterns = world.policy.ceph_volume_backends
+        others = [name for name in answer.value if not (name and any(fnmatchcase(name, p) for p in patterns))]
+        if not others:
+            return None
+        cause = f"it has a volume on {others[0] or 'an unknown backend'}, which [ceph] volume_backends lacks"
+    else:
+        return unknown(world, ReadVolumes(guest.id), "volumes-unread", "Its volumes")
+    message = f"{source.name} is only cut off from Ceph, and {cause}. {death.by_hand(source)}"
+    return Wait(reasons.NOT_ON_CEPH, message, alert=True)
+
+
 EVACUATE: Gate[Traced] = Gate(
     Rule(1, guests.trace_is_fresh),
     Rule(1, is_still_on_its_source),
@@ -108,11 +132,12 @@ EVACUATE: Gate[Traced] = Gate(
     Rule(1, guests.no_overtaken_request_may_wake),
     Rule(4, record_has_space),
     Rule(5, disk_may_move),
+    Rule(1, no_old_copy_can_write),
     Rule(1, guests.no_call_may_land),
 )
 
 
-def may_evacuate(world: World, proof: OffProof, traced: Traced, to: str | None = None) -> Permitted | Wait:
+def may_evacuate(world: World, proof: Proof, traced: Traced, to: str | None = None) -> Permitted | Wait:
     source = proof.host
     if (source.name, source.incident) != (traced.evacuation.source, traced.evacuation.incident):
         raise ValueError(f"the proof for {source.name} is not about {traced.evacuation.key}")

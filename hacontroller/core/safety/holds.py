@@ -41,6 +41,14 @@ def not_in_maintenance(world: World, host: Host) -> Wait | None:
     return None
 
 
+def has_its_storage(world: World, host: Host) -> Wait | None:
+    if host.storage.lost:
+        return Wait(
+            "storage-lost", f'{host.name} cannot reach its storage "{host.storage.lost}".', alert=True
+        )
+    return None
+
+
 def brake_is_off(world: World, host: Host) -> Wait | None:
     """If the failed hosts cannot be counted, there may be a storm."""
     if world.records.is_braked or world.evidence.is_backing_off(BRAKE_KEY):

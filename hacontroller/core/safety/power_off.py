@@ -17,7 +17,7 @@ from hacontroller.core.model.margins import (
 )
 from hacontroller.core.model.reasons import IN_SERVICE
 from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, incident_key
-from hacontroller.core.safety import boot_harm, death, holds, power_on, signs
+from hacontroller.core.safety import boot_harm, cut_off, death, holds, lost_storage, power_on, signs
 from hacontroller.core.safety.gate import NOVA_UNREAD, Gate, Rule, unknown
 from hacontroller.core.world import Permitted, Wait, World
 
@@ -31,12 +31,15 @@ class Cut(Enum):
     ORDER = "an operator ran `host evacuate`"
     PACEMAKER = "Pacemaker has its own grounds, and fence_hacontroller sees only the journal"
     AGAIN = "a fenced host came on too soon"
+    STORAGE = "a live host has lost its storage"
+    CUT_OFF = "a host is fenced by Ceph's blocklist alone, and may still run old copies"
     RESTART = "a returning host must boot once more"
 
 
 def order_stands(world: World, host: Host) -> Wait | None:
     order = host.ordered(Verb.EVACUATE)
-    if order and not order.from_pacemaker and abs(world.now - (order.taken_at or 0)) <= ORDER_SECONDS:
+    is_an_operators = order is not None and not (order.from_pacemaker or order.for_storage)
+    if order and is_an_operators and abs(world.now - (order.taken_at or 0)) <= ORDER_SECONDS:
         return None
     return Wait("order-lapsed", "No order to power it off stands.", alert=True)
 
@@ -138,7 +141,13 @@ CUT_POWER: Gate[Host] = Gate(
     Rule(2, death.its_cell_has_settled, only=(Cut.FAILURE,)),
     Rule(2, death.reports_are_seen_in_time, only=(Cut.FAILURE,)),
     Rule(2, death.reports_are_not_just_slow, only=(Cut.FAILURE,)),
+    # Or two checks of its storage have failed for long, while other hosts had that storage.
+    Rule(2, lost_storage.others_have_the_storage, only=(Cut.STORAGE,)),
+    Rule(2, lost_storage.operator_chose_it, only=(Cut.STORAGE,)),
+    Rule(2, lost_storage.two_checks_fail, only=(Cut.STORAGE,)),
+    Rule(2, lost_storage.loss_has_lasted, only=(Cut.STORAGE,)),
     # Or it is out of service already, and leaving it on would do harm.
+    Rule(2, cut_off.is_still_cut_off, only=(Cut.CUT_OFF,)),
     Rule(2, nova_holds_it_down, only=(Cut.AGAIN,)),
     Rule(2, it_could_do_harm, only=(Cut.AGAIN,)),
     Rule(2, it_has_only_just_come_on, only=(Cut.AGAIN,)),
@@ -152,7 +161,8 @@ CUT_POWER: Gate[Host] = Gate(
     Rule(2, holds.not_paused),
     Rule(2, holds.not_cancelled),
     Rule(2, holds.brake_is_off, unless=(Cut.ORDER, Cut.AGAIN)),
-    Rule(2, holds.aggregates_are_known, only=(Cut.FAILURE,)),
+    Rule(2, holds.aggregates_are_known, only=(Cut.FAILURE, Cut.STORAGE)),
+    Rule(3, lost_storage.its_guests_would_gain, only=(Cut.STORAGE,)),
 )
 
 

@@ -18,7 +18,7 @@ from hacontroller.core.model.reasons import (
 )
 from hacontroller.core.model.records import PAUSE_KEY, incident_key
 from hacontroller.core.model.states import HostState
-from hacontroller.core.safety import boot_harm, holds
+from hacontroller.core.safety import boot_harm, cut_off, holds
 from hacontroller.core.safety.gate import Gate, Rule
 from hacontroller.core.world import Permitted, Wait, World
 
@@ -113,6 +113,7 @@ POWER_ON: Gate[Host] = Gate(
     Rule(1, holds.has_a_device),
     Rule(1, holds.device_is_its_own),
     Rule(3, device_works, only=(Boot.READMISSION,)),
+    Rule(3, cut_off.blocklist_is_lifted_if_it_can_be, only=(Boot.READMISSION,)),
     # Our records are whole, and still true.
     Rule(4, boot_harm.guests_records_are_readable, only=(Boot.READMISSION,)),
     Rule(4, holds.journal_is_complete, only=(Boot.READMISSION,)),

@@ -15,6 +15,9 @@ from hacontroller.core.world import World
 MARK = "hacontroller: incident "
 # The first release disabled a host that failed rebuilds, with this reason. Such a host is enabled again.
 OLD_MARK = "hacontroller: it fails rebuilds: "
+# A host that has lost its storage is disabled with this reason, and the storage's name. It is public too.
+STORAGE_MARK = "hacontroller: lost storage "
+_PASSING_MARKS = (OLD_MARK, STORAGE_MARK)
 
 
 def mark_of(host: Host) -> str:
@@ -25,8 +28,9 @@ def bears_our_mark(service: Service | None) -> bool:
     return service is not None and service.forced_down and service.disabled_reason.startswith(MARK)
 
 
-def bears_our_old_mark(service: Service) -> bool:
-    return service.disabled and service.disabled_reason.startswith(OLD_MARK)
+def was_set_aside_by_us(service: Service) -> bool:
+    """Its host was alive, and nobody else had disabled it."""
+    return service.disabled and service.disabled_reason.startswith(_PASSING_MARKS)
 
 
 def is_a_spare(world: World, service: Service) -> bool:

@@ -8,12 +8,11 @@ from hacontroller.core.calls.writes import Delete, HardReboot, Harmless, ResetSt
 from hacontroller.core.model.host import Phase, host_key
 from hacontroller.core.model.margins import HOST_CONTENTS_AGE
 from hacontroller.core.model.reasons import EVACUATIONS_OPEN
-from hacontroller.core.model.records import PAUSE_KEY
+from hacontroller.core.model.records import CRASH_BRAKE_KEY, PAUSE_KEY
 from hacontroller.core.model.states import HostState
-from hacontroller.core.safety import evacuation, holds
+from hacontroller.core.safety import crashed, cut_off, evacuation, holds
 from hacontroller.core.safety import traced as guests
 from hacontroller.core.safety.gate import Gate, Rule
-from hacontroller.core.safety.off_proof import prove_still_off
 from hacontroller.core.safety.traced import Traced
 from hacontroller.core.world import Permitted, Wait, World
 
@@ -23,6 +22,7 @@ class Purpose(Enum):
     LANDED = "it is on its destination, in the wrong state"
     REPAIR = "a stale request left it in ERROR while it ran on"
     PREPARE = "Nova evacuates it only after a reset to ERROR, and its host is fenced"
+    CRASHED = "its host's agent says that it has crashed"
 
 
 class How(Enum):
@@ -46,8 +46,13 @@ def its_host_is_in_service(world: World, traced: Traced) -> Wait | None:
 
 
 def its_host_may_be_evacuated(world: World, traced: Traced) -> Wait | None:
-    proof = prove_still_off(world, traced.evacuation.source)
+    proof = cut_off.prove_fenced(world, traced.evacuation.source)
     return proof if isinstance(proof, Wait) else evacuation.EVACUATE_FROM.objection(world, proof.host)
+
+
+def its_host_may_use_ceph(world: World, traced: Traced) -> Wait | None:
+    host = world.records.hosts.get(traced.guest.host)
+    return cut_off.is_not_blocklisted(world, host) if host else None
 
 
 def journal_is_complete(world: World, traced: Traced) -> Wait | None:
@@ -66,21 +71,35 @@ def nova_compute_would_keep_it(world: World, traced: Traced) -> Wait | None:
     return None
 
 
+_CRASHED = (Purpose.CRASHED,)
+
 START: Gate[Traced] = Gate(
     Rule(3, holds.not_paused),
     Rule(1, guests.trace_is_fresh),
-    Rule(1, evacuation.is_still_on_its_source, only=(Purpose.IN_PLACE, Purpose.PREPARE)),
+    Rule(1, crashed.nobody_else_has_it_in_hand, only=_CRASHED),
+    Rule(1, evacuation.is_still_on_its_source, only=(Purpose.IN_PLACE, Purpose.PREPARE, Purpose.CRASHED)),
     Rule(1, guests.no_call_may_land),
     Rule(3, guests.would_not_be_revived),
     Rule(1, guests.no_request_is_under_way),
     Rule(1, guests.is_not_migrating),
-    Rule(1, guests.was_not_being_migrated, only=(Purpose.IN_PLACE,)),
-    Rule(1, guests.no_old_request_may_wake, unless=(Purpose.REPAIR, Purpose.LANDED)),
+    Rule(1, guests.was_not_being_migrated, only=(Purpose.IN_PLACE, Purpose.CRASHED)),
+    Rule(1, guests.no_old_request_may_wake, only=(Purpose.IN_PLACE, Purpose.PREPARE)),
     Rule(1, guests.no_overtaken_request_may_wake, only=(Purpose.IN_PLACE,)),
     Rule(1, its_host_is_in_service, unless=(Purpose.PREPARE,)),
+    Rule(3, its_host_may_use_ceph, only=(Purpose.IN_PLACE, Purpose.CRASHED)),
     Rule(1, its_host_may_be_evacuated, only=(Purpose.PREPARE,)),
+    Rule(1, evacuation.no_old_copy_can_write, only=(Purpose.PREPARE,)),
     Rule(4, journal_is_complete, only=(Purpose.IN_PLACE,)),
     Rule(5, nova_compute_would_keep_it, only=(Purpose.IN_PLACE,)),
+    # A crash takes the word of the agent and of Nova, and is not answered for ever.
+    Rule(3, crashed.its_owner_wants_it_running, only=_CRASHED),
+    Rule(3, crashed.restarts_are_on, only=_CRASHED),
+    Rule(2, crashed.its_agent_claims_the_crash, only=_CRASHED),
+    Rule(2, crashed.nova_sees_that_it_is_down, only=_CRASHED),
+    Rule(4, crashed.last_restart_has_had_time, only=_CRASHED),
+    Rule(3, crashed.restarts_are_left, only=_CRASHED),
+    Rule(3, crashed.its_host_is_fit, only=_CRASHED),
+    Rule(3, crashed.crash_brake_is_off, only=_CRASHED),
 )
 
 
@@ -95,7 +114,8 @@ def may_start(world: World, traced: Traced, why: Purpose, how: How) -> Permitted
         How.RESET_TO_ACTIVE: ResetState(guest.id, to_active=True),
         How.RESET_TO_ERROR: ResetState(guest.id, to_active=False),
     }[how]
-    relies_on = (traced.evacuation.key, host_key(guest.host), PAUSE_KEY)
+    own = (traced.restart.key, CRASH_BRAKE_KEY) if traced.restart else (traced.evacuation.key,)
+    relies_on = (*own, host_key(guest.host), PAUSE_KEY)
     return START.objection(world, traced, why) or Permitted(call, relies_on)
 
 

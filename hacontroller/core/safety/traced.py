@@ -19,6 +19,7 @@ from hacontroller.core.model import reasons
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.facts import Guest, Request, Stage, Trace
 from hacontroller.core.model.margins import SEND_DEADLINE_SECONDS, TRACE_AGE
+from hacontroller.core.model.restart import Restart
 from hacontroller.core.model.states import GuestState
 from hacontroller.core.safety.gate import unknown
 from hacontroller.core.safety.off_proof import OffProof, prove_still_off
@@ -39,6 +40,7 @@ class Traced:
     evacuation: Evacuation
     answer: Answer[Trace]
     guest: Guest
+    restart: Restart | None = None  # if it has crashed. `evacuation` is then not stored.
 
     @property
     def trace(self) -> Trace:

@@ -6,6 +6,7 @@ from hacontroller.core.orders import host_verbs
 from hacontroller.sim.api import Weather
 from hacontroller.sim.faults import (
     controllers,
+    crashes,
     devices,
     hosts,
     layout,
@@ -14,6 +15,7 @@ from hacontroller.sim.faults import (
     reboots,
     relapses,
     services,
+    storage,
 )
 from hacontroller.sim.faults.saboteur import Fault, Saboteur
 from hacontroller.sim.machines import Bmc, Trouble
@@ -182,6 +184,49 @@ THEMES: dict[str, list[Fault]] = {
         _SCHEDULER_REFUSES,
         layout.lock_cannot_be_broken,
         operators.nobody_reads_the_alerts,
+    ],
+}
+# For a cloud whose agents watch more than their own beat.
+WATCHED_THEMES: dict[str, list[Fault]] = {
+    "storage fencing": [
+        storage.bmc_dies_with_its_host,
+        storage.ceph_is_out_of_reach,
+        storage.ceph_delays_calls,
+        storage.ceph_loses_replies,
+        storage.osd_lags,
+        storage.osd_lags,
+        storage.agent_names_anothers_address,
+        storage.host_returns_once_cut_off,
+        storage.host_returns_once_cut_off,
+        storage.host_reboots_unseen,
+        hosts.host_is_powered_on,
+        hosts.destination_dies,
+        services.every_owner_presses_the_button,
+        partial(operators.operator_is_impatient, verb=host_verbs.evacuate),
+        _order(host_verbs.maintenance),
+        lambda s: s.controller().crash(),
+    ],
+    "crashes": [
+        crashes.guest_crashes,
+        crashes.guest_crashes,
+        crashes.guest_crashes_in_a_loop,
+        crashes.every_guest_crashes,
+        crashes.guest_powers_itself_off,
+        crashes.owner_stops_a_crashed_guest,
+        crashes.agent_claims_a_false_crash,
+        crashes.libvirt_hangs,
+        controllers.controller_crashes_at_a_step,
+        hosts.host_goes_off,
+    ],
+    "lost storage": [
+        storage.storage_fails,
+        storage.host_loses_storage,
+        storage.one_check_breaks,
+        storage.ceph_stops,
+        storage.storage_switch_dies,
+        _MUTE_BMC,
+        _order(host_verbs.maintenance),
+        controllers.controller_crashes_at_a_step,
     ],
 }
 FAULTS: list[Fault] = [

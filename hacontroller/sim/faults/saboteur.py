@@ -20,6 +20,7 @@ class Saboteur:
         self.last_fault_ends = 0.0
         self.stretch = 1.0  # how many times longer than usual a fault may last
         self.repairs_begin_at = 0.0  # until then, no fault that may stretch comes to an end
+        self.opens_late = False  # the victim fails only after other faults have had their time
         self._lasting: set[object] = set()
 
     def machine(self) -> Machine:

@@ -28,6 +28,15 @@ class Rules:
     def powers_off(self, machine: Machine) -> None:
         pass
 
+    def blocks(self, machine: Machine) -> None:
+        pass
+
+    def disables(self, host: str) -> None:
+        pass
+
+    def starts(self, guest: GuestRow) -> None:
+        pass
+
     def sets_service(self, host: str, settings: ServiceSettings) -> None:
         pass
 

@@ -1,0 +1,140 @@
+"""The entries in Ceph's blocklist: made, kept while they matter, and lifted."""
+
+from dataclasses import replace
+
+from hacontroller.core.calls.call import CLOUD
+from hacontroller.core.calls.reads import ReadBlocklist
+from hacontroller.core.calls.writes import Block, Unblock
+from hacontroller.core.model.host import Blocklisting, Host, Verb
+from hacontroller.core.model.reasons import Reason
+from hacontroller.core.model.states import SILENT, HostState
+from hacontroller.core.safety import blocklist, cut_off, signs
+from hacontroller.core.safety.blocklist import Grounds, may_block, may_unblock
+from hacontroller.core.world import Permitted, Step, Steps, Wait, World
+
+_ROUTINE_SECONDS = 60
+_CEPH_WAITS_SECONDS = 25  # after that Ceph has given up on a dead client by itself
+_OUT_OF_SERVICE = (HostState.FENCED, HostState.RETURNING, HostState.QUARANTINED)
+
+
+def keep_the_blocklist(world: World) -> Steps:
+    records = world.records
+    if world.policy.storage_fencing:
+        yield from _read(world)
+        unlisted = (host for host in records.troubled_hosts.values() if host.blocklisting is None)
+        yield from world.each((host for host in unlisted if host.state in _OUT_OF_SERVICE), _begin)
+    yield from world.each(records.blocklisted_hosts.values(), _keep)
+
+
+def _read(world: World) -> Steps:
+    """Also while a host is suspect, so that no blocklisting has to wait for a reading."""
+    records, every = world.records, _ROUTINE_SECONDS
+    for host in records.troubled_hosts.values():
+        is_recent = world.since(host.since) < _ROUTINE_SECONDS
+        if host.is_cut_off and host.state in SILENT and is_recent:
+            every = 1
+        elif host.is_cut_off or (host.state in SILENT and is_recent):
+            every = min(every, 5)
+    after = max((cut_off.changed_at(world, host) for host in records.blocklisted_hosts.values()), default=0)
+    yield from world.ask(ReadBlocklist(CLOUD), every, after)
+
+
+def with_intent(world: World, host: Host, instead_of_power: bool) -> Host:
+    boot_id = world.evidence.beating.get(host.name) or host.storage.boot_id
+    addresses = tuple(sorted(cut_off.addresses_of(host)))
+    return replace(host, blocklisting=Blocklisting(addresses, boot_id, world.now, instead_of_power))
+
+
+def no_longer_relied_on(host: Host) -> Host:
+    """The host is off, or has booted. The entries stay until their own gate lets them go."""
+    return replace(
+        host, blocklisting=host.blocklisting and replace(host.blocklisting, instead_of_power=False)
+    )
+
+
+def instead_of_power(world: World, host: Host, why: Grounds) -> tuple[list[Step], Wait | None]:
+    """For a host whose power-off has failed: the steps, or else why it cannot be cut off either."""
+    listing = cut_off.blocklist(world, cut_off.changed_at(world, host))
+    has_landed = listing is None or not listing.listed.isdisjoint(cut_off.addresses_of(host))
+    if not world.policy.storage_fencing or (host.is_cut_off and has_landed):
+        return [], None
+    verdict = may_block(world, host, why)
+    if isinstance(verdict, Wait):
+        return list(world.send(verdict, every=0)), None if verdict.brief else verdict
+    message = (
+        f"The host cannot be powered off. Cutting it off from Ceph: {', '.join(host.storage.addresses)}."
+    )
+    intent = world.moved(
+        with_intent(world, host, True), host.state, Reason("cutting-off", message, alert=True)
+    )
+    return [Step((intent,), step.call) for step in world.send(verdict, every=2)], None
+
+
+def _begin(world: World, host: Host) -> Steps:
+    listing = cut_off.blocklist(world, cut_off.changed_at(world, host))
+    was_listed = listing is not None and not listing.listed.isdisjoint(host.storage.addresses)
+    if host.state is HostState.FENCED and 0 <= world.now - (host.fencing.at or 0) < _CEPH_WAITS_SECONDS:
+        verdict = may_block(world, host, Grounds.OFF)
+        for step in world.send(verdict, every=0):
+            is_write = isinstance(step.call, Permitted)
+            yield Step((world.amended(with_intent(world, host, False)),), step.call) if is_write else step
+    elif was_listed and not blocklist.addresses_are_its_own(world, host):  # our record of it was lost
+        yield world.amend(with_intent(world, host, False))
+
+
+def _keep(world: World, host: Host) -> Steps:
+    listing = cut_off.blocklist(world, cut_off.changed_at(world, host))
+    addresses = cut_off.addresses_of(host)
+    is_gone = listing is not None and listing.listed.isdisjoint(addresses)
+    if not world.policy.storage_fencing:
+        if host.ordered(Verb.READMIT):  # the operator vouches for having removed the entries
+            yield world.amend(replace(host, blocklisting=None))
+    elif host.is_cut_off and cut_off.is_in_another_boot(world, host):
+        return  # the host's own decision ends the cut-off
+    elif host.blocklisting and addresses != set(host.blocklisting.addresses) and host.is_cut_off:
+        yield world.amend(with_intent(world, host, True))
+    elif host.is_cut_off and listing and not addresses <= listing.listed:
+        yield from _repair(world, host, is_gone)
+    elif is_gone and not blocklist.no_block_may_land(world, host):
+        yield world.amend(replace(host, blocklisting=None))
+    elif not host.is_cut_off:
+        yield from _lift(world, host, listing is None)
+
+
+def _repair(world: World, host: Host, is_gone: bool) -> Steps:
+    """The call was lost, or someone has removed an entry."""
+    verdict = may_block(world, host, Grounds.REPAIR)
+    if isinstance(verdict, Permitted):
+        yield from world.send(verdict, every=2)
+        return
+    is_known = host.state is not HostState.FENCED or signs.service_of(world, host.name) is not None
+    never_held = is_gone and is_known and cut_off.is_still_cut_off(world, host) is not None
+    if never_held and not blocklist.no_block_may_land(world, host):
+        yield world.amend(replace(host, blocklisting=None))
+
+
+def _lift(world: World, host: Host, is_unread: bool) -> Steps:
+    verdict = may_unblock(world, host)
+    if is_unread and isinstance(verdict, Permitted):
+        yield from world.ask(ReadBlocklist(CLOUD), every=2)
+    elif not world.evidence.is_running(Block, host.name):
+        yield from world.send(verdict, every=5)
+
+
+def why_it_stays_listed(world: World, host: Host) -> Wait | None:
+    """For a returning host, whose guests cannot start meanwhile."""
+    wait = cut_off.is_not_blocklisted(world, host)
+    if wait is None:
+        return None
+    if not world.policy.storage_fencing:
+        message = (
+            "It may be on Ceph's blocklist, and storage fencing is off. Remove its entries by hand, and run "
+            f"`hacontroller host readmit {host.name}`."
+        )
+        return Wait("storage-fencing-off", message, alert=True)
+    if cause := world.evidence.trouble(Unblock, host.name) or world.evidence.trouble(ReadBlocklist, CLOUD):
+        return Wait("blocklist-fails", f"Its entries in Ceph's blocklist cannot be lifted: {cause}", True)
+    verdict = may_unblock(world, host)
+    if isinstance(verdict, Wait) and not verdict.brief:
+        return replace(verdict, message=f"It stays on Ceph's blocklist. {verdict.message}")
+    return replace(wait, brief=True)

@@ -1,0 +1,65 @@
+"""A host that is fenced by Ceph's blocklist alone. It may still run, so its power-off keeps being tried."""
+
+from hacontroller.core.calls.call import CLOUD
+from hacontroller.core.calls.reads import ReadBlocklist
+from hacontroller.core.calls.writes import PowerOff
+from hacontroller.core.hosts import blocklisting, fencing, looking
+from hacontroller.core.model.host import Host, Verb
+from hacontroller.core.model.reasons import Reason
+from hacontroller.core.model.states import HostState
+from hacontroller.core.safety import cut_off, signs
+from hacontroller.core.safety.off_proof import OffProof, off_run, prove_off
+from hacontroller.core.safety.power_off import Cut, may_cut_power
+from hacontroller.core.world import Step, Steps, Wait, World
+
+_BOOTED = Reason("booted", "The host has booted since it was cut off from Ceph.")
+
+
+def conclude(world: World, host: Host) -> Step | None:
+    """For a silent host that we have asked Ceph to turn away. Once Ceph does, there is no way back."""
+    if cut_off.is_in_another_boot(world, host):
+        return world.move(blocklisting.no_longer_relied_on(host), host.state, _BOOTED)
+    proof = cut_off.prove_cut_off(world, host)
+    if isinstance(proof, Wait) or (host.order and host.order.verb is Verb.CONFIRM_FENCED):
+        return None
+    return fencing.become_fenced(world, proof, _is_cut_off(world, host))
+
+
+def await_the_verdict(world: World, host: Host) -> Steps:
+    """It is back, or in maintenance, and its guests may have lost their disks."""
+    if isinstance(wait := cut_off.prove_cut_off(world, host), Wait):
+        message = f"Ceph was asked to cut the host off, so it is not back in service yet. {wait.message}"
+        yield from world.explain(host, Wait("cutting-off", message, True, wait.needs, wait.brief))
+
+
+def fenced(world: World, host: Host) -> Steps:
+    if cut_off.is_in_another_boot(world, host):
+        if signs.has_beaten_for_long(world, host.name, 0):  # a restore of etcd brings back an old key
+            yield world.move(blocklisting.no_longer_relied_on(host), HostState.FENCED, _BOOTED)
+        return
+    proof = prove_off(world, host)
+    if isinstance(proof, OffProof) and proof.level:
+        off = Reason("fenced", "The host reads off now, so all of its guests can move.")
+        yield world.move(fencing.with_power_off(world, proof), HostState.FENCED, off)
+        return
+    yield from world.explain(host, _is_cut_off(world, host))
+    if off_run(world, host):
+        yield from looking.read_power(world, host, 2)
+        yield from looking.probe(world, host, every=2)
+    else:
+        yield from world.keep_sending(may_cut_power(world, host, Cut.CUT_OFF), every=2)
+
+
+def _is_cut_off(world: World, host: Host) -> Reason:
+    evidence = world.evidence
+    if cause := evidence.trouble(ReadBlocklist, CLOUD):
+        return Reason("ceph-unread", f"It may still run, and Ceph's blocklist cannot be read: {cause}", True)
+    state = "It is running again" if host.name in evidence.beating else "It may still run"
+    tried = evidence.fell_short(PowerOff, host.name) or host.state is not HostState.FENCED
+    held = None if tried else may_cut_power(world, host, Cut.CUT_OFF)
+    power = held.message if isinstance(held, Wait) and not held.brief else "Power-off keeps being tried."
+    message = (
+        f"The host is cut off from Ceph, so its guests on Ceph move. {state}, with their old copies. {power} "
+        f"If you power it off by hand, run `hacontroller host confirm-fenced {host.name}`."
+    )
+    return Reason("cut-off", message, alert=True)

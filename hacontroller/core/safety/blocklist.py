@@ -1,0 +1,154 @@
+"""Promises 1 and 2: the gates of blocklisting a host in Ceph, and of lifting that."""
+
+from enum import Enum
+
+from hacontroller.core.calls.call import Answer, Failure
+from hacontroller.core.calls.writes import Block, PowerOff, Unblock
+from hacontroller.core.model.facts import Power
+from hacontroller.core.model.host import Host
+from hacontroller.core.model.margins import BLOCK_LANDS_SECONDS
+from hacontroller.core.model.reasons import BLOCKLISTED
+from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, incident_key
+from hacontroller.core.safety import boot_harm, cut_off, enable, holds, signs
+from hacontroller.core.safety.gate import Gate, Rule
+from hacontroller.core.safety.off_proof import off_run, prove_still_off
+from hacontroller.core.safety.power_off import CUT_POWER, Cut
+from hacontroller.core.world import Permitted, Wait, World
+from hacontroller.errors import NotSent
+
+
+class Grounds(Enum):
+    """Why a host is to be blocklisted."""
+
+    FAILURE = "it has fallen silent, and cannot be powered off"
+    ORDER = "an operator ran `host evacuate`, and it cannot be powered off"
+    REPAIR = "it is cut off already, and an entry is missing"
+    OFF = "it is proven off, and Ceph would wait 30 s for its dead clients"
+
+
+def addresses_are_known(world: World, host: Host) -> Wait | None:
+    if host.storage.addresses:
+        return None
+    message = f"The agent of {host.name} has named no storage address. Set [agent] storage_networks there."
+    return Wait("no-storage-address", message, alert=True)
+
+
+def addresses_are_its_own(world: World, host: Host) -> Wait | None:
+    """Or an agent could have another host cut off, by mistake or not."""
+    for address in sorted(cut_off.addresses_of(host)):
+        if others := world.records.hosts_at(address) - {host.name}:
+            message = (
+                f"{host.name} and {min(others)} both name the storage address {address}, so neither can be "
+                "cut off from Ceph. Check [agent] storage_networks on both."
+            )
+            return Wait("shared-storage-address", message, alert=True)
+    return None
+
+
+def ceph_answers(world: World, host: Host) -> Wait | None:
+    """After a call, the host cannot go back into service until Ceph says what came of it."""
+    return None if cut_off.blocklist(world) else cut_off.blocklist_unknown(world)
+
+
+def its_silence_permits_a_power_off(world: World, host: Host) -> Wait | None:
+    return CUT_POWER.objection(world, host, Cut.FAILURE)
+
+
+def its_order_permits_a_power_off(world: World, host: Host) -> Wait | None:
+    return CUT_POWER.objection(world, host, Cut.ORDER)
+
+
+def every_power_level_has_failed(world: World, host: Host) -> Wait | None:
+    last = world.evidence.last_write(
+        PowerOff, host.name, max(signs.watched_from(world, host), world.evidence.since)
+    )
+    if isinstance(last, Answer) and last.value.power is not Power.OFF:
+        return None
+    return Wait("powering-off", "The power-off has not failed yet.", brief=True)
+
+
+def is_proven_off(world: World, host: Host) -> Wait | None:
+    proof = prove_still_off(world, host.name)
+    return proof if isinstance(proof, Wait) else None
+
+
+def no_call_may_land(world: World, host: Host) -> Wait | None:
+    """Two calls about the same entries must not overtake each other."""
+    evidence = world.evidence
+    last = evidence.last_write(Unblock, host.name)
+    unheard = isinstance(last, Failure) and world.now - last.answered_at < BLOCK_LANDS_SECONDS
+    if unheard or evidence.is_running(Unblock, host.name):
+        return Wait("ceph-call-may-land", "An earlier call may still reach Ceph.", brief=True)
+    return None
+
+
+_INSTEAD_OF_POWER = (Grounds.FAILURE, Grounds.ORDER)
+
+BLOCK: Gate[Host] = Gate(
+    Rule(2, cut_off.storage_fencing_is_on),
+    # It stops the host's guests as surely as a power-off, so it needs all that a power-off does.
+    Rule(2, its_silence_permits_a_power_off, only=(Grounds.FAILURE,)),
+    Rule(2, its_order_permits_a_power_off, only=(Grounds.ORDER,)),
+    Rule(1, every_power_level_has_failed, only=_INSTEAD_OF_POWER),
+    Rule(2, cut_off.is_still_cut_off, only=(Grounds.REPAIR,)),
+    Rule(2, is_proven_off, only=(Grounds.OFF,)),
+    Rule(3, holds.not_paused, unless=_INSTEAD_OF_POWER),
+    # It hits this host, and no other.
+    Rule(1, addresses_are_known, unless=(Grounds.REPAIR,)),
+    Rule(2, addresses_are_its_own),
+    Rule(4, ceph_answers),
+    Rule(4, no_call_may_land),
+)
+
+
+def may_block(world: World, host: Host, why: Grounds) -> Permitted | Wait:
+    return BLOCK.objection(world, host, why) or Permitted(
+        Block(host.name, tuple(sorted(cut_off.addresses_of(host)))),
+        relies_on=(host.key, incident_key(host.incident or ""), PAUSE_KEY, BRAKE_KEY),
+    )
+
+
+def no_block_may_land(world: World, host: Host) -> Wait | None:
+    """It would come after the lifting, and cut a working host off."""
+    evidence, last = world.evidence, world.evidence.last_write(Block, host.name)
+    unheard = isinstance(last, Failure) and not isinstance(last.error, NotSent)
+    recorded_at = evidence.moment(host.blocklisting.at if host.blocklisting else None)
+    made_at = max(recorded_at, last.answered_at if last and unheard else 0)
+    if evidence.is_running(Block, host.name) or world.now - made_at < BLOCK_LANDS_SECONDS:
+        return Wait("ceph-call-may-land", "An earlier call may still reach Ceph.", brief=True)
+    return None
+
+
+def old_guests_are_gone(world: World, host: Host) -> Wait | None:
+    """The host is off, or it has booted and nova-compute has then removed each guest that was moved.
+
+    A boot id that is new to us is not enough. That boot may have begun, unseen, before the entry was made.
+    """
+    if host.is_cut_off:
+        return Wait(BLOCKLISTED, f"Only the blocklist keeps the old guests of {host.name} from their disks.")
+    if host.name not in world.evidence.beating:
+        not_read = Wait(BLOCKLISTED, f"The fence device of {host.name} does not say off.", brief=True)
+        return is_proven_off(world, host) or (None if off_run(world, host) else not_read)
+    if not (cut_off.is_in_another_boot(world, host) and signs.has_beaten_for_long(world, host.name, 0)):
+        message = (
+            f"{host.name} has not booted since it was blocklisted, so its old guests may run. Reboot it."
+        )
+        return Wait(BLOCKLISTED, message, alert=not cut_off.is_in_another_boot(world, host))
+    return enable.is_source_of_no_open_evacuation(world, host)
+
+
+UNBLOCK: Gate[Host] = Gate(
+    Rule(3, cut_off.storage_fencing_is_on),
+    Rule(1, old_guests_are_gone),
+    # Nor can it start a new copy of one.
+    Rule(1, boot_harm.no_guest_is_moving),
+    Rule(1, boot_harm.no_stale_request_is_recorded),
+    Rule(4, boot_harm.guests_records_are_readable),
+    Rule(4, no_block_may_land),
+    Rule(3, holds.not_paused),
+)
+
+
+def may_unblock(world: World, host: Host) -> Permitted | Wait:
+    addresses = host.blocklisting.addresses if host.blocklisting else ()
+    return UNBLOCK.objection(world, host) or Permitted(Unblock(host.name, addresses), (host.key, PAUSE_KEY))

@@ -1,0 +1,119 @@
+"""The conditions under which a guest that its agent calls crashed may be started again."""
+
+from hacontroller.core.calls.call import Failure
+from hacontroller.core.calls.reads import AskHypervisor
+from hacontroller.core.calls.writes import HardReboot, Start
+from hacontroller.core.model import reasons
+from hacontroller.core.model.margins import RESTART_TAKES_SECONDS, RUNNING_AGE
+from hacontroller.core.model.records import CRASH_BRAKE_KEY
+from hacontroller.core.model.restart import Restart
+from hacontroller.core.model.states import BrakeState
+from hacontroller.core.safety import holds
+from hacontroller.core.safety.gate import unknown
+from hacontroller.core.safety.traced import Traced, last_change_at
+from hacontroller.core.world import Wait, World
+
+HOUR = 3600
+
+
+def restart_of(traced: Traced) -> Restart:
+    if traced.restart is None:
+        raise ValueError(f"no crash of {traced.guest.id} is on record")
+    return traced.restart
+
+
+def changed_at(world: World, restart: Restart) -> float:
+    """A reading from before this may not show the crash, or what we did about it."""
+    recorded = (restart.noticed_at, *restart.sent_at[-1:])
+    return max(*map(world.evidence.moment, recorded), last_change_at(world, restart.guest))
+
+
+def is_claimed(world: World, restart: Restart) -> bool:
+    claims = world.evidence.claims.get(restart.host)
+    crashes = claims.crashes if claims and claims.watches_guests else ()
+    return any((crash.guest, crash.id) == (restart.guest, restart.crash) for crash in crashes)
+
+
+def runs(world: World, restart: Restart) -> bool | None:
+    after = changed_at(world, restart)
+    answer = world.evidence.read(AskHypervisor, restart.guest, max_age=RUNNING_AGE, after=after)
+    return answer.value if answer else None
+
+
+def recent_restarts(world: World, restart: Restart) -> tuple[float, ...]:
+    return tuple(at for at in restart.sent_at if world.now - at < HOUR)
+
+
+def last_call_failed(world: World, restart: Restart) -> Exception | None:
+    after = max(world.evidence.since, restart.sent_at[-1]) if restart.is_sent else world.now
+    calls = (world.evidence.last_write(kind, restart.guest, after) for kind in (HardReboot, Start))
+    return next((call.error for call in calls if isinstance(call, Failure)), None)
+
+
+def restarts_are_on(world: World, traced: Traced) -> Wait | None:
+    if world.policy.restart_crashed:
+        return None
+    return Wait(reasons.NOT_RESTARTED, "[crashes] restart is off.")
+
+
+def nobody_else_has_it_in_hand(world: World, traced: Traced) -> Wait | None:
+    if any(each.guest == traced.guest.id for each in world.records.open_evacuations.values()):
+        return Wait("guest-busy", "The guest is part of an incident, which goes first.")
+    if task := traced.guest.task_state:
+        return Wait("guest-busy", f"Nova has a task for the guest ({task}), which goes first.")
+    return None
+
+
+def its_owner_wants_it_running(world: World, traced: Traced) -> Wait | None:
+    """Soon after a crash, Nova itself records the guest as stopped."""
+    state = traced.guest.vm_state
+    if state == "active" or (state == "stopped" and traced.trace.stopped_by_nova_age is not None):
+        return None
+    if state in ("stopped", "paused", "suspended"):
+        return Wait(reasons.AS_ASKED, f"It is {state}, as was last asked.")
+    return Wait(reasons.NOT_RESTARTED, f"Nova shows it as {state}.")
+
+
+def its_agent_claims_the_crash(world: World, traced: Traced) -> Wait | None:
+    """Only libvirt can tell a crash from a power-off inside the guest."""
+    if is_claimed(world, restart_of(traced)):
+        return None
+    return Wait(reasons.CRASH_UNCLAIMED, "Its host's agent no longer says that it has crashed.", brief=True)
+
+
+def nova_sees_that_it_is_down(world: World, traced: Traced) -> Wait | None:
+    """A hard reboot of a guest that runs would be a crash of our own making."""
+    verdict = runs(world, restart_of(traced))
+    if verdict is None:
+        return unknown(world, AskHypervisor(traced.guest.id), "hypervisor-unread", "The guest's power")
+    return Wait("guest-runs", "The guest runs.", brief=True) if verdict else None
+
+
+def last_restart_has_had_time(world: World, traced: Traced) -> Wait | None:
+    """It may be on its way to Nova, also from an earlier leader."""
+    restart = restart_of(traced)
+    if restart.is_sent and world.since(restart.sent_at[-1]) < RESTART_TAKES_SECONDS:
+        return Wait("restart-sent", "Waiting for the restart.", brief=True)
+    return None
+
+
+def restarts_are_left(world: World, traced: Traced) -> Wait | None:
+    count = len(recent_restarts(world, restart_of(traced)))
+    if count < world.policy.restarts_per_hour:
+        return None
+    message = f"It has had {count} restarts within an hour, and is left down. Find the cause, and start it."
+    return Wait(reasons.CRASH_LOOP, message, alert=True)
+
+
+def crash_brake_is_off(world: World, traced: Traced) -> Wait | None:
+    brake, records = world.records.crash_brake, world.records
+    is_held = brake.state is BrakeState.ENGAGED and (traced.guest.host in brake.hosts or brake.more_hosts)
+    if is_held or CRASH_BRAKE_KEY in records.unreadable or world.evidence.is_backing_off(CRASH_BRAKE_KEY):
+        message = "Many guests have crashed at once. `hacontroller storm release` lets them be restarted."
+        return Wait("crash-braked", message, alert=True)
+    return None
+
+
+def its_host_is_fit(world: World, traced: Traced) -> Wait | None:
+    host = world.records.hosts.get(traced.guest.host)
+    return holds.not_in_maintenance(world, host) or holds.has_its_storage(world, host) if host else None
