@@ -1,10 +1,12 @@
 import pytest
 from tooz import utils
 
+from hacontroller.adapters.etcd.claims import encode_claims
 from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
 from hacontroller.adapters.etcd.keys import encode, end_of
 from hacontroller.agent.membership import Membership
+from hacontroller.core.model.claims import Claims
 from hacontroller.core.model.facts import Roster
 from hacontroller.errors import Unavailable
 from hacontroller.settings import EtcdSettings
@@ -15,6 +17,13 @@ def put_member(client, name, value, leased=True):
     lease = client.ask("lease/grant", {"TTL": 60})["ID"] if leased else 0
     client.write(
         "kv/put", {"key": encode(client.layout.members + name), "value": encode(value), "lease": lease}
+    )
+    return lease
+
+
+def put_claims(client, name, value, lease):
+    client.write(
+        "kv/put", {"key": encode(client.layout.claims + name), "value": encode(value), "lease": lease}
     )
 
 
@@ -81,3 +90,32 @@ def test_a_reader_sees_each_change_even_one_that_leaves_the_count_as_it_was(clie
     assert heartbeats.read().beating == {"compute3": "boot-1"}
     put_member(client, b"compute3", utils.dumps({"boot_id": "boot-2"}))
     assert heartbeats.read().beating == {"compute3": "boot-2"}
+
+
+def test_claims_count_only_on_the_lease_of_their_hosts_heartbeat(client):
+    value, claims = utils.dumps({"boot_id": "boot-1"}), Claims("boot-1", ("198.51.100.7",))
+    leases = {name: put_member(client, name, value) for name in (b"own", b"twin", b"immortal")}
+    for name, lease in {b"own": b"own", b"twin": b"own", b"immortal": None, b"absent": b"own"}.items():
+        put_claims(client, name, encode_claims(claims), leases.get(lease, 0))
+    assert EtcdHeartbeats(client).read().claims == {"own": claims}
+
+
+def test_unreadable_claims_are_trouble_and_their_host_is_still_alive(client):
+    put_claims(client, b"compute1", bytes(1_000_000), put_member(client, b"compute1", utils.dumps({})))
+    roster = EtcdHeartbeats(client).read()
+    assert "compute1" in roster.beating
+    assert roster.claims == {"compute1": Claims("", trouble="The agent's claims cannot be read.")}
+
+
+def test_only_the_claims_that_changed_are_decoded_again(client):
+    heartbeats, leases = (
+        EtcdHeartbeats(client),
+        {name: put_member(client, name, utils.dumps({})) for name in (b"a", b"b")},
+    )
+    for name, lease in leases.items():
+        put_claims(client, name, encode_claims(Claims(name.decode())), lease)
+    before = heartbeats.read().claims
+    put_claims(client, b"b", encode_claims(Claims("b", watches_guests=True)), leases[b"b"])
+    after = heartbeats.read().claims
+    assert after["a"] is before["a"]
+    assert after["b"].watches_guests

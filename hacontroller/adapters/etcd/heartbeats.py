@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 from tooz import utils
 
+from hacontroller.adapters.etcd.claims import ID, decode_claims
 from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.adapters.etcd.keys import Pair, pairs_in, revision_of
+from hacontroller.core.model.claims import Claims
 from hacontroller.core.model.facts import Roster
 from hacontroller.core.model.margins import GAP_SECONDS
 from hacontroller.errors import Unavailable
 
 _HOST_NAME = re.compile(rb"[!-.0-~]{1,255}")  # printable ASCII, less the space and the slash
-_BOOT_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 _MAX_VALUE_BYTES = 1024
 
 
@@ -32,6 +33,7 @@ class EtcdHeartbeats:
         self._has_seen_agents = False
         self._last: _Reading | None = None
         self._asked_at = 0.0
+        self._decoded: dict[bytes, Claims] = {}  # by value, of the last reading only
 
     def read(self) -> Roster:
         """Gives the same object for as long as nothing has changed, at the cost of one short reply."""
@@ -59,8 +61,20 @@ class EtcdHeartbeats:
         self._has_seen_agents = bool(pairs)
         # A member with no lease would vouch for its host for ever.
         leased = [pair for pair in pairs if pair.lease]
-        roster = Roster(_boot_ids(leased, layout.members), _boot_ids(pairs, layout.clean_stops))
+        members = _by_host(leased, layout.members)
+        claims = self._claims(_by_host(leased, layout.claims), members)
+        roster = Roster(_boot_ids(members), _boot_ids(_by_host(pairs, layout.clean_stops)), claims=claims)
         return _Reading(roster, revision_of(pages[0]), len(pairs))
+
+    def _claims(self, pairs: dict[str, Pair], members: dict[str, Pair]) -> dict[str, Claims]:
+        """Claims on another lease than the heartbeat's are those of a dead agent, or of a twin."""
+        values = {
+            host: pair.value
+            for host, pair in pairs.items()
+            if host in members and members[host].lease == pair.lease
+        }
+        self._decoded = {value: self._decoded.get(value) or decode_claims(value) for value in values.values()}
+        return {host: self._decoded[value] for host, value in values.items()}
 
 
 def is_host_name(name: bytes) -> bool:
@@ -75,9 +89,13 @@ def boot_id_in(value: bytes) -> str:
         boot_id = utils.loads(value)["boot_id"]
     except Exception:  # the decoders of msgpack's extension types raise what they like
         return ""
-    return boot_id if isinstance(boot_id, str) and _BOOT_ID.fullmatch(boot_id) else ""
+    return boot_id if isinstance(boot_id, str) and ID.fullmatch(boot_id) else ""
 
 
-def _boot_ids(pairs: list[Pair], prefix: bytes) -> dict[str, str]:
-    named = ((pair.key[len(prefix) :], pair.value) for pair in pairs if pair.key.startswith(prefix))
-    return {name.decode(): boot_id_in(value) for name, value in named if is_host_name(name)}
+def _by_host(pairs: list[Pair], prefix: bytes) -> dict[str, Pair]:
+    named = ((pair.key[len(prefix) :], pair) for pair in pairs if pair.key.startswith(prefix))
+    return {name.decode(): pair for name, pair in named if is_host_name(name)}
+
+
+def _boot_ids(pairs: dict[str, Pair]) -> dict[str, str]:
+    return {host: boot_id_in(pair.value) for host, pair in pairs.items()}

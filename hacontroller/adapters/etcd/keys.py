@@ -52,6 +52,10 @@ class Layout:
     def clean_stops(self) -> bytes:
         return self.agents + b"goodbye/"
 
+    @property
+    def claims(self) -> bytes:
+        return self.agents + b"claims/"
+
 
 @dataclass(frozen=True)
 class Pair:
