@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from hacontroller.adapters.etcd.claims import MOST_CHECKS
 from hacontroller.config.options import OPTIONS, Option
 from hacontroller.config.syntax import Assignment, read_assignments
 from hacontroller.core.model.claims import MOST_STORAGES
@@ -16,7 +17,6 @@ from hafence.text import BadFile, Place, flaw_in, read_password
 
 DEFAULT_PATH = Path("/etc/hacontroller/hacontroller.conf")
 
-_MOST_CHECKS = 16
 _TLS_FILES = ("ca_file", "cert_file", "key_file")
 _Values = dict[str, Any]  # by key, with None for an option that is not set and has no default
 _Places = dict[str, Place]  # of the options that are set
@@ -24,8 +24,9 @@ _Places = dict[str, Place]  # of the options that are set
 
 def load_etcd(path: Path | None) -> EtcdSettings:
     """A bad value in another section must not stop a heartbeat or a command, so none is looked at."""
+    options = (each for each in OPTIONS if each.section == "etcd")
     try:
-        return _etcd(*_read(path or DEFAULT_PATH, (each for each in OPTIONS if each.section == "etcd")))
+        return _etcd(*_read(path or DEFAULT_PATH, options, forgiven="agent"))
     except BadFile as error:
         raise UserError(str(error)) from None
 
@@ -34,9 +35,9 @@ def load_agent(path: Path | None) -> AgentSettings:
     try:
         values, places = _read(path or DEFAULT_PATH, (each for each in OPTIONS if each.section == "agent"))
         checks = tuple(dict.fromkeys(values["storage_check"] or ()))  # a line that is repeated counts once
-        if len(checks) > _MOST_CHECKS or len({check.storage for check in checks}) > MOST_STORAGES:
+        if len(checks) > MOST_CHECKS or len({check.storage for check in checks}) > MOST_STORAGES:
             message = (
-                f"there may be up to {_MOST_CHECKS} checks, of up to {MOST_STORAGES} storages. Remove some."
+                f"there may be up to {MOST_CHECKS} checks, of up to {MOST_STORAGES} storages. Remove some."
             )
             raise places["storage_check"].error(message)
     except BadFile as error:
@@ -68,8 +69,8 @@ def load_controller(path: Path | None) -> ControllerSettings:
     )
 
 
-def _read(path: Path, options: Iterable[Option]) -> tuple[_Values, _Places]:
-    assignments = read_assignments(path)
+def _read(path: Path, options: Iterable[Option], forgiven: str | None = None) -> tuple[_Values, _Places]:
+    assignments = read_assignments(path, forgiven)
     values: _Values = {}
     places: _Places = {}
     for option in options:

@@ -135,7 +135,7 @@ def _flag(text: str) -> bool:
 
 def _networks(text: str) -> tuple[IPv4Network | IPv6Network, ...]:
     try:
-        if all("/" in each for each in _patterns(text)):
+        if _patterns(text) and all("/" in each for each in _patterns(text)):
             return tuple(ip_network(each, strict=False) for each in _patterns(text))
     except ValueError:
         pass
@@ -143,10 +143,27 @@ def _networks(text: str) -> tuple[IPv4Network | IPv6Network, ...]:
 
 
 def _storage_check(text: str) -> StorageCheck:
-    with suppress(ValueError):
-        if parts := re.fullmatch(r"(\w[\w.-]{0,63}):\s+(\S.*)", text, re.ASCII):
-            return StorageCheck(parts[1], tuple(shlex.split(parts[2])))
-    raise ValueError('must be a name, a colon and a command, such as "nfs: stat -f /var/lib/nova/instances".')
+    parts = re.fullmatch(r"(\w[\w.-]{0,63})\s*:\s+(\S.*)", text, re.ASCII)
+    if not parts:
+        raise ValueError(
+            'must be a name, a colon and a command, such as "nfs: stat -f /var/lib/nova/instances".'
+        )
+    try:
+        words = tuple(shlex.split(parts[2]))
+    except ValueError:
+        raise ValueError(
+            "has a quote that is not closed, or ends in a backslash. Correct the command."
+        ) from None
+    if any(re.fullmatch(r"\|\|?|&&?|[\d&]?[<>].*", word) for word in words):
+        raise ValueError("is run with no shell, so it cannot pipe or redirect. Use sh -c '...', or a script.")
+    return StorageCheck(parts[1], words)
+
+
+def _libvirt_uri(text: str) -> str:
+    """Another host's guests are not this agent's to report."""
+    if not re.fullmatch(r"[a-z]+(\+unix)?:///\S*", text):
+        raise ValueError("must name this host's own libvirt, such as qemu:///system, with three slashes.")
+    return text
 
 
 def _ceph_user(text: str) -> str:
@@ -179,10 +196,10 @@ OPTIONS = (
     Option("etcd", "ca_file", str),
     Option("etcd", "cert_file", str),
     Option("etcd", "key_file", str),
-    Option("agent", "libvirt_uri", str),
+    Option("agent", "libvirt_uri", _libvirt_uri),
     Option("agent", "storage_networks", _networks),
     Option("agent", "ephemeral_disks_on_ceph", _flag),
-    Option("agent", "storage_check", _storage_check, repeatable=True),
+    Option("agent", "storage_check", _storage_check, secret=True, repeatable=True),
     Option("openstack", "cloud", str, needed="the name of an entry in clouds.yaml"),
     Option("detection", "silence_seconds", _silence, policy="silence_seconds"),
     Option("detection", "report_interval", _amount(1), policy="report_interval"),

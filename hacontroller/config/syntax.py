@@ -23,10 +23,15 @@ class Assignment:
     text: str = field(repr=False)
 
 
-def read_assignments(path: Path) -> dict[str, list[Assignment]]:
+def read_assignments(path: Path, forgiven: str | None = None) -> dict[str, list[Assignment]]:
+    """A wrong line in the section `forgiven` is passed over, unless it may be meant for another."""
     parser = _Parser(path)
     for number, line in _lines(read_text(path, MAX_BYTES)):
-        parser.read(number, line)
+        try:
+            parser.read(number, line)
+        except BadFile:
+            if not (forgiven and parser.is_only_about(forgiven, line)):
+                raise
     return parser.assignments
 
 
@@ -57,6 +62,11 @@ class _Parser(iniparser.BaseParser):
             self.parse([line])
         except iniparser.ParseError:
             raise self._malformed() from None  # its own message quotes the line
+
+    def is_only_about(self, section: str, line: str) -> bool:
+        option = _OPTIONS.get(option_name(re.split("[=:]", line)[0].strip()))
+        is_foreign = line.startswith("[") or (option is not None and option.section != section)
+        return self._section == section and not is_foreign
 
     def new_section(self, section: str) -> None:
         name = option_name(section)

@@ -3,15 +3,16 @@ import socket
 import subprocess
 import sys
 from dataclasses import fields
+from ipaddress import ip_network
 from pathlib import Path
 
 import pytest
 
-from hacontroller.config.file import load_controller, load_etcd
+from hacontroller.config.file import load_agent, load_controller, load_etcd
 from hacontroller.config.options import OPTIONS
 from hacontroller.core.model.policy import Policy, Readmit, Scope, Storage
 from hacontroller.errors import UserError
-from hacontroller.settings import EtcdSettings
+from hacontroller.settings import AgentSettings, CephSettings, EtcdSettings, StorageCheck
 
 SAMPLE = Path(__file__).parents[2] / "config" / "hacontroller.conf"
 ETCD = "[etcd]\nendpoints = http://127.0.0.1:2379\n"
@@ -242,3 +243,109 @@ def test_the_agent_reads_its_settings_without_the_heavy_libraries(conf):
         "load_etcd(pathlib.Path(sys.argv[1])); print({'kombu', 'openstack', 'yaml'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, conf(ETCD)], text=True) == "set()\n"
+
+
+def test_by_default_the_agent_watches_nothing(conf):
+    assert load_agent(conf(ETCD)) == load_agent(SAMPLE) == AgentSettings()
+
+
+def test_the_agent_is_told_what_to_watch(conf):
+    path = conf(
+        "[agent]\nlibvirt_uri = qemu:///system\nstorage_networks = 198.51.100.7/24, 2001:db8::/64\n"
+        "ephemeral_disks_on_ceph = Yes\nstorage_check = nfs: stat -f '/mnt/my disks'\n"
+        "storage_check = nfs: stat  -f '/mnt/my disks'\n"
+        """storage_check = "ceph: sh -c 'a --key hunter2 ; b > c'"  # why"""
+    )
+    checks = (
+        StorageCheck("nfs", ("stat", "-f", "/mnt/my disks")),
+        StorageCheck("ceph", ("sh", "-c", "a --key hunter2 ; b > c")),
+    )
+    networks = (ip_network("198.51.100.0/24"), ip_network("2001:db8::/64"))
+    assert load_agent(path) == AgentSettings(networks, True, checks, "qemu:///system")
+    assert "hunter" not in repr(load_agent(path))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("libvirt_uri = qemu://system", "such as qemu:///system"),
+        ("libvirt_uri = qemu+ssh://other/system", "this host's own libvirt"),
+        ("libvirt_url = qemu:///system", 'Did you mean "libvirt_uri"?'),
+        ("storage_networks = 198.51.100.7", "such as 198.51.100.0/24"),
+        ("storage_networks = 198.51.100.0/24 203.0.113.0/24", "with commas between"),
+        ("storage_networks = ,", "must be networks"),
+        ("ephemeral_disks_on_ceph = rbd", "must be true or false"),
+        ("ephemeral_disks_on_ceph = true\nephemeral_disks_on_ceph = false", "Keep one"),
+        ("storage_check = rados --key hunter2", "a name, a colon and a command"),
+        ("storage_check = ceph:", "a name, a colon and a command"),
+        ("storage_check = ceph: rados --key 'hunter2", "a quote that is not closed"),
+        ("storage_check = ceph: rados --key hunter2 | grep x", "Use sh -c"),
+        ("storage_check = ceph: rados --key hunter2 2>/dev/null", "Use sh -c"),
+        ("storage_check = ceph: true ; rados --key hunter2", "Put quotes around the value"),
+        ("storage_check ceph hunter2", 'this is neither "[section]" nor "key = value"'),
+        ("\n".join(f"storage_check = a: test {n}" for n in range(17)), "up to 16 checks"),
+        ("\n".join(f"storage_check = a{n}: true" for n in range(9)), "up to 8 storages"),
+    ],
+)
+def test_a_wrong_line_of_the_agent_is_refused_and_does_not_stop_its_heartbeat(conf, line, message):
+    path = conf(f"[agent]\n{line}\n{ETCD}")
+    assert message in refusal(path, load_agent)
+    assert load_etcd(path) == EtcdSettings(("http://127.0.0.1:2379",))
+
+
+@pytest.mark.parametrize(("line", "message"), [("prefix = east", "Move it"), ("[ectd]", "no section")])
+def test_a_line_for_etcd_that_strayed_under_agent_is_not_passed_over(conf, line, message):
+    assert message in refusal(conf(f"{ETCD}[agent]\n{line}"), load_etcd)
+
+
+def test_ceph_is_used_only_with_storage_fencing(conf, tmp_path):
+    for name in ("ceph.conf", "keyring"):
+        (tmp_path / name).touch()
+    text = f"{LEAST}[ceph]\nconfig_file = ceph.conf\nkeyring_file = keyring\nuser = client.fencer\n"
+    assert load_controller(conf(text)).ceph is None
+    settings = load_controller(conf(f"{text}storage_fencing = true\nvolume_backends = rbd-*, fast"))
+    assert settings.ceph == CephSettings(tmp_path / "ceph.conf", "fencer", tmp_path / "keyring")
+    assert (settings.policy.storage_fencing, settings.policy.ceph_volume_backends) == (
+        True,
+        ("rbd-*", "fast"),
+    )
+
+
+def test_restarts_of_crashed_guests_are_set_from_their_section(conf):
+    text = f"{LEAST}[crashes]\nrestart = on\nrestarts_per_hour = 5\nmax_on_host = 6\nmax_in_cloud = 7"
+    assert load_controller(conf(text)).policy == Policy(
+        Storage.SHARED,
+        restart_crashed=True,
+        restarts_per_hour=5,
+        crashes_max_on_host=6,
+        crashes_max_in_cloud=7,
+    )
+
+
+@pytest.mark.parametrize("seconds", [0, 60, 300])
+def test_lost_storage_is_fenced_never_or_after_a_minute_or_more(conf, seconds):
+    policy = load_controller(conf(f"{LEAST}[fencing]\nlost_storage_seconds = {seconds}")).policy
+    assert policy.lost_storage_seconds == seconds
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ("[fencing]\nlost_storage_seconds = 59", "a stall of the storage looks like a loss"),
+        ("[fencing]\nlost_storage_seconds = 5m", "0 for never, or a number from 60"),
+        ("[fencing]\nlost_storage_seconds = nan", "0 for never, or a number from 60"),
+        ("[ceph]\nstorage_fencing = maybe", "must be true or false"),
+        ("[ceph]\nstorage_fencing = true\nconfig_file = absent.conf", "line 9: cannot read"),
+        (
+            "[ceph]\nstorage_fencing = true\nconfig_file = hacontroller.conf\nkeyring_file = a",
+            "line 10: cannot",
+        ),
+        ("[ceph]\nuser = two words", "must be one word"),
+        ("[crashes]\nrestart = 3", "must be true or false"),
+        ("[crashes]\nrestarts_per_hour = 0", "a whole number from 1 to 100"),
+        ("[crashes]\nmax_on_host = 10%", "a whole number from 1"),
+        ("[crash]", 'Did you mean "crashes"?'),
+    ],
+)
+def test_a_wrong_line_about_storage_or_crashes_is_refused_with_its_way_out(conf, more, message):
+    assert message in refusal(conf(LEAST + more))
