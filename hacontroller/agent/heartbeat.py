@@ -14,9 +14,11 @@ from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.adapters.etcd.heartbeats import is_host_name
 from hacontroller.adapters.systemd import Notifier
 from hacontroller.agent.membership import Membership, Outcome
+from hacontroller.agent.publishing import Publisher, Tenure
 from hacontroller.agent.reloading import Reloader
+from hacontroller.agent.watches import Watches
 from hacontroller.errors import Unavailable, UserError
-from hacontroller.settings import EtcdSettings
+from hacontroller.settings import AgentSettings, EtcdSettings
 
 BEAT_SECONDS = 1.0
 STOP_SECONDS = 4.0  # enough to pass over a node that hangs, both in a beat and in the clean stop
@@ -26,34 +28,47 @@ BOOT_ID_FILE = Path(os.environ.get("HACONTROLLER_BOOT_ID_FILE") or "/proc/sys/ke
 log = logging.getLogger(__name__)
 
 
-def run_agent(settings: EtcdSettings, host: str, load: Callable[[], EtcdSettings] | None = None) -> None:
-    """Blocks until SIGTERM or SIGINT, so call it on the main thread. SIGHUP calls `load`."""
+def run_agent(
+    settings: EtcdSettings,
+    host: str,
+    load: Callable[[], EtcdSettings] | None = None,
+    load_watches: Callable[[], AgentSettings] = AgentSettings,
+) -> None:
+    """Blocks until SIGTERM or SIGINT, so call it on the main thread. SIGHUP calls both loaders."""
     if not (host.isascii() and is_host_name(host.encode())):
         raise UserError(
             f"{host!r} cannot be a host's name. Give --host the name of its nova-compute service, "
             "in ASCII with no space or slash."
         )
-    agent = Agent(EtcdClient(settings), host, _boot_id())
+    boot_id = _boot_id()
+    watches = Watches(host, boot_id, load_watches)
+    publisher = Publisher(host, watches.claims)
+    agent = Agent(EtcdClient(settings), host, boot_id, publisher)
     endings: SimpleQueue[BaseException | None] = SimpleQueue()  # its `put` is safe in a signal handler
     # The beats get a thread that we can abandon, since not every wait has a timeout: DNS has none.
     beats = threading.Thread(target=_report_failure, args=(agent.run, endings), daemon=True)
-    reloader = Reloader(host, settings.prefix, load or (lambda: settings), agent.use)
+    reloader = Reloader(host, settings.prefix, load or (lambda: settings), agent.use, watches.reload)
     with _on(lambda: endings.put(None), signal.SIGTERM, signal.SIGINT), _on(reloader.ask, signal.SIGHUP):
-        threading.Thread(target=reloader.run, daemon=True).start()
         beats.start()
-        if failure := endings.get():
-            raise failure
+        threading.Thread(target=reloader.run, daemon=True).start()
+        publisher.start()
+        failure = endings.get()
         agent.stop()
+        publisher.stop()
+        watches.stop()
+        if failure:
+            raise failure
         beats.join(STOP_SECONDS)
         agent.abandon()
 
 
 class Agent:
-    def __init__(self, client: EtcdClient, host: str, boot_id: str) -> None:
+    def __init__(self, client: EtcdClient, host: str, boot_id: str, publisher: Publisher) -> None:
         self._client = self._next_client = client
         self._systemd = Notifier()
         self._host = host
         self._membership = Membership(client, host, boot_id)
+        self._publisher = publisher
         self._stopping = threading.Event()
         self._abandoned = threading.Event()
         self._state = "starting"
@@ -93,8 +108,11 @@ class Agent:
         if self._next_client is not self._client:
             self._client, self._endpoint = self._next_client, self._next_client.endpoint
             self._membership.use(self._client)
+            self._publisher.tenure = None
         try:
-            self._report(self._membership.beat())
+            outcome = self._membership.beat()
+            self._report(outcome)
+            self._note_tenure(outcome)
             self._warn_once()
         except Unavailable as error:
             self._wait_for(error)
@@ -102,6 +120,12 @@ class Agent:
             if not self._membership.has_joined:
                 raise
             self._wait_for(error)  # the settings worked once, so etcd's side may yet be fixed
+
+    def _note_tenure(self, outcome: Outcome) -> None:
+        """Whatever touched our key may have touched our claims, so the publisher then looks at them."""
+        if outcome is not Outcome.RENEWED or self._publisher.tenure is None:
+            holds_name = outcome is not Outcome.YIELDED
+            self._publisher.tenure = Tenure(self._client, self._membership.lease, holds_name)
 
     def _try_clean_stop(self) -> bool:
         try:
@@ -142,6 +166,7 @@ class Agent:
             self._has_warned = True
 
     def _wait_for(self, error: Exception) -> None:
+        self._publisher.tenure = None
         if str(error) != self._trouble:
             self._trouble = str(error)
             self._become("waiting", self._trouble, logging.WARNING)

@@ -40,6 +40,10 @@ class Membership:
         self.has_joined = False
         self.rival_boot_id = ""
 
+    @property
+    def lease(self) -> int:
+        return self._gateway.lease_id
+
     def use(self, client: EtcdClient) -> None:
         """Another way to the same etcd. The lease and the key stay, so there is no gap."""
         self._client = self._gateway.client = client

@@ -1,4 +1,4 @@
-"""New [etcd] settings for a running agent. They are tried beside the beats, and used only if they work."""
+"""New settings for a running agent. They are tried beside the beats, and used only if they work."""
 
 import logging
 from collections.abc import Callable
@@ -14,9 +14,15 @@ log = logging.getLogger(__name__)
 
 class Reloader:
     def __init__(
-        self, host: str, prefix: str, load: Callable[[], EtcdSettings], use: Callable[[EtcdClient], None]
+        self,
+        host: str,
+        prefix: str,
+        load: Callable[[], EtcdSettings],
+        use: Callable[[EtcdClient], None],
+        load_watches: Callable[[], None],
     ) -> None:
         self._host, self._prefix, self._load, self._use = host, prefix, load, use
+        self._load_watches = load_watches
         self._requests: SimpleQueue[None] = SimpleQueue()
 
     def ask(self) -> None:
@@ -24,8 +30,10 @@ class Reloader:
         self._requests.put(None)
 
     def run(self) -> None:
+        self._load_watches()
         while True:
             self._requests.get()
+            self._load_watches()  # whether or not etcd answers
             try:
                 self._reload()
             except (Unavailable, UserError) as error:

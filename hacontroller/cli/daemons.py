@@ -6,7 +6,7 @@ import socket
 from argparse import Namespace
 
 from hacontroller.cli.config_path import config_path
-from hacontroller.config.file import load_controller, load_etcd
+from hacontroller.config.file import load_agent, load_controller, load_etcd
 from hacontroller.errors import UserError
 
 
@@ -26,7 +26,9 @@ def agent(arguments: Namespace) -> None:
     if not host:
         raise UserError("--host is empty. Give the name that `openstack compute service list` shows.")
     _start_logging()
-    run_agent(settings, host, lambda: load_etcd(config_path(arguments)))
+    run_agent(
+        settings, host, lambda: load_etcd(config_path(arguments)), lambda: load_agent(config_path(arguments))
+    )
 
 
 def _start_logging() -> None:

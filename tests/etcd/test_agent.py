@@ -35,13 +35,13 @@ def test_an_agent_joins_records_a_clean_stop_and_withdraws_it_on_the_manuals_acc
         assert roster(client) == Roster({}, here)
 
 
-def test_the_agent_never_imports_openstacksdk(settings, start_agent):
+def test_an_agent_with_nothing_to_watch_imports_neither_openstacksdk_nor_libvirt(settings, start_agent):
     agent = start_agent(settings)
     agent.logs("no accounts")
     agent.stop()
     modules = set(agent.log.partition("imported:")[2].split())
     assert "tooz" in modules
-    assert not modules & {"openstack", "keystoneauth1"}
+    assert not modules & {"openstack", "keystoneauth1", "libvirt"}
 
 
 def test_plain_tooz_sees_the_agent_as_a_member(settings, client, monkeypatch):

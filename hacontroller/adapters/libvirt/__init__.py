@@ -1,0 +1,1 @@
+"""A read-only view of the guests of this host."""
