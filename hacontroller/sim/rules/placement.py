@@ -44,7 +44,7 @@ class PlacementRules(Rules):
         had_notice = request.sent_at - since > _NOTICE_SECONDS and self._is_calm_since(request.sent_at)
         is_prompt = self.sim.timeline.now - request.sent_at < 2
         has_choice = any(self._is_sound(name) and free[name] >= _AMPLE_PLACES for name in choices)
-        was_refused = any(each["waits_for_room"] for each in of_guest(self.stored, request.guest.id))
+        was_refused = any(each.get("waits_for_room") for each in of_guest(self.stored, request.guest.id))
         if had_notice and is_prompt and has_choice and not was_refused and self._why_unfit(self.host(host)):
             self.referee.require(False, 3, f"{request.guest.name} was sent to {host}, though {why}")
 
