@@ -254,8 +254,13 @@ def _power_off(world: World, host: Host, back: Readmission, service: Service) ->
         )
     elif evidence.device_of(host.name) is None or evidence.read_on(host.name, after=after):
         yield _next(world, host, back, Phase.BOOT, Reason("restart-failed", "The host did not go off."))
+    elif evidence.beating_since.get(host.name, 0) > after + LEASE_SECONDS:
+        yield _next(world, host, back, Phase.BOOT, Reason("booting", "Its agent has begun to beat anew."))
     else:
         yield from looking.read_power(world, host, 10, after)
+        if evidence.fell_short(ReadPower, host.name):
+            message = "The host must be restarted, and its fence device does not answer. Reboot it by hand."
+            yield from world.explain(host, Reason("restart-failed", message, alert=True))
 
 
 def _tidy(world: World, host: Host, back: Readmission, service: Service) -> Steps:

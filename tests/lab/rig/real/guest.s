@@ -68,7 +68,13 @@ work:   incl WRITES
         jne rest
         mov $DATA, %bl
         call write
-rest:   mov TICKS, %bx
+rest:   mov $1, %ah                     # Any key makes it power itself off, through the chipset.
+        int $0x16
+        jz 2f
+        mov $0x604, %dx
+        mov $0x2000, %ax
+        out %ax, %dx
+2:      mov TICKS, %bx
 1:      hlt
         mov TICKS, %ax
         sub %bx, %ax

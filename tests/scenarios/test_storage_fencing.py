@@ -1,0 +1,276 @@
+"""A host cannot be powered off, so it is cut off from Ceph."""
+
+import pytest
+
+from hacontroller.core.model.facts import Migration
+from hacontroller.core.orders import host_verbs
+from hacontroller.errors import UserError
+from hacontroller.sim.ceph import CephTrouble, address_of
+from hacontroller.sim.faults.services import restore_etcd
+from hacontroller.sim.machines import Bmc, Trouble
+from hacontroller.sim.stored import is_cut_off
+from tests.scenarios.scenes import (
+    alert,
+    alerts,
+    come_back,
+    dies_as_the_calls_go_out,
+    go_off,
+    guest_becomes,
+    host_becomes,
+    leftovers,
+    let_time_pass,
+    notices,
+    order,
+    suffer,
+)
+from tests.scenarios.stage import calls, evacuation, host, recover, runs_on, wait
+from tests.scenarios.watched import ON_CEPH, ON_LVM, blocklisted, watched_cloud
+
+
+def ceph_cloud(**more):
+    return watched_cloud(**{"storage_fencing": True, "settle_seconds": 5} | more)
+
+
+def lose_touch(sim, *names):
+    """With the host and with its BMC, while its guests go on writing."""
+    for name in names or ["compute1"]:
+        sim.machines[name].bmc = Bmc.UNREACHABLE
+        suffer(sim, Trouble.CUT_OFF, name)
+
+
+def moved_from_a_live_host(**more):
+    sim = ceph_cloud(**more)
+    lose_touch(sim)
+    recover(sim)
+    return sim, sim.machines["compute1"]
+
+
+def test_host_and_its_bmc_die_together_and_its_guests_move_with_nobody_involved():
+    sim = ceph_cloud(guests=2, volumes={"guest-2": (ON_CEPH,)})
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    go_off(sim)
+    recover(sim, seconds=60)
+    assert (calls(sim), blocklisted(sim), alert(host(sim))) == ([1, 1], ["compute1"], "cut-off")
+
+    sim.machines["compute1"].bmc = Bmc.WORKS
+    come_back(sim)
+    assert (blocklisted(sim), leftovers(sim)) == ([], [])
+
+
+def test_with_storage_fencing_off_the_guests_wait_for_a_person_as_before():
+    sim = ceph_cloud(storage_fencing=False)
+    lose_touch(sim)
+    sim.run(200)
+    assert (calls(sim), blocklisted(sim), alert(host(sim))) == ([0], [], "power-off-fails")
+
+
+@pytest.mark.parametrize(
+    "elsewhere",
+    [{"volumes": {"guest-1": (ON_CEPH, ON_LVM)}}, {"volumes": {"guest-1": ("",)}}, {"on_ceph": False}],
+    ids=["a volume on lvm", "a volume that is migrating", "an ephemeral disk on nfs"],
+)
+def test_guest_with_a_disk_outside_ceph_waits_with_an_alert_until_the_host_is_off(elsewhere):
+    sim = ceph_cloud(**elsewhere)
+    lose_touch(sim)
+    assert alert(guest_becomes(sim, "held")) == "not-on-ceph"
+    sim.run(120)
+    assert (calls(sim), runs_on(sim)) == ([0], ["compute1"])
+
+    sim.machines["compute1"].bmc = Bmc.WORKS
+    recover(sim)
+    assert sim.referee.calls["guest-1"] == 1
+
+
+def test_guest_whose_migration_has_copied_nothing_yet_waits_since_its_source_may_go_on_with_it():
+    sim = ceph_cloud()
+    guest = sim.nova.guests["guest-1"]
+    guest.task_state, guest.migration = "migrating", Migration("preparing", "compute2")
+    lose_touch(sim)
+    assert alert(guest_becomes(sim, "held")) == "not-on-ceph"
+
+
+def test_no_guest_is_sent_until_the_last_osd_has_the_new_map():
+    sim = ceph_cloud()
+    sim.ceph.troubles.add(CephTrouble.OSD_LAGS)
+    lose_touch(sim)
+    sim.run(150)
+    assert (blocklisted(sim), calls(sim), host(sim)["state"], host(sim)["alert"]) == (
+        ["compute1"],
+        [0],
+        "fencing",
+        True,
+    )
+    sim.ceph.troubles.clear()
+    recover(sim, seconds=30)
+
+
+def test_host_that_returns_with_its_old_guests_stays_blocklisted_until_it_has_been_off():
+    sim, machine = moved_from_a_live_host()
+    machine.recover_from(Trouble.CUT_OFF)
+    let_time_pass(sim, 4000)
+    assert (blocklisted(sim), machine.frozen, alert(host(sim))) == (["compute1"], {"guest-1"}, "cut-off")
+
+    machine.bmc = Bmc.WORKS
+    come_back(sim)
+    assert (blocklisted(sim), machine.frozen, leftovers(sim)) == ([], set(), [])
+
+
+def test_host_that_is_rebooted_by_hand_rejoins_though_its_bmc_stays_dead():
+    sim, machine = moved_from_a_live_host()
+    machine.reboot()
+    come_back(sim)
+    assert (blocklisted(sim), leftovers(sim)) == ([], [])
+
+
+def test_boot_that_began_unseen_before_the_entry_was_made_does_not_lift_it():
+    sim = ceph_cloud()
+    machine = sim.machines["compute1"]
+    sim.leader.crash()
+    machine.resumes_guests = True
+    machine.reboot(8)
+    sim.run(12)
+    lose_touch(sim)
+    sim.run(10)
+    sim.start_controller("ha2")
+    recover(sim)
+
+    machine.recover_from(Trouble.CUT_OFF)
+    sim.run(300)
+    assert (blocklisted(sim), machine.frozen, host(sim)["alert"]) == (["compute1"], {"guest-1"}, True)
+    machine.reboot()
+    come_back(sim)
+
+
+def test_host_that_comes_back_just_as_ceph_takes_the_call_is_fenced_all_the_same():
+    sim = ceph_cloud()
+    sim.ceph.troubles.add(CephTrouble.DELAYS_CALLS)
+    lose_touch(sim)
+    wait(sim, lambda: is_cut_off(host(sim)))
+    sim.machines["compute1"].recover_from(Trouble.CUT_OFF)
+    recover(sim)
+    assert is_cut_off(host(sim))
+
+
+def test_host_that_comes_back_goes_on_in_service_once_ceph_shows_that_the_call_was_lost():
+    sim = ceph_cloud()
+    lose_touch(sim)
+    assert sim.run_until(lambda: is_cut_off(host(sim)), every=0.005)  # the call has yet to leave
+    sim.ceph.troubles.add(CephTrouble.OUT_OF_REACH)
+    sim.machines["compute1"].recover_from(Trouble.CUT_OFF)
+    sim.run(60)
+    assert (host(sim)["state"], host(sim)["alert"]) == ("fencing", True)
+
+    sim.ceph.troubles.clear()
+    host_becomes(sim, "up")
+    assert (blocklisted(sim), calls(sim), runs_on(sim)) == ([], [0], ["compute1"])
+
+
+def test_entry_that_someone_removes_is_put_back():
+    sim = ceph_cloud()
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    go_off(sim)
+    recover(sim)
+    sim.ceph.change([address_of("compute1")], listed=False)
+    wait(sim, lambda: blocklisted(sim) == ["compute1"], seconds=15)
+
+
+def test_the_next_leader_carries_on_from_the_entry():
+    sim = ceph_cloud(controllers=2)
+    lose_touch(sim)
+    wait(sim, lambda: blocklisted(sim))
+    sim.leader.crash()
+    recover(sim)
+    assert calls(sim) == [1]
+
+
+def test_entry_whose_record_was_lost_with_etcd_is_found_and_outlasts_the_old_guests():
+    sim, machine = moved_from_a_live_host()
+    sim.run(30)
+    sim.etcd.go_down()
+    restore_etcd(sim, age=10_000)
+    machine.recover_from(Trouble.CUT_OFF)
+    sim.run(200)
+    assert (blocklisted(sim), bool(alerts(sim))) == (["compute1"], True)
+    machine.reboot()
+    wait(sim, lambda: not blocklisted(sim))
+
+
+def test_one_missing_signal_blocklists_nobody():
+    sim = ceph_cloud()
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    suffer(sim, Trouble.AGENT_DEAD)
+    sim.run(300)
+    assert blocklisted(sim) == []
+
+
+def test_the_storm_brake_holds_it():
+    sim = ceph_cloud()
+    lose_touch(sim, "compute1", "compute2", "compute3")
+    sim.run(200)
+    assert (blocklisted(sim), alerts(sim)["brake"]) == ([], "storm")
+
+
+def test_address_that_two_agents_name_is_never_blocklisted():
+    sim = ceph_cloud()
+    sim.agents.false_addresses["compute1"] = address_of("compute2")
+    wait(sim, lambda: alert(host(sim, "compute2")) == "shared-storage-address")
+    lose_touch(sim)
+    sim.run(200)
+    assert blocklisted(sim) == []
+    assert "both name the storage address" in host(sim)["reason"]
+
+
+def test_operators_order_cuts_off_a_live_host_whose_bmc_is_dead():
+    sim = ceph_cloud()
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    order(sim, host_verbs.evacuate)
+    recover(sim)
+    assert sim.machines["compute1"].frozen == {"guest-1"}
+    with pytest.raises(UserError, match="only cut off"):
+        sim.run(10)
+        order(sim, host_verbs.forget)
+
+
+def test_operator_pulls_the_plug_and_the_other_guests_move_too():
+    sim = ceph_cloud(guests=2, volumes={"guest-2": (ON_LVM,)})
+    lose_touch(sim)
+    guest_becomes(sim, "held", "guest-2")
+    go_off(sim)
+    order(sim, host_verbs.confirm_fenced)
+    recover(sim)
+    assert not is_cut_off(host(sim))
+
+
+def test_guest_sent_to_a_host_that_is_only_cut_off_is_not_sent_again_and_has_an_alert():
+    sim = ceph_cloud(rebuild_timeout=60, storm_min_hosts=4, recall=False)
+    sim.machines["compute2"].bmc = Bmc.UNREACHABLE
+    dies_as_the_calls_go_out(sim, "compute2")
+    go_off(sim)
+    sim.run(200)
+    assert (calls(sim), evacuation(sim)["alert"]) == ([1], True)
+    order(sim, host_verbs.confirm_fenced, "compute2")
+    recover(sim)
+
+
+def test_host_that_is_proven_off_is_blocklisted_before_its_guests_start_and_let_in_before_it_boots():
+    sim = ceph_cloud()
+    go_off(sim)
+    recover(sim)
+    assert (blocklisted(sim), is_cut_off(host(sim))) == (["compute1"], False)
+    wait(sim, lambda: sim.machines["compute1"].powered)
+    assert blocklisted(sim) == []
+    come_back(sim)
+
+
+def test_ceph_that_does_not_answer_delays_no_call_for_a_host_that_is_off():
+    def first_call(*troubles):
+        sim = ceph_cloud()
+        sim.ceph.troubles.update(troubles)
+        go_off(sim)
+        recover(sim)
+        come_back(sim)
+        return sim.referee.first_call_at, notices(sim)
+
+    (usual, _), (troubled, told) = first_call(), first_call(CephTrouble.OUT_OF_REACH)
+    assert troubled <= usual
+    assert "blocklist cannot be read" in told

@@ -1,0 +1,26 @@
+"""A cloud on Ceph, whose agents watch their guests and their storage."""
+
+from hacontroller.sim.agents import SimAgents
+from hacontroller.sim.rules.crashes import CrashRules
+from hacontroller.sim.rules.storage import StorageRules
+from tests.scenarios.scenes import unwatched_cloud, watch
+
+ON_CEPH, ON_LVM = "cinder@ceph#rbd", "cinder@lvm#lvm"
+
+
+def watched_cloud(guests=1, hosts=5, controllers=1, volumes=None, checks=2, on_ceph=True, more=(), recall=True, **policy):
+    """`volumes` gives some guests' backends, and `more` the hosts of further guests."""
+    sim = unwatched_cloud(guests, hosts, ceph_volume_backends=("*@ceph#*",), **policy)
+    sim.can_recall = recall
+    for name in more:
+        sim.boot(name)
+    for guest, backends in (volumes or {}).items():
+        sim.nova.guests[guest].volume_backends = backends
+    SimAgents(sim, on_ceph, checks)
+    CrashRules(sim)
+    StorageRules(sim)
+    return watch(sim, controllers)
+
+
+def blocklisted(sim):
+    return [name for name, machine in sim.machines.items() if sim.ceph.lists(machine)]
