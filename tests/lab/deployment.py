@@ -76,6 +76,7 @@ class Deployment:
         self.config_file = self.folder / "hacontroller.conf"
         self.clouds_file = lab.place.clouds_file
         self.controllers = {}
+        self.agent_prefix = ()  # words before its command
         self._settings = {
             "etcd": {"endpoints": lab.etcd_url},
             "openstack": {"cloud": CLOUD},
@@ -135,7 +136,7 @@ class Deployment:
     def attach_agents(self):
         for host in self.lab.hosts:
             self.lab.processes.log(f"{host.short_name}@agent").write_text("")
-            host.attach(self.program, "--config-file", self.config_file, "agent", "--host", host.short_name)
+            host.attach(*self.agent_prefix, self.program, "--config-file", self.config_file, "agent", "--host", host.short_name)
 
     def start_controller(self, name="ha1"):
         if name not in self.controllers:

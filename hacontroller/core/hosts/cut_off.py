@@ -26,9 +26,9 @@ def conclude(world: World, host: Host) -> Step | None:
 
 
 def await_the_verdict(world: World, host: Host) -> Steps:
-    """It is back, or in maintenance, and its guests may have lost their disks."""
+    """Even if it is back, or in maintenance: its guests may have lost their disks."""
     if isinstance(wait := cut_off.prove_cut_off(world, host), Wait):
-        message = f"Ceph was asked to cut the host off, so it is not back in service yet. {wait.message}"
+        message = f"Ceph was asked to cut the host off. {wait.message}"
         yield from world.explain(host, Wait("cutting-off", message, True, wait.needs, wait.brief))
 
 

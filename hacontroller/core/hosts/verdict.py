@@ -125,10 +125,10 @@ def _cut_power(world: World, host: Host, why: Cut) -> Steps:
         yield from world.explain(host, replace(verdict, message=f"{verdict.message} {death.by_hand(host)}"))
     elif isinstance(verdict, Wait):
         yield from world.explain(host, verdict)
-    elif host.state is HostState.FENCING and isinstance(last, Answer) and last.value.power is not Power.OFF:
-        yield from _after_a_failed_power_off(world, host, why, last.value.detail)
-        yield from world.keep_sending(verdict, every=2, after=after)
     elif host.state is HostState.FENCING:
+        has_failed = isinstance(last, Answer) and last.value.power is not Power.OFF
+        detail = last.value.detail if isinstance(last, Answer) and has_failed else None
+        yield from _while_it_is_not_off(world, host, why, detail)
         yield from world.keep_sending(verdict, every=2, after=after)
     elif evidence.is_due(verdict.call, every=0, after=after):
         is_on = evidence.read_on(host.name, after=after)
@@ -147,21 +147,18 @@ def _cut_power(world: World, host: Host, why: Cut) -> Steps:
             yield Step((world.moved(host, HostState.FENCING, reason), *opened), again)
 
 
-def _after_a_failed_power_off(world: World, host: Host, why: Cut, detail: str) -> Steps:
-    steps, wait = blocklisting.instead_of_power(
-        world, host, Grounds.ORDER if why is Cut.ORDER else Grounds.FAILURE
-    )
+def _while_it_is_not_off(world: World, host: Host, why: Cut, failure: str | None) -> Steps:
+    grounds = {Cut.FAILURE: Grounds.FAILURE, Cut.ORDER: Grounds.ORDER}.get(why)
+    steps, wait = blocklisting.instead_of_power(world, host, grounds) if grounds else ([], None)
     yield from steps
+    if any(step.writes for step in steps):
+        return
     if host.is_cut_off:
         yield from cut_off.await_the_verdict(world, host)
-    elif not any(step.writes for step in steps):
-        nor_ceph = (
-            f" Nor can it be cut off from Ceph. {wait.message}" if wait and why is not Cut.STORAGE else ""
-        )
-        message = f"Nothing moves until the host is off. Power-off keeps being tried: {detail}.{nor_ceph}"
-        yield from world.explain(
-            host, Reason("power-off-fails", f"{message} {death.by_hand(host)}", alert=True)
-        )
+    elif failure is not None:
+        nor_ceph = f" Nor can it be cut off from Ceph. {wait.message}" if wait else ""
+        message = f"Nothing moves until the host is off. Power-off keeps being tried: {failure}.{nor_ceph}"
+        yield from world.explain(host, Reason("power-off-fails", f"{message} {death.by_hand(host)}", True))
 
 
 def _grounds(world: World, host: Host) -> str:

@@ -44,6 +44,8 @@ RESTART_SECONDS = 45
 # BMCs refuse to power on a host that has only just gone off.
 OFF_BEFORE_ON_SECONDS = 20
 
+# ipmitool gives up on a dead BMC after this long, and a live one has cut the power well before.
+POWER_OFF_TRIED_SECONDS = 20
 # A call to Ceph ends within its deadline, and a monitor that had taken it commits it a few seconds later.
 BLOCK_LANDS_SECONDS = 30
 # For a restart to show in Nova as a task: the send deadline and a lost request, twice over.

@@ -3,12 +3,14 @@
 from enum import Enum
 
 from hacontroller.core.calls.call import Answer, Failure
+from hacontroller.core.calls.reads import ReadPower
 from hacontroller.core.calls.writes import Block, PowerOff, Unblock
 from hacontroller.core.model.facts import Power
 from hacontroller.core.model.host import Host
-from hacontroller.core.model.margins import BLOCK_LANDS_SECONDS
+from hacontroller.core.model.margins import BLOCK_LANDS_SECONDS, DEVICE_TRIED_AGE, POWER_OFF_TRIED_SECONDS
 from hacontroller.core.model.reasons import BLOCKLISTED
 from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, incident_key
+from hacontroller.core.model.states import HostState
 from hacontroller.core.safety import boot_harm, cut_off, enable, holds, signs
 from hacontroller.core.safety.gate import Gate, Rule
 from hacontroller.core.safety.off_proof import off_run, prove_still_off
@@ -59,10 +61,15 @@ def its_order_permits_a_power_off(world: World, host: Host) -> Wait | None:
 
 
 def every_power_level_has_failed(world: World, host: Host) -> Wait | None:
-    last = world.evidence.last_write(
-        PowerOff, host.name, max(signs.watched_from(world, host), world.evidence.since)
-    )
+    """A dead device takes its whole timeout over each command, so we need not sit out the last of them."""
+    evidence, after = world.evidence, max(signs.watched_from(world, host), world.evidence.since)
+    last = evidence.last_write(PowerOff, host.name, after)
     if isinstance(last, Answer) and last.value.power is not Power.OFF:
+        return None
+    reading = evidence.read(ReadPower, host.name, max_age=DEVICE_TRIED_AGE, after=after)
+    none_answers = reading is not None and reading.value.power is Power.UNKNOWN
+    is_trying = host.state is HostState.FENCING and evidence.is_running(PowerOff, host.name)
+    if none_answers and is_trying and world.since(host.since) >= POWER_OFF_TRIED_SECONDS:
         return None
     return Wait("powering-off", "The power-off has not failed yet.", brief=True)
 

@@ -54,6 +54,11 @@ class Records:
         lines = (line for log in logs for line in read_lines(log))
         return [line for line in lines if (line["client"] or "").partition(" ")[0] == client]
 
+    def actions(self, guest, name):
+        """When each such call about the guest arrived."""
+        lines = (line for line in read_lines(self.access_log) if line["path"].endswith(f"{guest}/action"))
+        return [line["at"] for line in lines if isinstance(line["body"], dict) and name in line["body"]]
+
     def evacuate_calls(self):
         """Refused calls count too. Each appears once Nova has answered it."""
         calls = filter(None, map(evacuate_call, read_lines(self.access_log)))

@@ -1,6 +1,8 @@
 """Ceph with one monitor and one OSD, the guest's image in it, and the watch on every guest's disks."""
 
+import json
 import os
+import re
 import subprocess
 import uuid
 from pathlib import Path
@@ -51,6 +53,7 @@ class Ceph:
 
     def reset(self):
         """Every client that holds a disk must be dead."""
+        self.thaw()
         self.launcher.kill("disk-watch")
         for pool in POOLS:
             self.run("ceph", "osd", "pool", "delete", pool, pool, "--yes-i-really-really-mean-it")
@@ -65,6 +68,25 @@ class Ceph:
     def set_monitor_caps(self, caps):
         """Those of the key that Nova and Cinder use. They hold for guests that start from now on."""
         self.run("ceph", "auth", "caps", f"client.{USER}", "mon", caps, "osd", "profile rbd")
+
+    def fencing_settings(self):
+        """For [ceph], with the account that the manual describes."""
+        caps = re.findall(r"^  (mon|osd) '(.+)' \\$", (REPOSITORY / "docs" / "ceph.md").read_text(), re.M)
+        words = (word for cap in caps for word in cap)
+        own = self.home / "hacontroller.keyring"
+        own.write_text(self.run("ceph", "auth", "get-or-create", "client.hacontroller", *words))
+        return {"config_file": self.config, "keyring_file": own, "volume_backends": "controller@ceph#*"}
+
+    def blocklisted(self):
+        """Whole addresses. A new owner of a disk's lock lists single clients."""
+        entries = json.loads(self.run("ceph", "osd", "dump", "--format=json"))["range_blocklist"]
+        return sorted(re.search(r"[\d.]{7,}", entry)[0] for entry in entries)
+
+    def freeze(self):
+        self.launcher.pause("ceph-*")
+
+    def thaw(self):
+        self.launcher.resume("ceph-*")
 
     def run(self, *command):
         environment = clean_environment(CEPH_CONF=self.config)

@@ -5,6 +5,8 @@ import os
 import signal
 from pathlib import Path
 
+import psutil
+
 from tests.lab.rig.errors import LabError
 from tests.lab.rig.hosts import Host
 from tests.lab.rig.install import PYTHON
@@ -47,6 +49,14 @@ class RealHost(Host):
     def namespace(self):
         """Its network's."""
         return f"/proc/{self._init()}/ns/net"
+
+    def qemu_of(self, guest_id):
+        """Its process on this host, or None."""
+        for process in psutil.Process(self._init()).children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                if process.name().startswith("qemu") and guest_id in process.cmdline():
+                    return process
+        return None
 
     def _furnish(self):
         host_files.write_all(self)

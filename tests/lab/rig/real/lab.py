@@ -107,6 +107,15 @@ class RealLab(Lab):
         super().stop(guest_id)
         wait_for("its writes to end", lambda: guest_id not in self.running())
 
+    def kill_qemu(self, guest_id):
+        """As the kernel does when memory runs out."""
+        self.host(self.api.guest(guest_id).host).qemu_of(guest_id).kill()
+
+    def press_a_key(self, guest_id):
+        """The guest then powers itself off."""
+        host = self.host(self.api.guest(guest_id).host)
+        self.processes.run("virsh", *host.inside(), "virsh", "send-key", guest_id, "KEY_ENTER")
+
     def address(self, host, network_name):
         return network.address(self.host(host).number, network_name)
 
@@ -114,6 +123,13 @@ class RealLab(Lab):
         ports = self.neutron.ports()
         guests = self.api.guests()
         return {each.id for each in guests if frames.reach(self.host(each.host).namespace(), ports[each.id])}
+
+    def frames_reach(self, guest_id, host):
+        """That host's copy of the guest, wherever Nova has it."""
+        return frames.reach(self.host(host).namespace(), self.neutron.ports()[guest_id])
+
+    def frames_leave(self, guest_id, host):
+        return frames.leave(self.host(host).namespace(), self.neutron.ports()[guest_id])
 
     def faults(self):
         if not self.processes.pid("disk-watch"):
