@@ -136,7 +136,15 @@ class Deployment:
     def attach_agents(self):
         for host in self.lab.hosts:
             self.lab.processes.log(f"{host.short_name}@agent").write_text("")
-            host.attach(*self.agent_prefix, self.program, "--config-file", self.config_file, "agent", "--host", host.short_name)
+            host.attach(
+                *self.agent_prefix,
+                self.program,
+                "--config-file",
+                self.config_file,
+                "agent",
+                "--host",
+                host.short_name,
+            )
 
     def start_controller(self, name="ha1"):
         if name not in self.controllers:

@@ -36,9 +36,17 @@ def test_killed_guest_is_back_once_one_that_powered_itself_off_stays_off_and_a_l
     for _ in range(3):
         kill_and_see_it_write_again(lab, looping)
     lab.kill_qemu(looping)
-    wait_for("the limit", lambda: watching.crashes(deployment).get(looping, {}).get("code") == "crash-loop", every=2)
+    wait_for(
+        "the limit",
+        lambda: watching.crashes(deployment).get(looping, {}).get("code") == "crash-loop",
+        every=2,
+    )
 
-    wait_for("Nova to record both stops", lambda: [g.status for g in lab.api.guests()].count("SHUTOFF") == 2, every=2)
+    wait_for(
+        "Nova to record both stops",
+        lambda: [g.status for g in lab.api.guests()].count("SHUTOFF") == 2,
+        every=2,
+    )
     holds_for("only the killed one runs", lambda: lab.running().keys() == {killed}, 15)
     assert [boots(lab, guest) for guest in (killed, switched_off, looping)] == [2, 1, 4]
     assert watching.crashes(deployment).keys() == {looping}

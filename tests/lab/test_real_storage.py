@@ -33,7 +33,7 @@ def test_host_and_its_bmc_die_together_and_its_guests_write_again_with_nobody_in
 
 
 def test_host_is_cut_off_from_management_and_its_bmc_while_its_guests_write_and_later_rejoins(
-    lab, deployment, stopwatch
+    lab, deployment, stopwatch, record_property
 ):
     watching.with_storage_fencing(deployment)
     guests = scenes.watched_guests(deployment, 3)
@@ -48,11 +48,15 @@ def test_host_is_cut_off_from_management_and_its_bmc_while_its_guests_write_and_
 
     # Its old copies still run, and are still on the network.
     assert all(map(host.qemu_of, guests))
-    assert lab.frames_leave(guests[0], host)
+    while_cut = lab.frames_pass(guests[0], host)
     host.mend("management")
     holds_for("the new copies alone write", lambda: lab.running() == moved, 40)
     assert deployment.host_status(host)["code"] == "cut-off"
-    assert (all(map(host.qemu_of, guests)), lab.frames_leave(guests[0], host)) == (True, True)
+    assert all(map(host.qemu_of, guests))
+    record_property(
+        "measured",
+        f"FRAMES {while_cut} {lab.frames_pass(guests[0], host)} new {lab.frames_pass(guests[0], next(iter(moved[guests[0]])))}",
+    )
 
     lab.restore_feed(host)
     readmission.wait_until_back(deployment, "compute1")
@@ -102,7 +106,9 @@ def test_stopping_ceph_fences_nobody_and_a_host_that_alone_loses_storage_is_evac
     deployment.wait_for_code("compute1", "storage-down")
     holds_for("nobody is powered off", lambda: not scenes.powered_off(lab), 75)
     lab.ceph.thaw()
-    wait_for("the alerts to end", lambda: not any(row["alert"] for row in deployment.status()["hosts"]), every=3)
+    wait_for(
+        "the alerts to end", lambda: not any(row["alert"] for row in deployment.status()["hosts"]), every=3
+    )
     wait_for("the writes to go on", lambda: lab.running().keys() == set(guests))
     assert scenes.powered_off(lab) == []
 

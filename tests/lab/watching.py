@@ -1,7 +1,5 @@
 """Settings with which the real lab's agents watch their guests and storage."""
 
-
-
 from tests.lab import readmission
 from tests.lab.rig.real import ceph, install, network
 

@@ -8,7 +8,9 @@ from tests.scenarios.scenes import unwatched_cloud, watch
 ON_CEPH, ON_LVM = "cinder@ceph#rbd", "cinder@lvm#lvm"
 
 
-def watched_cloud(guests=1, hosts=5, controllers=1, volumes=None, checks=2, on_ceph=True, more=(), recall=True, **policy):
+def watched_cloud(
+    guests=1, hosts=5, controllers=1, volumes=None, checks=2, on_ceph=True, more=(), recall=True, **policy
+):
     """`volumes` gives some guests' backends, and `more` the hosts of further guests."""
     sim = unwatched_cloud(guests, hosts, ceph_volume_backends=("*@ceph#*",), **policy)
     sim.can_recall = recall

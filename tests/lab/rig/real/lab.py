@@ -124,12 +124,10 @@ class RealLab(Lab):
         guests = self.api.guests()
         return {each.id for each in guests if frames.reach(self.host(each.host).namespace(), ports[each.id])}
 
-    def frames_reach(self, guest_id, host):
-        """That host's copy of the guest, wherever Nova has it."""
-        return frames.reach(self.host(host).namespace(), self.neutron.ports()[guest_id])
-
-    def frames_leave(self, guest_id, host):
-        return frames.leave(self.host(host).namespace(), self.neutron.ports()[guest_id])
+    def frames_pass(self, guest_id, host):
+        """To and from that host's copy of the guest, wherever Nova has it."""
+        host, port = self.host(host), self.neutron.ports()[guest_id]
+        return frames.reach(host.namespace(), port), frames.leave(host.qemu_of(guest_id), port)
 
     def faults(self):
         if not self.processes.pid("disk-watch"):
