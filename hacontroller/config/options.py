@@ -146,7 +146,8 @@ def _storage_check(text: str) -> StorageCheck:
     parts = re.fullmatch(r"(\w[\w.-]{0,63})\s*:\s+(\S.*)", text, re.ASCII)
     if not parts:
         raise ValueError(
-            'must be a name, a colon and a command, such as "nfs: stat -f /var/lib/nova/instances".'
+            'must be a name, a colon and a command, such as "nfs: stat -f /var/lib/nova/instances". '
+            "The name is one word of up to 64 ASCII letters, digits, dots, dashes and underscores."
         )
     try:
         words = tuple(shlex.split(parts[2]))
