@@ -6,7 +6,9 @@ home=$1
 
 # libvirt writes under /etc, /run and /var, and would use the machine's cgroups and KVM if it saw them.
 mount -t overlay -o "lowerdir=/etc,upperdir=$home/etc,workdir=$home/etc.work" overlay /etc
-for folder in /var/lib /var/log /var/cache /run /sys/fs/cgroup; do mount -t tmpfs -o mode=755 none $folder; done
+for folder in /var/lib /var/log /var/cache /run; do mount -t tmpfs -o mode=755 none $folder; done
+umount --lazy /sys
+mount -t sysfs -o ro sysfs /sys
 mkdir /run/dev
 mount -t tmpfs -o mode=755 dev /run/dev
 for node in null zero random urandom; do cp -a "/dev/$node" /run/dev; done
