@@ -3,9 +3,17 @@
 from dataclasses import replace
 
 from hacontroller.core.calls.call import CLOUD
-from hacontroller.core.calls.reads import ListOpenEvacuations, Probe, ReadAggregates, ReadPower
+from hacontroller.core.calls.reads import (
+    ListOpenEvacuations,
+    Probe,
+    ReadAggregates,
+    ReadBlocklist,
+    ReadPower,
+    ReadVolumes,
+)
 from hacontroller.core.model.evacuation import Abandoned, Evacuation
 from hacontroller.core.model.facts import (
+    Blocklist,
     Guest,
     Migration,
     Power,
@@ -17,7 +25,17 @@ from hacontroller.core.model.facts import (
     Stage,
     Trace,
 )
-from hacontroller.core.model.host import Absence, Devices, Fencing, Host, Order, Phase, Readmission
+from hacontroller.core.model.host import (
+    Absence,
+    Blocklisting,
+    Devices,
+    Fencing,
+    Host,
+    Order,
+    Phase,
+    Readmission,
+    StorageAccess,
+)
 from hacontroller.core.model.records import Incident, Pause
 from hacontroller.core.model.states import HostState, IncidentState, PauseState
 from hacontroller.core.safety.traced import Traced, trace_of
@@ -38,6 +56,7 @@ from tests.safety.scene import (
     other,
     others,
     outcome_of,
+    policy,
     reporting,
     scene,
     trace,
@@ -52,6 +71,9 @@ ON, OFF, MUTE = PowerReading(Power.ON, "bmc"), PowerReading(Power.OFF, "bmc"), P
 PROBE, OTHERS_PROBE = Probe(HOST, device_of(HOST)), Probe(OTHER, device_of(OTHER))
 NO_ANSWER, ANSWER, NO_PROBES, DUMP = Probing(1), Probing(1, "10.0.0.1"), Probing(0), Probing(1, dump_age=5)
 AGGREGATES, OPEN_EVACUATIONS = ReadAggregates(CLOUD), ListOpenEvacuations(HOST, SERVICE)
+BLOCKLIST, VOLUMES = ReadBlocklist(CLOUD), ReadVolumes(GUEST)
+ADDRESSES, OTHERS_ADDRESSES = ("192.0.2.1", "2001:db8::1"), ("192.0.2.2",)
+CEPH_POOL, LVM_POOL = "cinder@ceph#volumes", "cinder@lvm#volumes"
 
 MARKED = ServiceSettings(True, True, f"hacontroller: incident {INCIDENT}")
 MARKED_EARLIER = ServiceSettings(True, True, "hacontroller: incident incident-0")
@@ -98,6 +120,16 @@ def _fenced(of, incident_id):
     mark = ServiceSettings(True, True, f"hacontroller: incident {incident_id}")
     record = of(state=HostState.FENCED, since=ago(90), incident=incident_id, fencing=Fencing(ago(90)))
     return died(100, of), record, of(absence=absence), service_is(mark, of=of)
+
+
+def blocklisted(when=95, instead_of_power=False, addresses=ADDRESSES, of=host):
+    """By its record. `ceph_lists` says what Ceph shows."""
+    return of(blocklisting=Blocklisting(addresses, "boot-1", ago(when), instead_of_power))
+
+
+def ceph_lists(addresses, enforced=None, read=3):
+    enforced = addresses if enforced is None else enforced
+    return called(BLOCKLIST, {read: Blocklist(frozenset(addresses), frozenset(enforced))})
 
 
 def left_with(name, request="req-0", queued=True):
@@ -153,6 +185,32 @@ OTHER_IS_FENCED = (
     called(OTHERS_POWER, {4: OFF, 1: OFF}),
     called(OTHERS_PROBE, {2: NO_ANSWER}),
 )
+WITH_CEPH = (
+    policy(storage_fencing=True, ceph_volume_backends=("*@ceph#*",)),
+    host(storage=StorageAccess(ADDRESSES, "boot-1", ephemeral_disks_on_ceph=True)),
+    other(storage=StorageAccess(OTHERS_ADDRESSES, "boot-1", ephemeral_disks_on_ceph=True)),
+    ceph_lists(()),
+)
+STORAGE_FENCING_IS_OFF = policy(storage_fencing=False)
+STORAGE_IS_LOST = host(storage=StorageAccess(ADDRESSES, "boot-1", lost="ceph"))
+CEPH_FAILS = called(BLOCKLIST, {3: FAILED})
+# In place of the power-off of a fenced host.
+ONLY_CUT_OFF = (
+    WITH_CEPH,
+    blocklisted(instead_of_power=True),
+    ceph_lists(ADDRESSES),
+    host(off_level=""),
+    called(POWER, {4: MUTE}),
+    called(VOLUMES, {2: (CEPH_POOL,)}),
+)
+OTHER_IS_CUT_OFF = (
+    OTHER_IS_FENCED,
+    WITH_CEPH,
+    blocklisted(instead_of_power=True, addresses=OTHERS_ADDRESSES, of=other),
+    ceph_lists((*ADDRESSES, *OTHERS_ADDRESSES)),
+    other(off_level=""),
+    called(OTHERS_POWER, {4: MUTE}),
+)
 OTHERS_OFF_IS_OLD = called(OTHERS_POWER, {19: OFF, 16: OFF})
 IS_REBUILDING, CLAIMED = trace(task_state="rebuilding"), trace(allocated_on=frozenset({HOST, OTHER}))
 LATE_FAILURE_THEN_NO_HOST = trace(
@@ -176,6 +234,7 @@ HEALTHY = Scene(healthy(HOST), healthy(OTHER), (healthy("compute3"), healthy("co
 )
 SILENT = HEALTHY.but(died(100), host(state=HostState.SUSPECT), called(PROBE, {2: NO_ANSWER}))
 FENCED = SILENT.but(_fenced(host, INCIDENT), OPEN_INCIDENT, called(POWER, {4: OFF, 1: OFF}))
+CUT_OFF = FENCED.but(ONLY_CUT_OFF)
 RETURNING = FENCED.but(
     came_on(60),
     host(state=HostState.RETURNING, readmission=Readmission(Phase.TIDY, ago(60))),

@@ -17,6 +17,7 @@ from hacontroller.core.model.host import Host
 from hacontroller.core.model.index import Records
 from hacontroller.core.model.policy import Policy, Storage
 from hacontroller.core.model.records import Incident
+from hacontroller.core.model.restart import Restart
 from hacontroller.core.world import World
 from hacontroller.errors import Unavailable
 
@@ -48,6 +49,7 @@ class Machine:
     record: Host
     on_record: bool = True
     beats: Mapping = field(default_factory=lambda: {LONG_AGO: "boot-1"})  # a boot id, or None
+    claims: Mapping = field(default_factory=lambda: {LONG_AGO: None})  # of its agent
     stopped_cleanly: bool = False
     reports: tuple = reporting()
     service: Mapping = field(default_factory=lambda: {LONG_AGO: ENABLED})  # None if Nova does not list it
@@ -80,6 +82,7 @@ class Scene:
     bystanders: tuple  # of machines
     incident: Incident | None = None
     evacuation: Evacuation | None = None
+    restart: Restart | None = None
     trace: Trace | None = None
     traced: float = 1  # when that trace was read
     records: tuple = ()  # any others
@@ -115,7 +118,7 @@ def _changing(part):
 
 
 host, other, incident, evacuation = map(_changing, ("host", "other", "incident", "evacuation"))
-trace, policy, nova, leader = map(_changing, ("trace", "policy", "nova", "leader"))
+restart, trace, policy, nova, leader = map(_changing, ("restart", "trace", "policy", "nova", "leader"))
 
 
 def others(**values):
@@ -162,7 +165,7 @@ def world_of(scene):
     outcomes = defaultdict(list)
     for when, outcome in (*_service_lists(scene), *_calls(scene, levels, seen)):
         outcomes[when].append(outcome)
-    beats = (when for machine in scene.machines for when in machine.beats)
+    beats = (when for machine in scene.machines for when in (*machine.beats, *machine.claims))
     for when in sorted({LONG_AGO, leader.gap_ended, *outcomes, *beats, 0}, reverse=True):
         if when == leader.gap_ended:
             orders = (record.order for record in records.hosts.values() if record.order)
@@ -185,7 +188,7 @@ def outcome_of(call, when, value):
 def _records(scene):
     records = Records()
     hosts = (machine.record for machine in scene.machines if machine.on_record)
-    for record in filter(None, (*hosts, scene.incident, scene.evacuation, *scene.records)):
+    for record in filter(None, (*hosts, scene.incident, scene.evacuation, scene.restart, *scene.records)):
         records.put(record)
     for key in scene.unreadable:
         records.set_aside(key, "it is not JSON")
@@ -225,7 +228,12 @@ def _service(machine, when, nova):
 def _roster(scene, when):
     boots = {m.record.name: m.beats[_latest(m.beats, when)] for m in scene.machines}
     stopped = {m.record.name: "boot-1" for m in scene.machines if m.stopped_cleanly}
-    return Roster({name: boot for name, boot in boots.items() if boot}, stopped)
+    claims = {m.record.name: m.claims[_latest(m.claims, when)] for m in scene.machines}
+    return Roster(_without_none(boots), stopped, _without_none(claims))
+
+
+def _without_none(mapping):
+    return {name: value for name, value in mapping.items() if value}
 
 
 def _latest(times, when):

@@ -46,6 +46,14 @@ def constructions(tree, classes):
         yield from ((name, where) for name in map(last_name, made) if name in classes)
 
 
+def references(tree, names):
+    """To one of these functions, called or not, and any import that would rename it."""
+    for node, where in nodes(tree):
+        name = node.name if isinstance(node, ast.alias) and node.asname else last_name(node)
+        if name in names:
+            yield name, where
+
+
 def altered_verdicts(tree):
     """`replace` would turn a proof or a permit into one for another host. The source's names give it away."""
     for node, where in nodes(tree):

@@ -13,6 +13,8 @@ from tests.safety import source_checks as checks
 GATES = {
     "core/safety/power_off.py may_cut_power": ("PowerOff", "Permitted"),
     "core/safety/power_on.py may_power_on": ("PowerOn", "Permitted"),
+    "core/safety/blocklist.py may_block": ("Block", "Permitted"),
+    "core/safety/blocklist.py may_unblock": ("Unblock", "Permitted"),
     "core/safety/enable.py may_enable": ("SetService", "Permitted"),
     "core/safety/evacuation.py may_mark_down": ("MarkDown", "Permitted"),
     "core/safety/evacuation.py may_evacuate": ("Evacuate", "Permitted"),
@@ -20,11 +22,14 @@ GATES = {
     "core/safety/start.py may_delete": ("Delete", "Permitted"),
     "core/safety/start.py may_tidy": ("Permitted",),
     "core/safety/off_proof.py prove_off": ("OffProof",),
+    "core/safety/cut_off.py prove_cut_off": ("CutOffProof",),
     "core/safety/ended.py prove_ended": ("Ended",),
 }
 PORT_METHOD_OF = {
     "PowerOff": "power_off",
     "PowerOn": "power_on",
+    "Block": "block",
+    "Unblock": "unblock",
     "SetService": "set_service",
     "MarkDown": "mark_down",
     "Evacuate": "evacuate",
@@ -35,6 +40,7 @@ PORT_METHOD_OF = {
     "Stop": "set_running",
     "SetAllocation": "set_allocation",
     "Exclude": "set_excluded",
+    "Disable": "disable",
     "Recall": "recall",
 }
 HANDLE_RECORDS = ("core/", "cli/", "daemon/", "pacemaker/")
@@ -46,15 +52,18 @@ DANGEROUS = {
 }
 WRITING_METHODS = {
     name
-    for port in (ports.Cloud, ports.Fencer, ports.Broker)
+    for port in (ports.Cloud, ports.Fencer, ports.Broker, ports.Ceph)
     for name, method in vars(port).items()
     if inspect.isfunction(method) and "last_check" in inspect.signature(method).parameters
 }
 
-constructions = partial(checks.constructions, classes={*DANGEROUS, "Permitted", "OffProof", "Ended"})
+constructions = partial(
+    checks.constructions, classes={*DANGEROUS, "Permitted", "OffProof", "CutOffProof", "Ended"}
+)
 new_kinds_of_write = partial(checks.constructions, classes={"Write", "Dangerous", "Harmless"})
 port_writes = partial(checks.uses, attributes=WRITING_METHODS)
 performs = partial(checks.uses, attributes={"perform"})
+weaker_proofs = partial(checks.references, names={"prove_cut_off", "prove_fenced"})
 raw_observations = partial(checks.uses, attributes={"_seen"})
 
 
@@ -80,6 +89,17 @@ def test_each_dangerous_call_permit_and_proof_is_made_in_its_gate_and_nowhere_el
     assert {name: sum(name in made for made in GATES.values()) for name in DANGEROUS} == dict.fromkeys(
         DANGEROUS, 1
     )
+
+
+def test_cut_off_is_taken_for_a_proof_only_of_the_host_that_guests_are_to_leave():
+    assert found_by(weaker_proofs) == {
+        "core/safety/cut_off.py prove_fenced": {"prove_cut_off"},
+        "core/hosts/cut_off.py conclude": {"prove_cut_off"},
+        "core/hosts/cut_off.py await_the_verdict": {"prove_cut_off"},
+        "core/hosts/incidents.py _mark_down": {"prove_fenced"},
+        "core/guests/dispatch.py clearance": {"prove_fenced"},
+        "core/safety/start.py its_host_may_be_evacuated": {"prove_fenced"},
+    }
 
 
 def test_every_kind_of_write_is_declared_in_one_file():
@@ -121,6 +141,10 @@ def test_no_decision_reads_an_observation_without_its_age():
         *((constructions, f"step = {name}(host.name)") for name in sorted(DANGEROUS)),
         (constructions, "def fence(host): yield Step(call=Permitted(call, ()))"),
         (constructions, "may_mark_down(world, off_proof.OffProof(host, ''))"),
+        (constructions, "may_evacuate(world, cut_off.CutOffProof(host), traced)"),
+        (weaker_proofs, "proof = cut_off.prove_fenced(world, migration.destination)"),
+        (weaker_proofs, "proofs = map(partial(prove_cut_off, world), holders)"),
+        (weaker_proofs, "from hacontroller.core.safety.cut_off import prove_fenced as prove_still_off"),
         (constructions, "retries.settled(world, evacuation, Ended(()))"),
         (constructions, "from hacontroller.core.calls.writes import PowerOff as Cut"),
         (constructions, "kind = Start if running else Stop"),
@@ -131,6 +155,9 @@ def test_no_decision_reads_an_observation_without_its_age():
         (checks.altered_verdicts, "replace(verdict.call, subject=other.name)"),
         (checks.altered_verdicts, "dataclasses.replace(cut, relies_on=())"),
         (port_writes, "self._fencer.power_off(entry, lambda: None)"),
+        (port_writes, "remote.ceph.block(host.storage.addresses, lambda: None)"),
+        (port_writes, "ceph_of(remote).unblock(addresses, check)"),
+        (port_writes, "session.cloud.disable(service, reason, check)"),
         (port_writes, "send = partial(ports.cloud.evacuate, guest.id)"),
         (port_writes, "getattr(cloud, 'hard_reboot')(guest.id, check)"),
         (port_writes, "from hacontroller.core.orders import host_verbs\nsession.cloud.evacuate(guest.id)"),

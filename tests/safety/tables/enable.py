@@ -17,6 +17,10 @@ from tests.safety.cast import (
     PAUSE_UNREADABLE,
     PAUSED,
     RETURNING,
+    STORAGE_FENCING_IS_OFF,
+    STORAGE_IS_LOST,
+    WITH_CEPH,
+    blocklisted,
     came_on,
     key_went,
     service_is,
@@ -36,6 +40,7 @@ from tests.safety.tables.power_on import MANUAL, QUARANTINE, READMIT, RECORDS_LO
 
 SPARE = service_is(ServiceSettings(False, True, "spare")), called(OPEN_EVACUATIONS, {3: ()})
 OLD_MARK = ServiceSettings(False, True, "hacontroller: it fails rebuilds: no space left")
+STORAGE_MARK = ServiceSettings(False, True, "hacontroller: lost storage ceph")
 SETTLING = called(OPEN_EVACUATIONS, {3: ()}), policy(settle_seconds=60), host(phase=Phase.SETTLE)
 
 ENABLE = Table(
@@ -69,6 +74,7 @@ ENABLE = Table(
             row(". S", "not-healthy", "An operator disabled it for repairs.", service_is(DISABLED)),
             row(". S", "not-healthy", "Spares are turned off.", policy(spare_reason="")),
             row(". .", OPENS, "The first release disabled it.", service_is(OLD_MARK)),
+            row(". .", OPENS, "We disabled it while its storage was lost.", service_is(STORAGE_MARK)),
         ],
         "is_healthy": [
             row(". S", "not-healthy", "Its report is late.", host(reports=reporting(until=20))),
@@ -81,6 +87,14 @@ ENABLE = Table(
             row("B .", "readmit-needed", "Readmission is manual.", MANUAL),
             row(". .", OPENS, "Readmission is manual, and ordered.", MANUAL, READMIT),
             row("B .", "readmit-needed", "Its earlier settings are unknown.", RECORDS_LOST),
+        ],
+        "has_its_storage": [
+            row("B S", "storage-lost", "It cannot reach its storage.", STORAGE_IS_LOST),
+            row("B S", "storage-lost", "We disabled it for that.", STORAGE_IS_LOST, service_is(STORAGE_MARK)),
+        ],
+        "is_not_blocklisted": [
+            row("B S", "blocklisted", "An entry is on its record.", WITH_CEPH, blocklisted()),
+            row("B S", "blocklisted", "Storage fencing is off since.", blocklisted(), STORAGE_FENCING_IS_OFF),
         ],
         "not_in_maintenance": [
             row("B S", "maintenance", "It is in maintenance.", IN_MAINTENANCE),

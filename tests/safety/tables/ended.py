@@ -19,6 +19,7 @@ from tests.safety.cast import (
     NOVA_READ_9_S_AGO,
     ON,
     OTHER,
+    OTHER_IS_CUT_OFF,
     OTHER_IS_FENCED,
     OTHERS_OFF_IS_OLD,
     OTHERS_POWER,
@@ -152,6 +153,10 @@ PROVE_ENDED = Table(
             row("- - N - - - -", "rebuild-unfinished", "An earlier one may have left before its error.",
                 requested(Stage.UNSCHEDULED, error="MessagingTimeout"), CLAIMED, IS_REBUILDING,
                 after_one_that_is(Stage.UNSCHEDULED, error="MessageDeliveryFailure")),
+            row("- - - - F - -", "device-silent", "The destination is only cut off from Ceph.",
+                OTHER_IS_CUT_OFF),
+            row("- - - - F - -", "device-silent", "The same, and it has not begun.",
+                OTHER_IS_CUT_OFF, SCHEDULED),
         ],
         "fenced_holders_are_out_of_the_way": [
             row(". . . . F . .", "storage-locks", "Its locks may stand.", policy(post_fence_seconds=91)),

@@ -22,6 +22,7 @@ from tests.safety.cast import (
     NOVA_READ_9_S_AGO,
     OFF,
     ON,
+    ONLY_CUT_OFF,
     OTHERS_NOT_HEARD_SINCE,
     OTHERS_WERE_LATE,
     POWER,
@@ -142,6 +143,9 @@ PROVE_OFF = Table(
                 host(levels=("bmc",))),
             row("- - - - - P - -", "device-silent", "The order is an operator's.",
                 host(from_pacemaker=False)),
+            row("D F U C O - - -", "device-silent", "It is only cut off from Ceph.", ONLY_CUT_OFF),
+            row("- - - - - P - -", "device-silent", "The order is the leader's own, for lost storage.",
+                ordered(Verb.EVACUATE, for_storage=True)),
         ],
         "device_was_asked": [
             row("- - - - - P H W", "asking-device", "The device was never asked.", called(POWER, {})),

@@ -8,7 +8,7 @@ from hacontroller.core.calls.reads import (
     ReadHistory,
     ReadTrace,
 )
-from hacontroller.core.calls.writes import Recall
+from hacontroller.core.calls.writes import Recall, Unblock
 from hacontroller.core.model.evacuation import Attempt, Setback
 from hacontroller.core.model.facts import (
     DISK_NOT_SEEN,
@@ -24,8 +24,10 @@ from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.safety import power_on
 from hacontroller.core.safety.power_on import Boot
 from tests.safety.cast import (
+    ADDRESSES,
     AFTER_A_GAP,
     CANCELLED,
+    CEPH_FAILS,
     DISABLED,
     FAILED,
     FENCED,
@@ -42,16 +44,24 @@ from tests.safety.cast import (
     NOVA_NEVER_READ,
     NOVA_READ_9_S_AGO,
     OFF,
+    ON,
+    ONLY_CUT_OFF,
     OPEN_EVACUATIONS,
     OPEN_INCIDENT,
     OTHER,
+    OTHER_IS_CUT_OFF,
+    OTHER_IS_FENCED,
     PAUSE_UNREADABLE,
     PAUSED,
     POWER,
     SERVICE,
+    STORAGE_FENCING_IS_OFF,
     WEB,
+    WITH_CEPH,
     WITH_GUEST,
     another_guest,
+    blocklisted,
+    ceph_lists,
     left_with,
     ordered,
     service_is,
@@ -100,6 +110,8 @@ IN_AN_EARLIER_INCIDENT = (
     WITH_GUEST,
     evacuation(incident="incident-0", state=GuestState.DONE, destination=OTHER),
 )
+STILL_LISTED = WITH_CEPH, blocklisted(), ceph_lists(ADDRESSES)
+OTHER_HOLDS_A_REBUILD = another_guest(GuestState.WAITING, HOST, left_with(OTHER))
 RECORDS_LOST = host(service_before=None)
 MANUAL, QUARANTINE = policy(readmit_mode=Readmit.MANUAL), host(quarantine="it failed twice")
 
@@ -137,6 +149,10 @@ POWER_ON = Table(
                 WITH_GUEST, called(GUESTS, {3: (replace(WEB, task_state="migrating"),)})),
             row(". . .", OPENS, "Another host's guest is moving.",
                 another_guest(GuestState.SENT, "compute3")),
+            row(". . .", OPENS, "A host that is proven off holds a rebuild of a guest of its.",
+                OTHER_HOLDS_A_REBUILD, OTHER_IS_FENCED),
+            row("B . .", "guests-moving", "That host is only cut off from Ceph.",
+                OTHER_HOLDS_A_REBUILD, OTHER_IS_CUT_OFF),
         ],
         "not_cancelled": [
             row("B R .", "cancelled", "Its incident is cancelled.", CANCELLED),
@@ -245,6 +261,19 @@ POWER_ON = Table(
             row("B . .", "device-unread", "It last read off 16 s ago.", called(POWER, {16: OFF})),
             row(". . .", OPENS, "It last read off 15 s ago.", called(POWER, {15: OFF})),
             row("B . .", "device-unread", "It has gone mute since.", called(POWER, {9: OFF, 4: MUTE})),
+            row("B . .", "device-unread", "It is only cut off from Ceph.", ONLY_CUT_OFF),
+            row("B . .", "device-unread", "The same, and it reads on.", ONLY_CUT_OFF, called(POWER, {1: ON})),
+        ],
+        "blocklist_is_lifted_if_it_can_be": [
+            row("B . .", "blocklisted", "Ceph still turns it away.", STILL_LISTED),
+            row("B . .", "blocklisted", "Ceph shows no entry, but one may yet land.",
+                WITH_CEPH, blocklisted(5)),
+            row(". . .", OPENS, "Ceph does not answer.", STILL_LISTED, CEPH_FAILS),
+            row(". . .", OPENS, "Ceph does not lift the entries.",
+                STILL_LISTED, called(Unblock(HOST, ADDRESSES), {5: FAILED})),
+            row(". . .", OPENS, "Storage fencing has been turned off.", STILL_LISTED, STORAGE_FENCING_IS_OFF),
+            row(". . -", OPENS, "It is no longer on record as fenced, so only a boot can lift them.",
+                STILL_LISTED, host(state=HostState.RETURNING)),
         ],
         "guests_records_are_readable": [
             row("B . .", "record-unreadable", "A guest's record cannot be read.",
