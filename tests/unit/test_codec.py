@@ -89,6 +89,21 @@ def test_a_guest_that_was_sent_is_corrupt_without_its_intent():
         opened(json.loads(value) | {"attempt": None}, key)
 
 
+def test_a_restart_that_was_sent_is_corrupt_without_its_time():
+    key, value = next(sample for sample in SAMPLES if "restarts.is_sent" in stored.shown_by(*sample))
+    with pytest.raises(Unreadable, match="at no time"):
+        opened(json.loads(value) | {"sent_at": []}, key)
+
+
+@pytest.mark.parametrize("name", ["addresses", "boot_id", "at", "instead_of_power"])
+def test_no_part_of_a_blocklisting_is_guessed(name):
+    entry = {"addresses": ["192.0.2.1"], "boot_id": "boot-1", "at": 1, "instead_of_power": True}
+    assert opened(HOST | {"blocklisting": entry}).is_cut_off
+    del entry[name]
+    with pytest.raises(Unreadable, match="corrupt"):
+        opened(HOST | {"blocklisting": entry})
+
+
 @pytest.mark.parametrize(("key", "version"), [("hosts/a", 2), ("racks/a", 1)])
 def test_a_newer_format_or_kind_asks_for_an_upgrade_and_not_for_a_deletion(key, version):
     with pytest.raises(Unreadable, match=r"upgrade hacontroller$"):

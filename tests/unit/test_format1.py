@@ -5,6 +5,7 @@ import json
 
 from hacontroller.cli import layout, page, summaries
 from hacontroller.core.model.facts import Landing
+from hacontroller.core.model.host import NO_STORAGE_ACCESS
 from hacontroller.core.model.index import Records
 from hacontroller.journal import codec
 from hacontroller.sim.timeline import EPOCH
@@ -26,6 +27,16 @@ def without_newer_fields(value, old):
 def test_what_the_first_release_stored_is_still_in_the_fixtures_untouched():
     released = b"".join(key.encode() + value for key, value in SAMPLES[:45] + JOURNAL)
     assert hashlib.sha256(released).hexdigest()[:16] == "e50466bf67db1765"
+
+
+def test_the_fixtures_know_every_kind_of_record():
+    assert stored.KINDS == codec._KINDS
+
+
+def test_no_host_of_the_first_release_opens_as_blocklisted_or_without_its_storage():
+    hosts = [codec.decode(key, value) for key, value in SAMPLES[:45] + JOURNAL if key.startswith("hosts/")]
+    assert {(host.storage, host.blocklisting) for host in hosts} == {(NO_STORAGE_ACCESS, None)}
+    assert {host.order.for_storage for host in hosts if host.order} == {False}
 
 
 def test_no_two_fields_of_a_record_are_stored_under_one_name():

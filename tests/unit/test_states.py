@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 
+from hacontroller.core.model.claims import CrashKind
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.host import Host
 from hacontroller.core.model.reasons import Reason
@@ -18,10 +19,13 @@ from hacontroller.core.model.records import (
     Stamp,
     move,
 )
-from hacontroller.core.model.states import IN_FLIGHT, OPEN, TRANSITIONS, GuestState, HostState
+from hacontroller.core.model.restart import CrashBrake, Restart
+from hacontroller.core.model.states import IN_FLIGHT, OPEN, TRANSITIONS, GuestState, HostState, RestartState
 
 GUEST = Evacuation(incident="i", guest="g", name="web", source="a", wants_running=True)
-BLANKS = [Host(name="a"), Incident(id="i", host="a", opened_at=0), GUEST, Brake(), Pause(), Notices()]
+RESTART = Restart(host="a", guest="g", crash="c", kind=CrashKind.KILLED, noticed_at=0)
+BLANKS = [Host(name="a"), Incident(id="i", host="a", opened_at=0), GUEST, RESTART]
+BLANKS += [Brake(), CrashBrake(), Pause(), Notices()]
 because = partial(Reason, "test")
 at = partial(Stamp, "ha1", patience=600)
 each_kind = pytest.mark.parametrize("blank", BLANKS, ids=lambda record: type(record).__name__)
@@ -63,6 +67,14 @@ def test_what_was_sent_cannot_be_cancelled_and_what_is_done_is_never_sent_again(
 def test_no_host_is_fenced_unsuspected_or_back_in_service_without_a_return():
     assert TRANSITIONS[HostState.UP].isdisjoint({HostState.FENCING, HostState.FENCED})
     assert HostState.UP not in TRANSITIONS[HostState.FENCED] | TRANSITIONS[HostState.QUARANTINED]
+
+
+def test_a_guest_that_was_given_up_after_a_crash_stays_so_until_it_is_well():
+    assert TRANSITIONS[RestartState.FAILED] == {RestartState.DONE}
+
+
+def test_every_table_belongs_to_a_record_that_is_tested_here():
+    assert {type(blank.state) for blank in BLANKS} == {type(state) for state in TRANSITIONS}
 
 
 def test_a_new_reason_does_not_put_off_the_deadline_and_passing_it_raises_an_alert():
