@@ -165,7 +165,7 @@ CUT_POWER = Table(
         "both_signals_count": [
             row("F . . . . . .", "agent-lost", "Its agent died earlier, and its probes never answered.",
                 host(lost=Signal.HEARTBEAT, probes_proven=False)),
-            row("F . . . . . .", "nova-compute-lost", "nova-compute died earlier, and no probe ever answered.",
+            row("F . . . . . .", "nova-compute-lost", "nova-compute died earlier, and no probe has answered.",
                 host(lost=Signal.NOVA, probes_proven=False)),
             row("F . . . . . .", "agent-lost", "Its agent died earlier, and its probes were removed.",
                 host(lost=Signal.HEARTBEAT), called(PROBE, {2: NO_PROBES})),
