@@ -14,7 +14,7 @@ from hacontroller.errors import NotSent, Refused, Unavailable
 from hacontroller.settings import CephSettings
 from hacontroller.text import plain
 
-# Nearly 32 years. Ceph's clock ends in 2106, and an expiry past that may wrap round in some releases.
+# Nearly 32 years. Ceph's clock ends in 2106.
 NO_EXPIRY_SECONDS = 1e9
 
 
@@ -38,12 +38,14 @@ class CephBlocklist:
         with connected(self._settings, self._seconds) as client:
             try:
                 _refuse_own(wanted & own_addresses(client))
-                # Adding an entry again would make a new map, which every OSD would have to be asked about.
-                missing = wanted - {address for address, _ in lasting_entries(client.osd_map())}
+                osd_map = client.osd_map()
             except Unavailable as error:  # only reads so far
                 raise NotSent(str(error)) from None
+            missing = sorted(wanted - {address for address, _ in lasting_entries(osd_map)})
             last_check()
-            client.commands([addition(address, NO_EXPIRY_SECONDS) for address in sorted(missing)])
+            # Ceph says that it has lengthened an entry, but keeps the old expiry.
+            client.commands([removal(address) for address in missing if address in osd_map.expiries])
+            client.commands([addition(address, NO_EXPIRY_SECONDS) for address in missing])
 
     def unblock(self, addresses: Collection[str], last_check: LastCheck) -> None:
         removals = [removal(address) for address in sorted(_spelt(addresses))]
