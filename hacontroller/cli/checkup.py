@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from hacontroller.adapters.ceph import rights
 from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
 from hacontroller.adapters.etcd.space import QUOTA_UNKNOWN, Space, read_space
@@ -13,7 +14,9 @@ from hacontroller.adapters.fencing.fencer import AgentFencer
 from hacontroller.adapters.fencing.review import Review, review_devices
 from hacontroller.adapters.openstack.nova import NovaCloud
 from hacontroller.adapters.rabbit.broker import RabbitBroker
+from hacontroller.cli import checkup_claims
 from hacontroller.core.calls.ports import Fencer
+from hacontroller.core.model.claims import Claims
 from hacontroller.core.model.facts import Roster, Service
 from hacontroller.core.model.names import match_names
 from hacontroller.core.model.states import BrakeState, PauseState
@@ -22,7 +25,7 @@ from hacontroller.foresight import findings, versions
 from hacontroller.foresight.findings import Finding, Findings, Level
 from hacontroller.journal.journal import Journal
 from hacontroller.ports import Store
-from hacontroller.settings import ControllerSettings
+from hacontroller.settings import CephSettings, ControllerSettings
 
 _DEVICES_AT_ONCE = 32
 _FIX = "Fix that, and check again."
@@ -34,6 +37,12 @@ class _Seen:
 
     roster: Roster | None = None
     services: Sequence[Service] | None = None
+    cloud: NovaCloud | None = None
+    addresses: rights.Addresses | None = None
+
+    @property
+    def claims(self) -> dict[str, Claims]:
+        return checkup_claims.of_beating_hosts(self.roster, self.services) if self.roster else {}
 
 
 def examine(settings: ControllerSettings) -> list[Finding]:
@@ -44,8 +53,10 @@ def examine(settings: ControllerSettings) -> list[Finding]:
         *findings.of_project_ids("[recovery] priority_projects", policy.priority_projects),
         *findings.of_project_ids("[selection] exclude_projects", policy.exclude_projects),
         *_agents(seen),
+        *checkup_claims.of_watches(seen.claims, policy),
         *_part("device", lambda: _devices(settings, seen)),
         *_part("broker", lambda: _broker(settings)),
+        *_storage_fencing(settings, seen),
     ]
 
 
@@ -114,6 +125,7 @@ def _nova(settings: ControllerSettings, seen: _Seen) -> Findings:
     yield from cloud.examine()
     yield from versions.of_versions(versions.NOVA, [cloud.greatest_microversion()])
     seen.services = sorted(cloud.service_list().services, key=lambda service: service.host)
+    seen.cloud = cloud
     if not seen.services:
         remedy = "Check the cloud and its region in clouds.yaml."
         yield Finding(Level.FAULT, "nova", "hosts", "Nova lists no compute host", remedy)
@@ -155,6 +167,25 @@ def _ask_devices(fencer: Fencer, review: Review, seen: _Seen) -> Findings:
     with ThreadPoolExecutor(_DEVICES_AT_ONCE) as pool:
         answers = [finding for found in pool.map(ask, sorted(fencer.levels())) for finding in found]
     yield from sorted(answers, key=lambda finding: finding.part)
+
+
+def _storage_fencing(settings: ControllerSettings, seen: _Seen) -> Findings:
+    ceph, patterns = settings.ceph, settings.policy.ceph_volume_backends
+    if ceph is None:
+        return
+    yield from _part("ceph", lambda: _ceph(ceph, seen), "blocklist")
+    yield from checkup_claims.of_addresses(seen.claims, seen.addresses)
+    if cloud := seen.cloud:
+        yield from _part(
+            "cinder", lambda: checkup_claims.of_backends(cloud.some_volume_backends(), patterns), "backends"
+        )
+
+
+def _ceph(settings: CephSettings, seen: _Seen) -> Findings:
+    seen.addresses = rights.read_addresses(settings)
+    yield Finding(Level.OK, "ceph", "blocklist", "it may be read")
+    yield from _part("ceph", lambda: rights.try_an_entry(settings), "changes")
+    yield from _part("ceph", lambda: rights.try_the_osds(settings), "osds")
 
 
 def _broker(settings: ControllerSettings) -> Findings:
