@@ -128,6 +128,8 @@ groups:
         expr: >-
           max without (instance, state)
           (max_over_time(hacontroller_host_alerts{state=~"fenced|returning|quarantined"}[1m]))
+          unless max without (instance, state, kind)
+          (max_over_time(hacontroller_host_storage_trouble{kind="cut-off",state="fenced"}[1m]))
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -138,6 +140,8 @@ groups:
         expr: >-
           max without (instance, state)
           (max_over_time(hacontroller_host_alerts{state!~"suspect|fencing|unwatched|departed|maintenance|fenced|returning|quarantined"}[1m]))
+          unless max without (instance, state, kind)
+          (max_over_time(hacontroller_host_storage_trouble{kind="lost",state="up"}[1m]))
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -199,3 +203,52 @@ groups:
         annotations:
           summary: "Guests of {{ $labels.host }} were not recovered, and are not tried again."
           runbook: docs/runbook.md#hacontrollerguestsleftbehind
+
+      - alert: HacontrollerHostCutOff
+        expr: >-
+          max without (instance, state, kind)
+          (max_over_time(hacontroller_host_storage_trouble{kind="cut-off",state="fenced"}[1m]))
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.host }} is only cut off from Ceph, and may still run old copies of its guests."
+          runbook: docs/runbook.md#hacontrollerhostcutoff
+
+      - alert: HacontrollerStorageLost
+        expr: >-
+          max without (instance, state, kind)
+          (max_over_time(hacontroller_host_storage_trouble{kind="lost",state="up"}[1m]))
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.host }} has lost its storage, so its guests may be frozen."
+          runbook: docs/runbook.md#hacontrollerstoragelost
+
+      - alert: HacontrollerCrashBrakeEngaged
+        expr: max without (instance) (max_over_time(hacontroller_crash_brake_engaged[1m])) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "Many guests have crashed at once, so they are not restarted."
+          runbook: docs/runbook.md#hacontrollercrashbrakeengaged
+
+      # While the crash brake pages, the guests that wait for it do not.
+      - alert: HacontrollerCrashedGuestsDown
+        expr: >-
+          max without (instance, state)
+          (max_over_time(hacontroller_crashed_guest_alerts{state!="crashed"}[1m]))
+          or (max without (instance, state)
+          (max_over_time(hacontroller_crashed_guest_alerts{state="crashed"}[1m]))
+          unless ignoring (host)
+          max without (instance) (max_over_time(hacontroller_crash_brake_engaged[1m])) == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Guests have crashed on {{ $labels.host }}, and stay down."
+          runbook: docs/runbook.md#hacontrollercrashedguestsdown
+
+      - alert: HacontrollerGuestRestarted
+        expr: sum without (instance) (increase(hacontroller_restarts_total[15m])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "A guest crashed, and Nova was asked to restart it."
+          runbook: docs/runbook.md#hacontrollerguestrestarted

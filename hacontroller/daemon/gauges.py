@@ -8,8 +8,26 @@ from prometheus_client.core import GaugeMetricFamily
 
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.host import Host
-from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, Brake, Incident, Notices, Pause, R, Record
-from hacontroller.core.model.states import BrakeState, GuestState, HostState, IncidentState, PauseState
+from hacontroller.core.model.records import (
+    BRAKE_KEY,
+    CRASH_BRAKE_KEY,
+    PAUSE_KEY,
+    Brake,
+    Incident,
+    Notices,
+    Pause,
+    R,
+    Record,
+)
+from hacontroller.core.model.restart import Restart
+from hacontroller.core.model.states import (
+    BrakeState,
+    GuestState,
+    HostState,
+    IncidentState,
+    PauseState,
+    RestartState,
+)
 from hacontroller.daemon.snapshot import Snapshot
 
 Gauges = Iterator[GaugeMetricFamily]
@@ -28,6 +46,8 @@ def gauges(snapshot: Snapshot, now: float) -> Gauges:
         yield _gauge("etcd_quota_used_ratio", "The share of its quota that etcd has used.", percent / 100)
     if fresh and snapshot.leads:
         yield from _of_recoveries(snapshot)
+        yield from _of_storage(_all(Host, snapshot))
+        yield from _of_crashes(snapshot)
         yield from _of_switches(snapshot)
 
 
@@ -52,12 +72,43 @@ def _current(
     return [i for i in incidents if i.id in ids], [guest for guest in guests if guest.incident in ids]
 
 
+def _of_storage(hosts: list[Host]) -> Gauges:
+    cut_off = [host for host in hosts if host.is_cut_off]
+    listed = [host for host in hosts if host.blocklisting]
+    lost = [host for host in hosts if host.storage.lost]
+    yield _gauge("hosts_cut_off", "Hosts that may still run, and whose only fence is Ceph.", len(cut_off))
+    yield _gauge("hosts_blocklisted", "Hosts that we have put on Ceph's blocklist.", len(listed))
+    yield _gauge("hosts_without_storage", "Hosts that have lost a storage.", len(lost))
+    kinds = {"cut-off": cut_off, "blocklisted": listed, "lost": lost}
+    named: dict[tuple[str, ...], int] = {
+        (host.name, host.state.value, kind): 1 for kind, some in kinds.items() for host in some
+    }
+    meaning = "1 for each host that is cut off, blocklisted or without storage."
+    yield _labelled("host_storage_trouble", meaning, ["host", "state", "kind"], named)
+
+
+def _of_crashes(snapshot: Snapshot) -> Gauges:
+    restarts = _all(Restart, snapshot)
+    engaged, counted = _brake(snapshot, CRASH_BRAKE_KEY)
+    yield _by_state("crashed_guests", "Guests by the state of their latest crash.", RestartState, restarts)
+    yield _alerts("crashed_guest", ((restart.host, restart) for restart in restarts))
+    yield _gauge("crash_brake_engaged", "1 while the crash brake stops restarts.", engaged)
+    yield _gauge("crash_brake_hosts", "Hosts whose crashes the crash brake has counted.", counted)
+
+
+def _brake(snapshot: Snapshot, key: str) -> tuple[bool, int]:
+    """Whether it is engaged, and how many hosts it counts. Only the key tells the two brakes apart."""
+    brake = next((each for each in _all(Brake, snapshot) if each.key == key), Brake())
+    return brake.state is BrakeState.ENGAGED or key in snapshot.unreadable, len(
+        brake.hosts
+    ) + brake.more_hosts
+
+
 def _of_switches(snapshot: Snapshot) -> Gauges:
     """An unreadable brake or pause counts as on, as it does for the decisions."""
-    states = {record.state for record in snapshot.records if isinstance(record, Brake | Pause)}
-    engaged = BrakeState.ENGAGED in states or BRAKE_KEY in snapshot.unreadable
+    engaged, counted = _brake(snapshot, BRAKE_KEY)
+    states = {pause.state for pause in _all(Pause, snapshot)}
     paused = PauseState.PAUSED in states or PAUSE_KEY in snapshot.unreadable
-    counted = sum(len(brake.hosts) + brake.more_hosts for brake in _all(Brake, snapshot))
     notices = sum(len(record.messages) for record in _all(Notices, snapshot))
     yield _gauge("brake_engaged", "1 while the storm brake stops power-offs.", engaged)
     yield _gauge("brake_hosts", "Failed hosts that the storm brake has counted.", counted)
@@ -83,7 +134,7 @@ def _alerts(kind: str, records: Iterable[tuple[str, Record]]) -> GaugeMetricFami
     counts: Counter[tuple[str, ...]] = Counter(
         (host, record.state.value) for host, record in records if record.alert
     )
-    meaning = f"The {kind}s that need a person, by the host in trouble."
+    meaning = f"The {kind.replace('_', ' ')}s that need a person, by the host in trouble."
     return _labelled(f"{kind}_alerts", meaning, ["host", "state"], counts)
 
 

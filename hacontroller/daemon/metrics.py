@@ -7,25 +7,38 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from prometheus_client.core import Metric
 
 from hacontroller.core.calls.call import Failure, Outcome
-from hacontroller.core.calls.writes import Evacuate, PowerOff, PowerOn
-from hacontroller.core.model.records import Incident, Record
-from hacontroller.core.model.states import OPEN, BrakeState, GuestState, HostState, IncidentState
+from hacontroller.core.calls.writes import Block, Evacuate, PowerOff, PowerOn, Unblock
+from hacontroller.core.model.claims import CrashKind
+from hacontroller.core.model.evacuation import Evacuation
+from hacontroller.core.model.host import Host
+from hacontroller.core.model.records import Brake, Incident, Record
+from hacontroller.core.model.restart import CrashBrake, Restart
+from hacontroller.core.model.states import (
+    OPEN,
+    BrakeState,
+    GuestState,
+    HostState,
+    IncidentState,
+    RestartState,
+)
 from hacontroller.core.world import Bug
 from hacontroller.daemon.gauges import gauges
 from hacontroller.daemon.narration import Narrator
 from hacontroller.daemon.snapshot import Snapshot
 
-_KINDS: dict[type[Enum], str] = {
-    HostState: "host",
-    IncidentState: "incident",
-    GuestState: "guest",
-    BrakeState: "brake",
+_KINDS: dict[type[Record], tuple[str, type[Enum]]] = {
+    Host: ("host", HostState),
+    Incident: ("incident", IncidentState),
+    Evacuation: ("guest", GuestState),
+    Brake: ("brake", BrakeState),
+    Restart: ("crash", RestartState),
+    CrashBrake: ("crash-brake", BrakeState),
 }
-_KINDS_BY_KEY = {"hosts": "host", "incidents": "incident", "evacuations": "guest"}
+_KINDS_BY_KEY = {"hosts": "host", "incidents": "incident", "evacuations": "guest", "restarts": "crash"}
 _PHASE_BUCKETS = (1, 2.5, 5, 10, 15, 20, 30, 60, 120, 300, 600, 1800)
 _CALL_BUCKETS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 _RESULTS = ("ok", "fell_short", "failed")
-_DECISION_KINDS = ("host", "incident", "guest", "other")
+_DECISION_KINDS = (*_KINDS_BY_KEY.values(), "other")
 
 
 class Metrics:
@@ -36,7 +49,9 @@ class Metrics:
         self.snapshot = Snapshot(monotonic(), waits_for=("its first checks",))
         self._registry = CollectorRegistry()
         self._transitions = self._counter("transitions", "Records that entered a state.", "kind", "state")
-        self._calls = self._counter("calls", "Calls to Nova, fence devices and the broker.", "call", "result")
+        self._calls = self._counter("calls", "Calls to every service and device but etcd.", "call", "result")
+        self._crashes = self._counter("crashes", "Crashes that the agents have reported.", "kind")
+        self._restarts = self._counter("restarts", "Restarts of crashed guests that were decided on.")
         self._decision_errors = self._counter("decision_errors", "Exceptions in a decision.", "kind")
         self._phases = self._timer("phase", "Time in an unfinished state.", _PHASE_BUCKETS, "kind", "state")
         self._incidents = self._timer("incident", "From opening to closing.", _PHASE_BUCKETS, "state")
@@ -54,9 +69,11 @@ class Metrics:
         return generate_latest(self._registry)
 
     def count_change(self, old: Record | None, new: Record) -> None:
-        kind = _KINDS.get(type(new.state))
-        if kind is None or (old and old.state is new.state):
+        if isinstance(new, Restart):
+            self._count_crash(old if isinstance(old, Restart) else None, new)
+        if type(new) not in _KINDS or (old and old.state is new.state):
             return
+        kind, _ = _KINDS[type(new)]
         self._transitions.labels(kind, new.state.value).inc()
         if old is None or not old.is_open:
             return
@@ -73,18 +90,27 @@ class Metrics:
     def count_decision_error(self, kind: str) -> None:
         self._decision_errors.labels(kind).inc()
 
+    def _count_crash(self, old: Restart | None, new: Restart) -> None:
+        """Neither needs a change of state. An agent that restarts may give the same crash another id."""
+        if old is None or (old.crash != new.crash and (old.is_sent or not old.is_open)):
+            self._crashes.labels(new.kind.value).inc()
+        if new.is_sent and not (old and old.is_sent and old.sent_at == new.sent_at):
+            self._restarts.inc()
+
     def _start_at_zero(self) -> None:
         """Failures are rare, and `increase` cannot see a series that is born at 1."""
         for kind in _DECISION_KINDS:
             self._decision_errors.labels(kind)
-        for states, kind in _KINDS.items():
+        for crash in CrashKind:
+            self._crashes.labels(crash.value)
+        for kind, states in _KINDS.values():
             for state in states:
                 self._transitions.labels(kind, state.value)
                 if state in OPEN:
                     self._phases.labels(kind, state.value)
                 elif states is IncidentState:
                     self._incidents.labels(state.value)
-        for call in (PowerOff.label, PowerOn.label, Evacuate.label):
+        for call in (PowerOff.label, PowerOn.label, Evacuate.label, Block.label, Unblock.label):
             self._call_times.labels(call)
             for result in _RESULTS:
                 self._calls.labels(call, result)

@@ -392,3 +392,105 @@ tests:
             exp_annotations:
               summary: Guests of c2 were not recovered, and are not tried again.
               runbook: docs/runbook.md#hacontrollerguestsleftbehind
+
+  # A host is only cut off, and has one alert. Once it is off, it is out of service like any other.
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_host_alerts{host="c1",state="fenced",job="hacontroller",instance="ha1"}'
+        values: _x10 1x60
+      - series: 'hacontroller_host_storage_trouble{host="c1",state="fenced",kind="cut-off",job="hacontroller",instance="ha1"}'
+        values: _x10 1x20 stale
+      - series: 'hacontroller_host_storage_trouble{host="c1",state="fenced",kind="blocklisted",job="hacontroller",instance="ha1"}'
+        values: _x10 1x60
+    alert_rule_test:
+      - {alertname: HacontrollerHostCutOff, eval_time: 6m, exp_alerts: []}
+      - alertname: HacontrollerHostCutOff
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hacontroller, host: c1}
+            exp_annotations:
+              summary: c1 is only cut off from Ceph, and may still run old copies of its guests.
+              runbook: docs/runbook.md#hacontrollerhostcutoff
+      - {alertname: HacontrollerHostOutOfService, eval_time: 14m, exp_alerts: []}
+      - {alertname: HacontrollerHostCutOff, eval_time: 25m, exp_alerts: []}
+      - alertname: HacontrollerHostOutOfService
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hacontroller, host: c1}
+            exp_annotations:
+              summary: c1 will not come back into service by itself.
+              runbook: docs/runbook.md#hacontrollerhostoutofservice
+
+  # Two hosts have lost their storage. The one that was fenced for it has no frozen guests.
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_host_alerts{host="c1",state="up",job="hacontroller",instance="ha1"}'
+        values: _x10 1x60
+      - series: 'hacontroller_host_storage_trouble{host="c1",state="up",kind="lost",job="hacontroller",instance="ha1"}'
+        values: _x10 1x60
+      - series: 'hacontroller_host_storage_trouble{host="c2",state="fenced",kind="lost",job="hacontroller",instance="ha1"}'
+        values: _x10 1x60
+    alert_rule_test:
+      - {alertname: HacontrollerStorageLost, eval_time: 6m, exp_alerts: []}
+      - alertname: HacontrollerStorageLost
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hacontroller, host: c1}
+            exp_annotations:
+              summary: c1 has lost its storage, so its guests may be frozen.
+              runbook: docs/runbook.md#hacontrollerstoragelost
+      - {alertname: HacontrollerHostAtRisk, eval_time: 25m, exp_alerts: []}
+
+  # The crash brake holds the guests of c1, and a guest of c2 was given up. Then the brake is released.
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_crash_brake_engaged{job="hacontroller",instance="ha1"}'
+        values: 0x9 1x20 0x20
+      - series: 'hacontroller_crashed_guest_alerts{host="c1",state="crashed",job="hacontroller",instance="ha1"}'
+        values: _x10 6x40
+      - series: 'hacontroller_crashed_guest_alerts{host="c2",state="failed",job="hacontroller",instance="ha1"}'
+        values: _x10 1x40
+    alert_rule_test:
+      - {alertname: HacontrollerCrashBrakeEngaged, eval_time: 4m, exp_alerts: []}
+      - alertname: HacontrollerCrashBrakeEngaged
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hacontroller}
+            exp_annotations:
+              summary: Many guests have crashed at once, so they are not restarted.
+              runbook: docs/runbook.md#hacontrollercrashbrakeengaged
+      - alertname: HacontrollerCrashedGuestsDown
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hacontroller, host: c2}
+            exp_annotations:
+              summary: Guests have crashed on c2, and stay down.
+              runbook: docs/runbook.md#hacontrollercrashedguestsdown
+      - {alertname: HacontrollerCrashBrakeEngaged, eval_time: 20m, exp_alerts: []}
+      - alertname: HacontrollerCrashedGuestsDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: hacontroller, host: c1}
+            exp_annotations:
+              summary: Guests have crashed on c1, and stay down.
+              runbook: docs/runbook.md#hacontrollercrashedguestsdown
+          - exp_labels: {severity: critical, job: hacontroller, host: c2}
+            exp_annotations:
+              summary: Guests have crashed on c2, and stay down.
+              runbook: docs/runbook.md#hacontrollercrashedguestsdown
+
+  # A restart is news for 15 minutes.
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_restarts_total{job="hacontroller",instance="ha1"}'
+        values: 0x9 1x40
+    alert_rule_test:
+      - {alertname: HacontrollerGuestRestarted, eval_time: 4m, exp_alerts: []}
+      - alertname: HacontrollerGuestRestarted
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: info, job: hacontroller}
+            exp_annotations:
+              summary: A guest crashed, and Nova was asked to restart it.
+              runbook: docs/runbook.md#hacontrollerguestrestarted
+      - {alertname: HacontrollerGuestRestarted, eval_time: 22m, exp_alerts: []}

@@ -7,9 +7,11 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from hacontroller.adapters.etcd.space import Space
+from hacontroller.core.model.claims import CrashKind
 from hacontroller.core.model.evacuation import Evacuation
-from hacontroller.core.model.host import Host
+from hacontroller.core.model.host import Blocklisting, Host, StorageAccess
 from hacontroller.core.model.records import Incident
+from hacontroller.core.model.restart import Restart
 from hacontroller.core.model.states import GuestState, HostState, IncidentState
 from hacontroller.daemon.metrics import Metrics
 from hacontroller.daemon.snapshot import Snapshot
@@ -40,6 +42,22 @@ def leader_with(*records, unreadable=()):
         0, leads=True, records=records, unreadable=frozenset(unreadable), space=Space(False, 1)
     )
     return metrics
+
+
+def other_troubles():
+    """A host that is only cut off, one that has lost its storage, and a crashed guest that needs a person."""
+    listing = Blocklisting(("192.0.2.8",), "boot", 0, instead_of_power=True)
+    crash = {"guest": "g2", "name": "db", "project": "p", "crash": "1", "kind": CrashKind.KILLED}
+    return (
+        Host(
+            name="compute8",
+            state=HostState.FENCED,
+            storage=StorageAccess(listing.addresses),
+            blocklisting=listing,
+        ),
+        Host(name="compute9", state=HostState.UP, storage=StorageAccess(lost="ceph")),
+        Restart(host="compute9", noticed_at=0, alert=True, **crash),
+    )
 
 
 def failed_recovery(current="i1", guest=GuestState.FAILED):

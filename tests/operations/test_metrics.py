@@ -6,16 +6,19 @@ from dataclasses import replace
 import pytest
 
 from hacontroller.core.model.host import Host
-from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, Brake, Notices, Pause
+from hacontroller.core.model.records import BRAKE_KEY, CRASH_BRAKE_KEY, PAUSE_KEY, Brake, Notices, Pause
 from hacontroller.core.model.states import BrakeState, GuestState, HostState, PauseState
 from hacontroller.core.world import Bug
 from hacontroller.daemon.http import serving
 from hacontroller.daemon.metrics import CountingNarrator, Metrics
 from hacontroller.daemon.snapshot import STALE_SECONDS, Snapshot, snapshot_of
 from hacontroller.sim import process
+from hacontroller.sim.faults.crashes import crash
 from hacontroller.sim.machines import Bmc, Trouble
+from tests.operations.clouds import crash_until_given_up, watched_cloud
 from tests.operations.scraping import ask, failed_recovery, leader_with, samples, value
 from tests.scenarios import stage
+from tests.scenarios.scenes import go_off
 
 
 @pytest.fixture
@@ -152,11 +155,11 @@ def decision_errors(metrics):
 
 
 def test_decision_errors_start_at_zero_and_no_record_or_phase_adds_a_series(metrics):
-    assert decision_errors(metrics) == {"host": 0, "incident": 0, "guest": 0, "other": 0}
+    assert decision_errors(metrics) == {"host": 0, "incident": 0, "guest": 0, "crash": 0, "other": 0}
     narrator = CountingNarrator(lambda *_: None, metrics)
-    for key in ("hosts/a", "incidents/i", "evacuations/i/g", "brake", "pruning"):
+    for key in ("hosts/a", "incidents/i", "evacuations/i/g", "restarts/a/g", "brake", "pruning"):
         narrator.tell_bug(Bug(key, ValueError()))
-    assert decision_errors(metrics) == {"host": 1, "incident": 1, "guest": 1, "other": 2}
+    assert decision_errors(metrics) == {"host": 1, "incident": 1, "guest": 1, "crash": 1, "other": 2}
 
 
 def test_a_guest_that_trips_a_bug_is_counted_and_has_an_alert_while_the_others_are_recovered(metrics):
@@ -171,3 +174,54 @@ def test_a_guest_that_trips_a_bug_is_counted_and_has_an_alert_while_the_others_a
 def test_the_brake_also_counts_the_hosts_that_it_has_no_space_to_name():
     brake = Brake(state=BrakeState.ENGAGED, hosts=tuple(f"compute{number}" for number in range(1200)))
     assert value(scrape(leader_with(brake.bounded())), "brake_hosts") == 1200
+
+
+def test_a_crash_loop_counts_each_crash_and_each_restart_once_and_names_no_guest(metrics):
+    sim = watched_cloud(restarts_per_hour=2)
+    crash_until_given_up(sim, sim.nova.guests["guest-1"])
+    text = scrape(metrics, sim)
+    assert [value(text, "crashes_total", kind=kind) for kind in ("killed", "panicked")] == [3, 0]
+    assert value(text, "restarts_total") == value(text, "transitions_total", kind="crash", state="done") == 2
+    assert [value(text, "crashed_guests", state=state) for state in ("crashed", "failed")] == [0, 1]
+    assert value(text, "crashed_guest_alerts", host="compute1", state="failed") == 1
+    assert value(text, "transitions_total", kind="guest", state="failed") == 0
+    assert "guest-1" not in text and "vm-1" not in text
+
+
+def test_the_crash_brake_does_not_pass_for_the_storm_brake(metrics):
+    sim = watched_cloud(guests=2, crashes_max_on_host=1)
+    for guest in sim.nova.guests.values():
+        crash(sim, guest)
+    stage.wait(sim, lambda: sim.records.crash_brake.state is BrakeState.ENGAGED)
+    text = scrape(metrics, sim)
+    for name, kind, count in (("crash_brake", "crash-brake", 1), ("brake", "brake", 0)):
+        assert value(text, f"{name}_engaged") == value(text, f"{name}_hosts") == count
+        assert value(text, "transitions_total", kind=kind, state="engaged") == count
+
+
+def test_an_unreadable_crash_brake_counts_as_on():
+    text = scrape(leader_with(unreadable=[CRASH_BRAKE_KEY]))
+    assert [value(text, name) for name in ("crash_brake_engaged", "brake_engaged")] == [1, 0]
+
+
+def test_a_host_counts_as_cut_off_only_until_it_reads_off(metrics):
+    sim = watched_cloud()
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    go_off(sim)
+    stage.recover(sim)
+    text = scrape(metrics, sim)
+    assert value(text, "hosts_cut_off") == value(text, "hosts_blocklisted") == 1
+    assert value(text, "host_storage_trouble", host="compute1", state="fenced", kind="cut-off") == 1
+    assert value(text, "calls_total", call="block", result="ok") == 1
+    sim.machines["compute1"].bmc = sim.machines["compute2"].bmc
+    stage.wait(sim, lambda: value(scrape(metrics, sim), "hosts_cut_off") == 0)
+
+
+def test_a_host_that_has_lost_its_storage_is_named_until_it_has_it_again(metrics):
+    sim = watched_cloud()
+    for has_storage, count, series in ((False, 1, 1), (True, 0, None)):
+        sim.machines["compute2"].has_storage = has_storage
+        sim.run(60)
+        text = scrape(metrics, sim)
+        assert value(text, "hosts_without_storage") == count
+        assert value(text, "host_storage_trouble", host="compute2", state="up", kind="lost") == series

@@ -9,16 +9,17 @@ from urllib.parse import urlencode
 import pytest
 import yaml
 
-from hacontroller.core.model.states import GuestState, HostState, IncidentState
+from hacontroller.core.model.states import GuestState, HostState, IncidentState, RestartState
 from hacontroller.daemon.http import serving
 from tests.etcd.waiting import eventually
-from tests.operations.scraping import ROOT, ask, failed_recovery, leader_with, samples
+from tests.operations.scraping import ROOT, ask, failed_recovery, leader_with, other_troubles, samples
 from tests.support.loopback import free_port
 from tests.support.packages import require
 
 RULES_FILE = ROOT / "config/alerts.yaml"
 STORIES_FILE = ROOT / "tests/operations/alerts-test.yaml"
 RULES = yaml.safe_load(RULES_FILE.read_text())["groups"][0]["rules"]
+STATES = {"host": HostState, "incident": IncidentState, "guest": GuestState, "crashed_guest": RestartState}
 PANELS = json.loads((ROOT / "config/dashboard.json").read_text())["panels"]
 QUERIES = [target["expr"].replace("$job", "hacontroller") for panel in PANELS for target in panel["targets"]]
 
@@ -26,7 +27,7 @@ QUERIES = [target["expr"].replace("$job", "hacontroller") for panel in PANELS fo
 @pytest.fixture
 def troubled():
     """Metrics in which every kind of series is present."""
-    return leader_with(*failed_recovery())
+    return leader_with(*failed_recovery(), *other_troubles())
 
 
 def promtool(*arguments, given=None):
@@ -82,7 +83,7 @@ def test_rules_and_panels_select_only_series_that_exist(troubled):
             for label, wanted in re.findall(r'(\w+)[=!~]+"(.*?)"', matchers):
                 known = {"hacontroller"} if label == "job" else {labels[label] for labels in series}
                 if name.endswith("_alerts") and label == "state":
-                    known = {state.value for state in (HostState if "host" in name else GuestState)}
+                    known = {state.value for state in STATES[name.split("_", 1)[1].removesuffix("_alerts")]}
                 assert set(wanted.split("|")) <= known, expression
 
 
@@ -114,7 +115,7 @@ def test_a_record_that_needs_a_person_fires_one_alert_whatever_its_state(tmp_pat
                 {"expr": fired, "eval_time": "20m", "exp_samples": [{"labels": "{}", "value": 1}]}
             ],
         }
-        for kind, states in (("host", HostState), ("incident", IncidentState), ("guest", GuestState))
+        for kind, states in STATES.items()
         for state in states
     ]
     file = tmp_path / "stories.yaml"
