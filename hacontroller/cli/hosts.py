@@ -1,9 +1,10 @@
 """The commands that give orders about hosts. Those that can do harm ask first."""
 
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
+from hacontroller.cli import previews
 from hacontroller.cli.asking import ask
 from hacontroller.cli.connection import find_host
 from hacontroller.cli.orders import Session
@@ -31,6 +32,8 @@ _PURGED = (
     " You vouch that their queues in RabbitMQ are deleted, or were purged while they had no consumer:"
     " a request left there can run a guest twice."
 )
+_CUT_OFF = " One that may still run comes back only once it is off, or has booted."
+_BLOCKLISTED = " If storage fencing is off, you vouch that their entries in Ceph's blocklist are removed."
 
 
 def maintenance(arguments: Namespace) -> None:
@@ -52,13 +55,19 @@ def confirm_fenced(arguments: Namespace) -> None:
 
 
 def evacuate(arguments: Namespace) -> None:
-    _order(Session(arguments), host_verbs.evacuate, arguments.hosts, _EVACUATE, arguments.yes)
+    verb = host_verbs.evacuate
+    _order(Session(arguments), verb, arguments.hosts, _EVACUATE, arguments.yes, also=previews.or_cut_off)
 
 
 def readmit(arguments: Namespace) -> None:
     verb = partial(host_verbs.readmit, queue_purged=arguments.queue_purged)
     warning = _READMIT + (_PURGED if arguments.queue_purged else "")
-    _order(Session(arguments), verb, arguments.hosts, warning, arguments.yes)
+    _order(Session(arguments), verb, arguments.hosts, warning, arguments.yes, also=_about_the_blocklist)
+
+
+def _about_the_blocklist(hosts: Sequence[Host]) -> str:
+    cut_off = _CUT_OFF if any(host.is_cut_off for host in hosts) else ""
+    return cut_off + (_BLOCKLISTED if any(host.blocklisting for host in hosts) else "")
 
 
 def _order(
@@ -68,20 +77,17 @@ def _order(
     warning: str = "",
     yes: bool = False,
     already: str = "so",
+    also: Callable[[Sequence[Host]], str] = lambda _: "",
 ) -> None:
     records = session.journal.records
     hosts = {host.name: host for host in (find_host(records, name) for name in wanted)}
     # A dry run, so that a refusal comes before the question, and only what was shown is changed.
     affected = [host for host in hosts.values() if verb(records, Stamp("", 0, 0), host)]
     if affected and warning:
-        _ask(affected, warning, yes)
+        ask([*map(previews.line_of, affected), warning + also(affected)], yes)
     changed = session.operator.order_hosts(verb, [host.name for host in affected])
     reasons = {record.subject: record.reason for record in changed}
     lines = [f"{name}: {reasons.get(name, f'it was already {already}')}" for name in hosts]
     if changed and warning and session.journal.records.pause.state is PauseState.PAUSED:
         lines.append("Note: nothing is fenced or moved until `hacontroller resume`.")
     session.report(*lines)
-
-
-def _ask(hosts: Sequence[Host], warning: str, yes: bool) -> None:
-    ask([*(f"{host.name}  {host.state.value}" for host in hosts), warning], yes)

@@ -14,6 +14,7 @@ from hacontroller.text import plain
 
 BAD_INPUT, UNAVAILABLE, INTERRUPTED = 2, 3, 130
 _INCIDENT = "an incident's id, or a host's name for its latest"
+_RELEASE = "let the hosts that are silent now be powered off, and the guests that have crashed be restarted"
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -41,8 +42,8 @@ def build_parser() -> argparse.ArgumentParser:
     _add_host_commands(top.group("host", "see and steer the hosts"))
     top.add("pause", "orders:pause", "stop fencing and moving, and go on watching")
     resume = top.add("resume", "orders:resume", "undo pause")
-    storm = top.group("storm", "work the storm brake")
-    release = storm.add("release", "orders:release", "let the hosts that are silent now be powered off")
+    storm = top.group("storm", "work the storm brake and the crash brake")
+    release = storm.add("release", "release:release", _RELEASE)
     for command in (retry, resume, release):
         command.add_argument("--yes", action="store_true", help="do not ask first")
 

@@ -6,25 +6,20 @@ import socket
 import time
 from argparse import Namespace
 
-from hacontroller.cli import quota
+from hacontroller.cli import previews, quota
 from hacontroller.cli.asking import ask
 from hacontroller.cli.connection import connect, find_incident, open_journal
 from hacontroller.cli.layout import NO_LEADER
 from hacontroller.core.hosts.incidents import tally
 from hacontroller.core.model.index import Records
 from hacontroller.core.model.records import Stamp
-from hacontroller.core.model.states import IN_FLIGHT, SILENT, IncidentState
+from hacontroller.core.model.states import IN_FLIGHT, IncidentState
 from hacontroller.core.orders import verbs
-from hacontroller.journal.journal import Journal
 from hacontroller.journal.operator import Operator
 from hacontroller.text import plain
 
-_TRIAL = Stamp("", 0, 0)  # for a dry run of a verb, so that a refusal comes before the question
+TRIAL = Stamp("", 0, 0)  # for a dry run of a verb, so that a refusal comes before the question
 _RESUME = "Fencing and recovery start again: failed hosts are powered off, and their guests moved."
-_RELEASE = (
-    "The brake will no longer keep these hosts from being powered off and their guests moved. "
-    "If only their network has failed, that cuts the power of running guests."
-)
 
 
 class Session:
@@ -69,7 +64,7 @@ def retry(arguments: Namespace) -> None:
 
 
 def _what_a_retry_does(records: Records, incident_id: str) -> list[str]:
-    (retried,) = verbs.retry(records, _TRIAL, incident_id)
+    (retried,) = verbs.retry(records, TRIAL, incident_id)
     host = records.incidents[incident_id].host
     if retried.state is IncidentState.FENCING:
         return [f"Fencing goes on: {host} will be powered off, and its guests started elsewhere."]
@@ -88,39 +83,20 @@ def pause(arguments: Namespace) -> None:
 def resume(arguments: Namespace) -> None:
     session = Session(arguments)
     records = session.journal.records
-    if verbs.resume(records, _TRIAL):
-        waiting = f"Unfinished guests: {tally(list(records.open_evacuations.values()))}"
-        ask(
-            [*_silent_hosts(records), *([waiting] if records.open_evacuations else []), _RESUME],
-            arguments.yes,
-        )
+    if verbs.resume(records, TRIAL):
+        ask(_what_resuming_does(records), arguments.yes)
     session.report("Resumed." if session.operator.resume() else "Recovery was not paused.")
 
 
-def release(arguments: Namespace) -> None:
-    session = Session(arguments)
-    _ask_to_release(session.journal, arguments.yes)
-    if session.operator.release_brake():
-        session.report(f"The storm brake is released. {session.journal.records.brake.reason}")
-    else:
-        session.report("The storm brake is not engaged.")
-
-
-def _ask_to_release(journal: Journal, yes: bool) -> None:
-    """A release covers all that are silent by then, so a host that fails meanwhile means a new question."""
-    agreed: list[str] | None = None
-    while verbs.release_brake(journal.records, _TRIAL):
-        silent = _silent_hosts(journal.records)
-        if agreed is not None and set(silent) <= set(agreed):
-            return
-        ask([*silent, _RELEASE], yes)
-        agreed = silent
-        journal.refresh()
-
-
-def _silent_hosts(records: Records) -> list[str]:
-    hosts = sorted(records.troubled_hosts.items())
-    return [f"{name}  {host.state.value}" for name, host in hosts if host.state in SILENT]
+def _what_resuming_does(records: Records) -> list[str]:
+    hosts, crashed = previews.awaiting_a_power_off(records), previews.crashed_guests(records)
+    unfinished = list(records.open_evacuations.values())
+    return [
+        *map(previews.line_of, hosts),
+        *crashed.values(),
+        *([f"Unfinished guests: {tally(unfinished)}"] if unfinished else []),
+        _RESUME + previews.or_cut_off(hosts) + (" Crashed guests are restarted." if crashed else ""),
+    ]
 
 
 def _who() -> str:

@@ -5,10 +5,12 @@ from datetime import datetime, timezone
 from typing import Any
 
 from hacontroller.core.model.evacuation import Evacuation
-from hacontroller.core.model.host import Host
+from hacontroller.core.model.host import NO_STORAGE_ACCESS, Host
 from hacontroller.core.model.index import Records
-from hacontroller.core.model.records import BRAKE_KEY, Incident, Record
+from hacontroller.core.model.records import Brake, Incident, Record
+from hacontroller.core.model.restart import Restart
 from hacontroller.core.model.states import BrakeState, HostState
+from hacontroller.core.safety.crashed import HOUR
 
 Summary = dict[str, Any]
 _GRACE_SECONDS = 10  # for a leader to notice a deadline
@@ -21,23 +23,16 @@ def status(records: Records, leader: str | None, now: float) -> Summary:
     }
     incidents = [i for i in _by_age(records) if i.is_open or i.id in current]
     unsettled = [e for i in incidents for e in records.evacuations_of(i.id) if e.is_open or e.alert]
-    brake = _common(records.brake, now) | {"hosts": list(records.brake.hosts)}
-    if BRAKE_KEY in records.unreadable:
-        reason = "its record cannot be read; `hacontroller storm release` replaces it"
-        brake |= {
-            "state": BrakeState.ENGAGED.value,
-            "code": "record-unreadable",
-            "reason": reason,
-            "alert": True,
-        }
     return {
         "leader": leader,
         "paused": records.is_paused,
-        "brake": brake,
+        "brake": _brake(records, records.brake, now),
+        "crash_brake": _brake(records, records.crash_brake, now),
         "notices": list(dict.fromkeys([*set_aside(records), *records.notices.messages])),
         "hosts": host_list(records, now),
         "incidents": [_incident(records, incident, now) for incident in incidents],
         "guests": [_guest(evacuation, now) for evacuation in unsettled],
+        "crashes": [_crash(restart, now) for restart in _unsettled_crashes(records)],
     }
 
 
@@ -73,7 +68,10 @@ def incident_detail(records: Records, incident: Incident, now: float) -> Summary
         for event, subject in sorted(events, key=lambda pair: pair[0].at)
     ]
     guests = [_guest(evacuation, now) for evacuation in evacuations]
-    return _incident(records, incident, now) | {"guests": guests, "timeline": timeline}
+    current = records.host_of(incident)  # what holds for the host now says nothing of an earlier failure
+    crashes = [_crash(r, now) for r in _unsettled_crashes(records) if current and r.host == current.name]
+    details = {"guests": guests, "crashes": crashes, "timeline": timeline}
+    return _incident(records, incident, now) | _storage(current) | details
 
 
 def _end_of_its_part(host: Host, incident: Incident) -> float:
@@ -87,6 +85,23 @@ def _by_age(records: Records) -> list[Incident]:
     return sorted(records.incidents.values(), key=lambda incident: (incident.opened_at, incident.id))
 
 
+def _unsettled_crashes(records: Records) -> list[Restart]:
+    unsettled = (restart for restart in records.restarts.values() if restart.is_open or restart.alert)
+    return sorted(unsettled, key=lambda restart: (restart.host, restart.name, restart.guest))
+
+
+def _brake(records: Records, brake: Brake, now: float) -> Summary:
+    summary = _common(brake, now) | {"hosts": list(brake.hosts)}
+    if brake.key in records.unreadable:
+        summary |= {
+            "state": BrakeState.ENGAGED.value,
+            "code": "record-unreadable",
+            "reason": "its record cannot be read; `hacontroller storm release` replaces it",
+            "alert": True,
+        }
+    return summary
+
+
 def _host(host: Host, now: float) -> Summary:
     return {
         "name": host.name,
@@ -94,6 +109,17 @@ def _host(host: Host, now: float) -> Summary:
         "incident": host.incident,
         "aggregates": list(host.aggregates),
         "maintenance": host.in_maintenance or host.state is HostState.MAINTENANCE,
+        **_storage(host),
+    }
+
+
+def _storage(host: Host | None) -> Summary:
+    access, listing = (host.storage, host.blocklisting) if host else (NO_STORAGE_ACCESS, None)
+    return {
+        "cut_off": host is not None and host.is_cut_off,
+        "blocklisted": list(listing.addresses if listing else ()),
+        "storage_addresses": list(access.addresses),
+        "lost_storage": access.lost or None,
     }
 
 
@@ -105,6 +131,7 @@ def _incident(records: Records, incident: Incident, now: float) -> Summary:
         **_common(incident, now),
         "opened_at": _moment(incident.opened_at),
         "guest_counts": dict(sorted(counts.items())),
+        "cut_off": _storage(records.host_of(incident))["cut_off"],
     }
 
 
@@ -118,6 +145,20 @@ def _guest(evacuation: Evacuation, now: float) -> Summary:
         "destination": evacuation.destination,
         "wanted": "running" if evacuation.wants_running else "stopped",
         "attempts": evacuation.retry.attempts,
+    }
+
+
+def _crash(restart: Restart, now: float) -> Summary:
+    return {
+        "id": restart.guest,
+        "name": restart.name,
+        "project": restart.project,
+        "host": restart.host,
+        "kind": restart.kind.value,
+        **_common(restart, now),
+        "noticed_at": _moment(restart.noticed_at),
+        # By the crash and not by the clock, so that a guest that was given up keeps its count.
+        "restarts": sum(at > restart.noticed_at - HOUR for at in restart.sent_at),
     }
 
 

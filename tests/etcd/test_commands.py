@@ -13,9 +13,11 @@ import pytest
 from hacontroller.adapters.etcd.store import EtcdStore
 from hacontroller.cli import orders, reads
 from hacontroller.core.model.policy import Readmit
+from hacontroller.journal import codec
 from hacontroller.sim.machines import Trouble
 from hacontroller.sim.timeline import EPOCH
 from tests.etcd.terminal import Terminal
+from tests.operations.scraping import other_troubles
 from tests.scenarios.stage import cloud
 
 MANUAL = Path(__file__).parents[2] / "docs" / "commands.md"
@@ -127,7 +129,8 @@ def test_an_alert_shows_the_code_to_look_up_and_nothing_else_does(terminal):
         assert line.endswith(f" [{host['code']}]") == host["alert"]
 
 
-def test_the_manual_names_every_json_field_and_no_other(terminal):
+def test_the_manual_names_every_json_field_and_no_other(terminal, store):
+    store.commit({record.key: codec.encode(record) for record in other_troubles()}, {}, None)
     printed = field_names([terminal.json("status"), terminal.json("incident", "show", "compute1")])
     section = re.search(r"^## JSON$(.*?)^## ", MANUAL.read_text(), re.M | re.S)[1]
     first_cells = re.findall(r"^\| (`.*?) \|", section, re.M)

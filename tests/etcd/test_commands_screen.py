@@ -20,7 +20,7 @@ from rich.cells import cell_len
 from hacontroller.adapters.etcd.store import EtcdStore
 from hacontroller.cli import layout, watch
 from hacontroller.core.model.host import Host
-from hacontroller.core.model.states import GuestState, HostState, IncidentState
+from hacontroller.core.model.states import GuestState, HostState, IncidentState, RestartState
 from hacontroller.errors import Unavailable, UserError
 from hacontroller.journal import codec
 from tests.etcd.test_commands import AS_TEXT, FORGERY, bad_day, clock, key_of, store, terminal
@@ -98,7 +98,7 @@ def outage(monkeypatch, error):
 
 def test_every_state_has_a_colour():
     assert set(layout.TONES) == {
-        each.value for kind in (HostState, IncidentState, GuestState) for each in kind
+        each.value for kind in (HostState, IncidentState, GuestState, RestartState) for each in kind
     }
 
 
