@@ -15,6 +15,16 @@ _OUTCOMES = {
     "skipped": ("skipped", Tone.QUIET),
     "never": ("can never move", Tone.BAD),
 }
+_RESPONSES = {
+    "fenced": ("fenced and evacuated", Tone.GOOD),
+    "alert": ("only an alert", Tone.WARNING),
+    "unnoticed": ("no alert", Tone.WARNING),
+}
+_WHILE_OFF = {
+    "dead_bmc": "storage fencing (a host whose BMC is dead too keeps its guests)",
+    "crashes": "restarts of crashed guests",
+    "lost_storage": "fencing for lost storage",
+}
 
 
 def check(summary: Summary) -> Page:
@@ -52,6 +62,7 @@ def plan(summary: Summary) -> Page:
         yield Words("* Its turn has capacity for only some. Which of them wait is settled by a race.")
     if "waits" in summary["guest_counts"]:
         yield Words("A guest that waits goes on by itself once there is capacity, or when its host is back.")
+    yield from _other_failures(summary)
     yield from _unknowns(summary)
 
 
@@ -70,6 +81,7 @@ def audit(summary: Summary) -> Page:
     yield from _other_storage(summary["other_storage"])
     yield Words()
     yield from _capacity(summary["hosts"])
+    yield from _other_failures(summary)
     yield from _unknowns(summary)
 
 
@@ -90,6 +102,42 @@ def _capacity(hosts: Sequence[Summary]) -> Page:
         )
     if not short:
         yield Words("There is capacity to lose any one host.")
+
+
+def _other_failures(summary: Summary) -> Page:
+    """All that is turned off shares one line, since it would say the same of every guest."""
+    bmc, crashes, storage = (summary[key] for key in _WHILE_OFF)
+    if bmc["enabled"]:
+        counts = f"{len(bmc['held'])} of {_count(bmc['guest_count'], 'guest')}"
+        yield from _left(f"If the BMC were dead too, {counts} that could move would be held.", bmc["held"])
+    if crashes["enabled"]:
+        counts = f"{len(crashes['not_restarted'])} of {_count(crashes['guest_count'], 'running guest')}"
+        yield from _left(f"After a crash, {counts} would not be restarted.", crashes["not_restarted"])
+    if storage["enabled"] or any(host["storage"] for host in storage["hosts"]):
+        yield from _lost_storage(storage["hosts"])
+    if off := [words for key, words in _WHILE_OFF.items() if not summary[key]["enabled"]]:
+        yield Words()
+        yield Words(f"Turned off: {', '.join(off)}.", Tone.QUIET)
+
+
+def _left(title: str, guests: Sequence[Summary]) -> Page:
+    yield Words()
+    yield Words(title)
+    rows = [(g["name"], g["id"], g["source"], g["reason"]) for g in guests]
+    yield from _table(("GUEST", "ID", "HOST", "WHY"), rows)
+
+
+def _lost_storage(hosts: Sequence[Summary]) -> Page:
+    alike = defaultdict(list)
+    for host in hosts:
+        alike[host["storage"] or "-", host["outcome"], host["reason"]].append(host["name"])
+    yield Words()
+    yield Words("If one host lost its storage:")
+    rows = [
+        (_some(names), storage, Words(*_RESPONSES[outcome]), why)
+        for (storage, outcome, why), names in alike.items()
+    ]
+    yield from _table(("HOSTS", "STORAGE", "OUTCOME", "WHY"), rows)
 
 
 def _cautions(summary: Summary) -> Page:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 
+from hacontroller.cli import other_failures
 from hacontroller.cli.summaries import Summary
 from hacontroller.core.guests import records as guests
 from hacontroller.core.safety import holds
@@ -17,6 +18,7 @@ UNKNOWNS = (
     "Manila shares, accelerator ports and encrypted volumes show only when Nova is asked to evacuate.",
     "Storage is taken as it is declared. `hacontroller check` shows whether the fence devices answer.",
 )
+_CEPH_UNKNOWN = "Ceph is taken to answer. `hacontroller check` shows whether it does."
 
 
 def check(found: Sequence[findings.Finding]) -> Summary:
@@ -33,7 +35,8 @@ def plan(forecaster: Forecaster) -> Summary:
         "brake": forecaster.brake(dead),
         "guest_counts": dict(Counter(fate.outcome.value for fate in fates)),
         "guests": [_guest(fate) for fate in fates],
-        "unknowns": list(UNKNOWNS),
+        **other_failures.summary(forecaster, fates),
+        "unknowns": _unknowns(forecaster),
     }
 
 
@@ -49,8 +52,13 @@ def audit(forecaster: Forecaster) -> Summary:
         "other_storage": [_exposure(loss) for loss in losses if loss.exposed],
         "room_to_lose_any_host": not any(host["without_room"] for host in hosts),
         "hosts": hosts,
-        "unknowns": list(UNKNOWNS),
+        **other_failures.summary(forecaster, fates),
+        "unknowns": _unknowns(forecaster),
     }
+
+
+def _unknowns(forecaster: Forecaster) -> list[str]:
+    return [*UNKNOWNS, _CEPH_UNKNOWN] if forecaster.outlook.policy.storage_fencing else list(UNKNOWNS)
 
 
 def _notices(forecaster: Forecaster) -> list[str]:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TypeVar
 
 from hacontroller.core.calls.ports import Cloud, Fencer
-from hacontroller.core.model.facts import Image, Service
+from hacontroller.core.model.facts import Service
 from hacontroller.core.model.names import match_names
 from hacontroller.core.model.policy import Policy
 from hacontroller.errors import Refused, Unavailable, UserError
@@ -49,7 +49,8 @@ def look(
         groups=groups,
         guests=guests,
         traces=_each(lambda guest_id: cloud.trace(guest_id, ()), sorted(ids | rivals)),
-        images=_each(partial(_image, cloud), (guest.image_id for guest in listed if guest.image_id)),
+        images=_each(partial(_try, cloud.image), (guest.image_id for guest in listed if guest.image_id)),
+        volumes=_each(partial(_try, cloud.volume_backends), sorted(ids) if policy.storage_fencing else ()),
         capacity=cloud.capacity(),
         now=clock.wall(),
     )
@@ -64,10 +65,10 @@ def _find(name: str, services: dict[str, Service]) -> str:
     return next(iter(matching.spelling_of))
 
 
-def _image(cloud: Cloud, image_id: str) -> Image | Exception | None:
-    """As in a recovery, trouble in Glance matters only to a guest that its image selects."""
+def _try(read: Callable[[str], T], key: str) -> T | Exception:
+    """As in a recovery, trouble in Glance or Cinder matters only to a guest that depends on the answer."""
     try:
-        return cloud.image(image_id)
+        return read(key)
     except (Unavailable, Refused) as error:
         return error
 

@@ -16,7 +16,7 @@ from hacontroller.core.model.records import Incident
 from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.placement import destinations
 from hacontroller.core.placement.priorities import Rank, Ranks
-from hacontroller.core.safety import holds, signs
+from hacontroller.core.safety import cut_off, holds, signs
 from hacontroller.core.safety.evacuation import storage_of
 from hacontroller.foresight.outlook import Outlook
 from hacontroller.foresight.packing import Packing
@@ -63,6 +63,8 @@ class Forecaster:
         host = self.world.records.hosts.get(name)
         if host is None:
             return "its record cannot be read"
+        if host.is_cut_off and cut_off.storage_fencing_is_on(self.world, host):
+            return "it is only cut off from Ceph, and [ceph] storage_fencing has been turned off since"
         if host.state in (HostState.FENCED, HostState.QUARANTINED):
             return None
         if host.state is HostState.UNWATCHED:

@@ -1,13 +1,22 @@
 """The cloud as it is now, set out as the world that the controller's own decisions take."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from hacontroller.core.calls.call import CLOUD, Answer, Call, Failure
-from hacontroller.core.calls.reads import ReadAggregates, ReadGroups, ReadImage, ReadServices, ReadTrace
+from hacontroller.core.calls.reads import (
+    ReadAggregates,
+    ReadGroups,
+    ReadImage,
+    ReadServices,
+    ReadTrace,
+    ReadVolumes,
+)
 from hacontroller.core.evidence.evidence import Evidence
 from hacontroller.core.evidence.observations import Observations
+from hacontroller.core.hosts import storage
+from hacontroller.core.model.claims import Claims
 from hacontroller.core.model.facts import (
     Aggregate,
     Guest,
@@ -20,6 +29,7 @@ from hacontroller.core.model.facts import (
 )
 from hacontroller.core.model.host import Host
 from hacontroller.core.model.index import Records
+from hacontroller.core.model.names import match_names
 from hacontroller.core.model.policy import Policy
 from hacontroller.core.model.states import HostState
 from hacontroller.core.world import World
@@ -40,22 +50,35 @@ class Outlook:
     guests: Mapping[str, tuple[Guest, ...]]  # of the hosts in question, in Nova's order
     traces: Mapping[str, Trace]  # of those guests, and of the others in their anti-affinity groups
     images: Mapping[str, Image | Exception | None]
+    volumes: Mapping[str, tuple[str, ...] | Exception]  # by guest, and only with storage fencing on
 
-    def world(self) -> World:
-        """It has its own copy of the records."""
+    def with_claims(self, by_host: Mapping[str, Claims]) -> "Outlook":
+        """As if the agents of these hosts, which beat, claimed this instead."""
+        hosts = {*self.records.hosts, *(service.host for service in self.service_list.services)}
+        agents = match_names(self.roster.beating, hosts).spelling_of
+        claims = {**self.roster.claims, **{agents[host]: claims for host, claims in by_host.items()}}
+        return replace(self, roster=replace(self.roster, claims=claims))
+
+    def world(self, supposed: Iterable[tuple[Call[Any], Any]] = ()) -> World:
+        """It has its own copy of the records. `supposed` has more readings, each with its answer."""
         seen = Observations(self.policy, self.levels, False, self.now)
         seen.take(self._answer(ReadServices(CLOUD), self.service_list))
         seen.take_roster(self.roster, self.records.hosts, self.now)
-        for call, value in self._readings():
+        for call, value in (*self._readings(), *supposed):
             failed = isinstance(value, Exception)
             seen.take(Failure(call, self.now, self.now, value) if failed else self._answer(call, value))
-        return World(self.now, "plan", self.policy, self._records(seen), Evidence(self.now, seen))
+        world = World(self.now, "plan", self.policy, self._records(seen), Evidence(self.now, seen))
+        for name in world.evidence.claims.keys() & world.records.hosts.keys():  # as a controller would note
+            host = world.records.hosts[name]
+            world.records.put(replace(host, storage=storage.observed(world, host)))
+        return world
 
     def _readings(self) -> Iterator[tuple[Call[Any], Any]]:
         yield ReadAggregates(CLOUD), self.aggregates
         yield ReadGroups(CLOUD), self.groups
         yield from ((ReadTrace(guest_id, ()), trace) for guest_id, trace in self.traces.items())
         yield from ((ReadImage(image_id), image) for image_id, image in self.images.items())
+        yield from ((ReadVolumes(guest_id), backends) for guest_id, backends in self.volumes.items())
 
     def _answer(self, call: Call[Any], value: object) -> Answer[Any]:
         return Answer(call, self.now, self.now, value)

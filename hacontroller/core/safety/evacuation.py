@@ -102,9 +102,18 @@ def disk_may_move(world: World, traced: Traced) -> Wait | None:
 
 def no_old_copy_can_write(world: World, traced: Traced) -> Wait | None:
     """If its source is only cut off from Ceph, the old copy may run, and write to any disk elsewhere."""
-    guest, source = traced.guest, world.records.hosts[traced.evacuation.source]
-    if not source.is_cut_off:
+    source = world.records.hosts.get(traced.evacuation.source)
+    if source is None or not source.is_cut_off:  # without a record there is no proof of either kind
         return None
+    wait = ceph_alone_stops_it(world, source, traced.guest)
+    if wait is None or wait.code != reasons.NOT_ON_CEPH:
+        return wait
+    message = f"{source.name} is only cut off from Ceph, and {wait.message}. {death.by_hand(source)}"
+    return Wait(reasons.NOT_ON_CEPH, message, alert=True)
+
+
+def ceph_alone_stops_it(world: World, source: Host, guest: Guest) -> Wait | None:
+    """`plan` asks this too, of a host that is not cut off."""
     if guest.is_being_moved:  # the source could still hand its memory to a host that Ceph serves
         cause = "it is being migrated"
     elif guest.has_ephemeral_disk and not source.storage.ephemeral_disks_on_ceph:
@@ -117,8 +126,7 @@ def no_old_copy_can_write(world: World, traced: Traced) -> Wait | None:
         cause = f"it has a volume on {others[0] or 'an unknown backend'}, which [ceph] volume_backends lacks"
     else:
         return unknown(world, ReadVolumes(guest.id), "volumes-unread", "Its volumes")
-    message = f"{source.name} is only cut off from Ceph, and {cause}. {death.by_hand(source)}"
-    return Wait(reasons.NOT_ON_CEPH, message, alert=True)
+    return Wait(reasons.NOT_ON_CEPH, cause, alert=True)
 
 
 EVACUATE: Gate[Traced] = Gate(
