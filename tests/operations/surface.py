@@ -15,10 +15,12 @@ from hacontroller.core.model.policy import Storage
 from hacontroller.core.orders.host_verbs import maintenance
 from hacontroller.daemon.http import serving
 from hacontroller.errors import Unavailable
+from hacontroller.journal import codec
 from hacontroller.pacemaker.interface import ALIASES, INTERFACE
+from hacontroller.sim.agents import SimAgents
 from tests.fixtures import stored
 from tests.foresight.test_plan import STORAGE, audit, plan
-from tests.operations.scraping import ask, failed_recovery, leader_with
+from tests.operations.scraping import ask, failed_recovery, leader_with, other_troubles
 from tests.scenarios.scenes import add_aggregate, unwatched_cloud, watch
 
 
@@ -46,7 +48,7 @@ def fence_agent():
 
 def metrics():
     """Of a leader that has made every kind of call, and has a host, an incident and a guest in trouble."""
-    leader = leader_with(*failed_recovery())
+    leader = leader_with(*failed_recovery(), *other_troubles())
     for kind in (*vars(reads).values(), *vars(writes).values()):
         if hasattr(kind, "label"):
             leader.count_outcome(Failure(object.__new__(kind), 0, 1, Unavailable("down")))
@@ -68,6 +70,7 @@ def json_fields(terminal, etcd_settings):
     switches = {key: value for key, value in reversed(stored.read(stored.SAMPLES)) if "/" not in key}
     store = EtcdStore(EtcdClient(etcd_settings))
     store.commit(dict(stored.read(stored.MID_RECOVERY)) | switches, {}, None)
+    store.commit({record.key: codec.encode(record) for record in other_troubles()}, {}, None)
     store.campaign("ha1")
     for command in ("status", "host list", "incident list", "incident show compute1", "check"):
         yield from _fields(f"json {command}: ", json.loads(terminal.run(*command.split(), "--json").out))
@@ -81,6 +84,7 @@ def _cloud_with_something_in_every_list():
     sim.nova.guests["guest-2"].metadata["evacuable"] = "no"
     sim.boot("compute2")
     add_aggregate(sim, ["compute2"], {STORAGE: "shared"})
+    SimAgents(sim)
     watch(sim).operator.pause()
     sim.operator.order_hosts(maintenance, ["compute5"])
     return sim

@@ -1,6 +1,6 @@
 """Nothing that a release has offered is lost.
 
-fixtures/public.txt is what `surface.py` found when it ran on the first release. Only ever add to it.
+fixtures/public.txt is what `surface.py` found when it ran on each release. Only ever add to it.
 """
 
 import uuid
