@@ -232,6 +232,7 @@ START = Table(
             row(". . . P .", "power-unread", "The proof is too old.", called(POWER, {19: OFF, 16: OFF})),
             row(". . . P .", "cancelled", "Its incident is cancelled.", CANCELLED),
             row("- . . P .", "after-a-gap", "We were out of touch 20 s ago.", AFTER_A_GAP),
+            row("- - - P -", "not-fenced", "Its host has no record.", host(on_record=False)),
             row("- - - . -", OPENS, "Its host is cut off from Ceph.", ONLY_CUT_OFF),
             row("- - - P -", "ceph-unread", "The same, but Ceph does not answer.", ONLY_CUT_OFF, CEPH_FAILS),
             row("- - - P -", "not-fenced", "It is being cut off, and is not on record as fenced.",
