@@ -143,9 +143,8 @@ class Observations:
         self.missing_since = {h: self.missing_since.get(h, now) for h in sorted(hosts - beating.keys())}
         self.stopped_cleanly = set(match_names(roster.stopped_cleanly, hosts).spelling_of)
         claimed = ((host, roster.claims.get(name)) for host, name in self.agents.spelling_of.items())
-        of_this_boot = {
-            host: claims for host, claims in claimed if claims and claims.boot_id == beating[host]
-        }
+        # Claims that cannot be read have no boot id, and say only that.
+        of_this_boot = {host: each for host, each in claimed if each and each.boot_id in (beating[host], "")}
         self.news |= self.claims.take(of_this_boot, now)
 
     def take_bug(self, key: str, cause: str, now: float) -> None:
