@@ -5,9 +5,12 @@ import pytest
 from hacontroller.core.model.claims import Crash, CrashKind
 from hacontroller.core.model.policy import Scope
 from hacontroller.core.orders import host_verbs
+from hacontroller.errors import Refused
 from hacontroller.sim.api import Weather
 from hacontroller.sim.faults.crashes import crash, power_off_from_inside
-from tests.scenarios.scenes import alert, alerts, go_off, let_time_pass, order
+from hacontroller.sim.faults.services import restore_etcd
+from hacontroller.sim.machines import Trouble
+from tests.scenarios.scenes import alert, alerts, go_off, let_time_pass, order, suffer
 from tests.scenarios.stage import runs_on, wait
 from tests.scenarios.watched import watched_cloud
 
@@ -202,3 +205,76 @@ def test_crashed_guest_whose_host_then_dies_is_not_left_stopped_in_silence():
     sim.operator.resume()
     assert alert(ends(sim, "failed", seconds=200)) == "not-restarted"
     assert guest.host != "compute1"
+
+
+def test_restart_that_fails_on_the_host_has_an_alert():
+    sim, guest = cloud_and_guest()
+    compute = sim.nova.computes["compute1"]
+
+    def start_fails(method, guest):  # start_instance has @reverts_task_state, and sets no ERROR
+        guest.task_state = None
+
+    sim.operator.pause()
+    crash(sim, guest)
+    sim.run(30)
+    compute._obey = start_fails
+    sim.operator.resume()
+    sim.run(600)
+    assert runs_on(sim) or alerts(sim)
+
+
+def test_braked_guests_outlast_a_short_gap_in_the_claim():
+    sim, _ = cloud_and_guest(guests=6)
+    for guest in sim.nova.guests.values():
+        crash(sim, guest)
+    sim.run(120)
+    machine = sim.machines["compute1"]
+    sim.agents.with_hung_libvirt.add("compute1")
+    sim.run(12)
+    sim.agents.with_hung_libvirt.clear()
+    sim.run(30)
+    sim.operator.release_brake()
+    sim.run(120)
+    assert len(machine.running) == 6
+
+
+def test_crash_loop_alert_can_be_ended_without_running_or_deleting_the_guest():
+    sim, guest = cloud_and_guest(restarts_per_hour=1)
+    crash_and_return(sim, guest)
+    crash(sim, guest)
+    ends(sim, "failed")
+    sim.run(60)
+    with pytest.raises(Refused):  # Nova has recorded the stop already
+        sim.nova.set_running(guest.id, False)
+    guest.vm_state = "shelved_offloaded"
+    let_time_pass(sim, 600)
+    assert not alerts(sim)
+
+
+@pytest.mark.parametrize("late", [1, 4])
+def test_restored_claim_does_not_start_a_guest_that_has_since_shut_itself_down(late):
+    sim, guest = cloud_and_guest()
+    crash(sim, guest)
+    assert sim.run_until(lambda: record(sim)["state"] == "crashed", every=0.005)
+    at = sim.timeline.now
+    ends(sim, "done")
+    sim.run(100)
+    power_off_from_inside(sim, guest)
+    sim.run(100)
+    sim.etcd.go_down()
+    sim.run(10)
+    suffer(sim, Trouble.AGENT_DEAD)  # it rejoins a moment after etcd is back
+    restore_etcd(sim, age=sim.timeline.now - at - 0.001)
+    sim.run(late)
+    sim.machines["compute1"].recover_from(Trouble.AGENT_DEAD)
+    sim.run(120)
+    assert not runs_on(sim)
+
+
+def test_alert_of_a_guest_that_is_to_stay_down_is_dismissed_by_its_tag():
+    sim, guest = cloud_and_guest(restarts_per_hour=1)
+    crash_and_return(sim, guest)
+    crash(sim, guest)
+    ends(sim, "failed")
+    guest.metadata = {"HA_Enabled": "False"}
+    wait(sim, lambda: not alerts(sim), seconds=90)

@@ -6,6 +6,7 @@ from hacontroller.core.model.policy import Storage
 from hacontroller.core.orders import host_verbs
 from hacontroller.sim.ceph import CephTrouble
 from hacontroller.sim.machines import Bmc
+from hacontroller.sim.nova_state import MigrationRow
 from tests.scenarios.scenes import (
     alert,
     alerts,
@@ -14,6 +15,7 @@ from tests.scenarios.scenes import (
     disabled_hosts,
     go_off,
     host_becomes,
+    let_time_pass,
     order,
     stays_off,
 )
@@ -139,10 +141,49 @@ def test_storage_returns_while_the_power_off_fails_and_the_host_goes_on_in_servi
     assert calls(sim) == [0]
 
 
-def test_leader_dies_just_after_the_power_off():
+def test_host_fenced_for_storage_stays_off_though_the_leader_dies():
     sim = fencing_cloud(controllers=2)
     lose_storage(sim)
     wait(sim, lambda: not sim.machines["compute1"].powered)
     sim.leader.crash()
     recover(sim)
-    assert calls(sim) == [1]
+    assert stays_off(sim) == "readmit-needed"
+
+
+def test_lost_storage_does_not_power_off_a_host_whose_guests_cannot_move():
+    sim = fencing_cloud()
+    sim.nova.guests["guest-1"].metadata = {"HA_Enabled": "False"}
+    lose_storage(sim)
+    sim.run(300)
+    assert sim.referee.powered_off == []
+
+
+def test_host_disabled_for_its_storage_is_enabled_again_or_has_an_alert():
+    sim = watched_cloud(more=["compute2"])
+    row = MigrationRow(sim.nova.guests["guest-2"], "compute1")  # left over from an evacuation long ago
+    row.status = "pre-migrating"
+    sim.nova.migrations.append(row)
+    lose_storage(sim)
+    wait(sim, lambda: disabled_hosts(sim))
+    lose_storage(sim, lost=False)
+    let_time_pass(sim, 1500)
+    assert not disabled_hosts(sim) or alerts(sim)
+
+
+def test_host_in_maintenance_has_the_alert_and_is_not_fenced():
+    sim = fencing_cloud()
+    order(sim, host_verbs.maintenance)
+    lose_storage(sim)
+    sim.run(300)
+    assert (alert(host(sim)), sim.referee.powered_off) == ("storage-lost", [])
+
+
+def test_host_whose_power_off_keeps_failing_has_one_incident():
+    sim = fencing_cloud()
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    lose_storage(sim)
+    let_time_pass(sim, 1500)
+    assert (alert(host(sim)), sum(key.startswith("incidents/") for key in sim.referee.stored)) == (
+        "power-off-fails",
+        1,
+    )

@@ -24,25 +24,14 @@ from tests.scenarios.scenes import (
     suffer,
 )
 from tests.scenarios.stage import calls, evacuation, host, recover, runs_on, wait
-from tests.scenarios.watched import ON_CEPH, ON_LVM, blocklisted, watched_cloud
-
-
-def ceph_cloud(**more):
-    return watched_cloud(**{"storage_fencing": True, "settle_seconds": 5} | more)
-
-
-def lose_touch(sim, *names):
-    """With the host and with its BMC, while its guests go on writing."""
-    for name in names or ["compute1"]:
-        sim.machines[name].bmc = Bmc.UNREACHABLE
-        suffer(sim, Trouble.CUT_OFF, name)
-
-
-def moved_from_a_live_host(**more):
-    sim = ceph_cloud(**more)
-    lose_touch(sim)
-    recover(sim)
-    return sim, sim.machines["compute1"]
+from tests.scenarios.watched import (
+    ON_CEPH,
+    ON_LVM,
+    blocklisted,
+    ceph_cloud,
+    lose_touch,
+    moved_from_a_live_host,
+)
 
 
 def test_host_and_its_bmc_die_together_and_its_guests_move_with_nobody_involved():

@@ -1,9 +1,11 @@
 """A cloud on Ceph, whose agents watch their guests and their storage."""
 
 from hacontroller.sim.agents import SimAgents
+from hacontroller.sim.machines import Bmc, Trouble
 from hacontroller.sim.rules.crashes import CrashRules
 from hacontroller.sim.rules.storage import StorageRules
-from tests.scenarios.scenes import unwatched_cloud, watch
+from tests.scenarios.scenes import suffer, unwatched_cloud, watch
+from tests.scenarios.stage import recover
 
 ON_CEPH, ON_LVM = "cinder@ceph#rbd", "cinder@lvm#lvm"
 
@@ -26,3 +28,21 @@ def watched_cloud(
 
 def blocklisted(sim):
     return [name for name, machine in sim.machines.items() if sim.ceph.lists(machine)]
+
+
+def ceph_cloud(**more):
+    return watched_cloud(**{"storage_fencing": True, "settle_seconds": 5} | more)
+
+
+def lose_touch(sim, *names):
+    """With the host and with its BMC, while its guests go on writing."""
+    for name in names or ["compute1"]:
+        sim.machines[name].bmc = Bmc.UNREACHABLE
+        suffer(sim, Trouble.CUT_OFF, name)
+
+
+def moved_from_a_live_host(**more):
+    sim = ceph_cloud(**more)
+    lose_touch(sim)
+    recover(sim)
+    return sim, sim.machines["compute1"]

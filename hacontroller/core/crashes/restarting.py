@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from hacontroller.core.calls.call import CLOUD
-from hacontroller.core.calls.reads import AskHypervisor, ReadAggregates, ReadHistory, ReadImage
+from hacontroller.core.calls.reads import AskHypervisor, ReadAggregates, ReadHistory
 from hacontroller.core.guests import records as guests
-from hacontroller.core.model import reasons, selection
+from hacontroller.core.model import reasons
 from hacontroller.core.model.evacuation import Evacuation
-from hacontroller.core.model.margins import IMAGE_AGE, ROUTINE_AGE, TRACE_AGE
+from hacontroller.core.model.margins import ROUTINE_AGE, TRACE_AGE
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.restart import Restart
 from hacontroller.core.model.states import RestartState
-from hacontroller.core.safety import crashed, signs
+from hacontroller.core.safety import crashed, selected
 from hacontroller.core.safety.gate import unknown
 from hacontroller.core.safety.start import How, Purpose, may_start
 from hacontroller.core.safety.traced import Traced
@@ -19,6 +19,7 @@ from hacontroller.core.world import Permitted, Step, Steps, Wait, World
 from hacontroller.errors import NotSent
 
 _POLL_SECONDS, _SLOW_POLL_SECONDS, _GIVEN_UP_POLL_SECONDS = 2, 30, 60
+_TAGS_SECONDS = 300  # the aggregates are read more often than this in any case
 _AGREE_SECONDS = 30  # for Nova and the agent to tell the same story, as after a rebuild or a migration
 
 
@@ -57,7 +58,7 @@ def _look(world: World, restart: Restart, every: float, after: float) -> Steps:
     guest = last.value.guest if last else None
     if (guest.host if guest else restart.host) in world.evidence.beating:
         yield from world.ask(AskHypervisor(restart.guest), every, after)
-    if restart.is_open and not restart.is_sent:
+    if restart.is_open and not restart.is_sent:  # for its tags
         yield from world.ask(ReadAggregates(CLOUD), ROUTINE_AGE / 2)
 
 
@@ -88,27 +89,20 @@ def _decide(world: World, restart: Restart, traced: Traced) -> Steps:
     elif isinstance(verdict, Permitted):
         yield from _send(world, restart, verdict)
     else:
-        yield from _wait(world, restart, verdict)
+        yield from _hold_or_end(world, restart, verdict)
 
 
 def _why_it_is_left(world: World, restart: Restart, traced: Traced) -> Reason | None:
     """A `Wait` if that is not known yet."""
-    guest, image = traced.guest, None
     stopped_for = (traced.trace.stopped_by_nova_age or 0) - (world.now - restart.noticed_at)
-    if guest.vm_state == "stopped" and stopped_for > crashed.HOUR:
+    if traced.guest.vm_state == "stopped" and stopped_for > crashed.HOUR:
         return Reason("old-crash", "It has been down for over an hour, so its owner may want it so.")
-    if restart.is_sent or guest.host != restart.host:
+    if restart.is_sent or traced.guest.host != restart.host:
         return None
-    if selection.needs_image(world.policy, guest):
-        answer = world.evidence.read(ReadImage, guest.image_id, max_age=IMAGE_AGE)
-        if answer is None:
-            return unknown(world, ReadImage(guest.image_id), "image-unread", "Its image")
-        image = answer.value
-    aggregates = signs.aggregates_of(world, restart.host, ROUTINE_AGE)
-    if aggregates is None:
-        return unknown(world, ReadAggregates(CLOUD), "aggregates-unread", "The tags on the aggregates")
-    why = selection.why_excluded(world.policy, guest, image, aggregates)
-    return Reason("not-selected", f"It is not selected, so it is not restarted: {why}.") if why else None
+    why = selected.why_excluded(world, traced.guest, ROUTINE_AGE)
+    if isinstance(why, str):
+        return Reason("not-selected", f"It is not selected, so it is not restarted: {why}.")
+    return why
 
 
 def _send(world: World, restart: Restart, verdict: Permitted) -> Steps:
@@ -122,9 +116,10 @@ def _send(world: World, restart: Restart, verdict: Permitted) -> Steps:
     yield from (Step((intent,), step.call) for step in world.send(verdict, every=0))
 
 
-def _wait(world: World, restart: Restart, wait: Wait) -> Steps:
+def _hold_or_end(world: World, restart: Restart, wait: Wait) -> Steps:
     disagree = wait.code in (reasons.MOVED_ALREADY, reasons.CRASH_UNCLAIMED)
-    is_settled = world.now - crashed.changed_at(world, restart) > _AGREE_SECONDS
+    changed_at = max(crashed.changed_at(world, restart), world.evidence.claims_changed_at(restart.host))
+    is_settled = world.now - changed_at > _AGREE_SECONDS
     if wait.code in (reasons.AS_ASKED, reasons.SHELVED, reasons.DELETING):
         yield world.move(restart, RestartState.SKIPPED, wait)
     elif wait.code == reasons.CRASH_LOOP:
@@ -157,7 +152,13 @@ def _clear_if_well(world: World, restart: Restart) -> Steps:
         ended = "It has been deleted since."
     elif answer and guest and guest.vm_state == "stopped" and answer.value.stopped_by_a_user:
         ended = "It has been stopped on purpose."
+    elif guest and guest.vm_state in ("shelved", "shelved_offloaded", "soft-delete"):
+        ended = "Its owner has put it away."
     elif guest and runs and runs.value and not is_down:
         ended = f"It runs on {guest.host} now."
+    elif guest and (why := selected.why_excluded(world, guest, _TAGS_SECONDS)):
+        # Nova refuses to stop a guest that it has stopped itself, so this is how the alert is dismissed.
+        yield from world.send(why, every=0) if isinstance(why, Wait) else ()
+        ended = None if isinstance(why, Wait) else f"It is not selected any more: {why}."
     if ended:
         yield world.move(restart, RestartState.DONE, Reason("resolved", ended))

@@ -4,19 +4,19 @@ from dataclasses import replace
 from functools import cached_property
 
 from hacontroller.core.calls.call import CLOUD
-from hacontroller.core.calls.reads import ReadCapacity, ReadGroups, ReadImage, ReadTrace
+from hacontroller.core.calls.reads import ReadCapacity, ReadGroups, ReadTrace
 from hacontroller.core.calls.writes import ResetState, SetAllocation
 from hacontroller.core.guests import records as guests
 from hacontroller.core.guests import retries
-from hacontroller.core.model import reasons, selection
+from hacontroller.core.model import reasons
 from hacontroller.core.model.evacuation import Abandoned, Attempt, Evacuation, Need, Requests
 from hacontroller.core.model.facts import Stage
-from hacontroller.core.model.margins import AGGREGATES_AGE, GROUPS_AGE, IMAGE_AGE, TRACE_AGE
+from hacontroller.core.model.margins import AGGREGATES_AGE, GROUPS_AGE, TRACE_AGE
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.states import IN_FLIGHT, GuestState
 from hacontroller.core.placement import destinations, priorities
 from hacontroller.core.placement.capacity import Capacity
-from hacontroller.core.safety import signs
+from hacontroller.core.safety import selected
 from hacontroller.core.safety.cut_off import Proof
 from hacontroller.core.safety.evacuation import EVACUATE, may_evacuate
 from hacontroller.core.safety.gate import unknown
@@ -177,22 +177,13 @@ def _preparation(world: World, traced: Traced) -> Permitted | Wait | None:
 
 
 def _selection(world: World, traced: Traced) -> list[Step] | None:
-    evacuation, guest, image = traced.evacuation, traced.guest, None
-    if selection.needs_image(world.policy, guest):
-        answer = world.evidence.read(ReadImage, guest.image_id, max_age=IMAGE_AGE)
-        if answer is None:
-            wait = unknown(
-                world, ReadImage(guest.image_id), "image-unread", "Its image decides whether it moves, and"
-            )
-            return list(world.explain(evacuation, wait, GuestState.HELD))
-        image = answer.value
-    aggregates = signs.aggregates_of(world, evacuation.source, AGGREGATES_AGE)
-    if aggregates is None:
-        return []
-    if why := selection.why_excluded(world.policy, guest, image, aggregates):
-        message = f"It is not selected, so it waits for its host: {why}."
-        return [world.move(evacuation, GuestState.SKIPPED, Reason("not-selected", message))]
-    return None
+    why = selected.why_excluded(world, traced.guest, AGGREGATES_AGE)
+    if isinstance(why, Wait):
+        return list(world.explain(traced.evacuation, why, GuestState.HELD))
+    message = f"It is not selected, so it waits for its host: {why}."
+    return (
+        [world.move(traced.evacuation, GuestState.SKIPPED, Reason("not-selected", message))] if why else None
+    )
 
 
 def _intent(world: World, traced: Traced, proof: Proof) -> Evacuation:

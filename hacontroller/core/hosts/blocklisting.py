@@ -5,6 +5,7 @@ from dataclasses import replace
 from hacontroller.core.calls.call import CLOUD
 from hacontroller.core.calls.reads import ReadBlocklist
 from hacontroller.core.calls.writes import Block, Unblock
+from hacontroller.core.model.facts import Blocklist
 from hacontroller.core.model.host import Blocklisting, Host, Verb
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.states import SILENT, HostState
@@ -39,10 +40,14 @@ def _read(world: World) -> Steps:
     yield from world.ask(ReadBlocklist(CLOUD), every, after)
 
 
-def with_intent(world: World, host: Host, instead_of_power: bool) -> Host:
-    boot_id = world.evidence.beating.get(host.name) or host.storage.boot_id
-    addresses = tuple(sorted(cut_off.addresses_of(host)))
-    return replace(host, blocklisting=Blocklisting(addresses, boot_id, world.now, instead_of_power))
+def with_intent(world: World, host: Host, instead_of_power: bool, is_off: bool = False) -> Host:
+    """Unless we saw the heartbeat of its last boot end, it may be in a later one, with guests."""
+    evidence = world.evidence
+    boot_id = evidence.beating.get(host.name) or host.storage.boot_id
+    ended_at = evidence.boot_ended_at(host.name, boot_id) or 0
+    is_known = is_off or ended_at >= evidence.missing_since.get(host.name, 0)
+    addresses, known_at = tuple(sorted(cut_off.addresses_of(host))), evidence.revision if is_known else 0
+    return replace(host, blocklisting=Blocklisting(addresses, boot_id, world.now, instead_of_power, known_at))
 
 
 def no_longer_relied_on(host: Host) -> Host:
@@ -77,28 +82,42 @@ def _begin(world: World, host: Host) -> Steps:
         verdict = may_block(world, host, Grounds.OFF)
         for step in world.send(verdict, every=0):
             is_write = isinstance(step.call, Permitted)
-            yield Step((world.amended(with_intent(world, host, False)),), step.call) if is_write else step
+            yield (
+                Step((world.amended(with_intent(world, host, False, is_off=True)),), step.call)
+                if is_write
+                else step
+            )
     elif was_listed and not blocklist.addresses_are_its_own(world, host):  # our record of it was lost
         yield world.amend(with_intent(world, host, False))
 
 
 def _keep(world: World, host: Host) -> Steps:
-    listing = cut_off.blocklist(world, cut_off.changed_at(world, host))
-    addresses = cut_off.addresses_of(host)
-    is_gone = listing is not None and listing.listed.isdisjoint(addresses)
+    listing, entries = cut_off.blocklist(world, cut_off.changed_at(world, host)), host.blocklisting
+    if entries is None:
+        return
+    is_gone = listing is not None and listing.listed.isdisjoint(entries.addresses)
     if not world.policy.storage_fencing:
         if host.ordered(Verb.READMIT):  # the operator vouches for having removed the entries
             yield world.amend(replace(host, blocklisting=None))
-    elif host.is_cut_off and cut_off.is_in_another_boot(world, host):
-        return  # the host's own decision ends the cut-off
-    elif host.blocklisting and addresses != set(host.blocklisting.addresses) and host.is_cut_off:
-        yield world.amend(with_intent(world, host, True))
-    elif host.is_cut_off and listing and not addresses <= listing.listed:
-        yield from _repair(world, host, is_gone)
+    elif host.is_cut_off:
+        yield from () if cut_off.is_in_another_boot(world, host) else _hold(world, host, entries, listing)
     elif is_gone and not blocklist.no_block_may_land(world, host):
         yield world.amend(replace(host, blocklisting=None))
-    elif not host.is_cut_off:
+    elif signs.has_beaten_for_long(world, host.name, 0) and not cut_off.boot_is_known(world, host):
+        boot_id, revision = world.evidence.beating[host.name], world.evidence.revision
+        yield world.amend(
+            replace(host, blocklisting=replace(entries, boot_id=boot_id, boot_known_at=revision))
+        )
+    else:
         yield from _lift(world, host, listing is None)
+
+
+def _hold(world: World, host: Host, entries: Blocklisting, listing: Blocklist | None) -> Steps:
+    addresses = cut_off.addresses_of(host)
+    if addresses != set(entries.addresses) and not blocklist.addresses_are_its_own(world, host):
+        yield world.amend(with_intent(world, host, True))
+    elif listing and not addresses <= listing.listed:
+        yield from _repair(world, host, listing.listed.isdisjoint(entries.addresses))
 
 
 def _repair(world: World, host: Host, is_gone: bool) -> Steps:

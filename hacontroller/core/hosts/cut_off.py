@@ -5,9 +5,11 @@ from hacontroller.core.calls.reads import ReadBlocklist
 from hacontroller.core.calls.writes import PowerOff
 from hacontroller.core.hosts import blocklisting, fencing, looking
 from hacontroller.core.model.host import Host, Verb
+from hacontroller.core.model.margins import ROUTINE_AGE
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.states import HostState
-from hacontroller.core.safety import cut_off, signs
+from hacontroller.core.safety import blocklist, cut_off, signs
+from hacontroller.core.safety.blocklist import Grounds
 from hacontroller.core.safety.off_proof import OffProof, off_run, prove_off
 from hacontroller.core.safety.power_off import Cut, may_cut_power
 from hacontroller.core.world import Step, Steps, Wait, World
@@ -54,6 +56,14 @@ def _is_cut_off(world: World, host: Host) -> Reason:
     evidence = world.evidence
     if cause := evidence.trouble(ReadBlocklist, CLOUD):
         return Reason("ceph-unread", f"It may still run, and Ceph's blocklist cannot be read: {cause}", True)
+    last = evidence.read(ReadBlocklist, CLOUD, max_age=ROUTINE_AGE)
+    if last and host.state is HostState.FENCED and not cut_off.addresses_of(host) <= last.value.listed:
+        wait = blocklist.may_block(world, host, Grounds.REPAIR)
+        cause = f" {wait.message}" if isinstance(wait, Wait) and not wait.brief else ""
+        message = (
+            f"Ceph no longer lists each of its addresses, so its old guests may write. Power it off.{cause}"
+        )
+        return Reason("blocklist-fails", message, alert=True)
     state = "It is running again" if host.name in evidence.beating else "It may still run"
     tried = evidence.fell_short(PowerOff, host.name) or host.state is not HostState.FENCED
     held = None if tried else may_cut_power(world, host, Cut.CUT_OFF)

@@ -70,7 +70,7 @@ def _watch_for_late_guests(world: World, incident: Incident, host: Host | None) 
     elif (
         host
         and host.state in (HostState.FENCED, HostState.QUARANTINED)
-        and host.name not in world.evidence.beating
+        and (host.is_cut_off or host.name not in world.evidence.beating)
     ):
         if world.evidence.trouble(ListGuests, host.name) and host.state is HostState.FENCED:
             yield world.move(incident, IncidentState.RECOVERING, _unlisted(world, host))

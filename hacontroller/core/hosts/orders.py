@@ -30,7 +30,7 @@ def _take(world: World, host: Host) -> Steps:
 def _has_lapsed(world: World, host: Host, order: Order) -> bool:
     """Only an order that we found in the journal is judged by another's clock, and that can only drop it."""
     inherited = world.evidence.is_inherited(order)
-    if order.verb is Verb.READMIT or (order.taken_at is None and not inherited):
+    if order.verb is Verb.READMIT or order.for_storage or (order.taken_at is None and not inherited):
         return False
     if inherited and signs.has_another_boot(world, host):
         return True

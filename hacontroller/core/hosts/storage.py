@@ -17,6 +17,7 @@ from hacontroller.core.world import Steps, Wait, World
 
 # When the storage itself fails, the hosts find that out some seconds apart.
 _ALONE_SECONDS = 20
+_ENABLE_SECONDS = 120
 
 
 def observed(world: World, host: Host) -> StorageAccess:
@@ -79,6 +80,16 @@ def trouble(world: World, host: Host) -> Reason | None:
             f'A check of its storage "{min(doubted)}" fails, while another passes. See the agent\'s log.'
         )
         return Reason("storage-check-fails", message, alert=True)
+    service = evidence.service(host.name, max_age=ROUTINE_AGE)
+    is_ours = (
+        service is not None and service.disabled and service.disabled_reason.startswith(signs.STORAGE_MARK)
+    )
+    if is_ours and world.now - evidence.claims_changed_at(host.name) > _ENABLE_SECONDS:
+        message = (
+            "It has its storage again, and we cannot enable its service. If Nova has open evacuations from "
+            "it, restart nova-compute there. Otherwise enable it by hand."
+        )
+        return Reason("still-disabled", message, alert=True)
     if not world.policy.storage_fencing or not signs.has_beaten_for_long(world, host.name, 0):
         return None
     answer = evidence.read(ReadBlocklist, CLOUD, max_age=ROUTINE_AGE)

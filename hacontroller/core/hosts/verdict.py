@@ -8,7 +8,7 @@ from hacontroller.core.calls.writes import PowerOff
 from hacontroller.core.hosts import blocklisting, cut_off, devices, fencing, looking, signals
 from hacontroller.core.model.facts import Power
 from hacontroller.core.model.host import Host, Order, Verb
-from hacontroller.core.model.margins import ROUTINE_AGE
+from hacontroller.core.model.margins import DEVICE_TRIED_AGE, ROUTINE_AGE
 from hacontroller.core.model.reasons import NO_DEVICE, WRONG_DEVICE, Reason
 from hacontroller.core.model.states import HostState, IncidentState
 from hacontroller.core.safety import death, holds, signs
@@ -69,7 +69,12 @@ def _fence_for_storage(world: World, host: Host) -> Steps:
     wait = may_cut_power(world, host, Cut.STORAGE)
     if not isinstance(wait, Wait) or wait.brief:
         yield from _cut_power(world, host, Cut.STORAGE)
-    elif not world.evidence.is_running(PowerOff, host.name):
+        return
+    evidence, after = world.evidence, signs.watched_from(world, host)
+    was_read = evidence.was_tried(ReadPower, host.name, max_age=DEVICE_TRIED_AGE, after=after)
+    if host.state is HostState.FENCING and not was_read:  # our power-off may be what ended them
+        yield from _look(world, host)
+    elif not evidence.is_running(PowerOff, host.name):
         yield world.amend(replace(host, order=None))
 
 
@@ -137,7 +142,7 @@ def _cut_power(world: World, host: Host, why: Cut) -> Steps:
         )
         if order := host.ordered(Verb.EVACUATE):
             grounds = _claim_of(host, order) if order.for_storage else f"{order.by} ordered its evacuation"
-        reason = Reason("powering-off", f"{grounds}. Nothing moves until it reads off.", not (is_on or order))
+        reason = Reason("powering-off", f"{grounds}. Nothing moves until it is fenced.", not (is_on or order))
         host, opened = fencing.with_incident(
             world, host, IncidentState.FENCING, Reason("powering-off", "Powering the host off.")
         )

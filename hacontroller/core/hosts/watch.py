@@ -12,7 +12,7 @@ from hacontroller.core.model.host import MOST_AGGREGATES, Host, Signal, Verb, ho
 from hacontroller.core.model.margins import ANY_AGE, LEASE_SECONDS, ROUTINE_AGE
 from hacontroller.core.model.reasons import BUG, SHOWS_LIFE, Reason
 from hacontroller.core.model.states import SILENT, GuestState, HostState
-from hacontroller.core.safety import death, signs
+from hacontroller.core.safety import death, holds, signs
 from hacontroller.core.world import Step, Steps, World
 
 _BEATING = Reason("up", "The agent is beating.")
@@ -217,7 +217,9 @@ def _in_maintenance(world: World, host: Host) -> Steps:
         evidence.beating_since[host.name] if rebooted else None if boot_id else _quiet_since(world, host)
     )
     if down_since is None:
-        if host.alert and (boot_id is not None or signs.nova_hears(world, host.name)):
+        if boot_id is not None and (lost := holds.has_its_storage(world, host)):
+            yield from world.explain(host, replace(lost, message=f"{lost.message} It is in maintenance."))
+        elif host.alert and (boot_id is not None or signs.nova_hears(world, host.name)):
             yield world.move(host, host.state, Reason("maintenance", f"In maintenance until {readmit}."))
         return
     listed = looking.guests_of(world, host.name, max_age=ANY_AGE, after=down_since)
@@ -279,6 +281,8 @@ def _silent(world: World, host: Host) -> Steps:
         yield step
     elif order := host.ordered(Verb.EVACUATE):
         yield from verdict.obey(world, host, order)
+    elif host.is_cut_off and host.ordered(Verb.CONFIRM_FENCED):
+        yield from verdict.judge(world, host)
     elif host.is_cut_off and is_back:
         yield from cut_off.await_the_verdict(world, host)
     elif not host.order and host.in_maintenance and host.absence.since is None:

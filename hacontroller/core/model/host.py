@@ -101,6 +101,8 @@ class Blocklisting:
     boot_id: str  # the last one that we knew of
     at: float
     instead_of_power: bool  # nothing else keeps its old guests from their disks
+    # etcd's revision when we knew that any other boot is later than the entries, or else 0.
+    boot_known_at: int = 0
 
 
 class Phase(Enum):

@@ -129,6 +129,12 @@ def forget(records: Records, stamp: Stamp, host: Host) -> Host | None:
             f"{host.name} is only cut off from Ceph, and may still run old copies of its guests. "
             "Power it off by hand, and say so with `hacontroller host confirm-fenced`."
         )
+    if host.blocklisting:
+        raise UserError(
+            f"Ceph may still have {', '.join(host.blocklisting.addresses)} on its blocklist, which would "
+            "keep the next host at that address out. Once this host is off for good, remove each with "
+            "`ceph osd blocklist range rm ADDRESS/32` (or /128), and try again after a minute."
+        )
     blank = replace(host.reset(), forgotten=True, boot_id="", has_rebooted=False)
     blank = replace(blank, aggregates=(), devices=Devices(), fencing=Fencing(), storage=NO_STORAGE_ACCESS)
     message = f"Forgotten by {stamp.owner}. Its record goes when its service is deleted from Nova."

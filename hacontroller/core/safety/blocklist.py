@@ -36,9 +36,14 @@ def addresses_are_known(world: World, host: Host) -> Wait | None:
 
 
 def addresses_are_its_own(world: World, host: Host) -> Wait | None:
-    """Or an agent could have another host cut off, by mistake or not."""
+    """Or an agent could have another host cut off, or let back in."""
     for address in sorted(cut_off.addresses_of(host)):
-        if others := world.records.hosts_at(address) - {host.name}:
+        listed_for = (
+            other.name
+            for other in world.records.blocklisted_hosts.values()
+            if other.blocklisting and address in other.blocklisting.addresses
+        )
+        if others := world.records.hosts_at(address).union(listed_for) - {host.name}:
             message = (
                 f"{host.name} and {min(others)} both name the storage address {address}, so neither can be "
                 "cut off from Ceph. Check [agent] storage_networks on both."
@@ -127,20 +132,22 @@ def no_block_may_land(world: World, host: Host) -> Wait | None:
 
 
 def old_guests_are_gone(world: World, host: Host) -> Wait | None:
-    """The host is off, or it has booted and nova-compute has then removed each guest that was moved.
-
-    A boot id that is new to us is not enough. That boot may have begun, unseen, before the entry was made.
-    """
+    """The host is off. Or it has booted since the entries, and nova-compute has been through its records."""
+    evidence, name = world.evidence, host.name
     if host.is_cut_off:
-        return Wait(BLOCKLISTED, f"Only the blocklist keeps the old guests of {host.name} from their disks.")
-    if host.name not in world.evidence.beating:
-        not_read = Wait(BLOCKLISTED, f"The fence device of {host.name} does not say off.", brief=True)
+        return Wait(BLOCKLISTED, f"Only the blocklist keeps the old guests of {name} from their disks.")
+    if name not in evidence.beating:
+        not_read = Wait(BLOCKLISTED, f"The fence device of {name} does not say off.", brief=True)
         return is_proven_off(world, host) or (None if off_run(world, host) else not_read)
-    if not (cut_off.is_in_another_boot(world, host) and signs.has_beaten_for_long(world, host.name, 0)):
+    if not signs.has_beaten_for_long(world, name, 0):  # a restore of etcd brings back an old key
+        return Wait(BLOCKLISTED, f"The agent of {name} has only just begun to beat.", brief=True)
+    if not (cut_off.boot_is_known(world, host) and cut_off.is_in_another_boot(world, host)):
         message = (
-            f"{host.name} has not booted since it was blocklisted, so its old guests may run. Reboot it."
+            f"Nothing shows that {name} has booted since it was listed, so old guests may run. Reboot it."
         )
-        return Wait(BLOCKLISTED, message, alert=not cut_off.is_in_another_boot(world, host))
+        return Wait(BLOCKLISTED, message, alert=True)
+    if not evidence.has_reported(name, after=evidence.beating_since[name]):
+        return Wait(BLOCKLISTED, f"nova-compute on {name} has not reported since the boot.")
     return enable.is_source_of_no_open_evacuation(world, host)
 
 

@@ -4,7 +4,7 @@ from hacontroller.core.calls.call import Failure
 from hacontroller.core.calls.reads import AskHypervisor
 from hacontroller.core.calls.writes import HardReboot, Start
 from hacontroller.core.model import reasons
-from hacontroller.core.model.margins import RESTART_TAKES_SECONDS, RUNNING_AGE
+from hacontroller.core.model.margins import KEY_LINGERS_SECONDS, RESTART_TAKES_SECONDS, RUNNING_AGE
 from hacontroller.core.model.records import CRASH_BRAKE_KEY
 from hacontroller.core.model.restart import Restart
 from hacontroller.core.model.states import BrakeState
@@ -66,17 +66,24 @@ def nobody_else_has_it_in_hand(world: World, traced: Traced) -> Wait | None:
 
 def its_owner_wants_it_running(world: World, traced: Traced) -> Wait | None:
     """Soon after a crash, Nova itself records the guest as stopped."""
-    state = traced.guest.vm_state
-    if state == "active" or (state == "stopped" and traced.trace.stopped_by_nova_age is not None):
-        return None
-    if state in ("stopped", "paused", "suspended"):
+    state, trace = traced.guest.vm_state, traced.trace
+    if state in ("paused", "suspended") or (state == "stopped" and trace.stopped_by_a_user):
         return Wait(reasons.AS_ASKED, f"It is {state}, as was last asked.")
+    is_ours_to_start = trace.stopped_by_nova_age is not None or restart_of(traced).is_sent
+    if state == "active" or (state == "stopped" and is_ours_to_start):
+        return None
     return Wait(reasons.NOT_RESTARTED, f"Nova shows it as {state}.")
 
 
 def its_agent_claims_the_crash(world: World, traced: Traced) -> Wait | None:
     """Only libvirt can tell a crash from a power-off inside the guest."""
-    if is_claimed(world, restart_of(traced)):
+    evidence, restart = world.evidence, restart_of(traced)
+    claims = evidence.claims.get(restart.host)
+    if world.now - evidence.contact.at < KEY_LINGERS_SECONDS:  # a restore of etcd brings back old claims
+        return Wait("after-a-gap", "The controller has only just reached etcd.", brief=True)
+    if not (claims and claims.watches_guests):
+        return Wait("crash-unwatched", "Its host's agent does not see libvirt just now.")
+    if is_claimed(world, restart):
         return None
     return Wait(reasons.CRASH_UNCLAIMED, "Its host's agent no longer says that it has crashed.", brief=True)
 
@@ -101,7 +108,9 @@ def restarts_are_left(world: World, traced: Traced) -> Wait | None:
     count = len(recent_restarts(world, restart_of(traced)))
     if count < world.policy.restarts_per_hour:
         return None
-    message = f"It has had {count} restarts within an hour, and is left down. Find the cause, and start it."
+    message = (
+        f"It has had its restarts for this hour ({count}), and is left down. Find the cause, and start it."
+    )
     return Wait(reasons.CRASH_LOOP, message, alert=True)
 
 

@@ -52,6 +52,12 @@ def is_in_another_boot(world: World, host: Host) -> bool:
     return bool(boot_id and host.blocklisting and boot_id != host.blocklisting.boot_id)
 
 
+def boot_is_known(world: World, host: Host) -> bool:
+    """Across a gap in our view of etcd, the record may be from a snapshot, and the entries newer."""
+    known_at, evidence = host.blocklisting.boot_known_at if host.blocklisting else 0, world.evidence
+    return bool(known_at) and evidence.contact.revision <= known_at <= evidence.revision
+
+
 def storage_fencing_is_on(world: World, host: Host) -> Wait | None:
     if world.policy.storage_fencing:
         return None

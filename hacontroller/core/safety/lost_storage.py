@@ -6,7 +6,7 @@ from hacontroller.core.model.claims import Checks
 from hacontroller.core.model.host import Host
 from hacontroller.core.model.margins import AGGREGATES_AGE, HOST_CONTENTS_AGE
 from hacontroller.core.model.policy import Storage
-from hacontroller.core.safety import holds, signs
+from hacontroller.core.safety import holds, selected, signs
 from hacontroller.core.world import Wait, World
 
 LEAST_FAILING_CHECKS = 2
@@ -65,4 +65,8 @@ def its_guests_would_gain(world: World, host: Host) -> Wait | None:
     if not is_shared and any(guest.has_ephemeral_disk for guest in running):
         message = "It is not fenced, since some of its guests have local disks, and may be running well."
         return Wait("storage-lost", message, alert=True)
-    return None
+    verdicts = [selected.why_excluded(world, guest, AGGREGATES_AGE) for guest in running]
+    none_moves = Wait("storage-lost", "It is not fenced, since none of its guests is selected.", alert=True)
+    return (
+        None if None in verdicts else next((each for each in verdicts if isinstance(each, Wait)), none_moves)
+    )
