@@ -25,7 +25,9 @@ def work_the_brake(world: World) -> Steps:
     )
     failed = tuple(sorted(name for name, host in candidates.items() if _counts(world, host)))
     if excess := _excess(world, failed):
-        message = f"{excess}, so no host is powered off. If they have really failed, run `hacontroller storm release`."
+        message = (
+            f"{excess}, so no host is powered off. If they have failed, run `hacontroller storm release`."
+        )
         engaged = replace(brake, hosts=failed, more_hosts=0, calm_since=None).bounded()
         if brake.state is BrakeState.RELEASED and len(set(failed) - set(brake.hosts)) <= brake.more_hosts:
             return

@@ -105,12 +105,9 @@ def last_restart_has_had_time(world: World, traced: Traced) -> Wait | None:
 
 
 def restarts_are_left(world: World, traced: Traced) -> Wait | None:
-    count = len(recent_restarts(world, restart_of(traced)))
-    if count < world.policy.restarts_per_hour:
+    if len(recent_restarts(world, restart_of(traced))) < world.policy.restarts_per_hour:
         return None
-    message = (
-        f"It has had its restarts for this hour ({count}), and is left down. Find the cause, and start it."
-    )
+    message = "It has had its restarts for this hour, and is left down. Find the cause, and start it."
     return Wait(reasons.CRASH_LOOP, message, alert=True)
 
 

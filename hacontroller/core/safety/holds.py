@@ -54,7 +54,7 @@ def brake_is_off(world: World, host: Host) -> Wait | None:
     if world.records.is_braked or world.evidence.is_backing_off(BRAKE_KEY):
         message = (
             "The storm brake holds the power-off. "
-            "If the silent hosts are really dead, run `hacontroller storm release`."
+            "If those hosts have failed, run `hacontroller storm release`."
         )
         return Wait("braked", message, alert=True)
     return None
