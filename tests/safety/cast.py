@@ -124,7 +124,7 @@ def _fenced(of, incident_id):
 
 def blocklisted(when=95, instead_of_power=False, addresses=ADDRESSES, of=host):
     """By its record. `ceph_lists` says what Ceph shows."""
-    return of(blocklisting=Blocklisting(addresses, "boot-1", ago(when), instead_of_power))
+    return of(blocklisting=Blocklisting(addresses, "boot-1", ago(when), instead_of_power, boot_known_at=50))
 
 
 def ceph_lists(addresses, enforced=None, read=3):

@@ -88,6 +88,7 @@ READMIT = ordered(Verb.READMIT)
 NOVA_HAS_LONG_FAILED = nova(last_read=50, failed=(45, 25, 5))
 BOTH_PASS, BOTH_FAIL = Checks(passing=2), Checks(failing=2)
 ON_VOLUMES = replace(WEB, has_ephemeral_disk=False)
+DB, EXCLUDING_WEB = replace(WEB, id="db-1", name="db-1"), policy(exclude_names=("web-*",))
 LOCAL, NO_ENTRY = policy(ephemeral_storage=Storage.LOCAL), ceph_lists(())
 
 
@@ -436,6 +437,7 @@ CUT_POWER = Table(
                 key_went(10), called(AGGREGATES, {11: ()})),
             row("F . . . . S .", "aggregates-unread", "They were never read, and its guest has only volumes.",
                 called(AGGREGATES, {5: FAILED}), called(GUESTS, {5: (ON_VOLUMES,)})),
+            never_alone("S", "its_guests_would_gain reads them too, for their tags."),
         ],
         "its_guests_would_gain": [
             row(". . . . - S .", "guests-unread", "Its guests were never listed.", called(GUESTS, {})),
@@ -453,6 +455,12 @@ CUT_POWER = Table(
                 policy(ephemeral_storage=Storage.REBUILD)),
             row(". . . . . . .", OPENS, "Disks are local, but only a stopped guest has one.",
                 LOCAL, called(GUESTS, {5: (ON_VOLUMES, replace(WEB, vm_state="stopped"))})),
+            row(". . . . . S .", "storage-lost", "None of its guests is selected.", EXCLUDING_WEB),
+            row(". . . . - S .", "storage-lost", "Only a stopped guest is.",
+                EXCLUDING_WEB, called(GUESTS, {5: (WEB, replace(DB, vm_state="stopped"))})),
+            row(". . . . - . .", OPENS, "One of two is.", EXCLUDING_WEB, called(GUESTS, {5: (WEB, DB)})),
+            row(". . . . . S .", "image-unread", "Its guest's image decides that, and was never read.",
+                policy(exclude_images=("cirros",)), called(GUESTS, {5: (replace(WEB, image_id="image-1"),)})),
         ],
     },
 )
