@@ -157,6 +157,13 @@ def test_an_osd_refuses_our_request_only_once_it_has_our_map(cluster, account, p
         wait_for("every group to answer", lambda: len(client._call("ask", groups, 5)) == 8)
 
 
+def test_one_connection_can_ask_as_many_groups_as_a_large_cluster_has(cluster, account):
+    with connected(account, 120) as client:
+        groups = client.osd_map().groups
+        for _ in range(2000 // len(groups)):
+            assert client.ask(groups, 20) == groups
+
+
 def test_a_group_whose_osds_are_all_down_holds_nothing_up(cluster, port):
     cluster.ceph("osd", "pool", "create", "fragile", 8)
     try:

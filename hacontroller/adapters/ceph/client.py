@@ -116,6 +116,8 @@ class Client:
     def _options(self) -> dict[str, str]:
         # The unit can write no log and no socket. The timeout frees a thread that waits for a hung OSD.
         options = {"log_file": "", "admin_socket": "", "rados_osd_op_timeout": "2"}
+        # librados counts a refused listing as in flight for ever, so with limits it would stop at 1,024.
+        options |= {"objecter_inflight_ops": "0", "objecter_inflight_op_bytes": "0"}
         keyring = self._settings.keyring_file
         return options | ({"keyring": str(keyring)} if keyring else {})
 
