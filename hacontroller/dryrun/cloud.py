@@ -110,6 +110,10 @@ class DryCloud:
         self._say(service.host, f"{'disable' if settings.disabled else 'enable'} its service")
         self._settings[service.host] = settings
 
+    def disable(self, service: Service, reason: str, last_check: LastCheck) -> None:
+        forced_down = self._as_set(service).forced_down
+        self.set_service(service, ServiceSettings(forced_down, True, reason), last_check)
+
     def set_excluded(self, service: Service, excluded: bool, last_check: LastCheck) -> None:
         last_check()
         self._say(

@@ -1,4 +1,4 @@
-"""The Ceph port in a reload and in a dry run."""
+"""What storage fencing and lost storage need of a reload and of a dry run."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,9 +6,10 @@ from unittest.mock import Mock
 
 import pytest
 
-from hacontroller.core.model.facts import Blocklist
+from hacontroller.core.model.facts import Blocklist, Service, ServiceList
 from hacontroller.core.model.policy import Policy, Storage
 from hacontroller.daemon.reloading import read_again
+from hacontroller.dryrun.cloud import DryCloud
 from hacontroller.dryrun.ports import DryRun
 from hacontroller.errors import Overtaken, Unavailable
 from hacontroller.ports import Ports
@@ -17,6 +18,7 @@ from tests.unit.openstack_loopback import wanted
 
 CEPH = CephSettings(Path("ceph.conf"), "hacontroller")
 HOST, OLD = "192.0.2.7", "192.0.2.8"
+UP = Service("id", "compute1", True, False, False, "", None)
 
 
 def settings(ceph, *backends):
@@ -77,3 +79,12 @@ def test_a_dry_run_pretends_nothing_past_a_last_check_or_a_ceph_that_is_away(rea
     real.blocklist.side_effect = Unavailable
     with pytest.raises(Unavailable):
         ceph.blocklist()
+
+
+def test_a_dry_run_disables_a_host_without_undoing_its_mark_down():
+    real = Mock(spec=["service_list"], **{"service_list.return_value": ServiceList((UP,), 0, True)})
+    cloud = DryCloud(real, lambda *_: None)
+    cloud.mark_down(UP, "fenced", wanted)
+    cloud.disable(UP, "no storage", wanted)
+    (shown,) = cloud.service_list().services
+    assert (shown.forced_down, shown.disabled, shown.disabled_reason) == (True, True, "no storage")

@@ -234,3 +234,12 @@ def test_deleting_a_guest_that_is_gone_is_a_normal_end_but_a_proxys_404_is_not(n
     with pytest.raises(Unavailable):
         cloud.delete(lo.GUEST, lo.wanted)
     assert len(nova.seen(lo.DELETE)) == 2
+
+
+def test_disable_says_nothing_of_forced_down_so_it_cannot_undo_a_mark_down(nova):
+    route = "PUT /v2.1/os-services/disable-log-reason"
+    nova.routes[route] = {"service": {}}
+    nova.cloud().disable(lo.COMPUTE1, "no storage", lo.wanted)
+    (sent,) = (call for call in nova.calls if call.route.startswith("PUT"))
+    assert sent.route == route
+    assert sent.body == {"host": "compute1", "binary": "nova-compute", "disabled_reason": "no storage"}

@@ -212,6 +212,11 @@ class NovaCloud:
     def set_service(self, service: Service, settings: ServiceSettings, last_check: LastCheck) -> None:
         service_writes.set_service(self._session, self._cells, service, settings, last_check)
 
+    def disable(self, service: Service, reason: str, last_check: LastCheck) -> None:
+        # By host, which takes no forced_down and searches no other cell.
+        settings = ServiceSettings(service.forced_down, disabled=True, disabled_reason=reason)
+        self._session.write(calls.set_status(service.host, settings), last_check)
+
     def set_excluded(self, service: Service, excluded: bool, last_check: LastCheck) -> None:
         self._placement.set_excluded(service, excluded, last_check)
 
