@@ -31,6 +31,9 @@ class SimAgents:
             volumes_are = all("@ceph#" in backend for backend in guest.volume_backends)
             guest.is_on_ceph = volumes_are and (guest.boots_from_volume or ephemeral_disks_on_ceph)
 
+    def passed_at(self, host: str) -> float:
+        return self._passed.get(host, (0, 0))[1]
+
     def _claims_of(self, machine: Machine) -> Claims:
         name = machine.name
         addresses = {address_of(name), self.false_addresses.get(name, address_of(name))}

@@ -195,7 +195,7 @@ def test_an_operators_hold_is_obeyed_and_the_guest_has_an_alert(hold):
     ends(sim, "done")
 
 
-def test_crashed_guest_whose_host_then_dies_is_not_left_stopped_in_silence():
+def test_crashed_guest_whose_host_then_dies_ends_running_elsewhere():
     sim, guest = cloud_and_guest()
     sim.operator.pause()
     crash(sim, guest)
@@ -203,8 +203,8 @@ def test_crashed_guest_whose_host_then_dies_is_not_left_stopped_in_silence():
     go_off(sim)
     sim.run(10)
     sim.operator.resume()
-    assert alert(ends(sim, "failed", seconds=200)) == "not-restarted"
-    assert guest.host != "compute1"
+    ends(sim, "done", seconds=200)
+    assert runs_on(sim) == [guest.host] != ["compute1"]
 
 
 def test_restart_that_fails_on_the_host_has_an_alert():

@@ -44,9 +44,14 @@ def action(row: Row, reply: Reply) -> Action:
 
 
 def last_stop(newest_first: Sequence[Action]) -> Action | None:
-    """None if the guest has been started since."""
-    last = next((each for each in newest_first if each.name in ("start", "stop", "reboot")), None)
-    return last if last and last.name == "stop" else None
+    """None if the guest has been started since. If it was paused when Nova stopped it, the pause counts."""
+    names = ("start", "stop", "reboot", "pause", "unpause", "evacuate", "rebuild")
+    changes = [each for each in newest_first if each.name in names]
+    last = next((each for each in changes if each.name in ("start", "stop", "reboot")), None)
+    if last is None or last.name != "stop":
+        return None
+    before = changes[changes.index(last) + 1 :][:1]
+    return before[0] if before and before[0].name == "pause" and not last.by_a_user else last
 
 
 def was_migrated(newest_first: Sequence[Action]) -> bool:

@@ -150,14 +150,12 @@ def _clear_if_well(world: World, restart: Restart) -> Steps:
     guest, ended = answer.value.guest if answer else None, None
     if answer and guest is None:
         ended = "It has been deleted since."
-    elif answer and guest and guest.vm_state == "stopped" and answer.value.stopped_by_a_user:
-        ended = "It has been stopped on purpose."
     elif guest and guest.vm_state in ("shelved", "shelved_offloaded", "soft-delete"):
         ended = "Its owner has put it away."
     elif guest and runs and runs.value and not is_down:
         ended = f"It runs on {guest.host} now."
     elif guest and (why := selected.why_excluded(world, guest, _TAGS_SECONDS)):
-        # Nova refuses to stop a guest that it has stopped itself, so this is how the alert is dismissed.
+        # This dismisses the alert. A stop cannot: Nova refuses one, or it is our own after an evacuation.
         yield from world.send(why, every=0) if isinstance(why, Wait) else ()
         ended = None if isinstance(why, Wait) else f"It is not selected any more: {why}."
     if ended:

@@ -8,6 +8,7 @@ from hacontroller.core.model.facts import Guest, Stage
 from hacontroller.core.model.margins import KEY_LINGERS_SECONDS
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.records import Incident
+from hacontroller.core.model.restart import restart_key
 from hacontroller.core.model.states import GuestState
 from hacontroller.core.safety.traced import Traced
 from hacontroller.core.world import Step, World
@@ -140,6 +141,8 @@ def with_doubt_resolved(world: World, traced: Traced) -> Evacuation:
         was_started = evacuation.requests.known and trace.started_since_evacuation
         return replace(evacuation, wants_running=True, may_have_run=False) if was_started else evacuation
     age = trace.stopped_by_nova_age
+    if age is not None and restart_key(evacuation.source, guest.id) in world.records.open_restarts:
+        return replace(evacuation, wants_running=True, may_have_run=False)  # it crashed, and awaits a restart
     if guest.vm_state == "error" and any(each.stage is not Stage.FINISHED for each in trace.requests[-1:]):
         was_stopped = trace.stopped_by_a_user or age is not None  # before a failed evacuation left it so
         return evacuation if was_stopped else replace(evacuation, wants_running=True, may_have_run=False)

@@ -35,6 +35,7 @@ class StorageRules(Rules):
     def _require_care(self, machine: Machine) -> None:
         name, now = machine.name, self.sim.timeline.now
         since = max(self.sim.ceph.lost_since[name], self._unsteady_at.get(name, 0), self.referee.troubled_at)
+        since = max(since, self.sim.agents.passed_at(name) if self.sim.agents else 0)
         is_told = now - since < _TELL_SECONDS or self.host(name)["alert"]
         self.referee.require(is_told, 3, f"{name} has lost its storage, and no alert says so")
         is_alone = now - max(since, self._widespread_at) > _DISABLE_SECONDS
