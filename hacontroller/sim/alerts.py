@@ -60,3 +60,7 @@ def says_only_the_agent_stopped(host: Stored) -> bool:
 
 def says_it_is_blocklisted(host: Stored) -> bool:
     return _is(host, "blocklisted")
+
+
+def says_its_restarts_have_ended(restart: Stored) -> bool:
+    return _is(restart, "crash-loop", "not-restarted")

@@ -96,6 +96,8 @@ def _wrong(sim: Simulation, guest: GuestRow) -> str | None:
     in_doubt = guest.was_ever_stopped_by_nova and any(map(alerts.says_it_may_have_run, records))
     if guest.vm_state == "stopped" and (guest.stopped_by_nova_at is not None or in_doubt) and is_home:
         return None  # its owner may have shut it down from inside, so an alert is enough
+    if guest.vm_state == "stopped" and is_home and any(map(alerts.says_its_restarts_have_ended, records)):
+        return None
     hopeless = _needs_a_person(sim, guest) or sim.machines[guest.host].bmc is Bmc.ANOTHER_MACHINES
     blocked = any(_needs_a_person(sim, other) for other in sim.nova.guests.values()) and not _could_move(
         sim, guest

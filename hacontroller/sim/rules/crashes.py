@@ -24,10 +24,15 @@ class CrashRules(Rules):
         now = self.sim.timeline.now
         for guest in self.sim.nova.guests.values():
             home = self.sim.machines[guest.host]
-            if guest.id in home.crashes:
+            if self._is_claimed(guest):
                 self._crashed_at[guest.id] = now
             if guest.id not in home.running:
                 self._down_at[guest.id] = now
+
+    def _is_claimed(self, guest: GuestRow) -> bool:
+        """Rightly or not. Nothing else tells a crash from a power-off inside the guest."""
+        false = self.sim.agents.false_crashes.get(guest.host, ()) if self.sim.agents else ()
+        return guest.id in (*self.sim.machines[guest.host].crashes, *(crash.guest for crash in false))
 
     def starts(self, guest: GuestRow) -> None:
         records = of_guest(self.stored, guest.id)
@@ -44,11 +49,8 @@ class CrashRules(Rules):
             guest.id not in home.running or now - self._down_at.get(guest.id, -math.inf) < _LATE_NEWS_SECONDS
         )
         require(was_down, 2, f"{guest.name} was restarted while it ran")
-        has_crashed = (
-            guest.id in home.crashes or now - self._crashed_at.get(guest.id, -math.inf) < _LATE_NEWS_SECONDS
-        )
-        is_lied_about = self.sim.agents is not None and guest.host in self.sim.agents.false_crashes
-        require(has_crashed or is_lied_about, 3, f"{guest.name} was restarted, and had not crashed")
+        just_now = now - self._crashed_at.get(guest.id, -math.inf) < _LATE_NEWS_SECONDS
+        require(self._is_claimed(guest) or just_now, 3, f"{guest.name} was restarted, and had not crashed")
         is_stopped = (
             guest.stopped_by_a_user and now - self.referee.stopped_at.get(guest.id, 0) > _LATE_NEWS_SECONDS
         )

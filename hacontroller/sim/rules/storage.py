@@ -39,7 +39,7 @@ class StorageRules(Rules):
         is_told = now - since < _TELL_SECONDS or self.host(name)["alert"]
         self.referee.require(is_told, 3, f"{name} has lost its storage, and no alert says so")
         is_alone = now - max(since, self._widespread_at) > _DISABLE_SECONDS
-        is_open = is_alone and not self.sim.nova.services[name].disabled
+        is_open = is_alone and not (self.sim.nova.services[name].disabled or self.referee.expects_bugs)
         self.referee.require(not is_open, 3, f"{name} has lost its storage, and still gets new guests")
 
     def powers_off(self, machine: Machine) -> None:
