@@ -63,4 +63,4 @@ def says_it_is_blocklisted(host: Stored) -> bool:
 
 
 def says_its_restarts_have_ended(restart: Stored) -> bool:
-    return _is(restart, "crash-loop", "not-restarted")
+    return _is(restart, "crash-loop", "not-restarted", "old-crash")

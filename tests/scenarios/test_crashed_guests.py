@@ -86,13 +86,13 @@ def test_crash_while_no_controller_runs_is_taken_up_though_nova_has_recorded_a_s
     assert (len(guest.starts), runs_on(sim)) == (1, ["compute1"])
 
 
-def test_guest_that_has_been_down_for_over_an_hour_is_left_so():
+def test_guest_that_has_been_down_for_over_an_hour_is_left_so_with_an_alert():
     sim, guest = cloud_and_guest()
     sim.leader.crash()
     crash(sim, guest)
     sim.run(4000)
     sim.start_controller("ha2")
-    assert ends(sim, "skipped")["code"] == "old-crash"
+    assert alert(ends(sim, "failed")) == "old-crash"
     assert guest.starts == []
 
 

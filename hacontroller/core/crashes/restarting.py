@@ -85,7 +85,8 @@ def _decide(world: World, restart: Restart, traced: Traced) -> Steps:
             restart, RestartState.DONE if restart.is_confirmed else RestartState.SKIPPED, running
         )
     elif (left := _why_it_is_left(world, restart, traced)) is not None:
-        yield from world.explain(restart, left, None if isinstance(left, Wait) else RestartState.SKIPPED)
+        end = RestartState.FAILED if left.alert else RestartState.SKIPPED
+        yield from world.explain(restart, left, None if isinstance(left, Wait) else end)
     elif isinstance(verdict, Permitted):
         yield from _send(world, restart, verdict)
     else:
@@ -94,14 +95,17 @@ def _decide(world: World, restart: Restart, traced: Traced) -> Steps:
 
 def _why_it_is_left(world: World, restart: Restart, traced: Traced) -> Reason | None:
     """A `Wait` if that is not known yet."""
-    stopped_for = (traced.trace.stopped_by_nova_age or 0) - (world.now - restart.noticed_at)
-    if traced.guest.vm_state == "stopped" and stopped_for > crashed.HOUR:
-        return Reason("old-crash", "It has been down for over an hour, so its owner may want it so.")
     if restart.is_sent or traced.guest.host != restart.host:
         return None
     why = selected.why_excluded(world, traced.guest, ROUTINE_AGE)
     if isinstance(why, str):
         return Reason("not-selected", f"It is not selected, so it is not restarted: {why}.")
+    stopped_for = (traced.trace.stopped_by_nova_age or 0) - (world.now - restart.noticed_at)
+    if why is None and traced.guest.vm_state == "stopped" and stopped_for > crashed.HOUR:
+        message = (
+            "It had been down for over an hour, so its owner may want it so. If it should run, start it."
+        )
+        return Reason("old-crash", message, alert=True)
     return why
 
 

@@ -61,6 +61,8 @@ class CrashRules(Rules):
         brake = self.stored.get("crash-brake", {})
         is_braked = brake.get("state") == "engaged" and guest.host in brake["hosts"]
         require(not is_braked, 3, f"{guest.name} was restarted under the crash brake")
+        if guest.stopped_by_a_user:  # after our last reading, and Nova takes no condition on a reboot
+            self.referee.either_state.add(guest.id)
         self._count(guest)
 
     def _count(self, guest: GuestRow) -> None:
@@ -76,6 +78,7 @@ class CrashRules(Rules):
             f"{guest.name} has crashed, and is neither restarted nor given up"
             for guest in self.sim.nova.guests.values()
             if guest.id in self.sim.machines[guest.host].crashes
+            and not self.sim.machines[guest.host].is_dead
             and self.referee.should_run[guest.id]
             and not guest.is_deleted
             and not any(map(_excuses_it, of_guest(self.stored, guest.id)))
