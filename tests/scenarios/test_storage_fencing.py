@@ -263,3 +263,14 @@ def test_ceph_that_does_not_answer_delays_no_call_for_a_host_that_is_off():
     (usual, _), (troubled, told) = first_call(), first_call(CephTrouble.OUT_OF_REACH)
     assert troubled <= usual
     assert "blocklist cannot be read" in told
+
+
+def test_guest_that_nova_records_as_stopped_just_as_its_host_is_cut_off_ends_running():
+    sim = ceph_cloud()
+    machine = sim.machines["compute1"]
+    machine.bmc = Bmc.UNREACHABLE
+    go_off(sim)
+    wait(sim, lambda: is_cut_off(host(sim)))
+    sim.nova.computes["compute1"].sync_power()  # as when its power has returned, and its agent does not start
+    recover(sim)
+    assert sim.nova.guests["guest-1"].vm_state == "active"

@@ -82,7 +82,9 @@ def _filled_in(world: World, bare: Evacuation, incident: Incident, guest: Guest)
     asked = asked_to_run(guest)
     was_running = guest.vm_state == "active" or (guest.vm_state in ("resized", "error") and guest.was_powered)
     host = records.hosts.get(incident.host)
-    after_a_boot = bare.state is GuestState.STAYING or (host is not None and host.has_rebooted)
+    # A host that is only cut off may have booted with no agent, and nova-compute would then record stops.
+    may_have_booted = host is not None and (host.has_rebooted or host.is_cut_off)
+    after_a_boot = bare.state is GuestState.STAYING or may_have_booted
     filled = replace(
         bare,
         wants_running=was_running if asked is None else asked,
