@@ -3,7 +3,7 @@
 from typing import Any
 
 from hacontroller.core.calls.call import Answer, CallKey, Failure, Outcome
-from hacontroller.errors import Overtaken
+from hacontroller.errors import NotSent, Overtaken, Refused
 
 
 class CallLog:
@@ -13,6 +13,7 @@ class CallLog:
         self.outcomes: dict[CallKey, Outcome] = {}
         self.setbacks: dict[CallKey, int] = {}
         self.causes: dict[CallKey, str] = {}
+        self.unheard_at: dict[CallKey, float] = {}
 
     def finish(self, outcome: Outcome) -> None:
         key = outcome.call.key
@@ -23,6 +24,8 @@ class CallLog:
         if isinstance(outcome, Failure):
             # The first cause stands for the whole run of failures, so that reasons do not churn.
             self.causes.setdefault(key, str(outcome.error))
+            if not isinstance(outcome.error, NotSent | Refused):
+                self.unheard_at[key] = outcome.answered_at
         else:
             self.answers[key] = outcome
             self.causes.pop(key, None)
@@ -42,7 +45,7 @@ class CallLog:
         return now - last.asked_at >= every
 
     def forget(self, key: CallKey) -> None:
-        for table in (self.answers, self.outcomes, self.setbacks, self.causes):
+        for table in (self.answers, self.outcomes, self.setbacks, self.causes, self.unheard_at):
             table.pop(key, None)
 
 

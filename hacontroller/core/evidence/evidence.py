@@ -157,6 +157,10 @@ class Evidence:
         outcome = self._seen.calls.outcomes.get((kind, subject))
         return outcome if outcome and outcome.asked_at >= after else None
 
+    def unheard_at(self, kind: type[Write[Any]], subject: str) -> float:
+        """When such a call last ended with its fate unknown. A later one that succeeds does not undo that."""
+        return self._seen.calls.unheard_at.get((kind, subject), NEVER)
+
     def trouble(self, kind: type[Call[Any]], subject: str) -> str | None:
         """Why the latest such call failed, if it did."""
         return self._seen.calls.causes.get((kind, subject))

@@ -19,6 +19,7 @@ from hacontroller.core.evidence.call_log import CallLog, back_off
 from hacontroller.core.evidence.claims import ClaimLog
 from hacontroller.core.evidence.power import PowerLog
 from hacontroller.core.evidence.reports import Reports
+from hacontroller.core.model.claims import Claims
 from hacontroller.core.model.facts import Probing, Roster
 from hacontroller.core.model.host import Order
 from hacontroller.core.model.margins import LEASE_SECONDS
@@ -143,8 +144,12 @@ class Observations:
         self.missing_since = {h: self.missing_since.get(h, now) for h in sorted(hosts - beating.keys())}
         self.stopped_cleanly = set(match_names(roster.stopped_cleanly, hosts).spelling_of)
         claimed = ((host, roster.claims.get(name)) for host, name in self.agents.spelling_of.items())
-        # Claims that cannot be read have no boot id, and say only that.
-        of_this_boot = {host: each for host, each in claimed if each and each.boot_id in (beating[host], "")}
+        of_this_boot = {
+            # Claims that cannot be read have no boot id, and nothing but their trouble counts.
+            host: each if each.boot_id else Claims("", trouble=each.trouble)
+            for host, each in claimed
+            if each and each.boot_id in (beating[host], "")
+        }
         self.news |= self.claims.take(of_this_boot, now)
 
     def take_bug(self, key: str, cause: str, now: float) -> None:

@@ -8,6 +8,7 @@ from hacontroller.core.model.records import PART, Record, stored_as
 from hacontroller.core.model.states import HostState
 
 MOST_AGGREGATES = 100
+MOST_BLOCKLISTED = 64  # none may be dropped, so `may_block` lists no host that has more
 
 
 def host_key(name: str) -> str:

@@ -2,11 +2,11 @@
 
 from enum import Enum
 
-from hacontroller.core.calls.call import Answer, Failure
+from hacontroller.core.calls.call import Answer, Write
 from hacontroller.core.calls.reads import ReadPower
 from hacontroller.core.calls.writes import Block, PowerOff, Unblock
 from hacontroller.core.model.facts import Power
-from hacontroller.core.model.host import Host
+from hacontroller.core.model.host import MOST_BLOCKLISTED, Host
 from hacontroller.core.model.margins import BLOCK_LANDS_SECONDS, DEVICE_TRIED_AGE, POWER_OFF_TRIED_SECONDS
 from hacontroller.core.model.reasons import BLOCKLISTED
 from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, incident_key
@@ -16,7 +16,6 @@ from hacontroller.core.safety.gate import Gate, Rule
 from hacontroller.core.safety.off_proof import off_run, prove_still_off
 from hacontroller.core.safety.power_off import CUT_POWER, Cut
 from hacontroller.core.world import Permitted, Wait, World
-from hacontroller.errors import NotSent
 
 
 class Grounds(Enum):
@@ -37,6 +36,9 @@ def addresses_are_known(world: World, host: Host) -> Wait | None:
 
 def addresses_are_its_own(world: World, host: Host) -> Wait | None:
     """Or an agent could have another host cut off, or let back in."""
+    if len(cut_off.addresses_of(host)) > MOST_BLOCKLISTED:
+        message = f"{host.name} has named over {MOST_BLOCKLISTED} storage addresses. Check its agent."
+        return Wait("shared-storage-address", message, alert=True)
     for address in sorted(cut_off.addresses_of(host)):
         listed_for = (
             other.name
@@ -84,14 +86,17 @@ def is_proven_off(world: World, host: Host) -> Wait | None:
     return proof if isinstance(proof, Wait) else None
 
 
-def no_call_may_land(world: World, host: Host) -> Wait | None:
-    """Two calls about the same entries must not overtake each other."""
-    evidence = world.evidence
-    last = evidence.last_write(Unblock, host.name)
-    unheard = isinstance(last, Failure) and world.now - last.answered_at < BLOCK_LANDS_SECONDS
-    if unheard or evidence.is_running(Unblock, host.name):
+def _none_may_land(world: World, host: Host, kind: type[Write[None]], recorded_at: float) -> Wait | None:
+    made_at = max(recorded_at, world.evidence.unheard_at(kind, host.name))
+    if world.evidence.is_running(kind, host.name) or world.now - made_at < BLOCK_LANDS_SECONDS:
         return Wait("ceph-call-may-land", "An earlier call may still reach Ceph.", brief=True)
     return None
+
+
+def no_call_may_land(world: World, host: Host) -> Wait | None:
+    """A lifting, also an earlier leader's, would remove the new entries."""
+    may_have_lifted = host.blocklisting is not None and not host.is_cut_off
+    return _none_may_land(world, host, Unblock, world.evidence.since if may_have_lifted else 0)
 
 
 _INSTEAD_OF_POWER = (Grounds.FAILURE, Grounds.ORDER)
@@ -105,6 +110,7 @@ BLOCK: Gate[Host] = Gate(
     Rule(2, cut_off.is_still_cut_off, only=(Grounds.REPAIR,)),
     Rule(2, is_proven_off, only=(Grounds.OFF,)),
     Rule(3, holds.not_paused, unless=_INSTEAD_OF_POWER),
+    Rule(3, holds.not_cancelled, only=(Grounds.OFF,)),
     # It hits this host, and no other.
     Rule(1, addresses_are_known, unless=(Grounds.REPAIR,)),
     Rule(2, addresses_are_its_own),
@@ -122,13 +128,8 @@ def may_block(world: World, host: Host, why: Grounds) -> Permitted | Wait:
 
 def no_block_may_land(world: World, host: Host) -> Wait | None:
     """It would come after the lifting, and cut a working host off."""
-    evidence, last = world.evidence, world.evidence.last_write(Block, host.name)
-    unheard = isinstance(last, Failure) and not isinstance(last.error, NotSent)
-    recorded_at = evidence.moment(host.blocklisting.at if host.blocklisting else None)
-    made_at = max(recorded_at, last.answered_at if last and unheard else 0)
-    if evidence.is_running(Block, host.name) or world.now - made_at < BLOCK_LANDS_SECONDS:
-        return Wait("ceph-call-may-land", "An earlier call may still reach Ceph.", brief=True)
-    return None
+    recorded_at = world.evidence.moment(host.blocklisting.at if host.blocklisting else None)
+    return _none_may_land(world, host, Block, recorded_at)
 
 
 def old_guests_are_gone(world: World, host: Host) -> Wait | None:
@@ -148,7 +149,10 @@ def old_guests_are_gone(world: World, host: Host) -> Wait | None:
         return Wait(BLOCKLISTED, message, alert=True)
     if not evidence.has_reported(name, after=evidence.beating_since[name]):
         return Wait(BLOCKLISTED, f"nova-compute on {name} has not reported since the boot.")
-    return enable.is_source_of_no_open_evacuation(world, host)
+    left_at = (
+        evidence.moment(each.since) for each in world.records.evacuations_in_absence(host) if each.destination
+    )
+    return enable.no_evacuation_is_open(world, host, after=max([evidence.beating_since[name], *left_at]))
 
 
 UNBLOCK: Gate[Host] = Gate(

@@ -4,6 +4,7 @@ from hacontroller.core.calls.call import Failure
 from hacontroller.core.calls.reads import AskHypervisor
 from hacontroller.core.calls.writes import HardReboot, Start
 from hacontroller.core.model import reasons
+from hacontroller.core.model.evacuation import EVACUATIONS
 from hacontroller.core.model.margins import KEY_LINGERS_SECONDS, RESTART_TAKES_SECONDS, RUNNING_AGE
 from hacontroller.core.model.records import CRASH_BRAKE_KEY
 from hacontroller.core.model.restart import Restart
@@ -57,7 +58,9 @@ def restarts_are_on(world: World, traced: Traced) -> Wait | None:
 
 
 def nobody_else_has_it_in_hand(world: World, traced: Traced) -> Wait | None:
-    if any(each.guest == traced.guest.id for each in world.records.open_evacuations.values()):
+    records, guest_id = world.records, traced.guest.id
+    is_unread = any(key.startswith(EVACUATIONS) and key.endswith(guest_id) for key in records.unreadable)
+    if is_unread or any(each.guest == guest_id for each in records.open_evacuations.values()):
         return Wait("guest-busy", "The guest is part of an incident, which goes first.")
     if task := traced.guest.task_state:
         return Wait("guest-busy", f"Nova has a task for the guest ({task}), which goes first.")

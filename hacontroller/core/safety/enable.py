@@ -41,6 +41,10 @@ def has_settled(world: World, host: Host) -> Wait | None:
 def is_source_of_no_open_evacuation(world: World, host: Host) -> Wait | None:
     """If such a guest ever moved back, the next start of nova-compute would destroy it."""
     after = world.evidence.moment(host.readmission.at if host.readmission else None)
+    return no_evacuation_is_open(world, host, after)
+
+
+def no_evacuation_is_open(world: World, host: Host, after: float) -> Wait | None:
     answer = world.evidence.read(ListOpenEvacuations, host.name, max_age=HOST_CONTENTS_AGE, after=after)
     if answer is None:
         return holds.evacuations_unknown(world, host.name)

@@ -139,7 +139,7 @@ def destination_has_let_go(world: World, traced: Traced) -> Wait | None:
     waited = record.code == GIVING_UP and world.since(record.history[-1].at) >= QUEUE_READ_SECONDS
     if latest and latest.failed_before_start and traced.is_rebuilding and not waited:
         host = world.records.hosts.get(latest.destination or "")
-        if host is None or host.state is not HostState.FENCED:
+        if host is None or host.state is not HostState.FENCED or host.is_cut_off:
             return Wait(GIVING_UP, f"{latest.destination} is giving the guest up: {latest.error}")
     return None
 

@@ -189,7 +189,8 @@ def _device(host: Host, run: OffRun | None) -> Basis:
     fenced_on_it = host.state is HostState.FENCED and run is not None and run.level == host.absence.off_level
     if run is None or fenced_on_it or run.level in host.devices.proven_levels:
         return Basis.DEVICE
-    return Basis.COMMANDED if run.caused or host.ordered(Verb.EVACUATE) else Basis.UNPROVEN
+    order = host.ordered(Verb.EVACUATE)
+    return Basis.COMMANDED if run.caused or (order and not order.for_storage) else Basis.UNPROVEN
 
 
 def _word(world: World, host: Host) -> Basis | None:

@@ -153,9 +153,8 @@ def holder_of_overtaken(world: World, traced: Traced) -> str | None:
         return None
     hosts = world.records.hosts
     names = traced.trace.allocated_on - {traced.guest.host, traced.evacuation.source}
-    return min(
-        (name for name in names if name not in hosts or hosts[name].absence.since is None), default=None
-    )
+    absent = {name for name in names if name in hosts and hosts[name].absence.since is not None}
+    return min((name for name in names if name not in absent or hosts[name].is_cut_off), default=None)
 
 
 def no_overtaken_request_may_wake(world: World, traced: Traced) -> Wait | None:

@@ -1,5 +1,5 @@
 from hacontroller.core.calls.writes import PowerOff, Unblock
-from hacontroller.core.model.host import Phase, Readmission, Signal, Verb
+from hacontroller.core.model.host import Signal, Verb
 from hacontroller.core.model.records import Brake
 from hacontroller.core.model.states import BrakeState, GuestState, HostState
 from hacontroller.core.safety import blocklist
@@ -36,6 +36,7 @@ from tests.safety.cast import (
     SILENT,
     STORAGE_FENCING_IS_OFF,
     WITH_CEPH,
+    WITH_GUEST,
     another_guest,
     blocklisted,
     came_on,
@@ -53,6 +54,7 @@ from tests.safety.scene import (
     ago,
     called,
     device_of,
+    evacuation,
     host,
     leader,
     other,
@@ -166,6 +168,9 @@ BLOCK = Table(
             row("- - R D", "paused", "Recovery is paused.", PAUSED),
             row("- - R D", "paused", "The pause cannot be read.", PAUSE_UNREADABLE),
         ],
+        "not_cancelled": [
+            row("- - . D", "cancelled", "Its incident is cancelled.", CANCELLED),
+        ],
         "addresses_are_known": [
             row("F O . D", "no-storage-address", "Its agent has named none.", host(addresses=())),
             row("F O - D", "no-storage-address", "Only an earlier entry names any.",
@@ -179,6 +184,8 @@ BLOCK = Table(
                 host(addresses=ADDRESSES[:1]), other(addresses=ADDRESSES[1:])),
             row("F O R D", "shared-storage-address", "Another host's entry has an address that it now names.",
                 blocklisted(addresses=ADDRESSES[1:], of=other)),
+            row("F O R D", "shared-storage-address", "It has named too many to keep on its record.",
+                host(addresses=tuple(f"10.0.0.{number}" for number in range(65)))),
             row(". . . .", OPENS, "That entry has other addresses.",
                 blocklisted(addresses=OTHERS_ADDRESSES, of=other)),
         ],
@@ -194,6 +201,10 @@ BLOCK = Table(
             row("F O R D", "ceph-call-may-land", "One timed out 29 s ago.",
                 called(OUR_UNBLOCK, {29: FAILED})),
             row(". . . .", OPENS, "That was 30 s ago.", called(OUR_UNBLOCK, {30: FAILED})),
+            row("F O R D", "ceph-call-may-land", "One timed out, and its retry was answered.",
+                called(OUR_UNBLOCK, {10: FAILED, 5: None})),
+            row("- O - -", "ceph-call-may-land", "A leader that we replaced 6 s ago may have made one.",
+                blocklisted(150), leader(gap_ended=6)),
             row(". . . .", OPENS, "Ceph has answered it.", called(OUR_UNBLOCK, {5: None})),
             row(". . . .", OPENS, "Another host's is running.",
                 called(Unblock(OTHER, OTHERS_ADDRESSES), {3: RUNNING})),
@@ -244,8 +255,10 @@ UNBLOCK = Table(
             row(". B", "evacuations-unread", "The evacuations were never read.",
                 called(OPEN_EVACUATIONS, {3: FAILED})),
             row(". B", "evacuations-unread", "That list is 16 s old.", called(OPEN_EVACUATIONS, {16: ()})),
-            row(". B", "evacuations-unread", "That list is from before this step of its return.",
-                host(readmission=Readmission(Phase.TIDY, ago(2)))),
+            row("- B", "evacuations-unread", "That list is from before its boot.",
+                came_on(11), host(reports=(2, 106)), called(OPEN_EVACUATIONS, {14: ()})),
+            row(". B", "evacuations-unread", "That list is from before its last guest left.",
+                WITH_GUEST, evacuation(state=GuestState.DONE, since=ago(2), destination=OTHER)),
         ],
         "no_guest_is_moving": [
             row("O B", "guests-moving", "A guest of its is being sent.",
@@ -274,6 +287,8 @@ UNBLOCK = Table(
             row(". .", OPENS, "Its intent is 30 s old.", blocklisted(30)),
             row("O B", "ceph-call-may-land", "One timed out 29 s ago.", called(OUR_BLOCK, {29: FAILED})),
             row(". .", OPENS, "That was 30 s ago.", called(OUR_BLOCK, {30: FAILED})),
+            row("O B", "ceph-call-may-land", "One timed out, and its retry was answered.",
+                called(OUR_BLOCK, {10: FAILED, 5: None})),
             row(". .", OPENS, "One was not sent.", called(OUR_BLOCK, {5: NotSent("the term is over")})),
             row("O B", "ceph-call-may-land", "A leader that we replaced 29 s ago may have made one.",
                 leader(gap_ended=29)),

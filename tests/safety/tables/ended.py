@@ -170,6 +170,7 @@ PROVE_ENDED = Table(
             row("- . . E . . .", "giving-up", "The task is not cleared yet.", IS_REBUILDING),
             row("- - - . - - -", OPENS, "The host that would clear it is fenced.",
                 IS_REBUILDING, OTHER_IS_FENCED),
+            row("- - - E - - -", "giving-up", "It is only cut off.", IS_REBUILDING, OTHER_IS_CUT_OFF),
             row("- - - E - - -", "giving-up", "It has had 119 s to clear it.",
                 IS_REBUILDING, giving_up(119)),
             row("- - - . - - -", OPENS, "It has had 120 s.", IS_REBUILDING, giving_up(120)),

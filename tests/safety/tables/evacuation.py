@@ -275,6 +275,7 @@ EVACUATE = Table(
         "no_overtaken_request_may_wake": [
             row("E V C", "overtaken", "A host in service has its allocation, and never began.", OVERTAKEN),
             row(". . .", OPENS, "That host is fenced.", OVERTAKEN, OTHER_IS_FENCED),
+            row("E V C", "overtaken", "It is only cut off from Ceph.", OVERTAKEN, OTHER_IS_CUT_OFF),
             row(". . .", OPENS, "That allocation is gone.", OVERTAKEN, trace(allocated_on=frozenset({HOST}))),
             row(". . .", OPENS, "That request has ended.", OVERTAKEN, evacuation(known=("req-0",))),
         ],

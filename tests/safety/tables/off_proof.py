@@ -214,6 +214,8 @@ PROVE_OFF = Table(
         "was_not_shut_down": [
             row(". . U . . . . .", "shut-down", "It was shut down cleanly, and may be booting.",
                 host(stopped_cleanly=True)),
+            row("- - U - - - - -", "shut-down", "The leader's own order for lost storage waives nothing.",
+                host(stopped_cleanly=True), ordered(Verb.EVACUATE, for_storage=True)),
         ],
         "both_signals_count": [
             row(". . U . . . . .", "agent-lost", "Its agent died earlier, and its probes never answered.",

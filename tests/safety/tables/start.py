@@ -148,6 +148,8 @@ START = Table(
             row(". . . . C", "guest-busy", "It is part of an incident.",
                 another_guest(GuestState.WAITING, "compute3", guest=GUEST)),
             row(". . . . .", OPENS, "Another guest is.", another_guest(GuestState.WAITING, "compute3")),
+            row(". . . . C", "guest-busy", "Its record in an incident cannot be read.",
+                scene(unreadable=(f"evacuations/incident-2/{GUEST}",))),
             row(". . . . C", "guest-busy", "Its owner is stopping it.", trace(task_state="powering-off")),
             row(". . . . C", "guest-busy", "Its owner is rebooting it.", trace(task_state="rebooting_hard")),
             row("- - - - C", "guest-busy", "Its owner is deleting it.", trace(task_state="deleting")),
@@ -287,6 +289,7 @@ START = Table(
         "its_agent_claims_the_crash": [
             row(". . . . C", "crash-unclaimed", "It has shut itself down.",
                 claims(), trace(vm_state="stopped", stopped_by_nova_age=5)),
+            row(". . . . C", "crash-unwatched", "Its claims name no boot.", claims(CRASH, boot_id="")),
             row(". . . . C", "crash-unwatched", "The agent makes no claims.", host(claims={LONG_AGO: None})),
             row(". . . . C", "crash-unwatched", "libvirt no longer answers the agent.",
                 claims(CRASH, watches_guests=False)),
