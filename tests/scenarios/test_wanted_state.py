@@ -20,7 +20,7 @@ from tests.scenarios.scenes import (
     unwatched_cloud,
     watch,
 )
-from tests.scenarios.stage import evacuation, host, runs_on, wait
+from tests.scenarios.stage import evacuation, host, recover, runs_on, wait
 
 
 def reboot_on_purpose(sim):
@@ -115,3 +115,20 @@ def test_a_stopped_guest_that_we_failed_to_move_runs_if_its_owner_starts_it_befo
     come_back(sim)
     sim.run(60)
     assert runs_on(sim) == ["compute1"]
+
+
+def test_guest_that_its_owner_stops_between_a_reboot_and_a_failure_of_its_host_ends_stopped():
+    sim = quick_cloud()
+    guest = sim.nova.guests["guest-1"]
+    sim.operator.pause()
+    reset(sim)
+    guest_becomes(sim, "staying")
+    sim.run(20)
+    sim.nova.set_running(guest.id, False)
+    sim.referee.should_run[guest.id] = False
+    sim.run(5)
+    go_off(sim)
+    sim.run(10)
+    sim.operator.resume()
+    recover(sim)
+    assert (guest.vm_state, guest.host != "compute1") == ("stopped", True)

@@ -137,8 +137,10 @@ def _found(world: World, evacuation: Evacuation) -> Evacuation:
 def with_doubt_resolved(world: World, traced: Traced) -> Evacuation:
     """Where the guest's state does not show whether it should run, its actions may."""
     evacuation, trace, guest = traced.evacuation, traced.trace, traced.guest
-    if evacuation.wants_running:
-        return evacuation
+    if evacuation.wants_running:  # its owner may have stopped it while its host was back
+        is_stopped = guest.vm_state == "stopped" and trace.stopped_by_a_user and not guest.task_state
+        is_ours = evacuation.requests.attempt is not None
+        return replace(evacuation, wants_running=False) if is_stopped and not is_ours else evacuation
     if evacuation.requests.attempt:  # a stop may then be our own, but a start is its owner's
         was_started = evacuation.requests.known and trace.started_since_evacuation
         return replace(evacuation, wants_running=True, may_have_run=False) if was_started else evacuation
