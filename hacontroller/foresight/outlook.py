@@ -14,7 +14,7 @@ from hacontroller.core.calls.reads import (
     ReadVolumes,
 )
 from hacontroller.core.evidence.evidence import Evidence
-from hacontroller.core.evidence.observations import Observations
+from hacontroller.core.evidence.observations import Contact, Observations
 from hacontroller.core.hosts import storage
 from hacontroller.core.model.claims import Claims
 from hacontroller.core.model.facts import (
@@ -62,6 +62,7 @@ class Outlook:
     def world(self, supposed: Iterable[tuple[Call[Any], Any]] = ()) -> World:
         """It has its own copy of the records. `supposed` has more readings, each with its answer."""
         seen = Observations(self.policy, self.levels, False, self.now)
+        seen.contact = Contact(0, 0)  # as for a controller that has long been running
         seen.take(self._answer(ReadServices(CLOUD), self.service_list))
         seen.take_roster(self.roster, self.records.hosts, self.now)
         for call, value in (*self._readings(), *supposed):

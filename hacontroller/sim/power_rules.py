@@ -197,7 +197,8 @@ def complaint_of_power_on(sim: "Simulation", machine: Machine) -> str | None:
         return "someone else has taken charge of its service"
     if sim.referee.records_were_lost:
         return None
-    if any(cast.is_stale for cast in nova.computes[name].queue):
+    # A start for a guest that has landed on this very host does no harm.
+    if any(cast.is_stale and (cast.request or cast.guest.host != name) for cast in nova.computes[name].queue):
         return "a stale request waits in its queue"
     leaving = [guest for guest in nova.guests.values() if guest.host == name and not guest.is_deleted]
     if any(

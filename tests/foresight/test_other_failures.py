@@ -104,7 +104,7 @@ def test_after_a_crash_just_the_guests_that_the_audit_named_stay_down():
     sim.boot("compute1", vm_state="stopped")
     found = audit(sim)
     left = reasons(found["crashes"]["not_restarted"])
-    assert "not selected" in left["guest-2"] and "within an hour" in left["guest-3"]
+    assert "not selected" in left["guest-2"] and "for this hour" in left["guest-3"]
     assert "No agent watches" in left["guest-4"]
     assert "After a crash, 3 of 4 running guests would not be restarted." in as_text(layout.audit(found))
     for guest in running:
