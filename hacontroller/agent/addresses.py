@@ -37,7 +37,7 @@ class AddressWatch(Watch):
                 "Narrow storage_networks, and restart the agent."
             )
         if not seen:
-            return (), "This host has no address in storage_networks. Correct that option."
+            return (), "This host has no address in storage_networks, other than loopback. Correct that."
         return tuple(sorted(seen)), ""
 
     def step(self) -> None:

@@ -45,6 +45,6 @@ class Reloader:
         client.get(client.layout.members + self._host.encode())
         self._use(client)
         if settings.prefix == self._prefix:
-            log.info("%s  settings reloaded", self._host)
+            log.info("%s  [etcd] settings reloaded", self._host)
         else:
             log.warning("%s  settings reloaded, but a restart is needed for [etcd] prefix", self._host)

@@ -12,7 +12,7 @@ from hacontroller.core.model.policy import Policy
 from hacontroller.foresight.findings import Finding, Findings, Level
 from hacontroller.text import plain
 
-_SET = "Set [agent] {} on it, and restart its agent. An agent of an older release must be upgraded."
+_SET = "Set [agent] {} on it, and reload its agent. An agent of an older release must be upgraded."
 _CORRECT = "Correct [agent] storage_networks, so that it holds only addresses that are this host's alone."
 _MOST_SHOWN = 5
 

@@ -43,9 +43,9 @@ def _notices(world: World) -> Iterator[str]:
     evidence, records = world.evidence, world.records
     yield from (f"Record {key} is set aside: {why}." for key, why in sorted(records.unreadable.items()))
     if cause := evidence.trouble(ReadServices, CLOUD):
-        yield f"Nova cannot be read, so no host is fenced: {cause}"
+        yield f"Nova cannot be read, so no host is fenced: {cause.rstrip('.')}."
     if cause := evidence.trouble(ReadBlocklist, CLOUD):
-        yield f"Ceph's blocklist cannot be read, so no host can be cut off from Ceph: {cause}"
+        yield f"Ceph's blocklist cannot be read, so no host can be cut off from Ceph: {cause.rstrip('.')}."
     for key, bug in evidence.bugs.items():
         record = records.by_key.get(key)
         if world.now < bug.retry_at + _BUG_SHOWS_SECONDS and not (record and record.code == BUG):

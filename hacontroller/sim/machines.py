@@ -14,7 +14,7 @@ QUICKEST_RESET_SECONDS = 8
 
 class Trouble(Enum):
     HUNG = "hung"  # silent, with its guests still writing to their disks
-    CUT_OFF = "cut off"  # working, but out of reach of both etcd and RabbitMQ
+    CUT_OFF = "loses its management network"  # working, but out of reach of both etcd and RabbitMQ
     BOOTING = "booting"
     DUMPING = "writing a crash dump"
     WILL_NOT_BOOT = "does not boot"

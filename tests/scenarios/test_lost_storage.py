@@ -4,6 +4,7 @@ import pytest
 
 from hacontroller.core.model.policy import Storage
 from hacontroller.core.orders import host_verbs
+from hacontroller.sim.api import Weather
 from hacontroller.sim.ceph import CephTrouble
 from hacontroller.sim.machines import Bmc
 from hacontroller.sim.nova_state import MigrationRow
@@ -187,3 +188,21 @@ def test_host_whose_power_off_keeps_failing_has_one_incident():
         "power-off-fails",
         1,
     )
+
+
+def test_power_off_that_hits_another_machine_has_an_alert_at_once():
+    sim = fencing_cloud()
+    lose_storage(sim)
+    sim.referee.ambushes["fencing"] = [lambda: setattr(sim.machines["compute1"], "bmc", Bmc.ANOTHER_MACHINES)]
+    host_becomes(sim, "fencing")
+    wait(sim, lambda: alert(host(sim)) == "still-beats", seconds=20)
+    assert calls(sim) == [0]
+
+
+def test_alert_says_so_if_nova_does_not_disable_the_host():
+    sim = watched_cloud()
+    sim.weather.add(Weather.THROTTLES)
+    lose_storage(sim)
+    wait(sim, lambda: "still gets new guests" in host(sim)["reason"])
+    sim.weather.clear()
+    wait(sim, lambda: disabled_hosts(sim) and "still gets new guests" not in host(sim)["reason"])

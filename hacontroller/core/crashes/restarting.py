@@ -111,9 +111,8 @@ def _why_it_is_left(world: World, restart: Restart, traced: Traced) -> Reason | 
 
 def _send(world: World, restart: Restart, verdict: Permitted) -> Steps:
     sent_at = (*crashed.recent_restarts(world, restart), world.now)
-    message = (
-        f"Asking Nova to restart it. Restart {len(sent_at)} of {world.policy.restarts_per_hour} in an hour."
-    )
+    count = f"Restart {len(sent_at)} of {world.policy.restarts_per_hour} in an hour."
+    message = f"Asking Nova to restart it ({restart.guest}). {count}"
     intent = world.moved(
         replace(restart, is_sent=True, sent_at=sent_at), RestartState.CRASHED, Reason("restart-sent", message)
     )

@@ -44,7 +44,7 @@ def _lost(claims: Claims, known: str) -> str:
 
 def handle_loss(world: World, host: Host) -> Steps:
     yield from _keep_new_guests_away(world, host)
-    lost, verdict = f'Its storage "{host.storage.lost}" is lost.', may_cut_power(world, host, Cut.STORAGE)
+    lost, verdict = _what_is_lost(world, host), may_cut_power(world, host, Cut.STORAGE)
     if not isinstance(verdict, Wait):
         boot_id = world.evidence.beating[host.name]
         order = Order(
@@ -54,6 +54,17 @@ def handle_loss(world: World, host: Host) -> Steps:
         yield world.move(replace(host, order=order), HostState.SUSPECT, reason)
     else:
         yield from world.explain(host, replace(verdict, message=f"{lost} {verdict.message}", alert=True))
+
+
+def _what_is_lost(world: World, host: Host) -> str:
+    claims, storage = world.evidence.claims.get(host.name), host.storage.lost
+    checks = claims.checks.get(storage) if claims else None
+    lost = f'Its storage "{storage}" is lost.'
+    if checks and checks.never_passed and not checks.failing:
+        lost = f'No check of its storage "{storage}" has passed since its agent started. Are they right?'
+    service = world.evidence.service(host.name, max_age=ROUTINE_AGE)
+    cause = world.evidence.trouble(Disable, host.name) if service and not service.disabled else None
+    return f"{lost} It still gets new guests, since Nova does not disable it ({cause})." if cause else lost
 
 
 def _keep_new_guests_away(world: World, host: Host) -> Steps:
@@ -71,15 +82,15 @@ def _keep_new_guests_away(world: World, host: Host) -> Steps:
 def trouble(world: World, host: Host) -> Reason | None:
     """Of a host that is up and has its storage."""
     evidence, claims = world.evidence, world.evidence.claims.get(host.name)
-    if claims and claims.trouble:
-        return Reason("agent-trouble", f"Its agent cannot watch all that it should: {claims.trouble}", True)
-    if claims and (
-        doubted := [name for name, checks in claims.checks.items() if checks.failing or checks.never_passed]
-    ):
-        message = (
-            f'A check of its storage "{min(doubted)}" fails, while another passes. See the agent\'s log.'
-        )
-        return Reason("storage-check-fails", message, alert=True)
+    checks = claims.checks if claims else {}
+    unwatched = (
+        f"Its agent cannot watch all that it should: {claims.trouble}" if claims and claims.trouble else ""
+    )
+    if doubted := [name for name in checks if checks[name].failing or checks[name].never_passed]:
+        message = f'A check of its storage "{min(doubted)}" fails, while another passes. {unwatched}'
+        return Reason("storage-check-fails", message.strip(), alert=True)
+    if unwatched:
+        return Reason("agent-trouble", unwatched, alert=True)
     service = evidence.service(host.name, max_age=ROUTINE_AGE)
     is_ours = (
         service is not None and service.disabled and service.disabled_reason.startswith(signs.STORAGE_MARK)

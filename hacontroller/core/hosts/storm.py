@@ -95,7 +95,7 @@ def _excess(world: World, failed: tuple[str, ...]) -> str | None:
     for aggregate in answer.value if answer else ():
         count, limit = len(aggregate.hosts.intersection(failed)), limit_of(aggregate)
         if limit is not None and count > limit:
-            return f"{count} hosts of aggregate {aggregate.name[:255]} have failed, and its limit is {limit}"
+            return f"Aggregate {aggregate.name[:255]} may lose {limit} of its hosts, and has lost {count}"
     return None
 
 

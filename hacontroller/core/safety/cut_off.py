@@ -118,7 +118,7 @@ def is_not_blocklisted(world: World, host: Host) -> Wait | None:
     """No guest could use its disks there."""
     if host.blocklisting is None:
         return None
-    return Wait(BLOCKLISTED, f"Ceph may still turn {host.name} away. Waiting until that is lifted.")
+    return Wait(BLOCKLISTED, f"{host.name} is still on Ceph's blocklist. Waiting until we have removed it.")
 
 
 def blocklist_is_lifted_if_it_can_be(world: World, host: Host) -> Wait | None:

@@ -29,6 +29,9 @@ def others_have_the_storage(world: World, host: Host) -> Wait | None:
     if world.evidence.works_since(host.storage.lost) is not None:
         return None
     message = "Most other hosts do not reach it either, so nobody is fenced. Check the storage itself."
+    others = (claims for name, claims in world.evidence.claims.items() if name != host.name)
+    if not any(host.storage.lost in claims.checks for claims in others):
+        message = "No other host checks a storage of that name, so the host is not fenced."
     return Wait("storage-down", message, alert=True)
 
 

@@ -40,9 +40,15 @@ class Basis(Enum):
 
 
 def heartbeat_has_ended(world: World, host: Host) -> Wait | None:
-    if host.name in world.evidence.beating:
-        return Wait("still-beats", f"Waiting for the heartbeat of {host.name} to end.")
-    return None
+    if host.name not in world.evidence.beating:
+        return None
+    if (run := off_run(world, host)) and signs.has_beaten_for_long(world, host.name, run.began_at):
+        message = (
+            f"The fence device of {host.name} says off while its agent beats, so it may be another "
+            "machine's. See which machine is off, and correct the devices file."
+        )
+        return Wait("still-beats", message, alert=True)
+    return Wait("still-beats", f"Waiting for the heartbeat of {host.name} to end.")
 
 
 def device_does_not_say_on(world: World, host: Host) -> Wait | None:
