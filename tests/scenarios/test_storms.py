@@ -92,7 +92,7 @@ def test_an_aggregates_limit_engages_the_brake_sooner(key):
     sim.run(60)
     assert sim.referee.powered_off == []
     assert alert(sim.referee.stored["brake"]) == "storm"
-    assert "aggregate rack1" in sim.referee.stored["brake"]["reason"]
+    assert "Aggregate rack1" in sim.referee.stored["brake"]["reason"]
 
 
 def test_hosts_that_are_already_off_are_recovered_under_the_brake():
