@@ -64,3 +64,7 @@ def says_it_is_blocklisted(host: Stored) -> bool:
 
 def says_its_restarts_have_ended(restart: Stored) -> bool:
     return _is(restart, "crash-loop", "not-restarted", "old-crash")
+
+
+def is_left_by_choice(restart: Stored) -> bool:
+    return _is(restart, "not-selected", "resolved")

@@ -4,12 +4,14 @@ import math
 from collections import defaultdict
 
 from hacontroller.sim import alerts
+from hacontroller.sim.machines import Machine
 from hacontroller.sim.nova_state import GuestRow
 from hacontroller.sim.rules.base import Rules
 from hacontroller.sim.simulation import Simulation
 from hacontroller.sim.stored import Stored, is_unfinished, of_guest
 
 _LATE_NEWS_SECONDS = 16
+_SEEN_SECONDS = 3
 _HOUR = 3590  # the controllers' clocks are not quite true
 
 
@@ -17,6 +19,7 @@ class CrashRules(Rules):
     def __init__(self, sim: Simulation) -> None:
         super().__init__(sim)
         self._crashed_at: dict[str, float] = {}  # the last moment at which libvirt showed a crash
+        self._seconds_in_view: dict[str, int] = {}  # of each crashed guest, to a leader
         self._down_at: dict[str, float] = {}
         self._restarted_at: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
 
@@ -28,6 +31,18 @@ class CrashRules(Rules):
                 self._crashed_at[guest.id] = now
             if guest.id not in home.running:
                 self._down_at[guest.id] = now
+                self._note_whether_seen(guest, home)
+            else:
+                self._seconds_in_view.pop(guest.id, None)
+
+    def _note_whether_seen(self, guest: GuestRow, home: Machine) -> None:
+        """If its host dies before a leader has read the claim, it looks shut down from inside."""
+        if guest.id in home.crashes:
+            is_claimed = home.beats and self.sim.agents and home.name not in self.sim.agents.with_hung_libvirt
+            is_read = bool(is_claimed) and self.referee.leading_since < self.sim.timeline.now
+            self._seconds_in_view[guest.id] = self._seconds_in_view.get(guest.id, 0) + is_read
+        if home.is_dead and self._seconds_in_view.get(guest.id, _SEEN_SECONDS) < _SEEN_SECONDS:
+            self.referee.either_state.add(guest.id)
 
     def _is_claimed(self, guest: GuestRow) -> bool:
         """Rightly or not. Nothing else tells a crash from a power-off inside the guest."""
@@ -86,4 +101,4 @@ class CrashRules(Rules):
 
 
 def _excuses_it(record: Stored) -> bool:
-    return (record["state"] == "failed" and record["alert"]) or alerts.is_not_selected(record)
+    return (record["state"] == "failed" and record["alert"]) or alerts.is_left_by_choice(record)
