@@ -17,8 +17,6 @@ def test_host_and_its_bmc_die_together_and_its_guests_write_again_with_nobody_in
 ):
     watching.with_storage_fencing(deployment)
     guests = scenes.watched_guests(deployment, 3)
-    deployment.run("check")
-    assert lab.ceph.blocklisted() == []
 
     stopwatch.start()
     lab.cut_feed("compute1")
@@ -67,6 +65,9 @@ def test_host_is_cut_off_from_management_and_its_bmc_while_its_guests_write_and_
 def test_host_that_is_rebooted_by_hand_while_its_bmc_stays_dead_is_let_back_into_ceph(lab, deployment):
     watching.with_storage_fencing(deployment)
     guests = scenes.watched_guests(deployment, 3)
+    deployment.run("check")
+    assert lab.ceph.blocklisted() == []
+
     lab.cut_feed("compute1")
     scenes.wait_for_recovery(deployment, guests)
     moved = lab.running()

@@ -237,3 +237,18 @@ def test_a_host_is_not_enabled_on_a_list_of_migrations_from_before_a_stale_reque
     sim.nova.migrations[0].status = "pre-migrating"
     wait(sim, lambda: host(sim)["state"] == "up")
     assert sim.nova.open_evacuations_from("compute1") == ()
+
+
+def test_a_device_that_is_another_machines_is_not_believed_after_its_host_was_forgotten():
+    sim = cloud(guests=1, controllers=0, warm_up=0)
+    sim.machines["compute1"].bmc = Bmc.ANOTHER_MACHINES
+    sim.start_controller()
+    wait(sim, lambda: host(sim).get("wrong_levels"))
+    for verb in (host_verbs.maintenance, host_verbs.forget):
+        sim.operator.order_hosts(verb, ["compute1"])
+    sim.run(2)
+    sim.machines["compute1"].suffer(Trouble.HUNG)
+    sim.run(30)
+    sim.operator.order_hosts(host_verbs.readmit, ["compute1"])
+    sim.run(120)
+    assert (calls(sim), alert(host(sim))) == ([0], "wrong-device")

@@ -136,6 +136,7 @@ def forget(records: Records, stamp: Stamp, host: Host) -> Host | None:
             "`ceph osd blocklist range rm ADDRESS/32` (or /128), and try again after a minute."
         )
     blank = replace(host.reset(), forgotten=True, boot_id="", has_rebooted=False)
-    blank = replace(blank, aggregates=(), devices=Devices(), fencing=Fencing(), storage=NO_STORAGE_ACCESS)
+    devices = Devices(wrong_levels=host.devices.wrong_levels)  # which would otherwise be believed again
+    blank = replace(blank, aggregates=(), devices=devices, fencing=Fencing(), storage=NO_STORAGE_ACCESS)
     message = f"Forgotten by {stamp.owner}. Its record goes when its service is deleted from Nova."
     return move(blank, HostState.UNWATCHED, Reason("forgotten", message), stamp)
