@@ -1,6 +1,6 @@
 """A host that is fenced by Ceph's blocklist alone. It may still run, so its power-off keeps being tried."""
 
-from hacontroller.core.calls.call import CLOUD
+from hacontroller.core.calls.call import CLOUD, Answer
 from hacontroller.core.calls.reads import ReadBlocklist
 from hacontroller.core.calls.writes import PowerOff
 from hacontroller.core.hosts import blocklisting, fencing, looking
@@ -65,9 +65,11 @@ def _is_cut_off(world: World, host: Host) -> Reason:
         )
         return Reason("blocklist-fails", message, alert=True)
     state = "It is running again" if host.name in evidence.beating else "It may still run"
-    tried = evidence.fell_short(PowerOff, host.name) or host.state is not HostState.FENCED
-    held = None if tried else may_cut_power(world, host, Cut.CUT_OFF)
-    power = held.message if isinstance(held, Wait) and not held.brief else "Power-off keeps being tried."
+    last_try = evidence.last_write(PowerOff, host.name)
+    failure = last_try.value.detail if isinstance(last_try, Answer) else ""
+    held = may_cut_power(world, host, Cut.CUT_OFF) if host.state is HostState.FENCED else None
+    power = f"Power-off keeps being tried: {failure}." if failure else "Power-off keeps being tried."
+    power = held.message if isinstance(held, Wait) and not held.brief else power
     message = (
         f"The host is cut off from Ceph, so its guests on Ceph move. {state}, with their old copies. {power} "
         f"If you power it off by hand, run `hacontroller host confirm-fenced {host.name}`."

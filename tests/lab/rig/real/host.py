@@ -5,8 +5,6 @@ import os
 import signal
 from pathlib import Path
 
-import psutil
-
 from tests.lab.rig.errors import LabError
 from tests.lab.rig.hosts import Host
 from tests.lab.rig.install import PYTHON
@@ -51,11 +49,12 @@ class RealHost(Host):
         return f"/proc/{self._init()}/ns/net"
 
     def qemu_of(self, guest_id):
-        """Its process on this host, or None."""
-        for process in psutil.Process(self._init()).children(recursive=True):
-            with contextlib.suppress(psutil.Error):
-                if process.name().startswith("qemu") and guest_id in process.cmdline():
-                    return process
+        """The id of its process on this host, or None."""
+        for process in self._processes():
+            with contextlib.suppress(OSError):
+                words = (process / "cmdline").read_text().split("\0")
+                if "qemu-system" in words[0] and guest_id in words:
+                    return int(process.name)
         return None
 
     def _furnish(self):
@@ -95,11 +94,17 @@ class RealHost(Host):
     def _freeze(self):
         """As in a kernel panic, its guests stop too, and nothing answers."""
         self.cables.cut(*network.PREFIXES)
+        for process in self._processes():
+            with contextlib.suppress(OSError):
+                os.kill(int(process.name), signal.SIGSTOP)
+
+    def _processes(self):
+        """Their folders in /proc. The BMC runs this module with the standard library alone."""
         ours = f"/proc/{self._init()}/ns/pid"
         for process in Path("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
                 if os.path.samefile(process / "ns" / "pid", ours):
-                    os.kill(int(process.name), signal.SIGSTOP)
+                    yield process
 
     def _init(self):
         """The host's process 1, which is the only child of its `unshare`."""

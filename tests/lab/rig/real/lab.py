@@ -1,6 +1,8 @@
 """The lab with real guests. A story sees the same Lab, and each guest that it boots has a port and disks."""
 
 import itertools
+import os
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.lab.rig import backing, configs, lifecycle, verdict
@@ -109,7 +111,7 @@ class RealLab(Lab):
 
     def kill_qemu(self, guest_id):
         """As the kernel does when memory runs out."""
-        self.host(self.api.guest(guest_id).host).qemu_of(guest_id).kill()
+        os.kill(self.host(self.api.guest(guest_id).host).qemu_of(guest_id), signal.SIGKILL)
 
     def press_a_key(self, guest_id):
         """The guest then powers itself off."""
