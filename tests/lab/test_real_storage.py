@@ -31,7 +31,7 @@ def test_host_and_its_bmc_die_together_and_its_guests_write_again_with_nobody_in
 
 
 def test_host_is_cut_off_from_management_and_its_bmc_while_its_guests_write_and_later_rejoins(
-    lab, deployment, stopwatch, record_property
+    lab, deployment, stopwatch
 ):
     watching.with_storage_fencing(deployment)
     guests = scenes.watched_guests(deployment, 3)
@@ -44,17 +44,17 @@ def test_host_is_cut_off_from_management_and_its_bmc_while_its_guests_write_and_
     stopwatch.note_recovery()
     moved = lab.running()
 
-    # Its old copies still run, and are still on the network.
-    assert all(map(host.qemu_of, guests))
-    while_cut = lab.frames_pass(guests[0], host)
+    # Its old copies still run, and the switch sends a guest's frames to whichever copy spoke last.
+    [new_host] = moved[guests[0]]
+    assert lab.frames_pass(guests[0], host) == (True, True)
+    assert lab.frames_pass(guests[0], new_host) == (False, True)
+    assert lab.frames_pass(guests[0], new_host) == (True, True)
+
     host.mend("management")
     holds_for("the new copies alone write", lambda: lab.running() == moved, 40)
     assert deployment.host_status(host)["code"] == "cut-off"
     assert all(map(host.qemu_of, guests))
-    record_property(
-        "measured",
-        f"FRAMES {while_cut} {lab.frames_pass(guests[0], host)} new {lab.frames_pass(guests[0], next(iter(moved[guests[0]])))}",
-    )
+    assert lab.frames_pass(guests[0], host) == (False, False)  # Neutron's agent has heard of the move
 
     lab.restore_feed(host)
     readmission.wait_until_back(deployment, "compute1")

@@ -39,9 +39,7 @@ def leave(qemu, port):
 
 def _tap_of(qemu):
     """A copy of its own file descriptor."""
-    number = next(
-        path.name for path in Path(f"/proc/{qemu}/fdinfo").iterdir() if "iff:" in path.read_text()
-    )
+    number = next(path.name for path in Path(f"/proc/{qemu}/fdinfo").iterdir() if "iff:" in path.read_text())
     with open(os.pidfd_open(qemu), "rb") as process:
         return open(
             ctypes.CDLL(None).syscall(PIDFD_GETFD, process.fileno(), int(number), 0), "wb", buffering=0

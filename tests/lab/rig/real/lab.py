@@ -127,7 +127,7 @@ class RealLab(Lab):
         return {each.id for each in guests if frames.reach(self.host(each.host).namespace(), ports[each.id])}
 
     def frames_pass(self, guest_id, host):
-        """To and from that host's copy of the guest, wherever Nova has it."""
+        """To, and then from, that host's copy of the guest, wherever Nova has it."""
         host, port = self.host(host), self.neutron.ports()[guest_id]
         return frames.reach(host.namespace(), port), frames.leave(host.qemu_of(guest_id), port)
 
