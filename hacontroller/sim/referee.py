@@ -38,6 +38,7 @@ class Referee:
         self.first_call_at = math.inf
         self.powered_off: list[str] = []
         self.tried_to_power_off: set[str] = set()
+        self.crashed_at: dict[str, float] = {}  # the last moment at which an agent showed a crash
         self.stopped_at: dict[str, float] = {}  # by its owner, after a crash
         self.should_run: dict[str, bool] = {}
         self.either_state: set[str] = set()  # guests of which no controller can tell whether they should run

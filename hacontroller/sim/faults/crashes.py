@@ -12,6 +12,7 @@ from hacontroller.sim.simulation import Simulation
 def crash(sim: Simulation, guest: GuestRow, kind: CrashKind = CrashKind.KILLED) -> None:
     machine = sim.machines[guest.host]
     sim.say(f"{guest.name} crashes")
+    sim.referee.crashed_at[guest.id] = sim.timeline.now
     machine.crashes[guest.id] = Crash(guest.id, f"at {sim.timeline.now:.3f}", kind)
     sim.nova.computes[guest.host].process_ends(guest)
 

@@ -18,7 +18,6 @@ _HOUR = 3590  # the controllers' clocks are not quite true
 class CrashRules(Rules):
     def __init__(self, sim: Simulation) -> None:
         super().__init__(sim)
-        self._crashed_at: dict[str, float] = {}  # the last moment at which libvirt showed a crash
         self._seconds_in_view: dict[str, int] = {}  # of each crashed guest, to a leader
         self._down_at: dict[str, float] = {}
         self._restarted_at: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
@@ -28,7 +27,7 @@ class CrashRules(Rules):
         for guest in self.sim.nova.guests.values():
             home = self.sim.machines[guest.host]
             if self._is_claimed(guest):
-                self._crashed_at[guest.id] = now
+                self.referee.crashed_at[guest.id] = now
             if guest.id not in home.running:
                 self._down_at[guest.id] = now
                 self._note_whether_seen(guest, home)
@@ -64,7 +63,7 @@ class CrashRules(Rules):
             guest.id not in home.running or now - self._down_at.get(guest.id, -math.inf) < _LATE_NEWS_SECONDS
         )
         require(was_down, 2, f"{guest.name} was restarted while it ran")
-        just_now = now - self._crashed_at.get(guest.id, -math.inf) < _LATE_NEWS_SECONDS
+        just_now = now - self.referee.crashed_at.get(guest.id, -math.inf) < _LATE_NEWS_SECONDS
         require(self._is_claimed(guest) or just_now, 3, f"{guest.name} was restarted, and had not crashed")
         is_stopped = (
             guest.stopped_by_a_user and now - self.referee.stopped_at.get(guest.id, 0) > _LATE_NEWS_SECONDS

@@ -53,7 +53,7 @@ class Ceph:
 
     def reset(self):
         """Every client that holds a disk must be dead."""
-        self.thaw()
+        self.launcher.resume("ceph-*")
         self.launcher.kill("disk-watch")
         for pool in POOLS:
             self.run("ceph", "osd", "pool", "delete", pool, pool, "--yes-i-really-really-mean-it")
@@ -87,6 +87,7 @@ class Ceph:
 
     def thaw(self):
         self.launcher.resume("ceph-*")
+        self.run("ceph", "osd", "down", 0)  # once its read lease has run out, a lone OSD must peer again
 
     def run(self, *command):
         environment = clean_environment(CEPH_CONF=self.config)
