@@ -45,6 +45,7 @@ def test_host_is_cut_off_from_management_and_its_bmc_while_its_guests_write_and_
     moved = lab.running()
 
     # Its old copies still run, and the switch sends a guest's frames to whichever copy spoke last.
+    assert all(map(host.qemu_of, guests))
     [new_host] = moved[guests[0]]
     assert lab.frames_pass(guests[0], host) == (True, True)
     assert lab.frames_pass(guests[0], new_host) == (False, True)

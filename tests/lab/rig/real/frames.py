@@ -51,7 +51,7 @@ def _arrives(frame, send, receiver):
     deadline = time.monotonic() + SECONDS
     while time.monotonic() < deadline:
         send()
-        with contextlib.suppress(TimeoutError):
+        with contextlib.suppress(OSError):  # a timeout, or the link is down
             if receiver.recv(2048) == frame:
                 return True
     return False
