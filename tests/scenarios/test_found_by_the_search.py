@@ -11,6 +11,7 @@ from hacontroller.errors import UserError
 from hacontroller.sim.api import Weather
 from hacontroller.sim.faults.services import restore_etcd
 from hacontroller.sim.machines import Bmc, Trouble
+from hacontroller.sim.search import run_seed
 from tests.scenarios.scenes import alert
 from tests.scenarios.stage import calls, cloud, evacuation, host, recover, runs_on, wait
 
@@ -252,3 +253,15 @@ def test_a_device_that_is_another_machines_is_not_believed_after_its_host_was_fo
     sim.operator.order_hosts(host_verbs.readmit, ["compute1"])
     sim.run(120)
     assert (calls(sim), alert(host(sim))) == ([0], "wrong-device")
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [109766, 112252],
+    ids=[
+        "a dropped order hides how to end a quarantine",
+        "a replayed request that is not the last blocks a start",
+    ],
+)
+def test_a_seed_that_once_left_a_host_or_a_guest_stuck(seed):
+    assert run_seed(seed).broken is None

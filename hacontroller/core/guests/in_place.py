@@ -99,7 +99,7 @@ def _bring_to_wanted_state(world: World, traced: Traced, ready_at: float) -> Ste
     evacuation, guest, trace, trouble = traced.evacuation, traced.guest, traced.trace, world.evidence.trouble
     called_at, needs = last_change_at(world, guest.id), evacuation.profile.resources
     # A stale request from an earlier incident, replayed, leaves it in ERROR with nothing in this record.
-    broken = guest.vm_state == "error" and any(r.stage is Stage.FAILED for r in trace.requests[-1:])
+    broken = guest.vm_state == "error" and any(r.stage is Stage.FAILED for r in trace.requests)
     touched = broken or evacuation.requests.attempt is not None or bool(evacuation.requests.known)
     if called_at > ready_at and world.now - ready_at > _MOST_SECONDS and guest.vm_state != "active":
         yield _give_up(world, traced)

@@ -176,6 +176,10 @@ def quarantined(world: World, host: Host) -> Steps:
         yield from doubted
     elif word := host.ordered(Verb.CONFIRM_FENCED):
         yield from _take_a_word(world, host, word)
+    elif host.code == reasons.ORDER_DROPPED and not host.order:
+        cause = host.absence.quarantine or "it did not come back"
+        advice = quarantine(host, cause)
+        yield world.move(host, host.state, replace(advice, message=f"{host.reason} {advice.message}"))
     elif host.absence.confirmed_by and host.name in evidence.beating:
         yield world.amend(fencing.without_word(host))
     elif host.name in evidence.beating:

@@ -9,7 +9,7 @@ from hacontroller.core.hosts import blocklisting, cut_off, devices, fencing, loo
 from hacontroller.core.model.facts import Power
 from hacontroller.core.model.host import Host, Order, Verb
 from hacontroller.core.model.margins import DEVICE_TRIED_AGE, ROUTINE_AGE
-from hacontroller.core.model.reasons import NO_DEVICE, WRONG_DEVICE, Reason
+from hacontroller.core.model.reasons import NO_DEVICE, ORDER_DROPPED, WRONG_DEVICE, Reason
 from hacontroller.core.model.states import HostState, IncidentState
 from hacontroller.core.safety import death, holds, signs
 from hacontroller.core.safety.blocklist import Grounds
@@ -89,7 +89,7 @@ def contradiction(world: World, host: Host, order: Order, claim: str) -> Step | 
         life = "its agent beats"
     else:
         return None
-    dropped = Reason("order-dropped", f"{claim}, but {life}. That order is dropped.", alert=True)
+    dropped = Reason(ORDER_DROPPED, f"{claim}, but {life}. That order is dropped.", alert=True)
     return world.move(replace(host, order=None), host.state, dropped)
 
 
