@@ -29,6 +29,7 @@ from tests.scenarios.watched import (
     ceph_cloud,
     lose_touch,
     moved_from_a_live_host,
+    reboot_unseen_and_lose_touch,
 )
 
 
@@ -60,13 +61,7 @@ def test_delete_is_not_repeated_while_the_old_copy_can_write_to_a_volume_outside
 def test_unseen_boot_does_not_lift_the_entry_once_the_moved_guest_is_deleted():
     sim = ceph_cloud(volumes={"guest-1": (ON_CEPH,)})
     machine, guest = sim.machines["compute1"], sim.nova.guests["guest-1"]
-    sim.leader.crash()
-    machine.resumes_guests = True
-    machine.reboot(8)
-    sim.run(12)
-    lose_touch(sim)
-    sim.run(10)
-    sim.start_controller("ha2")
+    reboot_unseen_and_lose_touch(sim)
     recover(sim)
     sim.nova.delete(guest)
     sim.nova.migrations.clear()  # instance_destroy soft-deletes a guest's migrations
@@ -184,13 +179,7 @@ def test_guest_that_crashes_on_a_cut_off_host_is_moved_and_not_restarted_there()
 def test_guest_that_lost_its_disks_to_the_blocklist_is_not_called_recovered_without_a_restart():
     sim = ceph_cloud()
     machine, guest = sim.machines["compute1"], sim.nova.guests["guest-1"]
-    sim.leader.crash()
-    machine.resumes_guests = True
-    machine.reboot(8)
-    sim.run(12)
-    lose_touch(sim)
-    sim.run(10)
-    sim.start_controller("ha2")
+    reboot_unseen_and_lose_touch(sim)
     assert sim.run_until(lambda: machine.frozen, every=0.05)
     machine.recover_from(Trouble.CUT_OFF)
     sim.run(400)

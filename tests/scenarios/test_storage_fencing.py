@@ -31,6 +31,7 @@ from tests.scenarios.watched import (
     ceph_cloud,
     lose_touch,
     moved_from_a_live_host,
+    reboot_unseen_and_lose_touch,
 )
 
 
@@ -114,13 +115,7 @@ def test_host_that_is_rebooted_by_hand_rejoins_though_its_bmc_stays_dead():
 def test_boot_that_began_unseen_before_the_entry_was_made_does_not_lift_it():
     sim = ceph_cloud()
     machine = sim.machines["compute1"]
-    sim.leader.crash()
-    machine.resumes_guests = True
-    machine.reboot(8)
-    sim.run(12)
-    lose_touch(sim)
-    sim.run(10)
-    sim.start_controller("ha2")
+    reboot_unseen_and_lose_touch(sim)
     recover(sim)
 
     machine.recover_from(Trouble.CUT_OFF)

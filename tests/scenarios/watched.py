@@ -46,3 +46,15 @@ def moved_from_a_live_host(**more):
     lose_touch(sim)
     recover(sim)
     return sim, sim.machines["compute1"]
+
+
+def reboot_unseen_and_lose_touch(sim):
+    """compute1 resumes its guests while no controller runs, so the next one never sees that boot."""
+    machine = sim.machines["compute1"]
+    sim.leader.crash()
+    machine.resumes_guests = True
+    machine.reboot(8)
+    sim.run(12)
+    lose_touch(sim)
+    sim.run(10)
+    sim.start_controller("ha2")

@@ -136,9 +136,8 @@ def _hold_or_end(world: World, restart: Restart, wait: Wait) -> Steps:
     elif error := crashed.last_call_failed(world, restart):
         yield from world.explain(restart, Reason("restart-fails", f"Nova did not restart it: {error}", True))
     else:
-        yield from world.explain(
-            restart, replace(wait, brief=wait.brief or disagree or restart.is_sent > wait.alert)
-        )
+        is_our_own_doing = restart.is_sent and not wait.alert  # such as the task of our restart
+        yield from world.explain(restart, replace(wait, brief=wait.brief or disagree or is_our_own_doing))
 
 
 def _clear_if_well(world: World, restart: Restart) -> Steps:

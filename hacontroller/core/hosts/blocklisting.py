@@ -8,14 +8,13 @@ from hacontroller.core.calls.writes import Block, Unblock
 from hacontroller.core.model.facts import Blocklist
 from hacontroller.core.model.host import Blocklisting, Host, Verb
 from hacontroller.core.model.reasons import Reason
-from hacontroller.core.model.states import SILENT, HostState
+from hacontroller.core.model.states import OUT_OF_SERVICE, SILENT, HostState
 from hacontroller.core.safety import blocklist, cut_off, signs
 from hacontroller.core.safety.blocklist import Grounds, may_block, may_unblock
 from hacontroller.core.world import Permitted, Step, Steps, Wait, World
 
 _ROUTINE_SECONDS = 60
 _CEPH_WAITS_SECONDS = 25  # after that Ceph has given up on a dead client by itself
-_OUT_OF_SERVICE = (HostState.FENCED, HostState.RETURNING, HostState.QUARANTINED)
 
 
 def keep_the_blocklist(world: World) -> Steps:
@@ -23,7 +22,7 @@ def keep_the_blocklist(world: World) -> Steps:
     if world.policy.storage_fencing:
         yield from _read(world)
         unlisted = (host for host in records.troubled_hosts.values() if host.blocklisting is None)
-        yield from world.each((host for host in unlisted if host.state in _OUT_OF_SERVICE), _begin)
+        yield from world.each((host for host in unlisted if host.state in OUT_OF_SERVICE), _begin)
     yield from world.each(records.blocklisted_hosts.values(), _keep)
 
 
@@ -59,7 +58,7 @@ def no_longer_relied_on(host: Host) -> Host:
 
 def instead_of_power(world: World, host: Host, why: Grounds) -> tuple[list[Step], Wait | None]:
     """For a host whose power-off has failed: the steps, or else why it cannot be cut off either."""
-    listing = cut_off.blocklist(world, cut_off.changed_at(world, host))
+    listing = cut_off.blocklist_for(world, host)
     has_landed = listing is None or not listing.listed.isdisjoint(cut_off.addresses_of(host))
     if not world.policy.storage_fencing or (host.is_cut_off and has_landed):
         return [], None
@@ -76,7 +75,7 @@ def instead_of_power(world: World, host: Host, why: Grounds) -> tuple[list[Step]
 
 
 def _begin(world: World, host: Host) -> Steps:
-    listing = cut_off.blocklist(world, cut_off.changed_at(world, host))
+    listing = cut_off.blocklist_for(world, host)
     was_listed = listing is not None and not listing.listed.isdisjoint(host.storage.addresses)
     if host.state is HostState.FENCED and 0 <= world.now - (host.fencing.at or 0) < _CEPH_WAITS_SECONDS:
         verdict = may_block(world, host, Grounds.OFF)
@@ -92,7 +91,7 @@ def _begin(world: World, host: Host) -> Steps:
 
 
 def _keep(world: World, host: Host) -> Steps:
-    listing, entries = cut_off.blocklist(world, cut_off.changed_at(world, host)), host.blocklisting
+    listing, entries = cut_off.blocklist_for(world, host), host.blocklisting
     if entries is None:
         return
     is_gone = listing is not None and listing.listed.isdisjoint(entries.addresses)

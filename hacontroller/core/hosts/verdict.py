@@ -131,8 +131,7 @@ def _cut_power(world: World, host: Host, why: Cut) -> Steps:
     elif isinstance(verdict, Wait):
         yield from world.explain(host, verdict)
     elif host.state is HostState.FENCING:
-        has_failed = isinstance(last, Answer) and last.value.power is not Power.OFF
-        detail = last.value.detail if isinstance(last, Answer) and has_failed else None
+        detail = last.value.detail if isinstance(last, Answer) and last.value.power is not Power.OFF else None
         yield from _while_it_is_not_off(world, host, why, detail)
         yield from world.keep_sending(verdict, every=2, after=after)
     elif evidence.is_due(verdict.call, every=0, after=after):

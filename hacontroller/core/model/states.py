@@ -133,6 +133,7 @@ TRANSITIONS: Mapping[Enum, frozenset[Enum]] = {
 }
 
 SILENT = (HostState.SUSPECT, HostState.FENCING)
+OUT_OF_SERVICE = (HostState.FENCED, HostState.RETURNING, HostState.QUARANTINED)
 TO_SEND = (GuestState.PENDING, GuestState.HELD, GuestState.WAITING)
 UNSENT = (*TO_SEND, GuestState.STAYING)
 IN_FLIGHT = (GuestState.SENT, GuestState.REBUILDING, GuestState.STALLED)

@@ -8,11 +8,10 @@ from hacontroller.core.model.index import Records
 from hacontroller.core.model.names import match_names
 from hacontroller.core.model.reasons import DISK_AT_RISK, Reason
 from hacontroller.core.model.records import Record, Stamp, move
-from hacontroller.core.model.states import SILENT, HostState
+from hacontroller.core.model.states import OUT_OF_SERVICE, SILENT, HostState
 from hacontroller.errors import UserError
 
 HostVerb = Callable[[Records, Stamp, Host], Host | None]
-_OUT_OF_SERVICE = (HostState.FENCED, HostState.RETURNING, HostState.QUARANTINED)
 
 
 def apply(verb: HostVerb, records: Records, stamp: Stamp, names: Sequence[str]) -> list[Record]:
@@ -87,7 +86,7 @@ def maintenance(records: Records, stamp: Stamp, host: Host) -> Host | None:
         return None
     message = f"Put in maintenance by {stamp.owner}. `hacontroller host readmit {host.name}` ends that."
     held = replace(host, in_maintenance=True, order=None)
-    if host.state in _OUT_OF_SERVICE or host.absence.since is not None or host.is_cut_off:
+    if host.state in OUT_OF_SERVICE or host.absence.since is not None or host.is_cut_off:
         return move(held, host.state, Reason("maintenance", message), stamp)
     if may_be_off := host.state is HostState.FENCING:
         message = f"Our power-off may have reached the host, and its guests are not moved. {message}"
@@ -101,7 +100,7 @@ def readmit(records: Records, stamp: Stamp, host: Host, queue_purged: bool = Fal
         return move(free, HostState.UP if host.boot_id else HostState.UNWATCHED, reason, stamp)
     if host.in_maintenance and host.state in (*SILENT, HostState.UNWATCHED):
         return move(free, host.state, reason, stamp)
-    if host.state not in _OUT_OF_SERVICE:
+    if host.state not in OUT_OF_SERVICE:
         raise UserError(f"{host.name} is {host.state.value}, so there is nothing to readmit.")
     untaken = host.order if host.order and host.order.taken_at is None else None
     disks_copied = host.code == DISK_AT_RISK or bool(untaken and untaken.disks_copied)

@@ -38,6 +38,10 @@ def blocklist(world: World, after: float = 0) -> Blocklist | None:
     return answer.value if answer and not world.evidence.trouble(ReadBlocklist, CLOUD) else None
 
 
+def blocklist_for(world: World, host: Host) -> Blocklist | None:
+    return blocklist(world, after=changed_at(world, host))
+
+
 def blocklist_unknown(world: World) -> Wait:
     return unknown(world, ReadBlocklist(CLOUD), "ceph-unread", "Ceph's blocklist")
 
@@ -72,7 +76,7 @@ def is_cut_off_on_record(world: World, host: Host) -> Wait | None:
 
 
 def every_osd_turns_it_away(world: World, host: Host) -> Wait | None:
-    listing, addresses = blocklist(world, changed_at(world, host)), addresses_of(host)
+    listing, addresses = blocklist_for(world, host), addresses_of(host)
     if listing is None:
         return blocklist_unknown(world)
     if addresses and addresses <= listing.enforced:
