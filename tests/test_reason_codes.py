@@ -1,4 +1,4 @@
-"""Reason codes are public, so docs/reasons.md lists exactly those that the source can give."""
+"""Reason codes are public, so docs/runbook.md lists exactly those that the source can give."""
 
 import ast
 import re
@@ -67,15 +67,13 @@ def codes_in(*sources):
     return codes
 
 
-def rows_of(page):
+def rows():
     """The rows of the tables whose first column is "Code"."""
-    text = (ROOT / "docs" / page).read_text("utf-8")
+    text = (ROOT / "docs/runbook.md").read_text("utf-8")
     tables = re.findall(r"^\| Code \|.*\n\|[-|]+\n((?:\|.*\n)+)", text, re.M)
-    return [[cell.strip() for cell in row.split("|")[1:-1]] for rows in tables for row in rows.splitlines()]
-
-
-def codes_of(rows):
-    return {code for row in rows for code in re.findall(r"`([^`]+)`", row[0])}
+    return [
+        [cell.strip(" `") for cell in row.split("|")[1:-1]] for each in tables for row in each.splitlines()
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -83,30 +81,12 @@ def codes():
     return codes_in(*(path.read_text("utf-8") for path in (ROOT / "hacontroller").rglob("*.py")))
 
 
-def test_every_code_in_the_source_is_on_the_page(codes):
-    assert sorted(codes.keys() - codes_of(rows_of("reasons.md"))) == []
-
-
-@pytest.mark.parametrize("page", ["reasons.md", "runbook.md"])
-def test_a_page_names_no_code_that_the_source_has_dropped(codes, page):
-    named = codes_of(rows_of(page))
-    assert named
-    assert sorted(named - codes.keys()) == []
+def test_every_code_in_the_source_has_one_row_in_the_runbook_and_no_other_code_has(codes):
+    assert sorted(code for code, _meaning, _advice in rows()) == sorted(codes)
 
 
 def test_every_code_that_alerts_says_what_to_do(codes):
-    advised = codes_of(row for row in rows_of("reasons.md") if row[2])
-    assert sorted(code for code, alerts in codes.items() if alerts and code not in advised) == []
-
-
-def test_a_link_to_the_runbook_leads_to_an_entry_that_names_the_code():
-    runbook = (ROOT / "docs" / "runbook.md").read_text("utf-8")
-    entries = {entry.split("\n")[0].lower(): entry for entry in runbook.split("\n### ")[1:]}
-    links = [
-        (row[0], entry) for row in rows_of("reasons.md") for entry in re.findall(r"runbook\.md#(\w+)", row[2])
-    ]
-    assert links
-    assert [(code, entry) for code, entry in links if code not in entries.get(entry, "")] == []
+    assert [code for code, _meaning, advice in rows() if codes.get(code) and not advice] == []
 
 
 def test_a_code_is_found_however_it_is_written():

@@ -65,7 +65,9 @@ def prometheus(folder, target_port):
 
 def test_every_alert_has_a_runbook_entry_and_a_story_in_which_it_fires():
     names = [rule["alert"] for rule in RULES]
-    assert sorted(re.findall(r"^### (\w+)$", (ROOT / "docs/runbook.md").read_text(), re.M)) == sorted(names)
+    assert sorted(
+        re.findall(r"^### (Hacontroller\w+)$", (ROOT / "docs/runbook.md").read_text(), re.M)
+    ) == sorted(names)
     assert all(rule["annotations"]["runbook"] == f"docs/runbook.md#{rule['alert'].lower()}" for rule in RULES)
     stories = yaml.safe_load(STORIES_FILE.read_text())["tests"]
     fired = {

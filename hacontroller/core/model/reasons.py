@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-# Codes are public, and docs/reasons.md lists them all. Decisions branch on these, and never on a message.
+# Codes are public, and docs/runbook.md lists them all. Decisions branch on these, and never on a message.
 AS_ASKED = "as-asked"
 BLOCKLISTED = "blocklisted"
 BUG = "bug"
