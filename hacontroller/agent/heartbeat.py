@@ -1,18 +1,16 @@
 """The agent's process: a beat each second until it is told to stop, and then a clean stop."""
 
 import logging
-import os
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from queue import SimpleQueue
 
 from hacontroller.adapters.etcd.client import EtcdClient
-from hacontroller.adapters.etcd.heartbeats import is_host_name
 from hacontroller.adapters.systemd import Notifier
+from hacontroller.agent import identity
 from hacontroller.agent.membership import Membership, Outcome
 from hacontroller.agent.publishing import Publisher, Tenure
 from hacontroller.agent.reloading import Reloader
@@ -23,24 +21,18 @@ from hacontroller.settings import AgentSettings, EtcdSettings
 BEAT_SECONDS = 1.0
 STOP_SECONDS = 4.0  # enough to pass over a node that hangs, both in a beat and in the clean stop
 CLEAN_STOP_RETRY_SECONDS = 0.25
-BOOT_ID_FILE = Path(os.environ.get("HACONTROLLER_BOOT_ID_FILE") or "/proc/sys/kernel/random/boot_id")
 
 log = logging.getLogger(__name__)
 
 
 def run_agent(
     settings: EtcdSettings,
-    host: str,
+    host: str | None,
     load: Callable[[], EtcdSettings] | None = None,
     load_watches: Callable[[], AgentSettings] = AgentSettings,
 ) -> None:
     """Blocks until SIGTERM or SIGINT, so call it on the main thread. SIGHUP calls both loaders."""
-    if not (host.isascii() and is_host_name(host.encode())):
-        raise UserError(
-            f"{host!r} cannot be a host's name. Give --host the name of its nova-compute service, "
-            "in ASCII with no space or slash."
-        )
-    boot_id = _boot_id()
+    host, boot_id = identity.host_name(host), identity.boot_id()
     watches = Watches(host, boot_id, load_watches)
     publisher = Publisher(host, watches.claims)
     agent = Agent(EtcdClient(settings), host, boot_id, publisher)
@@ -175,13 +167,6 @@ class Agent:
         change = state if state == self._state else f"{self._state} -> {state}"
         log.log(level, "%s  %s  %s", self._host, change, cause)
         self._state = state
-
-
-def _boot_id() -> str:
-    try:
-        return BOOT_ID_FILE.read_text().strip()
-    except OSError as error:
-        raise UserError(f"Cannot read {BOOT_ID_FILE} ({error.strerror}). Let the agent see /proc.") from None
 
 
 def _report_failure(work: Callable[[], None], endings: SimpleQueue[BaseException | None]) -> None:

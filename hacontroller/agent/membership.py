@@ -7,6 +7,7 @@ from enum import Enum
 
 from tooz import coordination, utils
 
+from hacontroller import __version__
 from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.adapters.etcd.heartbeats import boot_id_in
 from hacontroller.adapters.etcd.keys import Pair, encode
@@ -31,7 +32,7 @@ class Membership:
         self._key = client.layout.members + host.encode()
         self._clean_stop_key = client.layout.clean_stops + host.encode()
         # `agent` tells two processes of one boot apart.
-        self._capabilities = {"boot_id": boot_id, "agent": secrets.token_hex(8)}
+        self._capabilities = {"boot_id": boot_id, "agent": secrets.token_hex(8), "version": __version__}
         self._value = utils.dumps(self._capabilities)
         self._gateway = MemberGateway(client, self._key)
         self._tooz = _coordinator(host, self._gateway)

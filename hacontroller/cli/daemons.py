@@ -2,12 +2,10 @@
 
 import logging
 import os
-import socket
 from argparse import Namespace
 
 from hacontroller.cli.config_path import config_path
 from hacontroller.config.file import load_agent, load_controller, load_etcd
-from hacontroller.errors import UserError
 
 
 def run(arguments: Namespace) -> None:
@@ -22,12 +20,12 @@ def agent(arguments: Namespace) -> None:
     from hacontroller.agent.heartbeat import run_agent
 
     settings = load_etcd(config_path(arguments))
-    host = socket.gethostname() if arguments.host is None else arguments.host.strip()
-    if not host:
-        raise UserError("--host is empty. Give the name that `openstack compute service list` shows.")
     _start_logging()
     run_agent(
-        settings, host, lambda: load_etcd(config_path(arguments)), lambda: load_agent(config_path(arguments))
+        settings,
+        arguments.host,
+        lambda: load_etcd(config_path(arguments)),
+        lambda: load_agent(config_path(arguments)),
     )
 
 

@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from hacontroller import __version__
 from hacontroller.cli.syntax import daemons, orders, reads, tools
 from hacontroller.cli.syntax.commands import Commands, add_config_file
 from hacontroller.errors import Unavailable, UserError
@@ -20,6 +21,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="hacontroller", description="Fences failed OpenStack compute hosts and brings their guests back."
     )
+    parser.add_argument("--version", action="version", version=f"hacontroller {__version__}")
     add_config_file(parser, default=None)
     top = Commands(parser)
     daemons.add(top)

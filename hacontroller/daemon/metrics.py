@@ -6,6 +6,7 @@ from enum import Enum
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import Metric
 
+from hacontroller import __version__
 from hacontroller.core.calls.call import Failure, Outcome
 from hacontroller.core.calls.writes import Block, Evacuate, PowerOff, PowerOn, Unblock
 from hacontroller.core.model.claims import CrashKind
@@ -58,6 +59,7 @@ class Metrics:
         self._call_times = self._timer("call", "From deciding on a call to its end.", _CALL_BUCKETS, "call")
         self.reload_failed = self._gauge("reload_failed", "1 if the last reload was turned down.")
         self.restart_needed = self._gauge("restart_needed", "Changed settings that only a restart applies.")
+        self._gauge("build_info", "Always 1. The label is the version.", "version").labels(__version__).set(1)
         ProcessCollector(namespace="hacontroller", registry=self._registry)
         self._registry.register(self)
         self._start_at_zero()
@@ -118,8 +120,8 @@ class Metrics:
     def _counter(self, name: str, meaning: str, *labels: str) -> Counter:
         return Counter(f"hacontroller_{name}", meaning, labels, registry=self._registry)
 
-    def _gauge(self, name: str, meaning: str) -> Gauge:
-        return Gauge(f"hacontroller_{name}", meaning, registry=self._registry)
+    def _gauge(self, name: str, meaning: str, *labels: str) -> Gauge:
+        return Gauge(f"hacontroller_{name}", meaning, labels, registry=self._registry)
 
     def _timer(self, name: str, meaning: str, buckets: tuple[float, ...], *labels: str) -> Histogram:
         name = f"hacontroller_{name}_seconds"

@@ -16,6 +16,7 @@ from prometheus_client import disable_created_metrics
 from hacontroller.adapters.ceph.blocklist import CephBlocklist
 from hacontroller.adapters.clock import SystemClock
 from hacontroller.adapters.etcd.client import EtcdClient
+from hacontroller.adapters.etcd.controllers import RENEW_SECONDS, Presence
 from hacontroller.adapters.etcd.delivery_counts import EtcdDeliveryCounts
 from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
 from hacontroller.adapters.etcd.space import read_space
@@ -44,6 +45,7 @@ log = logging.getLogger("hacontroller")
 TICK_SECONDS = 0.25
 _SHORTEST_TICK_SECONDS = 0.02  # lets answers gather, so that a burst of them costs one tick
 _START_UP_RETRY_SECONDS = 2
+_WITHDRAW_SECONDS = 1
 
 
 def serve(
@@ -97,6 +99,7 @@ class Service:
         self._etcd = EtcdClient(settings.etcd)
         # With a client of its own, so that the loop never waits for a login that the watch began.
         self._space = SpaceWatch(partial(read_space, EtcdClient(settings.etcd)), self._narrator)
+        self._presence = None if dry_run else Presence(EtcdClient(settings.etcd), settings.name)
         self._workers = ThreadWorkers(settings.policy.max_in_flight, self._wake)
         store, heartbeats = EtcdStore(self._etcd), EtcdHeartbeats(self._etcd)
         ceph = CephBlocklist(settings.ceph) if settings.ceph else None
@@ -111,6 +114,7 @@ class Service:
         with nullcontext() if self._dry_run else http.serving(self._listen, self._metrics):
             threading.Thread(target=self._verify_broker, daemon=True).start()
             self._space.start(self._stopping)
+            announcing = begin(self._announce, self._presence) if self._presence else None
             try:
                 self._wait_for({"etcd": self._verify_etcd, "openstack": verify_cloud})
                 self._loop()
@@ -119,6 +123,7 @@ class Service:
                 self._systemd.stopping()
                 self._workers.drop_waiting()
                 self._resign()
+                wait([announcing] if announcing else [], _WITHDRAW_SECONDS)
         if self._wrong_broker:
             raise self._wrong_broker
         self._narrator.tell(self._controller.name, "", "stopped; the journal holds all that is unfinished")
@@ -149,6 +154,13 @@ class Service:
         """The one source of /healthz and of the watchdog's food, so neither outlives the loop."""
         self._metrics.snapshot = snapshot = replace(snapshot, space=self._space.latest)
         self._systemd.running(snapshot.status)
+
+    def _announce(self, presence: Presence) -> None:
+        """Beside the loop, which must never wait for it."""
+        while not self._stopping.is_set():
+            presence.renew()
+            self._stopping.wait(RENEW_SECONDS)
+        presence.withdraw()
 
     def _resign(self) -> None:
         with suppress(Unavailable, UserError):  # the lease runs out anyway

@@ -10,13 +10,13 @@ from tests.etcd.waiting import eventually
 
 _PROGRAM = """
 import logging, pathlib, pickle, sys
-from hacontroller.agent import heartbeat
+from hacontroller.agent import heartbeat, identity
 from hacontroller.config.file import load_agent
 from hacontroller.errors import UserError
 
 logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
 settings, host, boot_id_file, conf = pickle.load(sys.stdin.buffer)
-heartbeat.BOOT_ID_FILE = boot_id_file or heartbeat.BOOT_ID_FILE
+identity.BOOT_ID_FILE = boot_id_file or identity.BOOT_ID_FILE
 try:
     heartbeat.run_agent(settings, host, load_watches=lambda: load_agent(conf))
 except UserError as error:

@@ -6,7 +6,8 @@ from tooz import coordination
 
 from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
-from hacontroller.agent.heartbeat import BOOT_ID_FILE, run_agent
+from hacontroller.agent.heartbeat import run_agent
+from hacontroller.agent.identity import BOOT_ID_FILE
 from hacontroller.agent.membership import Membership, Outcome
 from hacontroller.core.model.facts import Roster
 from hacontroller.core.model.margins import LEASE_SECONDS

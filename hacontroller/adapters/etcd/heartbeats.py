@@ -15,6 +15,7 @@ from hacontroller.core.model.margins import GAP_SECONDS
 from hacontroller.errors import Unavailable
 
 _HOST_NAME = re.compile(rb"[!-.0-~]{1,255}")  # printable ASCII, less the space and the slash
+_VERSION = re.compile(r"[0-9][\w.+!-]{0,63}", re.ASCII)
 _MAX_VALUE_BYTES = 1024
 
 
@@ -83,13 +84,27 @@ def is_host_name(name: bytes) -> bool:
 
 def boot_id_in(value: bytes) -> str:
     """Empty if it cannot be read. Its key is a sign of life all the same."""
-    if len(value) > _MAX_VALUE_BYTES:
-        return ""
-    try:
-        boot_id = utils.loads(value)["boot_id"]
-    except Exception:  # the decoders of msgpack's extension types raise what they like
-        return ""
+    boot_id = _field_in(value, "boot_id")
     return boot_id if isinstance(boot_id, str) and ID.fullmatch(boot_id) else ""
+
+
+def agent_versions(client: EtcdClient) -> dict[str, str | None]:
+    """Of the agents that beat, by the names they gave. One of 0.1.0 reports none."""
+    prefix = client.layout.members
+    leased = [pair for page in client.pages(prefix) for pair in pairs_in(page) if pair.lease]
+    members = _by_host(leased, prefix)
+    return {host: as_version(_field_in(pair.value, "version")) for host, pair in members.items()}
+
+
+def as_version(given: object) -> str | None:
+    return given if isinstance(given, str) and _VERSION.fullmatch(given) else None
+
+
+def _field_in(value: bytes, name: str) -> object:
+    try:
+        return utils.loads(value)[name] if len(value) <= _MAX_VALUE_BYTES else None
+    except Exception:  # the decoders of msgpack's extension types raise what they like
+        return None
 
 
 def _by_host(pairs: list[Pair], prefix: bytes) -> dict[str, Pair]:

@@ -27,6 +27,10 @@ class Layout:
         return f"/{self.prefix}/leader".encode()
 
     @property
+    def controllers(self) -> bytes:
+        return f"/{self.prefix}/controllers/".encode()
+
+    @property
     def journal(self) -> bytes:
         return f"/{self.prefix}/journal/".encode()
 
