@@ -7,16 +7,16 @@ from argparse import Namespace
 from pathlib import Path
 
 from hacontroller.errors import UserError
+from hacontroller.shipped import shipped
 from hacontroller.text import plain
 
-_PACKAGE = Path(__file__).resolve().parents[1]
 _USUAL_PROGRAM = "/opt/hacontroller/bin/hacontroller"
 # A unit would need quoting for any other path, or its sandbox would hide it.
 _FIT_FOR_A_UNIT = re.compile(r"(?!/(home|root|tmp|var/tmp|run/user)/)[\w/.+@-]+", re.ASCII)
 
 
 def write_files(arguments: Namespace) -> None:
-    root = _PACKAGE / "files" if (_PACKAGE / "files").is_dir() else _PACKAGE.parent  # a wheel, or a checkout
+    root = shipped()
     program = _program()
     for source in sorted(
         path for path in (*root.glob("config/*"), *root.glob("systemd/*")) if path.is_file()

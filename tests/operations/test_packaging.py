@@ -99,6 +99,7 @@ def test_it_runs_outside_the_checkout(source, uv, wheel, tmp_path):
     assert {"config/alerts.yaml", "config/fencing.yaml", "systemd/hacontroller.service"} <= {
         *shipped(tmp_path / "out")
     }
+    assert "host confirm-fenced" in run(program, "explain", "power-off-fails", cwd=tmp_path)
     assert "every promise held" in run(program, "simulate", "host-goes-off", cwd=tmp_path)
     daemons = "import hacontroller.daemon.service, hacontroller.agent.heartbeat"
     run(tmp_path / "venv/bin/python", "-I", "-c", daemons, cwd=tmp_path)

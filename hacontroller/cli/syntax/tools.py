@@ -12,6 +12,13 @@ def add(top: Commands) -> None:
     plan = top.add("plan", "foresight:plan", "say what would happen if these hosts died now", json=True)
     plan.add_argument("hosts", nargs="+", metavar="HOST")
 
+    explain = top.add(
+        "explain", "explain:explain", "say what a reason code or an alert means, and what to do"
+    )
+    explain.add_argument(
+        "names", nargs="*", metavar="NAME", help="a code or an alert; with none, list them all"
+    )
+
     files = top.add("write-files", "write_files:write_files", "write out the units, alert rules and samples")
     files.add_argument("folder", type=Path, metavar="DIR", help="a file that exists there is kept")
 
