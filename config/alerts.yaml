@@ -1,15 +1,26 @@
 # Prometheus alert rules. docs/runbook.md has an entry for each.
 # Only the leader speaks for the cloud, so those rules look back a minute and drop `instance`:
 # an alert then lasts through a change of leader.
+# Reason codes go into the annotations. As labels, each change of code would end the alert and begin its wait anew.
 groups:
   - name: hacontroller
     rules:
+      # Where the links lead: to your own rule hacontroller:runbook:override (see docs/monitoring.md),
+      # or else to the leader, a standby, a controller that is down, or this machine.
+      - record: hacontroller:runbook
+        expr: >-
+          topk(1, hacontroller:runbook:override)
+          or on () label_replace(
+          topk(1, hacontroller_leader or up{job="hacontroller"} - 2), "url", "http://$1/runbook", "instance", "(.+)")
+          or on () label_replace(vector(0), "url", "http://localhost:9717/runbook", "", "")
+
       - alert: HacontrollerAbsent
         expr: absent(hacontroller_leader)
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "No controller can be scraped, so dead hosts may go unnoticed."
+          summary: "No controller can be scraped, so dead hosts may go unnoticed. Run: hacontroller explain Absent"
+          runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerAbsent'
           runbook: docs/runbook.md#hacontrollerabsent
 
       - alert: HacontrollerNoLeader
@@ -18,6 +29,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "No controller leads, so nothing is fenced or moved."
+          runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerNoLeader'
           runbook: docs/runbook.md#hacontrollernoleader
 
       - alert: HacontrollerDown
@@ -26,6 +38,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The controller {{ $labels.instance }} cannot be scraped."
+          runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerDown'
           runbook: docs/runbook.md#hacontrollerdown
 
       - alert: HacontrollerLoopStuck
@@ -34,6 +47,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "The loop of {{ $labels.instance }} has stopped ticking."
+          runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerLoopStuck'
           runbook: docs/runbook.md#hacontrollerloopstuck
 
       - alert: HacontrollerEtcdTrouble
@@ -42,6 +56,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} cannot use etcd."
+          runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerEtcdTrouble'
           runbook: docs/runbook.md#hacontrolleretcdtrouble
 
       - alert: HacontrollerEtcdFull
@@ -49,6 +64,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "etcd is at its space quota, so nothing is fenced or moved."
+          runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerEtcdFull'
           runbook: docs/runbook.md#hacontrolleretcdfull
 
       - alert: HacontrollerEtcdNearlyFull
@@ -59,6 +75,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "etcd is near its space quota, and recovery stops when it is full."
+          runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerEtcdNearlyFull'
           runbook: docs/runbook.md#hacontrolleretcdnearlyfull
 
       - alert: HacontrollerNotReady
@@ -67,6 +84,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} runs, but could not take over."
+          runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerNotReady'
           runbook: docs/runbook.md#hacontrollernotready
 
       - alert: HacontrollerSettingsNotApplied
@@ -75,13 +93,21 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} does not run on the settings in its files."
+          runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerSettingsNotApplied'
           runbook: docs/runbook.md#hacontrollersettingsnotapplied
 
       - alert: HacontrollerBrakeEngaged
         expr: max without (instance) (max_over_time(hacontroller_brake_engaged[1m])) == 1
         labels: {severity: critical}
         annotations:
-          summary: "Too many hosts have failed, so none is powered off."
+          summary: >-
+            Too many hosts have failed, so none is powered off. [storm]
+            {{- with printf `group by (host)
+            (max_over_time(hacontroller_reasons{job=%q,code="braked"}[1m]))`
+            $labels.job | query | sortByLabel "host" }}
+            Hosts:{{ range $i, $each := . }}{{ if lt $i 10 }} {{ $each.Labels.host }}{{ end }}{{ end }}
+            {{- if gt (len .) 10 }} and more{{ end }}{{ end }}
+          runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerBrakeEngaged'
           runbook: docs/runbook.md#hacontrollerbrakeengaged
 
       - alert: HacontrollerPaused
@@ -89,7 +115,8 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "Recovery is paused, so nothing is fenced or moved."
+          summary: "Recovery is paused, so nothing is fenced or moved. [paused]"
+          runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerPaused'
           runbook: docs/runbook.md#hacontrollerpaused
 
       - alert: HacontrollerNotice
@@ -97,21 +124,36 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "Something that recovery relies on is broken; see hacontroller status."
+          summary: "Something that recovery relies on is broken; see hacontroller status. [notices]"
+          runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerNotice'
           runbook: docs/runbook.md#hacontrollernotice
 
       - alert: HacontrollerRecordUnreadable
         expr: max without (instance) (max_over_time(hacontroller_unreadable_records[1m])) > 0
         labels: {severity: critical}
         annotations:
-          summary: "A record in etcd cannot be read, and its subject is not looked after."
+          summary: >-
+            A record in etcd cannot be read, and its subject is not looked after. [record-unreadable]
+            {{- with printf `group by (host)
+            (max_over_time(hacontroller_reasons{job=%q,code="record-unreadable"}[1m]))`
+            $labels.job | query | sortByLabel "host" }}
+            Hosts:{{ range $i, $each := . }}{{ if lt $i 10 }} {{ $each.Labels.host }}{{ end }}{{ end }}
+            {{- if gt (len .) 10 }} and more{{ end }}{{ end }}
+          runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerRecordUnreadable'
           runbook: docs/runbook.md#hacontrollerrecordunreadable
 
       - alert: HacontrollerDecisionErrors
         expr: sum without (instance) (increase(hacontroller_decision_errors_total[15m])) > 0
         labels: {severity: critical}
         annotations:
-          summary: "A bug stops the decisions about some records; see hacontroller status."
+          summary: >-
+            A bug stops the decisions about some records; see hacontroller status. [bug]
+            {{- with printf `group by (host)
+            (max_over_time(hacontroller_reasons{job=%q,code="bug"}[1m]))`
+            $labels.job | query | sortByLabel "host" }}
+            Hosts:{{ range $i, $each := . }}{{ if lt $i 10 }} {{ $each.Labels.host }}{{ end }}{{ end }}
+            {{- if gt (len .) 10 }} and more{{ end }}{{ end }}
+          runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerDecisionErrors'
           runbook: docs/runbook.md#hacontrollerdecisionerrors
 
       - alert: HacontrollerHostNotFenced
@@ -121,7 +163,14 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.host }} may be dead, and is not being fenced."
+          summary: >-
+            {{ $labels.host }} may be dead, and is not being fenced.
+            {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
+            kind="host"}[1m]))` $labels.job $labels.host | query | sortByLabel "code" }} [{{ .Labels.code }}]{{ end }}
+          runbook_url: >-
+            {{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerHostNotFenced?
+            {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
+            kind="host"}[1m]))` $labels.job $labels.host | query | sortByLabel "code" }}code={{ .Labels.code }}&{{ end }}
           runbook: docs/runbook.md#hacontrollerhostnotfenced
 
       - alert: HacontrollerHostOutOfService
@@ -133,7 +182,14 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.host }} will not come back into service by itself."
+          summary: >-
+            {{ $labels.host }} will not come back into service by itself.
+            {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
+            kind="host"}[1m]))` $labels.job $labels.host | query | sortByLabel "code" }} [{{ .Labels.code }}]{{ end }}
+          runbook_url: >-
+            {{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerHostOutOfService?
+            {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
+            kind="host"}[1m]))` $labels.job $labels.host | query | sortByLabel "code" }}code={{ .Labels.code }}&{{ end }}
           runbook: docs/runbook.md#hacontrollerhostoutofservice
 
       - alert: HacontrollerHostAtRisk
@@ -145,7 +201,14 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.host }} has a fault that could hold up its recovery."
+          summary: >-
+            {{ $labels.host }} has a fault that could hold up its recovery.
+            {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
+            kind="host"}[1m]))` $labels.job $labels.host | query | sortByLabel "code" }} [{{ .Labels.code }}]{{ end }}
+          runbook_url: >-
+            {{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerHostAtRisk?
+            {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
+            kind="host"}[1m]))` $labels.job $labels.host | query | sortByLabel "code" }}code={{ .Labels.code }}&{{ end }}
           runbook: docs/runbook.md#hacontrollerhostatrisk
 
       - alert: HacontrollerHostsUnwatched
@@ -153,7 +216,14 @@ groups:
         for: 60m
         labels: {severity: warning}
         annotations:
-          summary: "Some compute hosts have no agent, and would not be recovered."
+          summary: >-
+            Some compute hosts have no agent, and would not be recovered. [no-agent]
+            {{- with printf `group by (host)
+            (max_over_time(hacontroller_reasons{job=%q,state="unwatched"}[1m]))`
+            $labels.job | query | sortByLabel "host" }}
+            Hosts:{{ range $i, $each := . }}{{ if lt $i 10 }} {{ $each.Labels.host }}{{ end }}{{ end }}
+            {{- if gt (len .) 10 }} and more{{ end }}{{ end }}
+          runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerHostsUnwatched'
           runbook: docs/runbook.md#hacontrollerhostsunwatched
 
       - alert: HacontrollerHostFenced
@@ -162,7 +232,14 @@ groups:
           (increase(hacontroller_transitions_total{kind="host",state="fenced"}[15m])) > 0
         labels: {severity: info}
         annotations:
-          summary: "A host was fenced."
+          summary: >-
+            A host was fenced. [fenced]
+            {{- with printf `group by (host)
+            (max_over_time(hacontroller_host_event_timestamp_seconds{job=%q,event="fenced"}[15m]) > time() - 960)`
+            $labels.job | query | sortByLabel "host" }}
+            Hosts:{{ range $i, $each := . }}{{ if lt $i 10 }} {{ $each.Labels.host }}{{ end }}{{ end }}
+            {{- if gt (len .) 10 }} and more{{ end }}{{ end }}
+          runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerHostFenced'
           runbook: docs/runbook.md#hacontrollerhostfenced
 
       - alert: HacontrollerIncidentStuck
@@ -174,7 +251,14 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "The recovery of {{ $labels.host }} does not go on."
+          summary: >-
+            The recovery of {{ $labels.host }} does not go on.
+            {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
+            kind="incident"}[1m]))` $labels.job $labels.host | query | sortByLabel "code" }} [{{ .Labels.code }}]{{ end }}
+          runbook_url: >-
+            {{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerIncidentStuck?
+            {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
+            kind="incident"}[1m]))` $labels.job $labels.host | query | sortByLabel "code" }}code={{ .Labels.code }}&{{ end }}
           runbook: docs/runbook.md#hacontrollerincidentstuck
 
       - alert: HacontrollerGuestsWaiting
@@ -182,7 +266,16 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "Guests of {{ $labels.host }} are down, and wait for capacity or for a working service."
+          summary: >-
+            Guests of {{ $labels.host }} are down, and wait for capacity or for a working service.
+            {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
+            kind="guest",state="waiting"}[1m]))`
+            $labels.job $labels.host | query | sortByLabel "code" }} [{{ .Labels.code }}]{{ end }}
+          runbook_url: >-
+            {{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerGuestsWaiting?
+            {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
+            kind="guest",state="waiting"}[1m]))`
+            $labels.job $labels.host | query | sortByLabel "code" }}code={{ .Labels.code }}&{{ end }}
           runbook: docs/runbook.md#hacontrollerguestswaiting
 
       - alert: HacontrollerGuestsStuck
@@ -192,7 +285,16 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "Guests of {{ $labels.host }} are held or overdue."
+          summary: >-
+            Guests of {{ $labels.host }} are held or overdue.
+            {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
+            kind="guest",state!~"waiting|done|failed|skipped|cancelled"}[1m]))`
+            $labels.job $labels.host | query | sortByLabel "code" }} [{{ .Labels.code }}]{{ end }}
+          runbook_url: >-
+            {{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerGuestsStuck?
+            {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
+            kind="guest",state!~"waiting|done|failed|skipped|cancelled"}[1m]))`
+            $labels.job $labels.host | query | sortByLabel "code" }}code={{ .Labels.code }}&{{ end }}
           runbook: docs/runbook.md#hacontrollerguestsstuck
 
       - alert: HacontrollerGuestsLeftBehind
@@ -201,7 +303,16 @@ groups:
           (max_over_time(hacontroller_guest_alerts{state=~"done|failed|skipped|cancelled"}[1m]))
         labels: {severity: critical}
         annotations:
-          summary: "Guests of {{ $labels.host }} were not recovered, and are not tried again."
+          summary: >-
+            Guests of {{ $labels.host }} were not recovered, and are not tried again.
+            {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
+            kind="guest",state=~"done|failed|skipped|cancelled"}[1m]))`
+            $labels.job $labels.host | query | sortByLabel "code" }} [{{ .Labels.code }}]{{ end }}
+          runbook_url: >-
+            {{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerGuestsLeftBehind?
+            {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
+            kind="guest",state=~"done|failed|skipped|cancelled"}[1m]))`
+            $labels.job $labels.host | query | sortByLabel "code" }}code={{ .Labels.code }}&{{ end }}
           runbook: docs/runbook.md#hacontrollerguestsleftbehind
 
       - alert: HacontrollerHostCutOff
@@ -211,7 +322,14 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.host }} is only cut off from Ceph, and may still run old copies of its guests."
+          summary: >-
+            {{ $labels.host }} is only cut off from Ceph, and may still run old copies of its guests.
+            {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
+            kind="host"}[1m]))` $labels.job $labels.host | query | sortByLabel "code" }} [{{ .Labels.code }}]{{ end }}
+          runbook_url: >-
+            {{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerHostCutOff?
+            {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
+            kind="host"}[1m]))` $labels.job $labels.host | query | sortByLabel "code" }}code={{ .Labels.code }}&{{ end }}
           runbook: docs/runbook.md#hacontrollerhostcutoff
 
       - alert: HacontrollerStorageLost
@@ -221,14 +339,28 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.host }} has lost its storage, so its guests may be frozen."
+          summary: >-
+            {{ $labels.host }} has lost its storage, so its guests may be frozen.
+            {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
+            kind="host"}[1m]))` $labels.job $labels.host | query | sortByLabel "code" }} [{{ .Labels.code }}]{{ end }}
+          runbook_url: >-
+            {{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerStorageLost?
+            {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
+            kind="host"}[1m]))` $labels.job $labels.host | query | sortByLabel "code" }}code={{ .Labels.code }}&{{ end }}
           runbook: docs/runbook.md#hacontrollerstoragelost
 
       - alert: HacontrollerCrashBrakeEngaged
         expr: max without (instance) (max_over_time(hacontroller_crash_brake_engaged[1m])) == 1
         labels: {severity: critical}
         annotations:
-          summary: "Many guests have crashed at once, so they are not restarted."
+          summary: >-
+            Many guests have crashed at once, so they are not restarted. [crash-storm]
+            {{- with printf `group by (host)
+            (max_over_time(hacontroller_reasons{job=%q,code="crash-braked"}[1m]))`
+            $labels.job | query | sortByLabel "host" }}
+            Hosts:{{ range $i, $each := . }}{{ if lt $i 10 }} {{ $each.Labels.host }}{{ end }}{{ end }}
+            {{- if gt (len .) 10 }} and more{{ end }}{{ end }}
+          runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerCrashBrakeEngaged'
           runbook: docs/runbook.md#hacontrollercrashbrakeengaged
 
       # While the crash brake pages, the guests that wait for it do not.
@@ -243,12 +375,26 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "Guests have crashed on {{ $labels.host }}, and stay down."
+          summary: >-
+            Guests have crashed on {{ $labels.host }}, and stay down.
+            {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
+            kind="crash"}[1m]))` $labels.job $labels.host | query | sortByLabel "code" }} [{{ .Labels.code }}]{{ end }}
+          runbook_url: >-
+            {{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerCrashedGuestsDown?
+            {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
+            kind="crash"}[1m]))` $labels.job $labels.host | query | sortByLabel "code" }}code={{ .Labels.code }}&{{ end }}
           runbook: docs/runbook.md#hacontrollercrashedguestsdown
 
       - alert: HacontrollerGuestRestarted
         expr: sum without (instance) (increase(hacontroller_restarts_total[15m])) > 0
         labels: {severity: info}
         annotations:
-          summary: "A guest crashed, and Nova was asked to restart it."
+          summary: >-
+            A guest crashed, and Nova was asked to restart it. [crashed]
+            {{- with printf `group by (host)
+            (max_over_time(hacontroller_host_event_timestamp_seconds{job=%q,event="guest-restarted"}[15m]) > time() - 960)`
+            $labels.job | query | sortByLabel "host" }}
+            Hosts:{{ range $i, $each := . }}{{ if lt $i 10 }} {{ $each.Labels.host }}{{ end }}{{ end }}
+            {{- if gt (len .) 10 }} and more{{ end }}{{ end }}
+          runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerGuestRestarted'
           runbook: docs/runbook.md#hacontrollerguestrestarted

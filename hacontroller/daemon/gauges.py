@@ -32,6 +32,8 @@ from hacontroller.daemon.snapshot import Snapshot
 
 Gauges = Iterator[GaugeMetricFamily]
 
+MOST_NAMED = 100  # of hosts that are named only for the text of an alert
+
 
 def gauges(snapshot: Snapshot, now: float) -> Gauges:
     """Only a working leader speaks for the cloud. Another's zeros would read as good news."""
@@ -49,6 +51,7 @@ def gauges(snapshot: Snapshot, now: float) -> Gauges:
         yield from _of_storage(_all(Host, snapshot))
         yield from _of_crashes(snapshot)
         yield from _of_switches(snapshot)
+        yield _events(snapshot)
 
 
 def _of_recoveries(snapshot: Snapshot) -> Gauges:
@@ -60,6 +63,42 @@ def _of_recoveries(snapshot: Snapshot) -> Gauges:
     yield _alerts("host", ((host.name, host) for host in hosts))
     yield _alerts("incident", ((incident.host, incident) for incident in incidents))
     yield _alerts("guest", ((guest.source, guest) for guest in guests))
+    yield _reasons(hosts, incidents, guests, _all(Restart, snapshot))
+
+
+def _reasons(
+    hosts: list[Host], incidents: list[Incident], guests: list[Evacuation], restarts: list[Restart]
+) -> GaugeMetricFamily:
+    """Apart from `*_alerts`, so that a change of code does not begin an alert's wait anew."""
+    troubled = [host for host in hosts if host.alert or host.is_cut_off or host.storage.lost]
+    unwatched = [host for host in hosts if host.state is HostState.UNWATCHED and not host.alert]
+    named: list[tuple[str, str, Record]] = [
+        *(("host", host.name, host) for host in troubled + unwatched[:MOST_NAMED]),
+        *(("incident", incident.host, incident) for incident in incidents if incident.alert),
+        *(("guest", guest.source, guest) for guest in guests if guest.alert),
+        *(("crash", restart.host, restart) for restart in restarts if restart.alert),
+    ]
+    counts: Counter[tuple[str, ...]] = Counter(
+        (kind, host, record.state.value, record.code) for kind, host, record in named
+    )
+    meaning = "The records behind the alerts, by host and reason code."
+    return _labelled("reasons", meaning, ["kind", "host", "state", "code"], counts)
+
+
+def _events(snapshot: Snapshot) -> GaugeMetricFamily:
+    """The counters say that these happened, and have no label for the host."""
+    events = [
+        (event.at, host.name, "fenced")
+        for host in _all(Host, snapshot)
+        if host.state is not HostState.UP  # a host takes longer than a scrape to come back
+        for before, event in zip((None, *host.history), host.history, strict=False)
+        if event.state == "fenced" and not (before and before.state == "fenced")
+    ]
+    events += [(at, each.host, "guest-restarted") for each in _all(Restart, snapshot) for at in each.sent_at]
+    latest: dict[tuple[str, ...], float] = {(host, event): at for at, host, event in sorted(events)}
+    newest = dict(sorted(latest.items(), key=lambda item: item[1])[-MOST_NAMED:])
+    meaning = "When a host was last fenced, or had a crashed guest restarted."
+    return _labelled("host_event_timestamp_seconds", meaning, ["host", "event"], newest)
 
 
 def _current(
@@ -139,7 +178,7 @@ def _alerts(kind: str, records: Iterable[tuple[str, Record]]) -> GaugeMetricFami
 
 
 def _labelled(
-    name: str, meaning: str, labels: list[str], counts: Mapping[tuple[str, ...], int]
+    name: str, meaning: str, labels: list[str], counts: Mapping[tuple[str, ...], float]
 ) -> GaugeMetricFamily:
     family = GaugeMetricFamily(f"hacontroller_{name}", meaning, labels=labels)
     for values, count in counts.items():

@@ -1,5 +1,6 @@
 # promtool test rules alerts-test.yaml
 # In each story all is well for five minutes, and then it is not.
+# These stories have no hacontroller_reasons, as with an older controller. test_alert_links.py has the codes.
 rule_files: [../../config/alerts.yaml]
 evaluation_interval: 30s
 tests:
@@ -14,7 +15,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: No controller can be scraped, so dead hosts may go unnoticed.
+              summary: "No controller can be scraped, so dead hosts may go unnoticed. Run: hacontroller explain Absent"
+              runbook_url: http://localhost:9717/runbook/HacontrollerAbsent
               runbook: docs/runbook.md#hacontrollerabsent
 
   - interval: 30s
@@ -29,6 +31,7 @@ tests:
           - exp_labels: {severity: critical, job: hacontroller}
             exp_annotations:
               summary: No controller leads, so nothing is fenced or moved.
+              runbook_url: http://ha1/runbook/HacontrollerNoLeader
               runbook: docs/runbook.md#hacontrollernoleader
 
   - interval: 30s
@@ -43,6 +46,7 @@ tests:
           - exp_labels: {severity: warning, job: hacontroller, instance: ha1}
             exp_annotations:
               summary: The controller ha1 cannot be scraped.
+              runbook_url: http://ha1/runbook/HacontrollerDown
               runbook: docs/runbook.md#hacontrollerdown
 
   - interval: 30s
@@ -57,6 +61,7 @@ tests:
           - exp_labels: {severity: critical, job: hacontroller, instance: ha1}
             exp_annotations:
               summary: The loop of ha1 has stopped ticking.
+              runbook_url: http://localhost:9717/runbook/HacontrollerLoopStuck
               runbook: docs/runbook.md#hacontrollerloopstuck
 
   - interval: 30s
@@ -71,6 +76,7 @@ tests:
           - exp_labels: {severity: warning, job: hacontroller, instance: ha1}
             exp_annotations:
               summary: ha1 cannot use etcd.
+              runbook_url: http://localhost:9717/runbook/HacontrollerEtcdTrouble
               runbook: docs/runbook.md#hacontrolleretcdtrouble
 
   - interval: 30s
@@ -85,6 +91,7 @@ tests:
           - exp_labels: {severity: warning, job: hacontroller, instance: ha1}
             exp_annotations:
               summary: ha1 runs, but could not take over.
+              runbook_url: http://localhost:9717/runbook/HacontrollerNotReady
               runbook: docs/runbook.md#hacontrollernotready
 
   - interval: 30s
@@ -101,6 +108,7 @@ tests:
           - exp_labels: {severity: warning, job: hacontroller, instance: ha1}
             exp_annotations:
               summary: ha1 does not run on the settings in its files.
+              runbook_url: http://localhost:9717/runbook/HacontrollerSettingsNotApplied
               runbook: docs/runbook.md#hacontrollersettingsnotapplied
 
   - interval: 30s
@@ -114,7 +122,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: hacontroller}
             exp_annotations:
-              summary: Too many hosts have failed, so none is powered off.
+              summary: Too many hosts have failed, so none is powered off. [storm]
+              runbook_url: http://localhost:9717/runbook/HacontrollerBrakeEngaged
               runbook: docs/runbook.md#hacontrollerbrakeengaged
 
   - interval: 30s
@@ -128,7 +137,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: hacontroller}
             exp_annotations:
-              summary: Recovery is paused, so nothing is fenced or moved.
+              summary: Recovery is paused, so nothing is fenced or moved. [paused]
+              runbook_url: http://localhost:9717/runbook/HacontrollerPaused
               runbook: docs/runbook.md#hacontrollerpaused
 
   - interval: 30s
@@ -142,7 +152,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: hacontroller}
             exp_annotations:
-              summary: Something that recovery relies on is broken; see hacontroller status.
+              summary: Something that recovery relies on is broken; see hacontroller status. [notices]
+              runbook_url: http://localhost:9717/runbook/HacontrollerNotice
               runbook: docs/runbook.md#hacontrollernotice
 
   - interval: 30s
@@ -156,7 +167,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: hacontroller}
             exp_annotations:
-              summary: A record in etcd cannot be read, and its subject is not looked after.
+              summary: A record in etcd cannot be read, and its subject is not looked after. [record-unreadable]
+              runbook_url: http://localhost:9717/runbook/HacontrollerRecordUnreadable
               runbook: docs/runbook.md#hacontrollerrecordunreadable
 
   - interval: 30s
@@ -171,6 +183,7 @@ tests:
           - exp_labels: {severity: critical, job: hacontroller, host: compute1}
             exp_annotations:
               summary: compute1 may be dead, and is not being fenced.
+              runbook_url: http://localhost:9717/runbook/HacontrollerHostNotFenced?
               runbook: docs/runbook.md#hacontrollerhostnotfenced
 
   - interval: 30s
@@ -185,6 +198,7 @@ tests:
           - exp_labels: {severity: warning, job: hacontroller, host: compute1}
             exp_annotations:
               summary: compute1 will not come back into service by itself.
+              runbook_url: http://localhost:9717/runbook/HacontrollerHostOutOfService?
               runbook: docs/runbook.md#hacontrollerhostoutofservice
 
   - interval: 30s
@@ -199,6 +213,7 @@ tests:
           - exp_labels: {severity: warning, job: hacontroller, host: compute1}
             exp_annotations:
               summary: compute1 has a fault that could hold up its recovery.
+              runbook_url: http://localhost:9717/runbook/HacontrollerHostAtRisk?
               runbook: docs/runbook.md#hacontrollerhostatrisk
 
   - interval: 30s
@@ -212,7 +227,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: hacontroller}
             exp_annotations:
-              summary: Some compute hosts have no agent, and would not be recovered.
+              summary: Some compute hosts have no agent, and would not be recovered. [no-agent]
+              runbook_url: http://localhost:9717/runbook/HacontrollerHostsUnwatched
               runbook: docs/runbook.md#hacontrollerhostsunwatched
 
   - interval: 30s
@@ -226,7 +242,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, job: hacontroller}
             exp_annotations:
-              summary: A host was fenced.
+              summary: A host was fenced. [fenced]
+              runbook_url: http://localhost:9717/runbook/HacontrollerHostFenced
               runbook: docs/runbook.md#hacontrollerhostfenced
 
   - interval: 30s
@@ -241,6 +258,7 @@ tests:
           - exp_labels: {severity: critical, job: hacontroller, host: compute1}
             exp_annotations:
               summary: The recovery of compute1 does not go on.
+              runbook_url: http://localhost:9717/runbook/HacontrollerIncidentStuck?
               runbook: docs/runbook.md#hacontrollerincidentstuck
 
   - interval: 30s
@@ -255,6 +273,7 @@ tests:
           - exp_labels: {severity: critical, job: hacontroller, host: compute1}
             exp_annotations:
               summary: Guests of compute1 are down, and wait for capacity or for a working service.
+              runbook_url: http://localhost:9717/runbook/HacontrollerGuestsWaiting?
               runbook: docs/runbook.md#hacontrollerguestswaiting
 
   - interval: 30s
@@ -269,6 +288,7 @@ tests:
           - exp_labels: {severity: critical, job: hacontroller, host: compute1}
             exp_annotations:
               summary: Guests of compute1 are held or overdue.
+              runbook_url: http://localhost:9717/runbook/HacontrollerGuestsStuck?
               runbook: docs/runbook.md#hacontrollerguestsstuck
 
   - interval: 30s
@@ -283,6 +303,7 @@ tests:
           - exp_labels: {severity: critical, job: hacontroller, host: compute1}
             exp_annotations:
               summary: Guests of compute1 were not recovered, and are not tried again.
+              runbook_url: http://localhost:9717/runbook/HacontrollerGuestsLeftBehind?
               runbook: docs/runbook.md#hacontrollerguestsleftbehind
 
   # The leader changes, and so does the host's state. It stays one alert, until the trouble ends.
@@ -299,6 +320,7 @@ tests:
           - exp_labels: {severity: critical, job: hacontroller, host: compute1}
             exp_annotations:
               summary: compute1 may be dead, and is not being fenced.
+              runbook_url: http://localhost:9717/runbook/HacontrollerHostNotFenced?
               runbook: docs/runbook.md#hacontrollerhostnotfenced
       - alertname: HacontrollerHostNotFenced
         eval_time: 6m
@@ -306,6 +328,7 @@ tests:
           - exp_labels: {severity: critical, job: hacontroller, host: compute1}
             exp_annotations:
               summary: compute1 may be dead, and is not being fenced.
+              runbook_url: http://localhost:9717/runbook/HacontrollerHostNotFenced?
               runbook: docs/runbook.md#hacontrollerhostnotfenced
       - {alertname: HacontrollerHostNotFenced, eval_time: 10m, exp_alerts: []}
 
@@ -341,6 +364,7 @@ tests:
           - exp_labels: {severity: warning, job: hacontroller}
             exp_annotations:
               summary: etcd is near its space quota, and recovery stops when it is full.
+              runbook_url: http://localhost:9717/runbook/HacontrollerEtcdNearlyFull
               runbook: docs/runbook.md#hacontrolleretcdnearlyfull
       - {alertname: HacontrollerEtcdFull, eval_time: 14m, exp_alerts: []}
       - alertname: HacontrollerEtcdFull
@@ -349,6 +373,7 @@ tests:
           - exp_labels: {severity: critical, job: hacontroller}
             exp_annotations:
               summary: etcd is at its space quota, so nothing is fenced or moved.
+              runbook_url: http://localhost:9717/runbook/HacontrollerEtcdFull
               runbook: docs/runbook.md#hacontrolleretcdfull
       - {alertname: HacontrollerEtcdNearlyFull, eval_time: 24m, exp_alerts: []}
       - {alertname: HacontrollerNotReady, eval_time: 24m, exp_alerts: []}
@@ -366,7 +391,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: hacontroller, kind: guest}
             exp_annotations:
-              summary: A bug stops the decisions about some records; see hacontroller status.
+              summary: A bug stops the decisions about some records; see hacontroller status. [bug]
+              runbook_url: http://localhost:9717/runbook/HacontrollerDecisionErrors
               runbook: docs/runbook.md#hacontrollerdecisionerrors
       - {alertname: HacontrollerDecisionErrors, eval_time: 22m, exp_alerts: []}
 
@@ -384,6 +410,7 @@ tests:
           - exp_labels: {severity: critical, job: hacontroller, host: c1}
             exp_annotations:
               summary: c1 may be dead, and is not being fenced.
+              runbook_url: http://localhost:9717/runbook/HacontrollerHostNotFenced?
               runbook: docs/runbook.md#hacontrollerhostnotfenced
       - alertname: HacontrollerGuestsLeftBehind
         eval_time: 3m
@@ -391,6 +418,7 @@ tests:
           - exp_labels: {severity: critical, job: hacontroller, host: c2}
             exp_annotations:
               summary: Guests of c2 were not recovered, and are not tried again.
+              runbook_url: http://localhost:9717/runbook/HacontrollerGuestsLeftBehind?
               runbook: docs/runbook.md#hacontrollerguestsleftbehind
 
   # A host is only cut off, and has one alert. Once it is off, it is out of service like any other.
@@ -410,6 +438,7 @@ tests:
           - exp_labels: {severity: warning, job: hacontroller, host: c1}
             exp_annotations:
               summary: c1 is only cut off from Ceph, and may still run old copies of its guests.
+              runbook_url: http://localhost:9717/runbook/HacontrollerHostCutOff?
               runbook: docs/runbook.md#hacontrollerhostcutoff
       - {alertname: HacontrollerHostOutOfService, eval_time: 14m, exp_alerts: []}
       - {alertname: HacontrollerHostCutOff, eval_time: 25m, exp_alerts: []}
@@ -419,6 +448,7 @@ tests:
           - exp_labels: {severity: warning, job: hacontroller, host: c1}
             exp_annotations:
               summary: c1 will not come back into service by itself.
+              runbook_url: http://localhost:9717/runbook/HacontrollerHostOutOfService?
               runbook: docs/runbook.md#hacontrollerhostoutofservice
 
   # Two hosts have lost their storage. The one that was fenced for it has no frozen guests.
@@ -438,6 +468,7 @@ tests:
           - exp_labels: {severity: critical, job: hacontroller, host: c1}
             exp_annotations:
               summary: c1 has lost its storage, so its guests may be frozen.
+              runbook_url: http://localhost:9717/runbook/HacontrollerStorageLost?
               runbook: docs/runbook.md#hacontrollerstoragelost
       - {alertname: HacontrollerHostAtRisk, eval_time: 25m, exp_alerts: []}
 
@@ -457,7 +488,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: hacontroller}
             exp_annotations:
-              summary: Many guests have crashed at once, so they are not restarted.
+              summary: Many guests have crashed at once, so they are not restarted. [crash-storm]
+              runbook_url: http://localhost:9717/runbook/HacontrollerCrashBrakeEngaged
               runbook: docs/runbook.md#hacontrollercrashbrakeengaged
       - alertname: HacontrollerCrashedGuestsDown
         eval_time: 10m
@@ -465,6 +497,7 @@ tests:
           - exp_labels: {severity: critical, job: hacontroller, host: c2}
             exp_annotations:
               summary: Guests have crashed on c2, and stay down.
+              runbook_url: http://localhost:9717/runbook/HacontrollerCrashedGuestsDown?
               runbook: docs/runbook.md#hacontrollercrashedguestsdown
       - {alertname: HacontrollerCrashBrakeEngaged, eval_time: 20m, exp_alerts: []}
       - alertname: HacontrollerCrashedGuestsDown
@@ -473,10 +506,12 @@ tests:
           - exp_labels: {severity: critical, job: hacontroller, host: c1}
             exp_annotations:
               summary: Guests have crashed on c1, and stay down.
+              runbook_url: http://localhost:9717/runbook/HacontrollerCrashedGuestsDown?
               runbook: docs/runbook.md#hacontrollercrashedguestsdown
           - exp_labels: {severity: critical, job: hacontroller, host: c2}
             exp_annotations:
               summary: Guests have crashed on c2, and stay down.
+              runbook_url: http://localhost:9717/runbook/HacontrollerCrashedGuestsDown?
               runbook: docs/runbook.md#hacontrollercrashedguestsdown
 
   # A restart is news for 15 minutes.
@@ -491,6 +526,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, job: hacontroller}
             exp_annotations:
-              summary: A guest crashed, and Nova was asked to restart it.
+              summary: A guest crashed, and Nova was asked to restart it. [crashed]
+              runbook_url: http://localhost:9717/runbook/HacontrollerGuestRestarted
               runbook: docs/runbook.md#hacontrollerguestrestarted
       - {alertname: HacontrollerGuestRestarted, eval_time: 22m, exp_alerts: []}

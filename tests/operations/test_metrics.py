@@ -6,9 +6,18 @@ from dataclasses import replace
 import pytest
 
 from hacontroller.core.model.host import Host
-from hacontroller.core.model.records import BRAKE_KEY, CRASH_BRAKE_KEY, PAUSE_KEY, Brake, Notices, Pause
+from hacontroller.core.model.records import (
+    BRAKE_KEY,
+    CRASH_BRAKE_KEY,
+    PAUSE_KEY,
+    Brake,
+    Event,
+    Notices,
+    Pause,
+)
 from hacontroller.core.model.states import BrakeState, GuestState, HostState, PauseState
 from hacontroller.core.world import Bug
+from hacontroller.daemon.gauges import MOST_NAMED
 from hacontroller.daemon.http import serving
 from hacontroller.daemon.metrics import CountingNarrator, Metrics
 from hacontroller.daemon.snapshot import STALE_SECONDS, Snapshot, snapshot_of
@@ -56,6 +65,7 @@ def test_a_recovery_is_counted_phase_by_phase_and_names_no_guest(metrics):
     entered = {event.state: event.at for event in reversed(sim.records.hosts["compute1"].history)}
     suspected = value(text, "phase_seconds_sum", kind="host", state="suspect")
     assert suspected == pytest.approx(entered["fencing"] - entered["suspect"])
+    assert value(text, "host_event_timestamp_seconds", host="compute1", event="fenced") == entered["fenced"]
     assert "guest-1" not in text and "vm-1" not in text
 
 
@@ -67,6 +77,10 @@ def test_a_bmc_that_ignores_power_off_shows_as_a_host_that_needs_a_person(metric
     text = scrape(metrics, sim)
     assert value(text, "host_alerts", host="compute1", state="fencing") == 1
     assert value(text, "calls_total", call="power_off", result="fell_short") >= 1
+    assert (
+        value(text, "reasons", kind="host", host="compute1", state="fencing", code=stage.host(sim)["code"])
+        == 1
+    )
 
 
 def test_a_snapshot_stays_as_it_was_while_the_loop_goes_on(metrics):
@@ -124,6 +138,16 @@ def test_healthy_hosts_add_no_series():
     assert value(text, "hosts", state="up") == 5000
     assert len(samples(text)) == len(samples(scrape(leader_with())))
     assert all(sample.name.startswith("hacontroller_") for sample in samples(text))
+
+
+def test_hosts_that_need_nobody_are_named_only_up_to_a_limit():
+    unwatched = [Host(name=f"new{number}", state=HostState.UNWATCHED) for number in range(500)]
+    fenced = [
+        Host(name=f"old{at}", state=HostState.FENCED, history=(Event(at, "fenced", ""),)) for at in range(500)
+    ]
+    text = scrape(leader_with(*unwatched, *fenced))
+    assert len(samples(text)) - len(samples(scrape(leader_with()))) == 2 * MOST_NAMED
+    assert value(text, "host_event_timestamp_seconds", host="old499", event="fenced") == 499
 
 
 def test_health_and_leadership_hold_only_while_the_loop_ticks():

@@ -2,9 +2,6 @@
 
 import json
 import re
-import subprocess
-from contextlib import contextmanager, suppress
-from urllib.parse import urlencode
 
 import pytest
 import yaml
@@ -12,13 +9,10 @@ import yaml
 from hacontroller.core.model.states import GuestState, HostState, IncidentState, RestartState
 from hacontroller.daemon.http import serving
 from tests.etcd.waiting import eventually
+from tests.operations.monitors import RULES, RULES_FILE, play, prometheus, promtool
 from tests.operations.scraping import ROOT, ask, failed_recovery, leader_with, other_troubles, samples
-from tests.support.loopback import free_port
-from tests.support.packages import require
 
-RULES_FILE = ROOT / "config/alerts.yaml"
 STORIES_FILE = ROOT / "tests/operations/alerts-test.yaml"
-RULES = yaml.safe_load(RULES_FILE.read_text())["groups"][0]["rules"]
 STATES = {"host": HostState, "incident": IncidentState, "guest": GuestState, "crashed_guest": RestartState}
 PANELS = json.loads((ROOT / "config/dashboard.json").read_text())["panels"]
 QUERIES = [target["expr"].replace("$job", "hacontroller") for panel in PANELS for target in panel["targets"]]
@@ -28,39 +22,6 @@ QUERIES = [target["expr"].replace("$job", "hacontroller") for panel in PANELS fo
 def troubled():
     """Metrics in which every kind of series is present."""
     return leader_with(*failed_recovery(), *other_troubles())
-
-
-def promtool(*arguments, given=None):
-    require("prometheus")
-    done = subprocess.run(["promtool", *arguments], input=given, capture_output=True, check=False)
-    assert done.returncode == 0, (done.stdout + done.stderr).decode()
-
-
-@contextmanager
-def prometheus(folder, target_port):
-    """Gives a function that runs a query."""
-    require("prometheus")
-    port, config = free_port(), folder / "prometheus.yaml"
-    job = {"job_name": "hacontroller", "static_configs": [{"targets": [f"127.0.0.1:{target_port}"]}]}
-    often = {"scrape_interval": "1s", "evaluation_interval": "1s"}
-    config.write_text(json.dumps({"global": often, "rule_files": [str(RULES_FILE)], "scrape_configs": [job]}))
-    flags = [
-        f"--config.file={config}",
-        f"--storage.tsdb.path={folder}/data",
-        f"--web.listen-address=127.0.0.1:{port}",
-    ]
-
-    def query(expression):
-        with suppress(ConnectionError):
-            status, body = ask(port, f"/api/v1/query?{urlencode({'query': expression})}")
-            assert status in (200, 503), body
-            return json.loads(body)["data"]["result"] if status == 200 else None
-
-    with subprocess.Popen(["prometheus", *flags]) as server:
-        try:
-            yield query
-        finally:
-            server.kill()
 
 
 def test_every_alert_has_a_runbook_entry_and_a_story_in_which_it_fires():
@@ -120,9 +81,7 @@ def test_a_record_that_needs_a_person_fires_one_alert_whatever_its_state(tmp_pat
         for kind, states in STATES.items()
         for state in states
     ]
-    file = tmp_path / "stories.yaml"
-    file.write_text(json.dumps({"rule_files": [str(RULES_FILE)], "tests": stories}))
-    promtool("test", "rules", file)
+    play(tmp_path, stories)
 
 
 @pytest.mark.slow
