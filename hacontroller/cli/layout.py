@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import datetime
 
+from hacontroller.cli import times
 from hacontroller.cli.page import Page, Table, Tone, Words
 from hacontroller.cli.summaries import Summary
 
@@ -15,35 +16,42 @@ _STATES_BY_TONE = {
     Tone.GOOD: "up done",
     Tone.BUSY: "recovering returning pending sent rebuilding staying",
     Tone.WARNING: "suspect departed maintenance held waiting stalled mending cancelled",
-    Tone.BAD: "fencing fenced quarantined failed crashed",
+    Tone.BAD: "fencing fenced quarantined failed crashed down",
     Tone.QUIET: "unwatched skipped called-off",
 }
 TONES = {state: tone for tone, states in _STATES_BY_TONE.items() for state in states.split()}
 
 
-def status(summary: Summary) -> Page:
+def status(summary: Summary, now: float | None = None) -> Page:
+    """Without `now` it gives times and not ages, so that it changes only when the records do."""
     yield from _headlines(summary)
     if summary["incidents"]:
         yield Words()
         yield from incident_list(summary["incidents"])
-    yield from _hosts_of_note(summary["hosts"])
+    yield from _hosts_of_note(summary["hosts"], now)
+    yield from _stranded(summary)
     yield from _of_note(summary["guests"], _guests, "Other guests", "hacontroller incident show HOST")
     yield from _of_note(summary["crashes"], _crashes, "Other crashed guests", "hacontroller status --json")
 
 
-def host_list(hosts: Sequence[Summary]) -> Page:
+def host_list(hosts: Sequence[Summary], now: float | None = None) -> Page:
     lists = {"AGGREGATES": "aggregates", "STORAGE ADDRESSES": "storage_addresses"}
     if not any(host["storage_addresses"] for host in hosts):
         del lists["STORAGE ADDRESSES"]
     rows = [
-        (Words(h["name"]), _state(h), *(Words(", ".join(h[key]) or "-") for key in lists.values()), _why(h))
+        (
+            Words(h["name"]),
+            state(h),
+            *(Words(", ".join(h[key]) or "-") for key in lists.values()),
+            _why_of_host(h, now),
+        )
         for h in hosts
     ]
     yield Table(("HOST", "STATE", *lists, "WHY"), rows) if rows else _NO_HOSTS
 
 
 def incident_list(incidents: Sequence[Summary]) -> Page:
-    rows = [(Words(i["id"]), _its_host(i), _state(i), _progress(i), _why(i)) for i in incidents]
+    rows = [(Words(i["id"]), _its_host(i), state(i), _progress(i), why(i)) for i in incidents]
     yield Table(("INCIDENT", "HOST", "STATE", "GUESTS", "WHY"), rows) if rows else Words("No incidents.")
 
 
@@ -54,7 +62,7 @@ def incident_detail(incident: Summary) -> Page:
     yield from _crashes(incident["crashes"])
     events = incident["timeline"]
     rows = [_event(event, events[0]) for event in events]
-    yield from _section(("TIME (UTC)", "AFTER", "SUBJECT", "STATE", "WHY"), rows)
+    yield from section(("TIME (UTC)", "AFTER", "SUBJECT", "STATE", "WHY"), rows)
 
 
 def _headlines(summary: Summary) -> Page:
@@ -73,13 +81,33 @@ def _headlines(summary: Summary) -> Page:
         yield _NO_HOSTS
 
 
-def _hosts_of_note(hosts: Sequence[Summary]) -> Page:
+def _hosts_of_note(hosts: Sequence[Summary], now: float | None) -> Page:
     calm = [h for h in hosts if _is_calm(h)] if len(hosts) > _FEW else []
-    rows = [(Words(h["name"]), _state(h), _why(h)) for h in hosts if not (calm and _is_calm(h))]
-    yield from _section(("HOST", "STATE", "WHY"), rows)
+    rows = [(Words(h["name"]), state(h), _why_of_host(h, now)) for h in hosts if not (calm and _is_calm(h))]
+    yield from section(("HOST", "STATE", "WHY"), rows)
     if calm:
         yield from _the_rest("Other hosts" if rows else "Hosts", calm, "hacontroller host list")
     yield from _storage_notes([(host["name"], host) for host in hosts if host["blocklisted"]])
+
+
+def _stranded(summary: Summary) -> Page:
+    if not (guests := summary["stranded"][:_FEW]):
+        return
+    yield Words()
+    yield Words(
+        "These guests ran on a host that is silent and not fenced, so they cannot be moved:", Tone.BAD
+    )
+    rows = [
+        (
+            *(Words(guest[key] or "-") for key in ("name", "id", "project", "host")),
+            Words(times.to_the_second(guest["down_since"])),
+        )
+        for guest in guests
+    ]
+    yield Table(("GUEST", "ID", "PROJECT", "HOST", "DOWN SINCE (UTC)"), rows)
+    if len(summary["stranded"]) > _FEW:
+        more = sum(host["stranded_count"] for host in summary["hosts"]) - _FEW
+        yield Words(f"And {more} more. See `hacontroller guest list --state down`.")
 
 
 def _storage_notes(hosts: Sequence[tuple[str, Summary]]) -> Page:
@@ -120,10 +148,10 @@ def _the_rest(title: str, rows: Sequence[Summary], command: str) -> Page:
 
 def _guests(guests: Sequence[Summary]) -> Page:
     rows = [
-        (Words(g["name"]), Words(g["id"], Tone.QUIET), _state(g), Words(str(g["attempts"])), _why(g))
+        (Words(g["name"]), Words(g["id"], Tone.QUIET), state(g), Words(str(g["attempts"])), why(g))
         for g in guests
     ]
-    return _section(("GUEST", "ID", "STATE", "TRIES", "WHY"), rows)
+    return section(("GUEST", "ID", "STATE", "TRIES", "WHY"), rows)
 
 
 def _crashes(crashes: Sequence[Summary]) -> Page:
@@ -133,13 +161,13 @@ def _crashes(crashes: Sequence[Summary]) -> Page:
             Words(crash["id"], Tone.QUIET),
             Words(crash["host"]),
             Words(crash["kind"]),
-            _state(crash),
+            state(crash),
             Words(str(crash["restarts"])),
-            _why(crash),
+            why(crash),
         )
         for crash in crashes
     ]
-    return _section(("CRASHED GUEST", "ID", "HOST", "KIND", "STATE", "RESTARTS", "WHY"), rows)
+    return section(("CRASHED GUEST", "ID", "HOST", "KIND", "STATE", "RESTARTS", "WHY"), rows)
 
 
 def _event(event: Summary, first: Summary) -> Sequence[Words]:
@@ -149,11 +177,11 @@ def _event(event: Summary, first: Summary) -> Sequence[Words]:
         Words(f"{(at - began).total_seconds():5.1f} s"),
         Words(event["subject"]),
         Words(event["state"], TONES.get(event["state"], Tone.USUAL)),
-        _why(event),
+        why(event),
     )
 
 
-def _state(row: Summary) -> Words:
+def state(row: Summary) -> Words:
     text = " ".join([row["state"], *_marks(row)])
     return Words(text, Tone.ALERT if _needs_a_person(row) else TONES[row["state"]])
 
@@ -177,9 +205,23 @@ def _needs_a_person(row: Summary) -> bool:
     return bool(row["alert"] or row["overdue"])
 
 
-def _why(row: Summary) -> Words:
+def why(row: Summary) -> Words:
     """An alert also shows its code, by which the runbook lists it."""
     return Words(f"{row['reason']} [{row['code']}]" if row.get("alert") and row["code"] else row["reason"])
+
+
+def _why_of_host(host: Summary, now: float | None) -> Words:
+    """A reason may quote a device that has stopped answering since. Each new reading is not written."""
+    matters = host["state"] in ("suspect", "fencing") or host["code"] in ("shows-life", "order-dropped")
+    if not (host["power"] and matters):
+        return why(host)
+    read_at = host["power_read_at"]
+    age = (
+        f"{times.span(now - times.from_json(read_at))} ago"
+        if now
+        else f"at {times.to_the_second(read_at)} UTC"
+    )
+    return why(host | {"reason": f"{host['reason']} Last recorded power reading: {host['power']}, {age}."})
 
 
 def _its_host(incident: Summary) -> Words:
@@ -199,7 +241,7 @@ def _counted(counts: dict[str, int]) -> str:
     return ", ".join(f"{count} {state}" for state, count in counts.items())
 
 
-def _section(heading: Sequence[str], rows: Sequence[Sequence[Words]]) -> Page:
+def section(heading: Sequence[str], rows: Sequence[Sequence[Words]]) -> Page:
     if rows:
         yield Words()
         yield Table(heading, rows)

@@ -1,13 +1,13 @@
 """The records as the commands show them. These fields are public: `--json` prints them."""
 
 from collections import Counter
-from datetime import datetime, timezone
 from typing import Any
 
+from hacontroller.cli import outages, times
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.host import NO_STORAGE_ACCESS, Host
 from hacontroller.core.model.index import Records
-from hacontroller.core.model.records import Brake, Incident, Record
+from hacontroller.core.model.records import Brake, Event, Incident, Record
 from hacontroller.core.model.restart import Restart
 from hacontroller.core.model.states import BrakeState, HostState
 from hacontroller.core.safety.crashed import HOUR
@@ -33,6 +33,7 @@ def status(records: Records, leader: str | None, now: float) -> Summary:
         "incidents": [_incident(records, incident, now) for incident in incidents],
         "guests": [_guest(evacuation, now) for evacuation in unsettled],
         "crashes": [_crash(restart, now) for restart in _unsettled_crashes(records)],
+        "stranded": [_stranded(outage) for outage in outages.stranded(records)],
     }
 
 
@@ -57,21 +58,22 @@ def incident_detail(records: Records, incident: Incident, now: float) -> Summary
         began = max((index + 1 for index, state in enumerate(states) if state != "suspect"), default=0)
         ended = _end_of_its_part(host, incident)
         events[:0] = [(event, host.name) for event in host.history[began:] if event.at <= ended]
-    timeline = [
-        {
-            "at": _moment(event.at),
-            "subject": subject,
-            "state": event.state,
-            "code": event.code or None,
-            "reason": event.reason,
-        }
-        for event, subject in sorted(events, key=lambda pair: pair[0].at)
-    ]
+    timeline = [event_summary(*pair) for pair in sorted(events, key=lambda pair: pair[0].at)]
     guests = [_guest(evacuation, now) for evacuation in evacuations]
     current = records.host_of(incident)  # what holds for the host now says nothing of an earlier failure
     crashes = [_crash(r, now) for r in _unsettled_crashes(records) if current and r.host == current.name]
     details = {"guests": guests, "crashes": crashes, "timeline": timeline}
     return _incident(records, incident, now) | _storage(current) | details
+
+
+def event_summary(event: Event, subject: str) -> Summary:
+    return {
+        "at": times.as_json(event.at),
+        "subject": subject,
+        "state": event.state,
+        "code": event.code or None,
+        "reason": event.reason,
+    }
 
 
 def _end_of_its_part(host: Host, incident: Incident) -> float:
@@ -91,7 +93,7 @@ def _unsettled_crashes(records: Records) -> list[Restart]:
 
 
 def _brake(records: Records, brake: Brake, now: float) -> Summary:
-    summary = _common(brake, now) | {"hosts": list(brake.hosts)}
+    summary = common(brake, now) | {"hosts": list(brake.hosts)}
     if brake.key in records.unreadable:
         summary |= {
             "state": BrakeState.ENGAGED.value,
@@ -103,12 +105,16 @@ def _brake(records: Records, brake: Brake, now: float) -> Summary:
 
 
 def _host(host: Host, now: float) -> Summary:
+    reading, stranded = host.last_reading, host.stranded
     return {
         "name": host.name,
-        **_common(host, now),
+        **common(host, now),
         "incident": host.incident,
         "aggregates": list(host.aggregates),
         "maintenance": host.in_maintenance or host.state is HostState.MAINTENANCE,
+        "power": reading and reading.power.value,
+        "power_read_at": reading and times.as_json(reading.at),
+        "stranded_count": len(stranded.guests) + stranded.more if stranded else 0,
         **_storage(host),
     }
 
@@ -128,8 +134,9 @@ def _incident(records: Records, incident: Incident, now: float) -> Summary:
     return {
         "id": incident.id,
         "host": incident.host,
-        **_common(incident, now),
-        "opened_at": _moment(incident.opened_at),
+        **common(incident, now),
+        "opened_at": times.as_json(incident.opened_at),
+        "down_since": times.as_json(outages.down_since(records, incident).at),
         "guest_counts": dict(sorted(counts.items())),
         "cut_off": _storage(records.host_of(incident))["cut_off"],
     }
@@ -139,12 +146,23 @@ def _guest(evacuation: Evacuation, now: float) -> Summary:
     return {
         "id": evacuation.guest,
         "name": evacuation.name,
-        **_common(evacuation, now),
+        "project": evacuation.profile.project,
+        **common(evacuation, now),
         "incident": evacuation.incident,
         "source": evacuation.source,
         "destination": evacuation.destination,
         "wanted": "running" if evacuation.wants_running else "stopped",
         "attempts": evacuation.retry.attempts,
+    }
+
+
+def _stranded(outage: outages.Outage) -> Summary:
+    return {
+        "id": outage.guest,
+        "name": outage.name,
+        "project": outage.project,
+        "host": outage.host,
+        "down_since": times.as_json(outage.began.at),
     }
 
 
@@ -155,26 +173,21 @@ def _crash(restart: Restart, now: float) -> Summary:
         "project": restart.project,
         "host": restart.host,
         "kind": restart.kind.value,
-        **_common(restart, now),
-        "noticed_at": _moment(restart.noticed_at),
+        **common(restart, now),
+        "noticed_at": times.as_json(restart.noticed_at),
         # By the crash and not by the clock, so that a guest that was given up keeps its count.
         "restarts": sum(at > restart.noticed_at - HOUR for at in restart.sent_at),
     }
 
 
-def _common(record: Record, now: float) -> Summary:
+def common(record: Record, now: float) -> Summary:
     return {
         "state": record.state.value,
         "code": record.code or None,
         "reason": record.reason,
         "alert": record.alert,
-        "since": _moment(record.since) if record.history else None,
+        "since": times.as_json(record.since) if record.history else None,
         "owner": record.owner or None,
-        "deadline": record.deadline and _moment(record.deadline),
+        "deadline": record.deadline and times.as_json(record.deadline),
         "overdue": record.deadline is not None and now > record.deadline + _GRACE_SECONDS,
     }
-
-
-def _moment(unix_time: float) -> str:
-    moment = datetime.fromtimestamp(max(unix_time, 0), timezone.utc)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -79,7 +79,7 @@ def _page(look: Look) -> Page:
     if look.summary:
         age = "OUT OF DATE: as of" if look.trouble else "As of"
         yield Words(f"{age} {look.read_at}. Ctrl-C ends.", Tone.ALERT if look.trouble else Tone.QUIET)
-        yield from layout.status(look.summary)
+        yield from layout.status(look.summary, time.time())
 
 
 def _print_changes(looks: Iterable[Look], as_json: bool) -> None:

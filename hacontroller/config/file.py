@@ -31,6 +31,15 @@ def load_etcd(path: Path | None) -> EtcdSettings:
         raise UserError(str(error)) from None
 
 
+def load_keep_days(path: Path | None) -> float:
+    options = (each for each in OPTIONS if each.key == "keep_days")
+    try:
+        values, _ = _read(path or DEFAULT_PATH, options, forgiven="agent")
+    except BadFile as error:
+        raise UserError(str(error)) from None
+    return float(values["keep_days"] or Policy.keep_days)
+
+
 def load_agent(path: Path | None) -> AgentSettings:
     try:
         values, places = _read(path or DEFAULT_PATH, (each for each in OPTIONS if each.section == "agent"))

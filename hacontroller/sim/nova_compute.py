@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 from hacontroller.core.model.facts import Landing, Stage
 from hacontroller.sim.machines import Machine, Trouble
 from hacontroller.sim.nova_state import Cast, GuestRow, RequestRow
+from hacontroller.sim.timeline import EPOCH
 
 if TYPE_CHECKING:
     from hacontroller.sim.nova import SimNova
@@ -136,7 +137,7 @@ class SimCompute:
             self.machine.destroy(guest.id)
         if guest.host == self.machine.name and not (guest.task_state or "").startswith("rebuild"):
             guest.vm_state, guest.task_state = "active" if running else "stopped", None
-            guest.was_powered = running
+            guest.was_powered, guest.updated_at = running, (EPOCH + self._nova.now) // 1
             if method == "terminate_instance":
                 self._nova.delete(guest)
 
@@ -182,6 +183,7 @@ class SimCompute:
             self._fail(request, _conflict(guest, expected="rebuild_spawning"))
             return
         guest.vm_state, guest.task_state = "active", None
+        guest.launched_at = guest.updated_at = (EPOCH + self._nova.now) // 1
         if request.state_when_sent == "stopped":
             guest.task_state = "powering-off"
             self._then(lambda: self._stop_again(request))

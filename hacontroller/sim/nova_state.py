@@ -42,6 +42,8 @@ class GuestRow:
     project_id: str = ""
     flavor_name: str = ""
     launched: bool = True
+    launched_at: float | None = None
+    updated_at: float | None = None
     was_powered: bool = True
     refusal: tuple[int, str] | None = None  # as for a vTPM or a share
     migration: Migration | None = None  # the last since its last evacuation
@@ -69,6 +71,8 @@ class GuestRow:
             flavor_name=self.flavor_name,
             flavor_specs=self.flavor_specs,
             image_id="" if volume else "image",
+            launched_at=self.launched_at,
+            updated_at=self.updated_at,
         )
         return with_odd_field(fact, self.odd_field)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 LINE = re.compile(r"^(\d{4}-\S+ \S+) [A-Z]+ +(.+)\n", re.MULTILINE)
+IDS = re.compile(r"  guest=\S+ project=\S+$")
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,6 @@ def parse(log):
 
 
 def line(moment, text):
-    subject, *rest = re.split(r" {2,}", text, maxsplit=2)
+    subject, *rest = re.split(r" {2,}", IDS.sub("", text), maxsplit=2)
     change, cause = ["", "", *rest][-2:]
     return Line(datetime.fromisoformat(moment).timestamp(), subject, change, cause)

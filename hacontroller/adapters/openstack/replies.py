@@ -150,7 +150,17 @@ def guest(row: Row, attached_at: Callable[[str], Collection[str]] = lambda _: ()
         flavor_name=expect(str, row["flavor"].get("original_name", "")),
         flavor_specs=expect(dict, row["flavor"].get("extra_specs", {})),  # policy can hide them
         image_id=expect(str, row["image"]["id"]) if row["image"] else "",
+        launched_at=_time_if_any(row["OS-SRV-USG:launched_at"]),
+        updated_at=_time_if_any(row.get("updated")),
     )
+
+
+def _time_if_any(text: object) -> float | None:
+    """Only reports need it, so an odd one must not keep a guest from being read."""
+    try:
+        return _timestamp(expect(str, text))
+    except (TypeError, ValueError):
+        return None
 
 
 def attached_devices(body: Row) -> frozenset[str]:

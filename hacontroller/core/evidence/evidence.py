@@ -133,6 +133,12 @@ class Evidence:
         log = self._seen.power.get(host)
         return log.on.value if log and log.on and log.on.asked_at >= after else None
 
+    def last_reading(self, host: str, *, after: float) -> Answer[PowerReading] | None:
+        """The last "on" or "off", to be shown with its age."""
+        log = self._seen.power.get(host)
+        answer = log and (log.off.latest if log.off else log.on)
+        return answer if answer and answer.asked_at >= after else None
+
     def has_reported(self, host: str, *, after: float) -> bool:
         return self._seen.reports.heard_after.get(host, NEVER) >= after
 

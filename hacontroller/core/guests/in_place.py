@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from hacontroller.core.calls.reads import AskHypervisor, ListOpenEvacuations, ReadTrace
 from hacontroller.core.calls.writes import HardReboot, SetAllocation, Stop
-from hacontroller.core.guests import landing
+from hacontroller.core.guests import landing, run_times
 from hacontroller.core.guests import records as guests
 from hacontroller.core.model import reasons
 from hacontroller.core.model.evacuation import Evacuation
@@ -153,7 +153,7 @@ def _run(world: World, traced: Traced, ready_at: float, called_at: float) -> Ste
     elif guest.vm_state == "error":
         yield from world.send(may_start(world, traced, Purpose.IN_PLACE, How.RESET_TO_ACTIVE), every=10)
     else:
-        started = replace(evacuation, awaits_a_write=True)
+        started = run_times.after_start(world, replace(evacuation, awaits_a_write=True), guest, ready_at)
         yield _end(world, started, GuestState.DONE, Reason("recovered", f"Running on {guest.host} again."))
 
 

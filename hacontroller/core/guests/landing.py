@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from hacontroller.core.calls.writes import SetAllocation, Start, Stop
 from hacontroller.core.guests import records as guests
-from hacontroller.core.guests import retries
+from hacontroller.core.guests import retries, run_times
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.facts import Guest
 from hacontroller.core.model.host import Host, Phase
@@ -29,7 +29,8 @@ def landed(world: World, traced: Traced) -> Steps:
     # Where we foresaw the wanted state, any other is its owner's later choice.
     amiss = attempt and (guest.vm_state == "active") == attempt.lands_running != evacuation.wants_running
     leaks = queues.leaks(world, traced)
-    if host and (passed_on := pass_on(world, replace(evacuation, destination=guest.host), host)):
+    arrived = run_times.after_rebuild(world, replace(evacuation, destination=guest.host), guest)
+    if host and (passed_on := pass_on(world, arrived, host)):
         yield passed_on
     elif host and destinations.may_be_dead(world, host):
         yield from retries.watch(
@@ -68,7 +69,7 @@ def done(world: World, evacuation: Evacuation, guest: Guest) -> Step:
     if evacuation.may_have_run and guest.vm_state == "stopped":
         reason = Reason("may-have-run", f"{reason.message} {MAY_HAVE_RUN}", alert=True)
     arrived = replace(evacuation, destination=guest.host, awaits_a_write=guest.vm_state == "active")
-    return world.move(arrived, GuestState.DONE, reason)
+    return world.move(run_times.after_rebuild(world, arrived, guest), GuestState.DONE, reason)
 
 
 def pass_on(world: World, evacuation: Evacuation, host: Host) -> Step | None:

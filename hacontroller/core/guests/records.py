@@ -125,6 +125,7 @@ def _continued(world: World, earlier: Evacuation, incident: Incident, state: Gue
         retries=incident.retries,
         state=state,
         awaits_a_write=False,
+        runs=(),
     )
     return _found(world, replace(moved, history=(), destination=None, leave_alone=False, retry=Retry()))
 

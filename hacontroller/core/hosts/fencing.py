@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 
+from hacontroller.core.hosts import remarks
 from hacontroller.core.hosts.blocklisting import no_longer_relied_on
 from hacontroller.core.model.facts import Service, ServiceSettings
 from hacontroller.core.model.host import Fencing, Host, Verb
@@ -43,7 +44,12 @@ def become_fenced(world: World, proof: Proof, reason: Reason) -> Step:
         absence = replace(absence, keep_off="it was shut down cleanly")
     host, opened = with_incident(world, host, IncidentState.RECOVERING, HOST_IS_OFF)
     fenced = replace(
-        host, absence=absence, fencing=Fencing(world.now, by_order), order=None, readmission=None
+        host,
+        absence=absence,
+        fencing=Fencing(world.now, by_order),
+        order=None,
+        readmission=None,
+        stranded=None,
     )
     return Step((world.moved(fenced, HostState.FENCED, reason), *opened))
 
@@ -98,6 +104,7 @@ def with_incident(
         opened_at=world.now,
         opened_revision=world.evidence.revision,
         resumed=service is None or service.forced_down,
+        down_since=remarks.down_since(world, host),
     )
     return replace(host, incident=incident_id), (world.moved(incident, state, reason),)
 

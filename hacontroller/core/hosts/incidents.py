@@ -8,7 +8,7 @@ from hacontroller.core.calls.reads import ListGuests
 from hacontroller.core.calls.writes import Evacuate
 from hacontroller.core.guests import dispatch, progress
 from hacontroller.core.guests import records as guests
-from hacontroller.core.hosts import fencing, looking, readmission
+from hacontroller.core.hosts import fencing, looking, readmission, remarks
 from hacontroller.core.model.evacuation import Evacuation, evacuation_key
 from hacontroller.core.model.host import Host, Phase, host_key
 from hacontroller.core.model.margins import ROUTINE_AGE, TRACE_AGE
@@ -52,7 +52,9 @@ def _run(world: World, incident: Incident) -> Steps:
             called_off = Reason("called-off", "The host showed life, or was put in maintenance.")
             yield world.move(incident, IncidentState.CALLED_OFF, called_off)
         elif host.state is not HostState.FENCING:
-            yield world.move(incident, IncidentState.RECOVERING, fencing.HOST_IS_OFF)
+            # On an order, the host was still running when this was opened.
+            dated = replace(incident, down_since=remarks.down_since(world, host))
+            yield world.move(dated, IncidentState.RECOVERING, fencing.HOST_IS_OFF)
     elif host and host.state is HostState.FENCED:
         yield from _recover(world, incident, host)
     elif host and host.readmission and host.readmission.phase is not Phase.SETTLE:
@@ -145,5 +147,6 @@ def _close(world: World, incident: Incident) -> Steps:
         )
         yield world.move(incident, IncidentState.FAILED, Reason("guests-left", message, alert=True))
     else:
-        message = f"Finished after {world.now - incident.opened_at:.1f} s: {tally(evacuations)}."
+        began = incident.down_since.at if incident.down_since else incident.opened_at
+        message = f"Finished {world.now - began:.1f} s after the host failed: {tally(evacuations)}."
         yield world.move(incident, IncidentState.DONE, Reason("recovered", message))

@@ -6,7 +6,8 @@ from dataclasses import replace
 from hacontroller.core.calls.reads import ListConsumers, ReadHistory
 from hacontroller.core.calls.writes import SetAllocation
 from hacontroller.core.guests import records as guests
-from hacontroller.core.hosts import looking
+from hacontroller.core.guests import run_times
+from hacontroller.core.hosts import looking, remarks
 from hacontroller.core.model.evacuation import Evacuation, evacuation_key
 from hacontroller.core.model.facts import Guest, Service
 from hacontroller.core.model.host import Host
@@ -38,7 +39,8 @@ def doubt_started_guests(world: World, host: Host) -> Steps:
         stayed = record.state is GuestState.DONE and record.destination is None
         if stayed and not guests.is_tracked(world, record.guest):
             may_have_run = not (record.wants_running or record.requests.attempt)
-            doubted = replace(record, may_have_run=may_have_run, leave_alone=False)
+            stopped = run_times.cut_short(record, remarks.down_since(world, host))
+            doubted = replace(stopped, may_have_run=may_have_run, leave_alone=False)
             yield world.move(doubted, GuestState.STAYING, Reason("staying", f"{host.name} went down again."))
 
 

@@ -6,7 +6,17 @@ from dataclasses import replace
 from hacontroller.core.calls.call import CLOUD
 from hacontroller.core.calls.reads import ListGuests, ReadAggregates, ReadServices
 from hacontroller.core.calls.writes import Exclude
-from hacontroller.core.hosts import absence, cut_off, devices, looking, readmission, signals, storage, verdict
+from hacontroller.core.hosts import (
+    absence,
+    cut_off,
+    devices,
+    looking,
+    readmission,
+    remarks,
+    signals,
+    storage,
+    verdict,
+)
 from hacontroller.core.model.facts import Guest
 from hacontroller.core.model.host import MOST_AGGREGATES, Host, Signal, Verb, host_key
 from hacontroller.core.model.margins import ANY_AGE, LEASE_SECONDS, ROUTINE_AGE
@@ -35,12 +45,15 @@ def watch_hosts(world: World) -> Steps:
 
 
 def _watch(world: World, host: Host) -> Iterable[Step]:
-    boot_id = world.evidence.beating.get(host.name)
+    host, boot_id = remarks.updated(world, host), world.evidence.beating.get(host.name)
     if boot_id and host.boot_id not in ("", boot_id) and not host.has_rebooted:
         return [readmission.note_reboot(world, host, boot_id)]
     if boot_id is not None and (access := storage.observed(world, host)) != host.storage:
         return [world.amend(replace(host, storage=access))]
-    return _STEP[host.state](world, host)
+    steps = list(_STEP[host.state](world, host))
+    return (
+        steps if any(step.writes for step in steps) else [*steps, *remarks.note_stranded_guests(world, host)]
+    )
 
 
 def note_aggregates(world: World) -> Steps:

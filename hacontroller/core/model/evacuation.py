@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from hacontroller.core.model.records import PART, Record, stored_as
+from hacontroller.core.model.records import PART, Moment, Record, stored_as
 from hacontroller.core.model.states import IN_FLIGHT, GuestState
 
 EVACUATIONS = "evacuations/"
@@ -11,6 +11,7 @@ MOST_KNOWN = 8
 MOST_ABANDONED = 32  # none may be dropped, so `may_evacuate` sends no guest that has this many
 MOST_SETBACKS = 10
 MOST_NEEDS = 64
+MOST_RUNS = 10
 
 
 def evacuation_key(incident_id: str, guest_id: str) -> str:
@@ -96,6 +97,14 @@ class Retry:
     send_to: str | None = None  # set only by older controllers: a host that must get the next request
 
 
+@dataclass(frozen=True)
+class Run:
+    """A time for which it ran again. `run_times` keeps it."""
+
+    began: Moment
+    ended: Moment | None = None  # if its host went down again in the same incident
+
+
 @dataclass(frozen=True, kw_only=True)
 class Evacuation(Record):
     incident: str
@@ -113,6 +122,7 @@ class Evacuation(Record):
     may_be_rebound: bool = False  # a rebuild began, and may have left its ports and volumes on that host
     awaits_a_write: bool = False  # it was started, and has not been seen to write to a disk since
     leave_alone: bool = False  # not even started when its host returns
+    runs: tuple[Run, ...] = ()
     profile: Profile = field(default=Profile(), metadata=PART)
     requests: Requests = field(default=Requests(), metadata=PART)
     retry: Retry = field(default=Retry(), metadata=PART)
@@ -140,6 +150,8 @@ class Evacuation(Record):
 
     def bounded(self) -> "Evacuation":
         known, setbacks, needs = self.requests.known, self.retry.setbacks, self.profile.needs
+        if len(self.runs) > MOST_RUNS:
+            return replace(self, runs=self.runs[-MOST_RUNS:]).bounded()
         if len(known) <= MOST_KNOWN and len(setbacks) <= MOST_SETBACKS and len(needs) <= MOST_NEEDS:
             return self
         return replace(

@@ -99,6 +99,9 @@ class Guest:
     flavor_name: str = ""
     flavor_specs: Mapping[str, str] = field(default_factory=dict)
     image_id: str = ""  # most guests that boot from a volume have none
+    # Unix times by Nova's clocks, so they are only for reports. A rebuild sets both, and a start the second.
+    launched_at: float | None = field(default=None, compare=False)
+    updated_at: float | None = field(default=None, compare=False)
 
     @property
     def is_being_moved(self) -> bool:

@@ -3,12 +3,14 @@
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
-from hacontroller.core.model.facts import ServiceSettings
-from hacontroller.core.model.records import PART, Record, stored_as
+from hacontroller.core.model.facts import Power, ServiceSettings
+from hacontroller.core.model.records import PART, Moment, Record, stored_as
 from hacontroller.core.model.states import HostState
 
 MOST_AGGREGATES = 100
 MOST_BLOCKLISTED = 64  # none may be dropped, so `may_block` lists no host that has more
+MOST_STRANDED = 200
+SHORT_TEXT = 64
 
 
 def host_key(name: str) -> str:
@@ -124,6 +126,29 @@ class Readmission:
     boot_id: str | None = None  # once its agent has beaten since it was last switched on
 
 
+@dataclass(frozen=True)
+class LastReading:
+    power: Power
+    at: float
+
+
+@dataclass(frozen=True)
+class StrandedGuest:
+    """Each is cut to `SHORT_TEXT`."""
+
+    uuid: str
+    short_name: str
+    project_id: str
+
+
+@dataclass(frozen=True)
+class Stranded:
+    """The guests that ran on a host which seems to be down, and is not fenced."""
+
+    guests: tuple[StrandedGuest, ...]
+    more: int = 0  # beyond those that it has space to name
+
+
 @dataclass(frozen=True, kw_only=True)
 class Host(Record):
     name: str
@@ -145,6 +170,10 @@ class Host(Record):
     storage: StorageAccess = field(default=NO_STORAGE_ACCESS, metadata=PART)
     blocklisting: Blocklisting | None = None
     readmission: Readmission | None = field(default=None, metadata=stored_as("comeback"))
+    # Only the commands read these three. `remarks` keeps them.
+    last_beat: Moment | None = None
+    last_reading: LastReading | None = None
+    stranded: Stranded | None = None
 
     @property
     def key(self) -> str:
@@ -169,6 +198,7 @@ class Host(Record):
 
     def reset(self) -> "Host":
         """Without what belongs to one failure."""
+        bare = replace(self, last_beat=None, last_reading=None, stranded=None)
         return replace(
-            self, incident=None, order=None, signals=Signals(), absence=Absence(), readmission=None
+            bare, incident=None, order=None, signals=Signals(), absence=Absence(), readmission=None
         )

@@ -47,6 +47,14 @@ class Event:
     code: str = ""
 
 
+@dataclass(frozen=True)
+class Moment:
+    """When something really happened, which may be well before a leader learned of it. It is only shown."""
+
+    at: float
+    is_rough: bool = False  # it may be wrong by more than a second or so
+
+
 @dataclass(frozen=True, kw_only=True)
 class Record:
     state: Enum
@@ -91,6 +99,7 @@ class Incident(Record):
     resumed: bool = False  # Nova bore our mark already, so calls may have been made that we have no record of
     retries: int = 0
     doubt_since: float | None = None  # when it began to wait for the verdict on another host
+    down_since: Moment | None = None  # its host's last heartbeat
 
     @property
     def key(self) -> str:
