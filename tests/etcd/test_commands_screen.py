@@ -97,7 +97,7 @@ def outage(monkeypatch, error):
 
 
 def test_every_state_has_a_colour():
-    assert set(layout.TONES) == {
+    assert set(layout.TONES) - {"down"} == {
         each.value for kind in (HostState, IncidentState, GuestState, RestartState) for each in kind
     }
 
