@@ -1,7 +1,9 @@
 """The commands that give orders about hosts. Those that can do harm ask first."""
 
+import re
 from argparse import Namespace
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 from functools import partial
 
 from hacontroller.cli import previews
@@ -9,13 +11,17 @@ from hacontroller.cli.asking import ask
 from hacontroller.cli.connection import find_host
 from hacontroller.cli.orders import Session
 from hacontroller.cli.reads import warn_of_gaps
-from hacontroller.core.model.host import Host
+from hacontroller.core.model.host import MAINTENANCE_REASON_LENGTH, Host
 from hacontroller.core.model.records import Stamp
 from hacontroller.core.model.states import PauseState
 from hacontroller.core.orders import host_verbs
 from hacontroller.core.orders.host_verbs import HostVerb
 from hacontroller.errors import UserError
 
+_DURATION = re.compile(
+    r"((?P<days>\d{1,8})d)?((?P<hours>\d{1,8})h)?((?P<minutes>\d{1,8})m)?((?P<seconds>\d{1,8})s)?"
+)
+_LONGEST = timedelta(days=365)
 _CONFIRM = (
     "Their guests will be started elsewhere on your word that these hosts are off. "
     "If one is running, its guests run twice and their disks may be ruined."
@@ -37,11 +43,55 @@ _BLOCKLISTED = " If storage fencing is off, you vouch that their entries in Ceph
 
 
 def maintenance(arguments: Namespace) -> None:
-    _order(Session(arguments), host_verbs.maintenance, arguments.hosts, already="in maintenance")
+    verb = partial(
+        host_verbs.maintenance,
+        reason=_checked_reason(arguments.reason),
+        seconds=None if arguments.duration is None else _seconds(arguments.duration),
+        disable=arguments.disables_service,
+    )
+    _order(
+        Session(arguments),
+        verb,
+        arguments.hosts,
+        already="it was already in maintenance",
+        says=_with_its_terms,
+    )
+
+
+def _checked_reason(reason: str) -> str:
+    if len(reason) > MAINTENANCE_REASON_LENGTH or not reason.isprintable():
+        raise UserError(
+            f"--reason takes one line of at most {MAINTENANCE_REASON_LENGTH} printable characters."
+        )
+    return reason.strip()
+
+
+def _seconds(duration: str) -> float:
+    parts = _DURATION.fullmatch(duration)
+    counts = {unit: int(count) for unit, count in parts.groupdict("0").items()} if parts else {}
+    if not timedelta(0) < (length := timedelta(**counts)) <= _LONGEST:
+        raise UserError(
+            f"--for takes a length of time from 1s to {_LONGEST.days}d, such as 45m, 2h or 1d12h. "
+            "It takes no date, because clocks can be wrong."
+        )
+    return length.total_seconds()
+
+
+def _with_its_terms(host: Host, said: str) -> str:
+    """An earlier order may have asked for more than this one, and then it stands."""
+    terms = host.maintenance
+    left = terms and terms.seconds_left
+    expiry = f"It expires in {timedelta(seconds=round(left))}." if left else "It has no expiry."
+    disabling = (
+        " The leader disables its service in Nova."
+        if terms and terms.disables_service and not terms.seen_disabled
+        else ""
+    )
+    return f"{said.rstrip('.')}. {expiry}{disabling}"
 
 
 def forget(arguments: Namespace) -> None:
-    _order(Session(arguments), host_verbs.forget, arguments.hosts, already="forgotten")
+    _order(Session(arguments), host_verbs.forget, arguments.hosts, already="it was already forgotten")
 
 
 def confirm_fenced(arguments: Namespace) -> None:
@@ -51,18 +101,41 @@ def confirm_fenced(arguments: Namespace) -> None:
     if not arguments.hosts:
         warn_of_gaps(session.journal.records)  # a host that is set aside is in no aggregate
     names = arguments.hosts or host_verbs.members_of(session.journal.records, arguments.aggregate)
-    _order(session, host_verbs.confirm_fenced, names, _CONFIRM, arguments.yes, already="out of service")
+    _order(
+        session,
+        host_verbs.confirm_fenced,
+        names,
+        _CONFIRM,
+        arguments.yes,
+        already="it was already out of service",
+    )
 
 
 def evacuate(arguments: Namespace) -> None:
     verb = host_verbs.evacuate
-    _order(Session(arguments), verb, arguments.hosts, _EVACUATE, arguments.yes, also=previews.or_cut_off)
+    _order(
+        Session(arguments),
+        verb,
+        arguments.hosts,
+        _EVACUATE,
+        arguments.yes,
+        "it was already evacuated",
+        also=previews.or_cut_off,
+    )
 
 
 def readmit(arguments: Namespace) -> None:
     verb = partial(host_verbs.readmit, queue_purged=arguments.queue_purged)
     warning = _READMIT + (_PURGED if arguments.queue_purged else "")
-    _order(Session(arguments), verb, arguments.hosts, warning, arguments.yes, also=_about_the_blocklist)
+    _order(
+        Session(arguments),
+        verb,
+        arguments.hosts,
+        warning,
+        arguments.yes,
+        "nothing keeps it out of service",
+        also=_about_the_blocklist,
+    )
 
 
 def _about_the_blocklist(hosts: Sequence[Host]) -> str:
@@ -76,8 +149,9 @@ def _order(
     wanted: Sequence[str],
     warning: str = "",
     yes: bool = False,
-    already: str = "so",
+    already: str = "",
     also: Callable[[Sequence[Host]], str] = lambda _: "",
+    says: Callable[[Host, str], str] = lambda _, said: said,
 ) -> None:
     records = session.journal.records
     hosts = {host.name: host for host in (find_host(records, name) for name in wanted)}
@@ -87,7 +161,9 @@ def _order(
         ask([*map(previews.line_of, affected), warning + also(affected)], yes)
     changed = session.operator.order_hosts(verb, [host.name for host in affected])
     reasons = {record.subject: record.reason for record in changed}
-    lines = [f"{name}: {reasons.get(name, f'it was already {already}')}" for name in hosts]
+    after = [session.journal.records.hosts.get(name, host) for name, host in hosts.items()]
+    lines = [f"{host.name}: {says(host, reasons.get(host.name, already))}" for host in after]
     if changed and warning and session.journal.records.pause.state is PauseState.PAUSED:
         lines.append("Note: nothing is fenced or moved until `hacontroller resume`.")
-    session.report(*lines)
+    rows = [{"name": host.name, "state": host.state.value, "changed": host.name in reasons} for host in after]
+    session.report(bool(changed), *lines, about={"hosts": rows})

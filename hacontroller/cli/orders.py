@@ -1,10 +1,12 @@
 """The commands that change what the controllers do."""
 
 import getpass
+import json
 import os
 import socket
 import time
 from argparse import Namespace
+from collections.abc import Mapping
 
 from hacontroller.cli import previews, quota
 from hacontroller.cli.asking import ask
@@ -24,6 +26,7 @@ _RESUME = "Fencing and recovery start again: failed hosts are powered off, and t
 
 class Session:
     def __init__(self, arguments: Namespace) -> None:
+        self._as_json = arguments.json
         client = connect(arguments)
         self.store, self.journal = open_journal(client)
         quota.refuse_if_full(client)
@@ -33,34 +36,46 @@ class Session:
         """Made afresh, so that an order bears the time of the answer and not of the question."""
         return Operator(self.journal, _who(), time.time())
 
-    def report(self, *lines: str) -> None:
+    def report(self, changed: bool, *lines: str, about: Mapping[str, object] | None = None) -> None:
+        leader = self.store.leader()
+        if self._as_json:
+            result = {"changed": changed, "message": "\n".join(lines), "leader": leader, **(about or {})}
+            print(json.dumps(result, indent=2))
+            return
         print(*map(plain, lines), sep="\n")
-        if self.store.leader() is None:
+        if leader is None:
             print(f"Note: {NO_LEADER}. The next one to start finds this in the journal.")
 
 
 def cancel(arguments: Namespace) -> None:
     session = Session(arguments)
     incident_id = find_incident(session.journal.records, arguments.incident).id
-    was_open = session.journal.records.incidents[incident_id].is_open
+    before = session.journal.records.incidents[incident_id]
     changed = session.operator.cancel(incident_id)
     evacuations = session.journal.records.evacuations_of(incident_id)
     message = f"Incident {incident_id} {'is' if changed else 'was already'} cancelled: {tally(evacuations)}."
-    if changed and not was_open:
+    if changed and not before.is_open:
         message = f"Incident {incident_id} has ended. The alerts of its guests are dismissed."
+    elif (
+        not changed
+        and (state := session.journal.records.incidents[incident_id].state) is not IncidentState.CANCELLED
+    ):
+        message = f"Incident {incident_id} has ended ({state.value}), and nothing is left to cancel."
     if any(evacuation.state in IN_FLIGHT for evacuation in evacuations):
         message += " What was sent cannot be called back, and is still tracked."
-    session.report(message)
+    session.report(changed, message, about={"incident": incident_id})
 
 
 def retry(arguments: Namespace) -> None:
     session = Session(arguments)
     incident_id = find_incident(session.journal.records, arguments.incident).id
-    ask(_what_a_retry_does(session.journal.records, incident_id), arguments.yes)
-    session.operator.retry(incident_id)
-    session.report(
-        f"Incident {incident_id} is retried: {tally(session.journal.records.evacuations_of(incident_id))}."
-    )
+    changed = False
+    if verbs.retry(session.journal.records, TRIAL, incident_id):
+        ask(_what_a_retry_does(session.journal.records, incident_id), arguments.yes)
+        changed = session.operator.retry(incident_id)
+    said = "is retried" if changed else "has ended, and nothing is left to retry"
+    guests = tally(session.journal.records.evacuations_of(incident_id))
+    session.report(changed, f"Incident {incident_id} {said}: {guests}.", about={"incident": incident_id})
 
 
 def _what_a_retry_does(records: Records, incident_id: str) -> list[str]:
@@ -76,16 +91,19 @@ def _what_a_retry_does(records: Records, incident_id: str) -> list[str]:
 
 def pause(arguments: Namespace) -> None:
     session = Session(arguments)
-    said = "Paused" if session.operator.pause() else "Already paused"
-    session.report(f"{said}. Nothing is fenced or moved until `hacontroller resume`.")
+    changed = session.operator.pause()
+    said = "Paused" if changed else "Already paused"
+    session.report(changed, f"{said}. Nothing is fenced or moved until `hacontroller resume`.")
 
 
 def resume(arguments: Namespace) -> None:
     session = Session(arguments)
     records = session.journal.records
+    changed = False
     if verbs.resume(records, TRIAL):
         ask(_what_resuming_does(records), arguments.yes)
-    session.report("Resumed." if session.operator.resume() else "Recovery was not paused.")
+        changed = session.operator.resume()
+    session.report(changed, "Resumed." if changed else "Recovery was not paused.")
 
 
 def _what_resuming_does(records: Records) -> list[str]:

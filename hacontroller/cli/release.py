@@ -27,14 +27,14 @@ def release(arguments: Namespace) -> None:
     _ask_to_release(session.journal, arguments.yes)
     before = _brakes(session.journal.records)
     if not session.operator.release_brake():
-        session.report("The storm brake is not engaged, nor is the crash brake.")
+        session.report(False, "The storm brake is not engaged, nor is the crash brake.")
         return
     released = (
         f"The {name} brake is released. {brake.reason}"
         for name, brake in _brakes(session.journal.records).items()
         if brake.state is BrakeState.RELEASED and brake != before[name]
     )
-    session.report(*released)
+    session.report(True, *released)
 
 
 def _brakes(records: Records) -> dict[str, Brake]:

@@ -62,6 +62,10 @@ def says_it_is_blocklisted(host: Stored) -> bool:
     return _is(host, "blocklisted")
 
 
+def says_it_is_still_disabled(host: Stored) -> bool:
+    return _is(host, "still-disabled")
+
+
 def says_its_restarts_have_ended(restart: Stored) -> bool:
     return _is(restart, "crash-loop", "not-restarted", "old-crash")
 

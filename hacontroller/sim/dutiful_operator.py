@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from hacontroller.core.orders import host_verbs
+from hacontroller.core.safety.enable import MAINTENANCE_MARK
 from hacontroller.errors import UserError
 from hacontroller.sim import alerts
 from hacontroller.sim.etcd import agent_name
@@ -70,6 +71,9 @@ class DutifulOperator:
                 sim.nova.computes[name].start_up()
         elif alert and alerts.says_it_is_blocklisted(host):
             self._free_from_the_blocklist(host, machine)
+        elif alert and alerts.says_it_is_still_disabled(host) and self._has_an_unrecorded_mark(host):
+            sim.say(f"an operator enables {name}")
+            sim.nova.set_service(name, down=False)
         elif host["state"] == "quarantined" and host["order"] and self._waited[name] > 8:
             self._boot(machine)
         elif (
@@ -85,6 +89,10 @@ class DutifulOperator:
             sim.operator.order_hosts(host_verbs.confirm_fenced, [name])
         elif self._waited[name] > 8 and (self._is_abandoned(host) or alerts.says_a_probe_answers(host)):
             self._boot(machine)
+
+    def _has_an_unrecorded_mark(self, host: Stored) -> bool:
+        reason = self._sim.nova.services[host["name"]].disabled_reason
+        return reason.startswith(MAINTENANCE_MARK) and not host.get("disabled_for_maintenance")
 
     def _free_from_the_blocklist(self, host: Stored, machine: Machine) -> None:
         if host["state"] == "up":

@@ -279,7 +279,8 @@ class Referee:
         if after is None:
             self._damaged = (self._sim.timeline.now, before or {})
             return
-        if writer and before and before.get("in_maintenance"):
+        expires = before and (before.get("maintenance") or {}).get("seconds_left") is not None
+        if writer and before and before.get("in_maintenance") and not expires:  # or see MaintenanceRules
             self.require(after["in_maintenance"], 2, f"{writer.name} took {key} out of maintenance")
         self.stored[key] = after
         if not writer:

@@ -1,5 +1,6 @@
 """The fault search: a seed draws a cloud and a schedule of faults, and the referee watches."""
 
+import random
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,6 +18,7 @@ from hacontroller.sim.referee import BrokenPromise
 from hacontroller.sim.rules.bounds import BoundRules
 from hacontroller.sim.rules.crashes import CrashRules
 from hacontroller.sim.rules.hosts import HostRules
+from hacontroller.sim.rules.maintenance import MaintenanceRules
 from hacontroller.sim.rules.placement import PlacementRules
 from hacontroller.sim.rules.silence import SilenceRules
 from hacontroller.sim.rules.storage import StorageRules
@@ -24,6 +26,7 @@ from hacontroller.sim.settling import settle, settle_guests
 from hacontroller.sim.simulation import Simulation
 
 _SEEDS_PER_PLOT = 5
+_SEEDS_PER_BOOKING = 7  # of a host, for maintenance that may expire and disable its service
 _SEEDS_PER_WATCHED_CLOUD = (
     3  # whose agents watch their guests and storage, and which may have storage fencing
 )
@@ -121,6 +124,9 @@ def _play_at_random(sim: Simulation, seed: int, silence: SilenceRules) -> None:
     if is_watched:
         kinds = _add_a_watched_theme(saboteur, kinds)
     _schedule_faults(saboteur, kinds)
+    if seed % _SEEDS_PER_BOOKING == 2:
+        MaintenanceRules(sim)
+        operators.technician_books_a_host(saboteur, random.Random(f"maintenance {seed}"))
     if has_second_act:
         _run_to_the_second_act(saboteur, seconds=3600 * hours * 0.8 or sim.dice.uniform(70, 130))
         _schedule_faults(saboteur, kinds)

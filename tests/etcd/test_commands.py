@@ -181,7 +181,7 @@ def test_cancel_and_retry_touch_only_what_is_unfinished(terminal):
 @pytest.mark.parametrize("verb", ["cancel", "retry"])
 def test_an_incident_that_is_done_is_left_alone(terminal, store, verb):
     before = store.read()
-    assert f"nothing is left to {verb}" in terminal.refuses("incident", verb, "compute1")
+    assert f"nothing is left to {verb}" in terminal.says("incident", verb, "compute1")
     assert store.read() == before
 
 

@@ -47,7 +47,7 @@ def test_with_no_terminal_it_takes_yes(terminal, store, words):
 def test_nothing_is_asked_where_nothing_would_change(terminal, press):
     press(b"n\nn\n")
     assert terminal.run("resume").err == ""
-    assert "nothing is left to retry" in terminal.refuses("incident", "retry", "compute1")
+    assert "nothing is left to retry" in terminal.says("incident", "retry", "compute1")
 
 
 def test_a_host_that_falls_silent_during_the_question_is_not_released_unseen(

@@ -18,6 +18,7 @@ from tests.etcd.terminal import Terminal
 from tests.scenarios.stage import calls, cloud, host, recover, wait
 
 RACK = ("compute1", "compute2")
+BAD_DURATIONS = ("", "2", "0m", "-1h", "1.5h", "366d", "9" * 5000 + "s", "2027-01-15", "2h\n")
 ASKING = [("confirm-fenced", "compute1"), ("evacuate", "compute4"), ("readmit", "compute3")]
 
 
@@ -150,6 +151,62 @@ def test_maintenance_shows_whatever_the_hosts_state_until_readmit(terminal):
     assert [row["name"] for row in terminal.json("host", "list") if row["maintenance"]] == []
 
 
+def test_maintenance_with_terms_disables_the_service_until_it_expires(terminal, store, sim):
+    said = terminal.says(
+        "host", "maintenance", "compute4", "--reason", "new DIMM", "--for", "2m5s", "--disable"
+    )
+    assert re.search(r"by an operator \(new DIMM\).* expires in 0:02:05", said)
+    carry_over(store, sim)
+    sim.run(120)
+    assert sim.nova.services["compute4"].disabled_reason == "hacontroller: maintenance: new DIMM"
+    wait(sim, lambda: not sim.nova.services["compute4"].disabled, seconds=30)
+
+
+def test_an_expiry_that_would_shorten_maintenance_is_not_set_and_the_command_says_so(terminal):
+    terminal.says("host", "maintenance", "compute4")
+    assert "no expiry" in terminal.says("host", "maintenance", "compute4", "--for", "1h")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("pause",),
+        ("storm", "release", "--yes"),
+        ("host", "maintenance", "compute4", "--reason", "new DIMM", "--for", "1h", "--disable"),
+        ("host", "forget", "compute3"),
+        ("host", "confirm-fenced", "compute3", "--yes"),
+    ],
+    ids=" ".join,
+)
+def test_an_order_says_in_json_whether_it_changed_anything(terminal, store, words):
+    assert terminal.json(*words)["changed"] is True
+    before = store.read()
+    again = terminal.json(*words)
+    assert (again["changed"], again["leader"], store.read()) == (False, None, before)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("resume",),
+        ("incident", "retry", "compute3"),
+        ("incident", "cancel", "compute3"),
+        ("host", "readmit", "compute4", "compute1"),
+    ],
+    ids=" ".join,
+)
+def test_an_order_with_nothing_to_do_succeeds_and_asks_nothing(terminal, store, words):
+    before = store.read()
+    assert (terminal.json(*words)["changed"], store.read()) == (False, before)
+
+
+def test_readmit_changes_the_hosts_that_need_it_and_names_each(terminal):
+    assert terminal.json("host", "readmit", "compute3", "COMPUTE4", "--yes")["hosts"] == [
+        {"name": "compute3", "state": "fenced", "changed": True},
+        {"name": "compute4", "state": "up", "changed": False},
+    ]
+
+
 def test_a_forgotten_host_is_unwatched(terminal):
     terminal.says("host", "forget", "compute3")
     assert states(terminal)[2] == "unwatched"
@@ -171,7 +228,9 @@ def test_an_order_given_under_pause_says_that_it_waits(terminal):
         (["confirm-fenced", "--yes"], "--aggregate NAME"),
         (["confirm-fenced", "--yes", "compute1", "--aggregate", "rack\x1b1"], "not both"),
         (["evacuate", "compute3"], "`hacontroller incident retry`"),
-        (["readmit", "--yes", "compute3", "compute4"], "nothing to readmit"),
+        *((["maintenance", "compute4", f"--for={bad}"], "such as 45m") for bad in BAD_DURATIONS),
+        (["maintenance", "compute4", "--reason", "a\x1b[2J"], "printable"),
+        (["maintenance", "compute4", "--reason", "x" * 201], "at most 200"),
         (["forget", "compute4"], "put it in maintenance first"),
     ],
 )

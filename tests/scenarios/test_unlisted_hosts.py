@@ -1,10 +1,12 @@
 """A host with no heartbeat that Nova does not list may be down with its guests, so it has an alert."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from hacontroller.core.orders import host_verbs
+from hacontroller.sim.fencer import SimFencer
 from hacontroller.sim.machines import Trouble
 from tests.scenarios.scenes import (
     alert,
@@ -13,7 +15,6 @@ from tests.scenarios.scenes import (
     go_off,
     host_becomes,
     leftovers,
-    notices,
     order,
     quick_cloud,
     suffer,
@@ -118,7 +119,45 @@ def test_a_retired_host_whose_service_is_deleted_has_an_alert_until_it_is_forgot
     wait(sim, lambda: alert(host(sim)) == "not-in-nova", seconds=90)
     assert "`hacontroller host forget compute1`" in host(sim)["reason"]
     order(sim, host_verbs.forget)
-    wait(sim, lambda: host(sim)["state"] is None, seconds=90)
-    assert not sim.run_until(lambda: host(sim)["state"], seconds=90)
-    assert list(alerts(sim)) == ["notices"]
-    assert "fits no compute service" in notices(sim)  # until its entry leaves the devices file
+    assert not sim.run_until(lambda: alerts(sim), seconds=90), alerts(sim)
+    assert "Remove it from the devices file" in host(sim)["reason"]
+
+
+def remove_the_device(sim, monkeypatch):
+    levels = SimFencer.levels
+    monkeypatch.setattr(
+        SimFencer, "levels", lambda fencer: {k: v for k, v in levels(fencer).items() if k != "COMPUTE1"}
+    )
+    sim.leader.crash()
+    sim.start_controller("ha2")
+
+
+def is_emptied_and_shut_down(sim):
+    order(sim, partial(host_verbs.maintenance, reason="retiring", disable=True, seconds=200))
+    wait(sim, lambda: sim.nova.services["compute1"].disabled, seconds=10)
+    sim.machines["compute1"].stopped_cleanly = True
+    go_off(sim)
+    assert not sim.run_until(lambda: alerts(sim), seconds=100), alerts(sim)
+
+
+def dies(sim):
+    go_off(sim)
+    host_becomes(sim, "fenced")
+    sim.run(10)
+
+
+@pytest.mark.parametrize("beginning", [is_emptied_and_shut_down, dies])
+@pytest.mark.parametrize(
+    "steps", [(delete_the_service, remove_the_device), (remove_the_device, delete_the_service)]
+)
+def test_a_host_that_is_retired_as_the_manual_says_leaves_with_no_alert(beginning, steps, monkeypatch):
+    sim = quick_cloud(guests=0)
+    beginning(sim)
+    order(sim, host_verbs.forget)
+    for step in steps:
+        assert not sim.run_until(lambda: alerts(sim), seconds=100), alerts(sim)
+        assert host(sim)["state"] == "unwatched"
+        step(sim, monkeypatch)
+    assert not sim.run_until(lambda: alerts(sim), seconds=100), alerts(sim)
+    assert (host(sim)["state"], sim.machines["compute1"].powered) == (None, False)
+    assert sim.nova.services["compute1"].disabled

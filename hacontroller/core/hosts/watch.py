@@ -11,6 +11,7 @@ from hacontroller.core.hosts import (
     cut_off,
     devices,
     looking,
+    maintenance,
     readmission,
     remarks,
     signals,
@@ -28,6 +29,11 @@ from hacontroller.core.world import Step, Steps, World
 _BEATING = Reason("up", "The agent is beating.")
 _NEVER_SEEN = Reason("no-agent", "No agent has been seen on it, so it is never fenced.")
 _CLEAN_STOP = Reason("clean-stop", "The agent was stopped cleanly.")
+_RETIRED = Reason(
+    "forgotten",
+    "The host is retired, and Nova no longer lists it. Remove it from the devices file, and reload the "
+    "controllers. It then leaves this list.",
+)
 _PROBE_SECONDS = 20
 _RELIST_SECONDS = 60
 
@@ -50,10 +56,12 @@ def _watch(world: World, host: Host) -> Iterable[Step]:
         return [readmission.note_reboot(world, host, boot_id)]
     if boot_id is not None and (access := storage.observed(world, host)) != host.storage:
         return [world.amend(replace(host, storage=access))]
-    steps = list(_STEP[host.state](world, host))
-    return (
-        steps if any(step.writes for step in steps) else [*steps, *remarks.note_stranded_guests(world, host)]
-    )
+    steps: list[Step] = []
+    for decide in (maintenance.attend, _STEP[host.state], remarks.note_stranded_guests):
+        steps += decide(world, host)
+        if any(step.writes for step in steps):  # the next would write over this change
+            break
+    return steps
 
 
 def note_aggregates(world: World) -> Steps:
@@ -110,19 +118,30 @@ def _unwatched(world: World, host: Host) -> Steps:
     if host.name in world.evidence.beating:
         yield readmission.become_up(world, host, _BEATING)
     elif vanished := _vanished(world, host):
-        matters = host.alert and not host.forgotten
-        yield from world.explain(host, vanished) if matters else [Step(deletes=(host.key,))]
+        yield from _drop_unless_it_matters(world, host, vanished)
     elif service is None:
         return
     elif signs.bears_our_mark(service) and not host.forgotten:
         lost = Reason("record-lost", "Nova shows that we fenced the host, but its record is gone.")
         yield world.move(host, HostState.SUSPECT, lost)
     elif service.up:
-        yield from world.explain(host, _NEVER_SEEN) if host.alert or not host.forgotten else ()
+        if not host.forgotten:
+            yield from world.explain(host, maintenance.still_disabled(world, host) or _NEVER_SEEN)
+        elif host.alert:
+            yield from world.explain(host, _NEVER_SEEN)
     elif service.disabled or host.forgotten:
         yield from _down_on_purpose(world, host)
     else:
         yield from world.explain(host, _down_unwatched(host))
+
+
+def _drop_unless_it_matters(world: World, host: Host, vanished: Reason) -> Steps:
+    if host.forgotten and world.evidence.device_of(host.name):  # which would otherwise pass for a mistake
+        yield from world.explain(host, _RETIRED)
+    elif host.alert and not host.forgotten:
+        yield from world.explain(host, vanished)
+    else:
+        yield Step(deletes=(host.key,))
 
 
 def _down_unwatched(host: Host) -> Reason:
@@ -177,7 +196,11 @@ def _trouble_of_live_host(world: World, host: Host) -> Reason | None:
     if host.excluded and (cause := world.evidence.trouble(Exclude, host.name)):
         message = f"We may have excluded it from scheduling in Placement, and cannot undo that: {cause}"
         return Reason("exclusion-stuck", message, alert=True)
-    return devices.trouble(world, host) or storage.trouble(world, host)
+    return (
+        devices.trouble(world, host)
+        or storage.trouble(world, host)
+        or maintenance.still_disabled(world, host)
+    )
 
 
 def _departed(world: World, host: Host) -> Steps:
@@ -216,7 +239,7 @@ def _runs_without_its_agent(world: World, host: Host) -> Steps:
 
 
 def _in_maintenance(world: World, host: Host) -> Steps:
-    """Only an operator's command leads out of here, so guests that go down with it get an alert."""
+    """No failure leads out of here, so guests that go down with the host get an alert."""
     evidence, readmit = world.evidence, f"`hacontroller host readmit {host.name}`"
     if (seen := signals.observed(world, host)) != host.signals:
         yield world.amend(replace(host, signals=seen))
@@ -230,10 +253,7 @@ def _in_maintenance(world: World, host: Host) -> Steps:
         evidence.beating_since[host.name] if rebooted else None if boot_id else _quiet_since(world, host)
     )
     if down_since is None:
-        if boot_id is not None and (lost := holds.has_its_storage(world, host)):
-            yield from world.explain(host, replace(lost, message=f"{lost.message} It is in maintenance."))
-        elif host.alert and (boot_id is not None or signs.nova_hears(world, host.name)):
-            yield world.move(host, host.state, Reason("maintenance", f"In maintenance until {readmit}."))
+        yield from _runs_in_maintenance(world, host)
         return
     listed = looking.guests_of(world, host.name, max_age=ANY_AGE, after=down_since)
     yield from looking.list_guests(world, host.name, _RELIST_SECONDS * (1 if listed else 10), down_since)
@@ -248,8 +268,20 @@ def _in_maintenance(world: World, host: Host) -> Steps:
         yield from world.explain(host, Reason("down-in-maintenance", message, alert=True))
     elif unlisted := _unlisted(world, host):
         yield from world.explain(host, unlisted)
+    elif (listed is not None or not host.alert) and (trouble := maintenance.trouble(world, host)):
+        yield from world.explain(host, trouble)
     elif listed is not None and host.alert and host.code != BUG:
-        yield world.move(host, host.state, Reason("maintenance", f"In maintenance until {readmit}."))
+        yield world.move(host, host.state, maintenance.in_force(host))
+
+
+def _runs_in_maintenance(world: World, host: Host) -> Steps:
+    beats = host.name in world.evidence.beating
+    if beats and (lost := holds.has_its_storage(world, host)):
+        yield from world.explain(host, replace(lost, message=f"{lost.message} It is in maintenance."))
+    elif trouble := maintenance.trouble(world, host):
+        yield from world.explain(host, trouble)
+    elif host.alert and (beats or signs.nova_hears(world, host.name)):
+        yield world.move(host, host.state, maintenance.in_force(host))
 
 
 def _vanished(world: World, host: Host) -> Reason | None:

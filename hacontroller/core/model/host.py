@@ -8,6 +8,7 @@ from hacontroller.core.model.records import PART, Moment, Record, stored_as
 from hacontroller.core.model.states import HostState
 
 MOST_AGGREGATES = 100
+MAINTENANCE_REASON_LENGTH = 200  # with our mark, it fits the 255 characters of a disabled reason in Nova
 MOST_BLOCKLISTED = 64  # none may be dropped, so `may_block` lists no host that has more
 MOST_STRANDED = 200
 SHORT_TEXT = 64
@@ -36,6 +37,24 @@ class Order:
     taken_at: float | None = None  # when a leader first saw it, by that leader's clock
     boot_id: str = ""  # in which the host then beat
     for_storage: bool = False  # the leader's own, for a host that has lost its storage. It waives nothing.
+
+
+@dataclass(frozen=True)
+class Maintenance:
+    """The terms that an operator gave. `maintenance` carries them out."""
+
+    by: str
+    reason: str = ""
+    disables_service: bool = False
+    seconds_left: float | None = None  # as of `counted_at`, if it expires at all
+    counted_at: float | None = None  # by a leader's clock, once one has seen the terms
+    overrun: bool = False  # it expired while the host was not healthy, so only a person ends it
+    seen_disabled: bool = False  # by us or by anyone else, so that we do not disable it again
+
+    def describe(self, name: str) -> str:
+        why = f" ({self.reason})" if self.reason else ""
+        expiry = "" if self.seconds_left is None else ", or its expiry does if the host is healthy then"
+        return f"Put in maintenance by {self.by}{why}. `hacontroller host readmit {name}` ends that{expiry}."
 
 
 @dataclass(frozen=True)
@@ -159,7 +178,9 @@ class Host(Record):
     incident: str | None = None
     aggregates: tuple[str, ...] = ()  # for the commands, which cannot ask Nova
     order: Order | None = None
-    in_maintenance: bool = False  # it outlasts any state, until `host readmit`
+    in_maintenance: bool = False  # it outlasts any state, until `host readmit` or its expiry
+    maintenance: Maintenance | None = None  # an earlier release stores none, and then it never expires
+    disabled_for_maintenance: bool = False  # we may have disabled its service, and have not enabled it since
     forgotten: bool = False
     # We may have told Placement to keep the scheduler off it.
     excluded: bool = field(default=False, metadata=stored_as("barred"))

@@ -3,7 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from hacontroller.core.model.host import NO_STORAGE_ACCESS, Devices, Fencing, Host, Order, Signal, Verb
+from hacontroller.core.model.host import (
+    NO_STORAGE_ACCESS,
+    Devices,
+    Fencing,
+    Host,
+    Maintenance,
+    Order,
+    Signal,
+    Verb,
+)
 from hacontroller.core.model.index import Records
 from hacontroller.core.model.names import match_names
 from hacontroller.core.model.reasons import DISK_AT_RISK, Reason
@@ -56,8 +65,11 @@ def confirm_fenced(records: Records, stamp: Stamp, host: Host) -> Host | None:
 
 def evacuate(records: Records, stamp: Stamp, host: Host) -> Host | None:
     if host.state in (HostState.FENCED, HostState.QUARANTINED):
+        if host.fencing.by_order and host.absence.keep_off:
+            return None
         raise UserError(
-            f"{host.name} is {host.state.value} already. `hacontroller incident retry` moves what is left."
+            f"{host.name} is {host.state.value} already. `hacontroller incident retry` moves what is left, "
+            "and `hacontroller host maintenance` keeps the host from being powered on."
         )
     reason = Reason("ordered", f"{stamp.owner} orders the host powered off and evacuated.")
     return _order(host, Order(Verb.EVACUATE, stamp.owner, stamp.now), reason, stamp)
@@ -81,11 +93,19 @@ def _order(host: Host, order: Order, reason: Reason, stamp: Stamp) -> Host:
     return move(ordered, host.state if host.state in SILENT else HostState.SUSPECT, reason, stamp)
 
 
-def maintenance(records: Records, stamp: Stamp, host: Host) -> Host | None:
+def maintenance(
+    records: Records,
+    stamp: Stamp,
+    host: Host,
+    reason: str = "",
+    seconds: float | None = None,
+    disable: bool = False,
+) -> Host | None:
+    terms = Maintenance(stamp.owner, reason, disable, seconds)
     if host.state is HostState.MAINTENANCE or host.in_maintenance:
-        return None
-    message = f"Put in maintenance by {stamp.owner}. `hacontroller host readmit {host.name}` ends that."
-    held = replace(host, in_maintenance=True, order=None)
+        return _extend_maintenance(stamp, host, terms)
+    message = terms.describe(host.name)
+    held = replace(host, in_maintenance=True, maintenance=terms, order=None)
     if host.state in OUT_OF_SERVICE or host.absence.since is not None or host.is_cut_off:
         return move(held, host.state, Reason("maintenance", message), stamp)
     if may_be_off := host.state is HostState.FENCING:
@@ -94,14 +114,34 @@ def maintenance(records: Records, stamp: Stamp, host: Host) -> Host | None:
     return move(held, HostState.MAINTENANCE, Reason("maintenance", message, may_be_off), stamp)
 
 
+def _extend_maintenance(stamp: Stamp, host: Host, asked: Maintenance) -> Host | None:
+    """It takes nothing away, since whoever gave the earlier order may still rely on it."""
+    before = host.maintenance or Maintenance("")
+    terms = replace(
+        before,
+        reason=asked.reason or before.reason,
+        disables_service=asked.disables_service or before.disables_service,
+    )
+    if before.seconds_left is not None:
+        left = None if asked.seconds_left is None else max(asked.seconds_left, before.seconds_left)
+        terms = replace(terms, seconds_left=left, counted_at=None, overrun=False)
+    if terms == before:
+        return None
+    terms = replace(terms, by=asked.by, counted_at=None)
+    is_calm = host.state is HostState.MAINTENANCE and not host.alert
+    why = Reason("maintenance", terms.describe(host.name)) if is_calm else host.why
+    return move(replace(host, in_maintenance=True, maintenance=terms), host.state, why, stamp)
+
+
 def readmit(records: Records, stamp: Stamp, host: Host, queue_purged: bool = False) -> Host | None:
-    reason, free = Reason("readmitted", f"Readmitted by {stamp.owner}."), replace(host, in_maintenance=False)
+    reason = Reason("readmitted", f"Readmitted by {stamp.owner}.")
+    free = replace(host, in_maintenance=False, maintenance=None)
     if host.state is HostState.MAINTENANCE:
         return move(free, HostState.UP if host.boot_id else HostState.UNWATCHED, reason, stamp)
     if host.in_maintenance and host.state in (*SILENT, HostState.UNWATCHED):
         return move(free, host.state, reason, stamp)
     if host.state not in OUT_OF_SERVICE:
-        raise UserError(f"{host.name} is {host.state.value}, so there is nothing to readmit.")
+        return None
     untaken = host.order if host.order and host.order.taken_at is None else None
     disks_copied = host.code == DISK_AT_RISK or bool(untaken and untaken.disks_copied)
     order = Order(Verb.READMIT, stamp.owner, stamp.now, queue_purged, disks_copied=disks_copied)
@@ -137,5 +177,9 @@ def forget(records: Records, stamp: Stamp, host: Host) -> Host | None:
     blank = replace(host.reset(), forgotten=True, boot_id="", has_rebooted=False)
     devices = Devices(wrong_levels=host.devices.wrong_levels)  # which would otherwise be believed again
     blank = replace(blank, aggregates=(), devices=devices, fencing=Fencing(), storage=NO_STORAGE_ACCESS)
-    message = f"Forgotten by {stamp.owner}. Its record goes when its service is deleted from Nova."
+    blank = replace(blank, maintenance=host.maintenance and replace(host.maintenance, seconds_left=None))
+    message = (
+        f"Forgotten by {stamp.owner}. The host leaves the list once its agent is stopped, its service is "
+        "deleted from Nova, and it is removed from the devices file."
+    )
     return move(blank, HostState.UNWATCHED, Reason("forgotten", message), stamp)

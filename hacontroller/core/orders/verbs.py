@@ -50,18 +50,19 @@ def cancel(records: Records, stamp: Stamp, incident_id: str) -> list[Record]:
             move(each, each.state, Reason("dismissed", f"{dismissed} {each.reason}"), stamp)
             for each in (*left, incident)
         ]
-    if incident.state is IncidentState.CANCELLED:
-        return []
-    raise UserError(f"Incident {incident.id} has ended ({incident.state.value}): nothing is left to cancel.")
+    if left and incident.state is not IncidentState.CANCELLED:
+        raise UserError(
+            f"Incident {incident.id} has ended ({incident.state.value}). The alerts of its guests can be "
+            f"dismissed once {incident.host} is back in service."
+        )
+    return []
 
 
 def retry(records: Records, stamp: Stamp, incident_id: str) -> list[Record]:
     incident = find_incident(records, incident_id)
     host = records.host_of(incident)
     if incident.state in (IncidentState.DONE, IncidentState.CALLED_OFF):
-        raise UserError(
-            f"Incident {incident.id} has ended ({incident.state.value}): nothing is left to retry."
-        )
+        return []
     if host is None:
         raise UserError(
             f"{incident.host} has been up since incident {incident.id}, so that cannot be retried. "

@@ -1,16 +1,20 @@
-"""Promises 3 and 5: the gate of putting a service back in use."""
+"""Promises 3 and 5: the gates of taking a service out of use for maintenance, and of putting one back."""
 
+from dataclasses import replace
 from enum import Enum
 
+from hacontroller.core.calls.call import CLOUD
 from hacontroller.core.calls.reads import (
     ListOpenEvacuations,
+    ReadServices,
 )
-from hacontroller.core.calls.writes import SetService
-from hacontroller.core.model.facts import ServiceSettings
+from hacontroller.core.calls.writes import Disable, SetService
+from hacontroller.core.model.facts import Service, ServiceSettings
 from hacontroller.core.model.host import Host
 from hacontroller.core.model.margins import (
     HOST_CONTENTS_AGE,
     NOVA_DOWN_SECONDS,
+    SERVICES_AGE,
 )
 from hacontroller.core.model.reasons import (
     EVACUATIONS_OPEN,
@@ -19,14 +23,21 @@ from hacontroller.core.model.records import PAUSE_KEY
 from hacontroller.core.model.states import HostState
 from hacontroller.core.safety import cut_off, death, holds, power_on, signs
 from hacontroller.core.safety.gate import NOVA_UNREAD, Gate, Rule
+from hacontroller.core.safety.start import may_tidy
 from hacontroller.core.world import Permitted, Wait, World
 
 ENABLED = ServiceSettings(forced_down=False, disabled=False, disabled_reason="")
+MAINTENANCE_MARK = "hacontroller: maintenance"  # how the disabled reason begins. It is public.
 
 
 class Enable(Enum):
     READMISSION = "our mark is taken off a host that is back"
     SPARE = "a healthy host that was set aside is needed"
+    MAINTENANCE = "the maintenance for which we disabled it has ended"
+
+
+def bears_maintenance_mark(service: Service | None) -> bool:
+    return service is not None and service.disabled and service.disabled_reason.startswith(MAINTENANCE_MARK)
 
 
 def has_settled(world: World, host: Host) -> Wait | None:
@@ -69,16 +80,55 @@ def was_set_aside(world: World, host: Host) -> Wait | None:
     return Wait("not-healthy", f"{host.name} is no spare.")
 
 
+def we_disabled_it_for_maintenance(world: World, host: Host) -> Wait | None:
+    """Our record and Nova must agree. With the mark alone, the record of the maintenance may be lost."""
+    if host.disabled_for_maintenance and bears_maintenance_mark(signs.service_of(world, host.name)):
+        return None
+    return Wait("still-disabled", f"We did not disable {host.name}, so we do not enable it.")
+
+
+def is_back_in_service(world: World, host: Host) -> Wait | None:
+    """`host readmit` records a host as up, even if it is dead or has guests to start after a reboot."""
+    runs = host.name in world.evidence.beating and not signs.has_another_boot(world, host)
+    if (host.state is HostState.UP and runs) or (host.state is HostState.UNWATCHED and not host.forgotten):
+        return None
+    return Wait("not-healthy", f"{host.name} is not back in service.")
+
+
+def reports_now(world: World, host: Host) -> Wait | None:
+    """A change to a dead host's service blocks for a minute, and looks like a report."""
+    reports, service = death.fresh_reports(world), signs.service_of(world, host.name)
+    if reports and service and service.up and not reports.is_overdue(host.name):
+        return None
+    return Wait("not-healthy", f"{host.name} does not report to Nova.")
+
+
+def service_was_read_last(world: World, host: Host) -> Wait | None:
+    """An operator may disable it and then readmit it. Its evacuations are asked for after that order."""
+    answer = world.evidence.read(ListOpenEvacuations, host.name, max_age=HOST_CONTENTS_AGE)
+    return _services_were_read(world, after=answer.asked_at) if answer else None
+
+
+def _services_were_read(world: World, after: float) -> Wait | None:
+    if world.evidence.reports(max_age=SERVICES_AGE, after=after):
+        return None
+    return replace(NOVA_UNREAD, needs=ReadServices(CLOUD))
+
+
 ENABLE: Gate[Host] = Gate(
     Rule(3, has_settled, only=(Enable.READMISSION,)),
     Rule(3, was_set_aside, only=(Enable.SPARE,)),
     Rule(1, is_healthy, only=(Enable.SPARE,)),
+    Rule(3, we_disabled_it_for_maintenance, only=(Enable.MAINTENANCE,)),
+    Rule(3, is_back_in_service, only=(Enable.MAINTENANCE,)),
+    Rule(1, reports_now, only=(Enable.MAINTENANCE,)),
     Rule(3, power_on.readmission_is_wanted, only=(Enable.READMISSION,)),
     Rule(3, holds.has_its_storage),
     Rule(3, cut_off.is_not_blocklisted),
     Rule(3, holds.not_in_maintenance),
     Rule(3, holds.not_paused),
     Rule(5, is_source_of_no_open_evacuation),
+    Rule(3, service_was_read_last, only=(Enable.MAINTENANCE,)),
 )
 
 
@@ -94,4 +144,43 @@ def may_enable(world: World, host: Host, why: Enable) -> Permitted | Wait:
             settings = ServiceSettings(settings.forced_down, service.disabled, service.disabled_reason)
     return ENABLE.objection(world, host, why) or Permitted(
         SetService(host.name, service, settings), relies_on=(host.key, PAUSE_KEY)
+    )
+
+
+def operator_asked_to_disable_it(world: World, host: Host) -> Wait | None:
+    if host.state is HostState.MAINTENANCE and host.maintenance and host.maintenance.disables_service:
+        return None
+    return Wait("maintenance", f"No maintenance asks for {host.name} to be disabled now.")
+
+
+def was_read_since_the_order(world: World, host: Host) -> Wait | None:
+    """An operator may disable it by hand, and give the order a moment later."""
+    taken_at = host.maintenance.counted_at if host.maintenance else None
+    return NOVA_UNREAD if taken_at is None else _services_were_read(world, world.evidence.moment(taken_at))
+
+
+def nobody_has_disabled_it(world: World, host: Host) -> Wait | None:
+    """Our mark would replace their reason, and we would later enable what they had disabled."""
+    service = signs.service_of(world, host.name)
+    if service and service.disabled:
+        return Wait("maintenance", f"{host.name} is disabled already.")
+    return None
+
+
+DISABLE: Gate[Host] = Gate(
+    Rule(3, operator_asked_to_disable_it),
+    Rule(3, was_read_since_the_order),
+    Rule(3, nobody_has_disabled_it),
+    Rule(1, reports_now),
+)
+
+
+def may_disable(world: World, host: Host) -> Permitted | Wait:
+    """The call is harmless, so it passes the gate of all such calls too."""
+    service = signs.service_of(world, host.name)
+    if service is None:
+        return NOVA_UNREAD
+    why = f": {host.maintenance.reason}" if host.maintenance and host.maintenance.reason else ""
+    return DISABLE.objection(world, host) or may_tidy(
+        world, Disable(host.name, service, MAINTENANCE_MARK + why)
     )

@@ -1,5 +1,6 @@
 """Operators' commands, at the worst moments."""
 
+import random
 from contextlib import suppress
 from functools import partial
 
@@ -11,6 +12,7 @@ from hacontroller.sim.dutiful_operator import purge_queue
 from hacontroller.sim.faults import hosts, signs
 from hacontroller.sim.faults.saboteur import Saboteur
 from hacontroller.sim.machines import Bmc, Machine
+from hacontroller.sim.rules.maintenance import ADMINS_REASON
 from hacontroller.sim.simulation import Simulation
 from hacontroller.sim.stored import of_kind
 
@@ -123,6 +125,33 @@ def nobody_reads_the_alerts(saboteur: Saboteur) -> None:
             saboteur.repairs_begin_at = sim.timeline.now + 3600 * hours
 
     saboteur.ambush("waiting", sleep, within=0)
+
+
+def technician_books_a_host(saboteur: Saboteur, dice: random.Random) -> None:
+    """Maintenance with terms. It has dice of its own, so that it can be added to any run."""
+    sim = saboteur.sim
+    machine = saboteur.victim if dice.random() < 0.5 else dice.choice(list(sim.machines.values()))
+
+    def book(seconds: float | None, disable: bool) -> None:
+        verb = partial(host_verbs.maintenance, reason="new DIMM", seconds=seconds, disable=disable)
+        with suppress(Unavailable, UserError):
+            if sim.operator.order_hosts(verb, [machine.name]):
+                sim.say(f"an operator runs maintenance {machine.name}, for {seconds} s, disable={disable}")
+
+    def disable_by_hand() -> None:
+        if not (sim.nova.services[machine.name].forced_down or machine.is_dead):
+            sim.say(f"an admin disables {machine.name}")
+            sim.nova.disable(machine.name, ADMINS_REASON)
+
+    at = dice.uniform(0, 40)
+    if dice.random() < 0.2:
+        saboteur.later(at + dice.choice((0, 30)), disable_by_hand)
+    for _ in range(dice.choice((1, 1, 2))):
+        saboteur.later(at, partial(book, dice.choice((None, 5, 30, 100)), dice.random() < 0.7))
+        at += dice.uniform(0, 40)
+    if dice.random() < 0.3:
+        saboteur.later(at, partial(operator_orders_a_host, saboteur, host_verbs.readmit, machine))
+    saboteur.later(at + dice.choice((0, 130)), lambda: None)  # time for it to expire
 
 
 def operator_services_a_destination(saboteur: Saboteur) -> None:

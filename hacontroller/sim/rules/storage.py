@@ -56,6 +56,8 @@ class StorageRules(Rules):
         self.referee.require(was_tried, 1, f"{machine.name} was cut off before its power was tried")
 
     def disables(self, host: str) -> None:
+        if self.host(host).get("disabled_for_maintenance"):
+            return
         agents, lost_at = self.sim.agents, self.sim.ceph.lost_at.get(host, -_TELL_SECONDS)
         is_misled = agents is not None and host in agents.with_a_broken_check
         has_lost_it = self.sim.timeline.now - lost_at < _TELL_SECONDS

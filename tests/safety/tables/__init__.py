@@ -18,6 +18,7 @@ TABLES = (
     blocklist.UNBLOCK,
     power_on.POWER_ON,
     enable.ENABLE,
+    enable.DISABLE,
     evacuation.MARK_DOWN,
     evacuation.EVACUATE_FROM,
     evacuation.EVACUATE,

@@ -1,7 +1,9 @@
+from dataclasses import replace
+
 from hacontroller.core.model.facts import (
     ServiceSettings,
 )
-from hacontroller.core.model.host import Phase, Readmission
+from hacontroller.core.model.host import Maintenance, Phase, Readmission
 from hacontroller.core.model.states import HostState
 from hacontroller.core.safety import enable
 from hacontroller.core.safety.enable import Enable
@@ -32,6 +34,7 @@ from tests.safety.scene import (
     called,
     host,
     leader,
+    nova,
     policy,
     reporting,
 )
@@ -41,6 +44,11 @@ from tests.safety.tables.power_on import MANUAL, QUARANTINE, READMIT, RECORDS_LO
 SPARE = service_is(ServiceSettings(False, True, "spare")), called(OPEN_EVACUATIONS, {3: ()})
 OLD_MARK = ServiceSettings(False, True, "hacontroller: it fails rebuilds: no space left")
 STORAGE_MARK = ServiceSettings(False, True, "hacontroller: lost storage ceph")
+MAINTENANCE_MARK = ServiceSettings(False, True, "hacontroller: maintenance: new DIMM")
+AFTER_MAINTENANCE = SPARE, service_is(MAINTENANCE_MARK), host(disabled_for_maintenance=True)
+UNTAKEN = Maintenance("alice", disables_service=True)
+TAKEN = replace(UNTAKEN, counted_at=ago(3))
+ASKED = host(state=HostState.MAINTENANCE, maintenance=TAKEN), IN_MAINTENANCE
 SETTLING = called(OPEN_EVACUATIONS, {3: ()}), policy(settle_seconds=60), host(phase=Phase.SETTLE)
 
 ENABLE = Table(
@@ -50,70 +58,139 @@ ENABLE = Table(
     {
         "B": Column(Enable.READMISSION, RETURNING.but(SETTLING)),  # it is Back
         "S": Column(Enable.SPARE, HEALTHY.but(SPARE)),
+        "M": Column(Enable.MAINTENANCE, HEALTHY.but(AFTER_MAINTENANCE)),
     },
     {
         BEFORE_THE_RULES: [
-            row("B S", "nova-unread", "The list was never read.", NOVA_NEVER_READ),
-            row("B S", "nova-unread", "The list is 9 s old.", NOVA_READ_9_S_AGO),
-            row("B S", "nova-unread", "Its cell is down.", service_is(None)),
+            row("B S M", "nova-unread", "The list was never read.", NOVA_NEVER_READ),
+            row("B S M", "nova-unread", "The list is 9 s old.", NOVA_READ_9_S_AGO),
+            row("B S M", "nova-unread", "Its cell is down.", service_is(None)),
         ],
         "has_settled": [
-            row("B .", "settling", "It has beaten for 59 s of 60.", came_on(59)),
+            row("B . -", "settling", "It has beaten for 59 s of 60.", came_on(59)),
             row(
-                "B .",
+                "B . -",
                 "settling",
                 "It began to settle 59 s ago.",
                 host(readmission=Readmission(Phase.SETTLE, ago(59))),
             ),
-            row("B .", "settling", "We have watched for 59 s.", leader(gap_ended=59)),
-            row("B .", "settling", "It is not being readmitted.", host(readmission=None)),
-            row("B -", "settling", "Its agent has stopped.", key_went(3)),
-            row("B -", "settling", "It does not report to Nova.", host(reports=reporting(until=106))),
+            row("B . -", "settling", "We have watched for 59 s.", leader(gap_ended=59)),
+            row("B . -", "settling", "It is not being readmitted.", host(readmission=None)),
+            row("B - -", "settling", "Its agent has stopped.", key_went(3)),
+            row("B - -", "settling", "It does not report to Nova.", host(reports=reporting(until=106))),
         ],
         "was_set_aside": [
-            row(". S", "not-healthy", "An operator disabled it for repairs.", service_is(DISABLED)),
-            row(". S", "not-healthy", "Spares are turned off.", policy(spare_reason="")),
-            row(". .", OPENS, "The first release disabled it.", service_is(OLD_MARK)),
-            row(". .", OPENS, "We disabled it while its storage was lost.", service_is(STORAGE_MARK)),
+            row(". S -", "not-healthy", "An operator disabled it for repairs.", service_is(DISABLED)),
+            row(". S -", "not-healthy", "Spares are turned off.", policy(spare_reason="")),
+            row(". . -", OPENS, "The first release disabled it.", service_is(OLD_MARK)),
+            row(". . -", OPENS, "We disabled it while its storage was lost.", service_is(STORAGE_MARK)),
         ],
         "is_healthy": [
-            row(". S", "not-healthy", "Its report is late.", host(reports=reporting(until=20))),
-            row(". S", "not-healthy", "Nova has it down.", service_is(ServiceSettings(True, True, "spare"))),
-            row("- S", "not-healthy", "It is suspect.", host(state=HostState.SUSPECT)),
-            row("- .", OPENS, "It has no agent.", host(state=HostState.UNWATCHED, beats={LONG_AGO: None})),
+            row(". S -", "not-healthy", "Its report is late.", host(reports=reporting(until=20))),
+            row(
+                ". S -", "not-healthy", "Nova has it down.", service_is(ServiceSettings(True, True, "spare"))
+            ),
+            row("- S -", "not-healthy", "It is suspect.", host(state=HostState.SUSPECT)),
+            row("- . -", OPENS, "It has no agent.", host(state=HostState.UNWATCHED, beats={LONG_AGO: None})),
+        ],
+        "we_disabled_it_for_maintenance": [
+            row(". - M", "still-disabled", "An operator has disabled it since.", service_is(DISABLED)),
+            row("- . M", "still-disabled", "It is a spare.", SPARE),
+            row(". . M", "still-disabled", "Our record of it is lost.", host(disabled_for_maintenance=False)),
+        ],
+        "is_back_in_service": [
+            row("- . M", "not-healthy", "It is readmitted, and has no heartbeat.", key_went(3)),
+            row("- . M", "not-healthy", "It has rebooted.", host(boot_id="an earlier boot")),
+            row("- - M", "not-healthy", "It is suspect.", host(state=HostState.SUSPECT)),
+            row("- . M", "not-healthy", "It is retired.", host(state=HostState.UNWATCHED, forgotten=True)),
+            row("- . .", OPENS, "It has no agent.", host(state=HostState.UNWATCHED, beats={LONG_AGO: None})),
+        ],
+        "reports_now": [
+            row(". - M", "not-healthy", "Its report is late.", host(reports=reporting(until=20))),
+            row(
+                "- - M",
+                "not-healthy",
+                "Someone has forced it down.",
+                service_is(replace(MAINTENANCE_MARK, forced_down=True)),
+            ),
         ],
         "readmission_is_wanted": [
-            row("B .", "quarantined", "It is to be quarantined.", QUARANTINE),
-            row("B .", "readmit-needed", "Readmission is manual.", MANUAL),
-            row(". .", OPENS, "Readmission is manual, and ordered.", MANUAL, READMIT),
-            row("B .", "readmit-needed", "Its earlier settings are unknown.", RECORDS_LOST),
+            row("B . .", "quarantined", "It is to be quarantined.", QUARANTINE),
+            row("B . .", "readmit-needed", "Readmission is manual.", MANUAL),
+            row(". . .", OPENS, "Readmission is manual, and ordered.", MANUAL, READMIT),
+            row("B . .", "readmit-needed", "Its earlier settings are unknown.", RECORDS_LOST),
         ],
         "has_its_storage": [
-            row("B S", "storage-lost", "It cannot reach its storage.", STORAGE_IS_LOST),
-            row("B S", "storage-lost", "We disabled it for that.", STORAGE_IS_LOST, service_is(STORAGE_MARK)),
+            row("B S M", "storage-lost", "It cannot reach its storage.", STORAGE_IS_LOST),
+            row(
+                "B S -", "storage-lost", "We disabled it for that.", STORAGE_IS_LOST, service_is(STORAGE_MARK)
+            ),
         ],
         "is_not_blocklisted": [
-            row("B S", "blocklisted", "An entry is on its record.", WITH_CEPH, blocklisted()),
-            row("B S", "blocklisted", "Storage fencing is off since.", blocklisted(), STORAGE_FENCING_IS_OFF),
+            row("B S M", "blocklisted", "An entry is on its record.", WITH_CEPH, blocklisted()),
+            row(
+                "B S M", "blocklisted", "Storage fencing is off since.", blocklisted(), STORAGE_FENCING_IS_OFF
+            ),
         ],
         "not_in_maintenance": [
-            row("B S", "maintenance", "It is in maintenance.", IN_MAINTENANCE),
+            row("B S M", "maintenance", "It is in maintenance.", IN_MAINTENANCE),
         ],
         "not_paused": [
-            row("B S", "paused", "Recovery is paused.", PAUSED),
-            row("B S", "paused", "The pause cannot be read.", PAUSE_UNREADABLE),
+            row("B S M", "paused", "Recovery is paused.", PAUSED),
+            row("B S M", "paused", "The pause cannot be read.", PAUSE_UNREADABLE),
+        ],
+        "service_was_read_last": [
+            row("- . M", "nova-unread", "The list is older than the evacuations.", nova(last_read=4)),
         ],
         "is_source_of_no_open_evacuation": [
-            row("B S", "evacuations-open", "Nova has one open.", called(OPEN_EVACUATIONS, {3: (GUEST,)})),
-            row("B S", "evacuations-unread", "They were never read.", called(OPEN_EVACUATIONS, {3: FAILED})),
-            row("B S", "evacuations-unread", "The list is 16 s old.", called(OPEN_EVACUATIONS, {16: ()})),
+            row("B S M", "evacuations-open", "Nova has one open.", called(OPEN_EVACUATIONS, {3: (GUEST,)})),
             row(
-                "B S",
+                "B S M", "evacuations-unread", "They were never read.", called(OPEN_EVACUATIONS, {3: FAILED})
+            ),
+            row("B S M", "evacuations-unread", "The list is 16 s old.", called(OPEN_EVACUATIONS, {16: ()})),
+            row(
+                "B S M",
                 "evacuations-unread",
                 "The list is from before it began to settle.",
                 policy(settle_seconds=0),
                 host(readmission=Readmission(Phase.SETTLE, ago(2))),
             ),
+        ],
+    },
+)
+
+DISABLE = Table(
+    "DISABLE",
+    enable.DISABLE,
+    lambda world, scene, _: enable.may_disable(world, subject(world, scene)),
+    {"D": Column(None, HEALTHY.but(ASKED))},
+    {
+        BEFORE_THE_RULES: [
+            row("D", "nova-unread", "The list is 9 s old.", NOVA_READ_9_S_AGO),
+            row("D", "nova-unread", "Its cell is down.", service_is(None)),
+            row("D", "paused", "Recovery is paused.", PAUSED),
+        ],
+        "operator_asked_to_disable_it": [
+            row(
+                "D",
+                "maintenance",
+                "The order had no --disable.",
+                host(maintenance=replace(TAKEN, disables_service=False)),
+            ),
+            row("D", "maintenance", "An earlier release took the order.", host(maintenance=None)),
+            row("D", "maintenance", "It is being fenced by order.", host(state=HostState.FENCING)),
+        ],
+        "was_read_since_the_order": [
+            row("D", "nova-unread", "The list is from before the order.", nova(last_read=4)),
+            row("D", "nova-unread", "No leader has taken the order.", host(maintenance=UNTAKEN)),
+        ],
+        "nobody_has_disabled_it": [
+            row("D", "maintenance", "An operator disabled it for repairs.", service_is(DISABLED)),
+            row("D", "maintenance", "It is a spare.", SPARE),
+        ],
+        "reports_now": [
+            row("D", "not-healthy", "Its report is late.", host(reports=reporting(until=20))),
+            row("D", "not-healthy", "Nova has it down.", service_is(ServiceSettings(True, False, ""))),
         ],
     },
 )
