@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 
 from hacontroller.cli import times
+from hacontroller.cli.maintenance_notes import maintenance_notes
 from hacontroller.cli.page import Page, Table, Tone, Words
 from hacontroller.cli.summaries import Summary
 
@@ -48,6 +49,7 @@ def host_list(hosts: Sequence[Summary], now: float | None = None) -> Page:
         for h in hosts
     ]
     yield Table(("HOST", "STATE", *lists, "WHY"), rows) if rows else _NO_HOSTS
+    yield from maintenance_notes(hosts)
 
 
 def incident_list(incidents: Sequence[Summary]) -> Page:
@@ -88,6 +90,7 @@ def _hosts_of_note(hosts: Sequence[Summary], now: float | None) -> Page:
     if calm:
         yield from _the_rest("Other hosts" if rows else "Hosts", calm, "hacontroller host list")
     yield from _storage_notes([(host["name"], host) for host in hosts if host["blocklisted"]])
+    yield from maintenance_notes(hosts)
 
 
 def _stranded(summary: Summary) -> Page:

@@ -5,7 +5,7 @@ from typing import Any
 
 from hacontroller.cli import outages, times
 from hacontroller.core.model.evacuation import Evacuation
-from hacontroller.core.model.host import NO_STORAGE_ACCESS, Host
+from hacontroller.core.model.host import NO_STORAGE_ACCESS, Host, Maintenance
 from hacontroller.core.model.index import Records
 from hacontroller.core.model.records import Brake, Event, Incident, Record
 from hacontroller.core.model.restart import Restart
@@ -115,7 +115,18 @@ def _host(host: Host, now: float) -> Summary:
         "power": reading and reading.power.value,
         "power_read_at": reading and times.as_json(reading.at),
         "stranded_count": len(stranded.guests) + stranded.more if stranded else 0,
+        "maintenance_terms": _terms(host.maintenance) if host.maintenance else None,
         **_storage(host),
+    }
+
+
+def _terms(terms: Maintenance) -> Summary:
+    return {
+        "by": terms.by,
+        "reason": terms.reason or None,
+        "disables_service": terms.disables_service,
+        "expires_in_seconds": None if terms.seconds_left is None else round(terms.seconds_left),
+        "overrun": terms.overrun,
     }
 
 

@@ -156,6 +156,15 @@ def test_maintenance_with_terms_disables_the_service_until_it_expires(terminal, 
         "host", "maintenance", "compute4", "--reason", "new DIMM", "--for", "2m5s", "--disable"
     )
     assert re.search(r"by an operator \(new DIMM\).* expires in 0:02:05", said)
+    for view in (["status"], ["host", "list"]):
+        assert "set by an operator (new DIMM). It expires in about 0 h 3 min." in terminal.says(*view)
+    assert terminal.json("host", "list")[3]["maintenance_terms"] == {
+        "by": "an operator",
+        "reason": "new DIMM",
+        "disables_service": True,
+        "expires_in_seconds": 125,
+        "overrun": False,
+    }
     carry_over(store, sim)
     sim.run(120)
     assert sim.nova.services["compute4"].disabled_reason == "hacontroller: maintenance: new DIMM"
