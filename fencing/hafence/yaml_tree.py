@@ -24,6 +24,7 @@ class Scalar:
     place: Place
     text: str
     blank: bool  # nothing was written, not even a pair of quotes
+    quoted: bool = False  # so other readers of YAML take it for text too
 
 
 @dataclass(frozen=True, repr=False)
@@ -144,7 +145,7 @@ def _node(place: Place, event: Any, children: Iterator[Node]) -> Node:
     if event.tag and not event.tag.startswith("tag:yaml.org,2002:str"):
         raise place.error(f'"!" begins a YAML tag, which has no meaning here. Remove it, or {_QUOTE_IT}')
     if isinstance(event, yaml.ScalarEvent):
-        return Scalar(place, event.value, blank=not event.value and not event.style)
+        return Scalar(place, event.value, not (event.value or event.style), bool(event.style or event.tag))
     if isinstance(event, yaml.SequenceStartEvent):
         return Items(place, tuple(children))
     return Pairs(place, _merged([(_key(key), next(children)) for key in children]))

@@ -28,7 +28,8 @@ def import_files(arguments: Namespace) -> None:
     sections, notes = _asked_options(arguments), list[str]()
     try:
         settings = ImportedSettings(arguments.config, notes)
-        devices = ImportedDevices(arguments.fencing, settings.verifies_tls, notes)
+        devices = ImportedDevices(arguments.fencing, settings, notes)
+        settings.allow_for(devices.longest_seconds)
         for section, options in settings.sections.items():
             sections.setdefault(section, {}).update(options)
         _write_both(arguments.to, _as_ini(sections), _as_yaml(devices.entries))

@@ -8,5 +8,5 @@ config:
   LEAVE_DISABLED: true
   SSL_VERIFY: false
   SKIP_SERVERS_WITH_NAME:
-    - amphora
+    - amphora-*
     - db[1], old
