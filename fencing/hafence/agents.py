@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -22,6 +23,13 @@ _UNFIT = {
     "fence_zvmip": "reports a machine that it cannot find as off",
 }
 _USE_ANOTHER = "Use the agent for the host's BMC or power outlet."
+
+
+class Protocol(Enum):
+    """Each value is an option that only the agents for that protocol have."""
+
+    IPMI = "ipmitool_path"
+    REDFISH = "redfish_uri"
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,11 @@ class Agent:
     def serves_one_machine(self) -> bool:
         """Such an agent lists `plug`, but only as another way to give the address."""
         return "port_as_ip" in self.parameters
+
+    @property
+    def protocol(self) -> Protocol | None:
+        """Known by the options, since each of these agents is installed under several names."""
+        return next((each for each in Protocol if each.value in self.parameters), None)
 
     def current_name(self, name: str) -> str:
         return self.old_names.get(name, name)

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hafence.agents import Agent
+from hafence.agents import Agent, Protocol
 from hafence.options import for_agent
 
 _SECRET = re.compile("pass|secret|token|key|community|credential|hexadecimal_kg", re.IGNORECASE)
@@ -31,6 +31,7 @@ class Device:
     box: str  # the BMC or PDU, the same however its address is spelled
     outlets: tuple[Outlet, ...]
     options: Mapping[str, str] = field(repr=False)
+    protocol: Protocol | None = None
 
     def scrub(self, text: str) -> str:
         """Remove our secrets from what the agent said, in the forms in which agents repeat them."""
@@ -54,7 +55,8 @@ def make_device(agent: Agent, values: Mapping[str, str]) -> Device:
     where = [values["ip"]] if "ip" in values else []
     where += [f"{name} {values[name]}" for name in ("ipport", "switch", *_SELECTORS) if name in values]
     label = " ".join([agent.name, *where])
-    return Device(agent.path, label, _box(agent, values), _outlets(values), for_agent(agent, values))
+    options = for_agent(agent, values)
+    return Device(agent.path, label, _box(agent, values), _outlets(values), options, agent.protocol)
 
 
 def _forms(secret: str) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from hafence.agents import Agent, Parameter
+from hafence.agents import Agent, Parameter, Protocol
 from hafence.text import BadFile, Place, suggest
 
 _FALSE_OFF = 'lets the agent answer "off" for a machine that is running'
@@ -89,6 +89,8 @@ def _wanted(name: str, parameter: Parameter, text: str) -> str | None:
         return None if re.fullmatch(r"\w+", text) else "one word or number"
     if name in ("plug", "plug_separator", "systems_uri") and not text.strip():
         return "filled in"
+    if name in ("systems_uri", "redfish_uri") and not text.startswith("/"):  # it would run into the port
+        return f"a path such as /redfish/v1{'/Systems/1' if name == 'systems_uri' else ''}"
     return _wanted_by_kind(parameter, text.lower())
 
 
@@ -134,4 +136,8 @@ def for_agent(agent: Agent, values: Mapping[str, str]) -> dict[str, str]:
         # Most flags count as set if they are there at all: `ssl_insecure=0` turns the checks off.
         elif (parameter.default or "").lower() in _TRUE:
             options[parameter.name] = "0"
+    if agent.protocol and "ip" in options:
+        # fence_redfish pastes the address into a URL, and ipmitool takes no brackets.
+        bare = options["ip"].strip("[]")
+        options["ip"] = f"[{bare}]" if ":" in bare and agent.protocol is Protocol.REDFISH else bare
     return options

@@ -7,11 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 
+from hafence import diagnosis
 from hafence.device import Device, Level, fingerprint
 from hafence.process import NoAnswer, Output, run_agent
-from hafence.text import printable
-
-MAX_COMPLAINT_LENGTH = 200
 
 # Called just before each power command. Whatever it raises stops the command, and reaches the caller.
 LastCheck = Callable[[], None]
@@ -28,6 +26,7 @@ class Reading:
     state: State
     level: str = ""  # the fingerprint of the level that answered
     detail: str = ""
+    remedy: str = ""  # what to change, where the cause is known
 
 
 # A level has the first of these states that any of its devices has.
@@ -54,8 +53,11 @@ class PowerControl:
         return self._without_levels(host) or _first_answer(map(self._read_level, self._hosts[host]))
 
     def survey(self, host: str) -> tuple[Reading, ...]:
-        """Of a live host, whose every device should read on."""
-        return tuple(self._read_level(level, _ONE_BAD_FEED_SPOILS) for level in self._hosts.get(host, ()))
+        """Of a live host, whose every device should read on. Only this takes time to look for a cause."""
+        return tuple(
+            _combined(level, [self._read(device, may_ask=True) for device in level], _ONE_BAD_FEED_SPOILS)
+            for level in self._hosts.get(host, ())
+        )
 
     def power_off(self, host: str, last_check: LastCheck) -> Reading:
         """Try each level in turn, until one reads back as off."""
@@ -87,8 +89,8 @@ class PowerControl:
         ]
         return _combined(level, readings, _ONE_LIVE_FEED_RUNS)
 
-    def _read_level(self, level: Level, precedence: Sequence[State] = _ONE_LIVE_FEED_RUNS) -> Reading:
-        return _combined(level, [self._read(device) for device in level], precedence)
+    def _read_level(self, level: Level) -> Reading:
+        return _combined(level, [self._read(device) for device in level], _ONE_LIVE_FEED_RUNS)
 
     def _switch(self, device: Device, wanted: State, last_check: LastCheck) -> str:
         """Returns the agent's complaint, if it has one. Its word of success counts for nothing."""
@@ -98,17 +100,18 @@ class PowerControl:
                 output = run_agent(device.agent, wanted.value, device.options, self._timeout)
         except NoAnswer as error:
             return str(error)
-        return _complaint(device, output) if output.code else ""
+        return diagnosis.of_failure(device, output).cause if output.code else ""
 
-    def _read(self, device: Device) -> Reading:
+    def _read(self, device: Device, may_ask: bool = False) -> Reading:
         try:
             with self._turn(device):
                 output = run_agent(device.agent, "status", device.options, self._timeout)
+                if (state := _state(output)) is not State.UNKNOWN:
+                    return Reading(state)
+                cause, remedy = diagnosis.of_failure(device, output, may_ask)
         except NoAnswer as error:
-            return Reading(State.UNKNOWN, detail=f"{device.label}: {error}")
-        state = _state(output)
-        detail = f"{device.label}: {_complaint(device, output)}" if state is State.UNKNOWN else ""
-        return Reading(state, detail=detail)
+            cause, remedy = diagnosis.of_silence(device, error)
+        return Reading(State.UNKNOWN, detail=f"{device.label}: {cause}", remedy=remedy)
 
     @contextlib.contextmanager
     def _turn(self, device: Device) -> Iterator[None]:
@@ -132,15 +135,6 @@ def _state(output: Output) -> State:
     return State.UNKNOWN
 
 
-def _complaint(device: Device, output: Output) -> str:
-    lines = device.scrub(output.stderr.strip() or output.stdout).splitlines()
-    telling = [line.strip() for line in lines if line.strip() and "Please use '-h'" not in line]
-    if not telling:
-        return f"said nothing (exit status {output.code})"
-    words = re.sub(r"^[\d:, -]*ERROR: (Failed: )?", "", telling[-1])
-    return f"{printable(words[:MAX_COMPLAINT_LENGTH])} (exit status {output.code})"
-
-
 def _explained(device: Device, reading: Reading, wanted: State, complaint: str) -> Reading:
     if reading.state is wanted:
         return reading
@@ -153,7 +147,8 @@ def _explained(device: Device, reading: Reading, wanted: State, complaint: str) 
 def _combined(level: Level, readings: Sequence[Reading], precedence: Sequence[State]) -> Reading:
     states = {reading.state for reading in readings}
     state = next(state for state in precedence if state in states)
-    return Reading(state, fingerprint(level), _details(readings))
+    remedies = dict.fromkeys(reading.remedy for reading in readings if reading.remedy)
+    return Reading(state, fingerprint(level), _details(readings), " ".join(remedies))
 
 
 def _first_answer(readings: Iterable[Reading]) -> Reading:

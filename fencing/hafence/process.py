@@ -18,6 +18,10 @@ class NoAnswer(Exception):
     """The agent could not be started, or was killed at its deadline."""
 
 
+class Overdue(NoAnswer):
+    """The agent was killed at its deadline."""
+
+
 @dataclass(frozen=True, repr=False)
 class Output:
     """What an agent said. It may repeat a secret."""
@@ -38,7 +42,7 @@ def run_agent(path: Path, action: str, options: Mapping[str, str], timeout: floa
         try:
             stdout, stderr = _read_until_exit(process, deadline)
         except TimeoutError:
-            raise NoAnswer(f"gave no answer to {action} within {timeout:g} s") from None
+            raise Overdue(f"gave no answer to {action} within {timeout:g} s") from None
         finally:
             # The agent is not reaped yet, so the id of its group cannot have passed to a stranger.
             with contextlib.suppress(ProcessLookupError, PermissionError):

@@ -158,6 +158,7 @@ def _ask_devices(fencer: Fencer, review: Review, seen: _Seen) -> Findings:
     def ask(name: str) -> list[Finding]:
         host = host_of.get(name, name)
         found = list(findings.of_readings(host, fencer.survey(name), host in beating))
+        found += [Finding(Level.WARNING, "device", host, *doubt) for doubt in review.doubts(name)]
         if "probes:" not in review.flaws:
             found += _part(
                 "probe", lambda: findings.of_probes(host, fencer.probe(name), host in beating), host

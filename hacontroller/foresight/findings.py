@@ -72,9 +72,8 @@ def of_readings(host: str, readings: Sequence[PowerReading], is_alive: bool) -> 
     for number, reading in enumerate(readings, start=1):
         device = "its fence device" if len(readings) == 1 else f"level {number} of its fence devices"
         if reading.power is Power.UNKNOWN:
-            remedy = "Check its address, username and password in the devices file, and the network to it."
-            if "correct plug status" in reading.detail:  # a BMC agent's words for a refused login
-                remedy = f"It may have refused the login or the cipher. {remedy}"
+            usual = "Check its address, username and password in the devices file, and the network to it."
+            remedy = reading.remedy or usual
             yield Finding(Level.FAULT, "device", host, f"{device} gives no status: {reading.detail}", remedy)
         elif reading.power is Power.OFF and is_alive:
             what = f"{device} reads off while the host is alive, so it is another machine's"

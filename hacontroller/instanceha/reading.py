@@ -1,5 +1,6 @@
 """What both of InstanceHA's files need: their one top-level key, and values as it reads them."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -43,7 +44,8 @@ def value_of(node: Node) -> object:
     """InstanceHA reads YAML 1.1, in which a bare 010 is the number 8 and a bare `on` is true."""
     if not isinstance(node, Scalar):
         return node
-    tag = yaml.SafeLoader("").resolve(yaml.ScalarNode, node.text, (not node.quoted, False))
+    resolve: Callable[..., str] = yaml.SafeLoader("").resolve
+    tag = resolve(yaml.ScalarNode, node.text, (not node.quoted, False))
     if tag.rpartition(":")[2] in _TYPES:
         with suppress(ValueError):
             return yaml.safe_load(node.text)

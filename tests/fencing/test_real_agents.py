@@ -92,9 +92,37 @@ def test_a_bmc_that_does_not_answer_is_not_off(tmp_path, silent_port):
 def test_a_wrong_password_cuts_nothing_and_is_not_repeated(tmp_path, bmc_port):
     reading = load(tmp_path, f"{{c1: {{ipport: {bmc_port}, password: hunter3}}}}").power_off("c1", go_ahead)
     assert reading.power is Power.UNKNOWN
-    assert "Unable to obtain correct plug status" in reading.detail
+    assert "refused the login, or does not answer" in reading.detail
     assert "hunter" not in repr(reading)
     assert (tmp_path / "power").read_text() == "1"
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause", "remedy"),
+    [
+        ("password: hunter3", "refused the password", '"password"'),
+        ("password: hunter3-hunter3-hunter3", "longer than IPMI allows", '"password"'),
+        ("username: root", "refused the username", '"username"'),
+        ("username: root, lanplus: 0", "refused the username", '"username"'),
+        ("cipher: 17", "refused the cipher", '"cipher"'),
+        ("ipmitool_path: /no/such", "ipmitool is not installed", "Install"),
+    ],
+)
+def test_each_mistake_in_an_ipmi_login_is_told_from_the_others(tmp_path, bmc_port, mistake, cause, remedy):
+    [reading] = load(tmp_path, f"{{c1: {{ipport: {bmc_port}, {mistake}}}}}").survey("c1")
+    assert reading.power is Power.UNKNOWN
+    assert cause in reading.detail and remedy in reading.remedy
+    assert "hunter" not in repr(reading)
+
+
+@pytest.mark.parametrize("patience", ["power_timeout: 1", "ipmitool_timeout: 1, lanplus: 0"])
+def test_a_silent_bmc_is_not_said_to_refuse_the_login(tmp_path, silent_port, patience):
+    [reading] = load(tmp_path, f"{{c1: {{ipport: {silent_port}, {patience}}}}}").survey("c1")
+    assert "does not answer" in reading.detail and "IPMI over LAN" in reading.remedy
+
+
+def test_ipmitool_gets_an_address_without_its_brackets(tmp_path, bmc_port):
+    assert load(tmp_path, f"{{c1: {{ip: '[127.0.0.1]', ipport: {bmc_port}}}}}").status("c1").power is Power.ON
 
 
 @pytest.mark.parametrize(
@@ -103,6 +131,7 @@ def test_a_wrong_password_cuts_nothing_and_is_not_repeated(tmp_path, bmc_port):
         ("{c1: {plug: 1}, c2: {plug: 2}}", "fence_ipmilan would ignore"),
         ("{c1: {cipher: 3 chassis power cycle}}", "must be one word"),
         ("{c1: {}, c2: {agent: fence_redfish, ipport: 443}}", "c2 names the same device as c1"),
+        ("{c1: {agent: fence_redfish, systems_uri: 1}}", "must be a path such as /redfish/v1/Systems/1"),
         ("{c1: {agent: fence_scsi}}", "leaves its guests running"),
         ("{c1: {agent: fence_kdump}}", "cannot both cut power and read it back"),
     ],

@@ -82,4 +82,4 @@ class AgentFencer:
 
 
 def _as_fact(reading: Reading) -> PowerReading:
-    return PowerReading(Power(reading.state.value), reading.level, reading.detail)
+    return PowerReading(Power(reading.state.value), reading.level, reading.detail, reading.remedy)

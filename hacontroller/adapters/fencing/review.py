@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hacontroller.errors import UserError
-from hafence import devices_file
+from hafence import devices_file, redfish
+from hafence.agents import Protocol
 from hafence.devices_file import Devices
 from hafence.probes_file import read_probes
 from hafence.text import BadFile
+from hafence.trouble import Trouble
 from hafence.yaml_tree import read_tree
 
 
@@ -16,6 +18,12 @@ class Review:
     sound: Devices  # never to fence with: a clash between two hosts leaves the first of them here
     names: tuple[str, ...]  # of every entry, sound or not
     flaws: dict[str, str]  # by host, or by the part of the file
+
+    def doubts(self, name: str) -> list[Trouble]:
+        """What works, but may switch another machine. It asks the host's BMCs."""
+        devices = [device for level in self.sound.hosts[name] for device in level]
+        found = [redfish.doubt(each.options) for each in devices if each.protocol is Protocol.REDFISH]
+        return [doubt for doubt in found if doubt]
 
 
 def review_devices(path: Path) -> Review:

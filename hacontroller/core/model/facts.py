@@ -27,6 +27,7 @@ class PowerReading:
     power: Power
     level: str = ""  # the fingerprint of the fencing level that answered
     detail: str = ""  # why, when the answer is not the one asked for
+    remedy: str = ""  # what to change, where the cause is known
 
 
 @dataclass(frozen=True)
