@@ -16,6 +16,7 @@ from hacontroller.core.model.restart import Restart
 from hacontroller.core.model.states import SILENT, GuestState, RestartState
 
 _BY_HAND = ("deleted", "resolved", "as-it-was", reasons.AS_ASKED, reasons.DELETING, reasons.SHELVED)
+_MAY_RUN_ELSEWHERE = (reasons.MIGRATING, reasons.WAS_MIGRATING, reasons.MAY_HAVE_STARTED)
 
 
 class Outcome(Enum):
@@ -96,6 +97,8 @@ def _of_evacuation(records: Records, record: Evacuation) -> Iterator[Outage]:
         end = Moment(began.at, is_rough=in_doubt)
         yield outage.until(end, Outcome.UNKNOWN if in_doubt else Outcome.NOT_RUNNING)
         return
+    if any(event.code in _MAY_RUN_ELSEWHERE for event in record.history):
+        outage = replace(outage, began=Moment(began.at, is_rough=True))
     for run in record.runs:
         yield outage.until(run.began, Outcome.RECOVERED)
         if run.ended is None:

@@ -142,6 +142,27 @@ def test_guest_is_not_counted_as_down_between_two_boots_of_its_host_in_one_incid
     assert len(sim.records.incidents) == 1
 
 
+def test_boot_that_starts_no_guest_does_not_restart_the_count():
+    sim = timed(cloud(guests=1))
+    reset(sim)
+    wait(sim, lambda: host(sim)["has_rebooted"])
+    go_off(sim)
+    recover(sim)
+    agrees(sim)
+
+
+def test_order_to_evacuate_a_host_that_has_just_rebooted_counts_from_the_reboot():
+    sim = timed(cloud(guests=1))
+    sim.machines["compute1"].bmc = Bmc.IGNORES_POWER
+    reset(sim)
+    sim.run(7)
+    evacuate(sim)
+    sim.run(10)
+    sim.machines["compute1"].bmc = Bmc.WORKS
+    recover(sim)
+    agrees(sim)
+
+
 @pytest.mark.parametrize("state", ["suspect", "fencing", "fenced"])
 def test_new_leader_keeps_the_last_heartbeat_that_the_old_one_saw(state):
     sim = timed(cloud(guests=1, controllers=2))
@@ -183,6 +204,15 @@ def test_time_from_a_wrong_clock_is_not_believed():
     go_off(sim)
     recover(sim)
     assert agrees(sim, within=4)["approximate"]
+
+
+def test_figure_of_a_guest_that_may_run_after_a_late_failure_is_approximate():
+    sim = quick_cloud()
+    suffer(sim, Trouble.LOSES_TOUCH, "compute2", "compute3", "compute4", "compute5")
+    go_off(sim)
+    guest_becomes(sim, "stalled")
+    assert runs_on(sim)
+    assert [(guest["down"], guest["approximate"]) for guest in report(sim)["guests"]] == [(True, True)]
 
 
 def test_guest_that_is_not_moved_is_down_until_its_host_starts_it():

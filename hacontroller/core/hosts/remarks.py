@@ -40,13 +40,21 @@ def down_since(world: World, host: Host) -> Moment:
 
 
 def _last_beat(world: World, host: Host) -> Moment | None:
+    evidence, name, stored = world.evidence, host.name, host.last_beat
+    is_back = host.readmission is not None and host.readmission.phase in (Phase.TIDY, Phase.SETTLE)
+    if name not in evidence.beating:
+        latest = _start_of_silence(world, host)
+        if stored and latest and latest.at > stored.at and host.has_rebooted and not is_back:
+            return replace(stored, is_rough=True)  # only a boot lies between its two silences
+        return latest
+    if is_back or evidence.beating[name] in ("", host.boot_id):
+        return None
+    ended_at = evidence.boot_ended_at(name, host.boot_id)
+    return stored or (Moment(ended_at - LEASE_SECONDS, is_rough=True) if ended_at else None)
+
+
+def _start_of_silence(world: World, host: Host) -> Moment | None:
     evidence, name = world.evidence, host.name
-    if name in evidence.beating:
-        is_back = host.readmission is not None and host.readmission.phase in (Phase.TIDY, Phase.SETTLE)
-        if is_back or evidence.beating[name] in ("", host.boot_id):
-            return None
-        ended_at = evidence.boot_ended_at(name, host.boot_id)
-        return host.last_beat or (Moment(ended_at - LEASE_SECONDS, is_rough=True) if ended_at else None)
     gone_at, known = evidence.missing_since.get(name, world.now), host.last_beat
     if name in evidence.seen_beating and name in evidence.stopped_cleanly:
         known = Moment(gone_at, is_rough=True)  # its guests outlive its agent
