@@ -294,8 +294,8 @@ def test_guests_that_go_down_with_a_host_in_maintenance_are_listed_up_to_a_limit
     go_off(sim)
     wait(sim, lambda: host(sim)["stranded"])
     summary, text = status(sim)
-    assert (len(summary["stranded"]), summary["hosts"][0]["stranded_count"]) == (200, 203)
-    assert "183 more" in text
+    assert (len(summary["stranded"]), summary["hosts"][0]["stranded_count"]) == (150, 153)
+    assert "133 more" in text
     assert any("3 more guests" in warning for warning in report(sim)["warnings"])
     assert report(sim)["guests"][0]["downtime_seconds"] == pytest.approx(sim.truth["guest-1"], abs=2)
 

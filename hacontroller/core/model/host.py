@@ -10,7 +10,7 @@ from hacontroller.core.model.states import HostState
 MOST_AGGREGATES = 100
 MAINTENANCE_REASON_LENGTH = 200  # with our mark, it fits the 255 characters of a disabled reason in Nova
 MOST_BLOCKLISTED = 64  # none may be dropped, so `may_block` lists no host that has more
-MOST_STRANDED = 200
+MOST_STRANDED = 150  # with the longest names, more would not fit in a record
 SHORT_TEXT = 64
 
 
