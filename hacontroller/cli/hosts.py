@@ -1,12 +1,10 @@
 """The commands that give orders about hosts. Those that can do harm ask first."""
 
-import re
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from datetime import timedelta
 from functools import partial
 
-from hacontroller.cli import previews
+from hacontroller.cli import previews, times
 from hacontroller.cli.asking import ask
 from hacontroller.cli.connection import find_host
 from hacontroller.cli.orders import Session
@@ -18,10 +16,7 @@ from hacontroller.core.orders import host_verbs
 from hacontroller.core.orders.host_verbs import HostVerb
 from hacontroller.errors import UserError
 
-_DURATION = re.compile(
-    r"((?P<days>\d{1,8})d)?((?P<hours>\d{1,8})h)?((?P<minutes>\d{1,8})m)?((?P<seconds>\d{1,8})s)?"
-)
-_LONGEST = timedelta(days=365)
+_MOST_DAYS = 365
 _CONFIRM = (
     "Their guests will be started elsewhere on your word that these hosts are off. "
     "If one is running, its guests run twice and their disks may be ruined."
@@ -67,21 +62,20 @@ def _checked_reason(reason: str) -> str:
 
 
 def _seconds(duration: str) -> float:
-    parts = _DURATION.fullmatch(duration)
-    counts = {unit: int(count) for unit, count in parts.groupdict("0").items()} if parts else {}
-    if not timedelta(0) < (length := timedelta(**counts)) <= _LONGEST:
+    seconds = times.duration(duration)
+    if seconds is None or not 1 <= seconds <= _MOST_DAYS * times.DAY:
         raise UserError(
-            f"--for takes a length of time from 1s to {_LONGEST.days}d, such as 45m, 2h or 1d12h. "
+            f"--for takes a length of time from 1s to {_MOST_DAYS}d, such as 45m, 2h or 1d12h. "
             "It takes no date, because clocks can be wrong."
         )
-    return length.total_seconds()
+    return seconds
 
 
 def _with_its_terms(host: Host, said: str) -> str:
     """An earlier order may have asked for more than this one, and then it stands."""
     terms = host.maintenance
     left = terms and terms.seconds_left
-    expiry = f"It expires in {timedelta(seconds=round(left))}." if left else "It has no expiry."
+    expiry = f"It expires in {times.span(left)}." if left else "It has no expiry."
     disabling = (
         " The leader disables its service in Nova."
         if terms and terms.disables_service and not terms.seen_disabled

@@ -1,8 +1,8 @@
 """Who has a host in maintenance, why, and for how long. A host's own reason may be about something else."""
 
-import math
 from collections.abc import Sequence
 
+from hacontroller.cli import times
 from hacontroller.cli.page import Page, Words
 from hacontroller.cli.summaries import Summary
 
@@ -22,5 +22,4 @@ def _note(name: str, terms: Summary) -> Words:
 def _expiry(seconds: int | None) -> str:
     if seconds is None:
         return "It has no expiry."
-    hours, minutes = divmod(math.ceil(seconds / 60), 60)
-    return f"It expires in about {hours} h {minutes} min." if seconds else "Its time is up."
+    return f"It expires in about {times.span(seconds)}." if seconds else "Its time is up."

@@ -43,8 +43,12 @@ def parse(flag: str, text: str, now: float) -> float:
 
 
 def _age(words: str) -> float | None:
-    """A capital M could be meant as months."""
-    span = re.sub(r"^-| ago$", "", words.lower())
+    return duration(re.sub(r"^-| ago$", "", words, flags=re.I))
+
+
+def duration(words: str) -> float | None:
+    """In seconds. A capital M could be meant as months."""
+    span = words.lower()
     if re.search(r"\d ?M\b", words) or not re.fullmatch(f"(?:{_AMOUNT})+", span):
         return None
     parts = re.findall(_AMOUNT, span)

@@ -18,7 +18,7 @@ from tests.etcd.terminal import Terminal
 from tests.scenarios.stage import calls, cloud, host, recover, wait
 
 RACK = ("compute1", "compute2")
-BAD_DURATIONS = ("", "2", "0m", "-1h", "1.5h", "366d", "9" * 5000 + "s", "2027-01-15", "2h\n")
+BAD_DURATIONS = ("", "2", "0m", "-1h", "2M", "366d", "9" * 5000 + "s", "2027-01-15", "2h\n")
 ASKING = [("confirm-fenced", "compute1"), ("evacuate", "compute4"), ("readmit", "compute3")]
 
 
@@ -155,9 +155,9 @@ def test_maintenance_with_terms_disables_the_service_until_it_expires(terminal, 
     said = terminal.says(
         "host", "maintenance", "compute4", "--reason", "new DIMM", "--for", "2m5s", "--disable"
     )
-    assert re.search(r"by an operator \(new DIMM\).* expires in 0:02:05", said)
+    assert re.search(r"by an operator \(new DIMM\).* expires in 2 min 5 s", said)
     for view in (["status"], ["host", "list"]):
-        assert "set by an operator (new DIMM). It expires in about 0 h 3 min." in terminal.says(*view)
+        assert "set by an operator (new DIMM). It expires in about 2 min 5 s." in terminal.says(*view)
     assert terminal.json("host", "list")[3]["maintenance_terms"] == {
         "by": "an operator",
         "reason": "new DIMM",
