@@ -18,6 +18,7 @@ from tests.operations.crowd import MANNERS, SCRAPE, connect, crowd, reply_to
 from tests.operations.scraping import ask, leader_with, value
 from tests.support.packages import cannot_run
 
+FEW_FILES = 160
 LOOPBACK = ("127.0.0.1", 0)
 BIG = b"#" * 8_000_000  # more than the kernel takes for a client that does not read
 
@@ -118,15 +119,16 @@ def test_a_host_is_fenced_while_the_port_has_more_clients_than_the_controller_ha
         cannot_run("the test needs 1,024 open files")
     with deployed(8) as deployment:
         process = psutil.Process(deployment.leader()._child.pid)
-        process.rlimit(psutil.RLIMIT_NOFILE, (256, 256))
+        process.rlimit(psutil.RLIMIT_NOFILE, (FEW_FILES, FEW_FILES))
         [port] = [each.laddr.port for each in process.net_connections() if each.status == psutil.CONN_LISTEN]
         outage = Outage(deployment, deployment.take_hosts(1))
 
         def recovered_in_a_crowd():
-            with crowd(port, 600, *MANNERS):
+            with crowd(port, 100, *MANNERS), crowd(port, 300, "idle", "unfinished"):
+                assert process.num_fds() < FEW_FILES
                 assert ask(port, "/healthz") == (200, "leading\n")
                 return len(deployment.cloud.restarted_at(outage.guests)) == len(outage.guests)
 
-        deployment.wait("the guests to run", recovered_in_a_crowd, every=0)
+        deployment.wait("the guests to run", recovered_in_a_crowd, every=0.05)
         outage.finish()
         assert deployment.terms_since(outage.began_at) == 0
