@@ -35,24 +35,23 @@ class Probe:
         return f"[{self.address}]:{self.port}" if ":" in self.address else f"{self.address}:{self.port}"
 
 
-def first_answer(probes: Sequence[Probe]) -> Probe | None:
-    """Run them all at once. One answer outweighs any failure, and None means that every one was silent."""
-    running = {begin(_answers, probe): probe for probe in probes}
-    causes = dict.fromkeys(probes, "it did not finish in time")
-    try:
-        for outcome in futures.as_completed(running, WAIT_SECONDS + _GRACE_SECONDS):
-            probe = running[outcome]
-            if error := outcome.exception():
-                causes[probe] = getattr(error, "strerror", None) or str(error)
-            elif outcome.result():
-                return probe
-            else:
-                del causes[probe]
-    except futures.TimeoutError:
-        pass  # those that are left keep their cause
-    if causes:
-        raise CannotProbe(printable("; ".join(f"{probe.label}: {cause}" for probe, cause in causes.items())))
-    return None
+def run_all(probes: Sequence[Probe]) -> tuple[Probe | None, str]:
+    """The first that answers, if any does, and why some could not be run.
+
+    An answer does not end the wait. It would hide a broken probe until the host's death, which that
+    probe then keeps from being proven.
+    """
+    running = {probe: begin(_answers, probe) for probe in probes}
+    done, _ = futures.wait(running.values(), WAIT_SECONDS + _GRACE_SECONDS)
+    answers, causes = [], []
+    for probe, outcome in running.items():
+        if outcome not in done:
+            causes.append(f"{probe.label}: it did not finish in time")
+        elif error := outcome.exception():
+            causes.append(f"{probe.label}: {getattr(error, 'strerror', None) or error}")
+        elif outcome.result():
+            answers.append(probe)
+    return next(iter(answers), None), printable("; ".join(causes))
 
 
 def _answers(probe: Probe) -> bool:

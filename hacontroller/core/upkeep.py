@@ -46,6 +46,11 @@ def _notices(world: World) -> Iterator[str]:
         yield f"Nova cannot be read, so no host is fenced: {cause.rstrip('.')}."
     if cause := evidence.trouble(ReadBlocklist, CLOUD):
         yield f"Ceph's blocklist cannot be read, so no host can be cut off from Ceph: {cause.rstrip('.')}."
+    if broken := records.hosts_with_broken_probes:
+        yield (
+            "The leader cannot run some probes, so their hosts would not be fenced. "
+            f"`hacontroller host list` shows each cause. One such host is {min(broken)}."
+        )
     for key, bug in evidence.bugs.items():
         record = records.by_key.get(key)
         if world.now < bug.retry_at + _BUG_SHOWS_SECONDS and not (record and record.code == BUG):

@@ -92,6 +92,9 @@ def of_probes(host: str, probing: Probing, is_alive: bool) -> Findings:
         what = "it has no probe of a second network, so losing the management network gets it fenced"
         remedy = "List its storage or tenant address under `probes:` in the devices file."
         yield Finding(Level.WARNING, "probe", host, what, remedy)
+    elif probing.broken:
+        what = f"it would not be fenced if it failed: {probing.broken}"
+        yield Finding(Level.FAULT, "probe", host, what, "Fix that probe, or remove it from `probes:`.")
     elif probing.answer:
         yield Finding(Level.OK, "probe", host, f"it answers at {probing.answer}")
     elif is_alive:

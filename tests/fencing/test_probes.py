@@ -10,6 +10,7 @@ import pytest
 from hacontroller.adapters.fencing.fencer import AgentFencer
 from hacontroller.core.model.facts import Probing
 from hacontroller.errors import Unavailable, UserError
+from hacontroller.foresight.findings import Level, of_probes
 from hafence import kdump, probes
 from hafence.devices_file import load_devices
 from hafence.probes import Probe
@@ -114,7 +115,17 @@ def test_a_host_that_answers_nothing_is_silent(rack, silent):
 
 def test_one_answer_outweighs_silence_and_a_probe_that_cannot_be_made(rack, silent):
     alive = f"127.0.0.1:{free_port()}"
-    assert fencer_with(rack, f"c1: [{silent}, unknown:22, {alive}]").probe("c1") == Probing(3, alive)
+    probing = fencer_with(rack, f"c1: [{silent}, unknown:22, {alive}]").probe("c1")
+    assert (probing.probes, probing.answer) == (3, alive)
+    assert probing.broken.startswith("cannot probe c1 from this controller (unknown:22: ")
+    assert [finding.level for finding in of_probes("c1", probing, is_alive=True)] == [Level.FAULT]
+
+
+def test_a_quick_answer_does_not_hide_a_probe_that_fails_later(rack, request):
+    fencer = fencer_with(rack, f"c1: [127.0.0.1:{free_port()}, 127.0.0.1]")
+    ping = request.getfixturevalue("ping")  # which empties PATH
+    ping("/bin/sleep 0.2; echo 'ping: cap_set_proc: Operation not permitted' >&2; exit 255")
+    assert "(ping 127.0.0.1: " in fencer.probe("c1").broken
 
 
 def test_all_of_a_hosts_probes_run_at_once(rack, monkeypatch):

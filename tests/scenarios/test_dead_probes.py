@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from hacontroller.errors import Unavailable
 from hacontroller.sim.fencer import SimFencer
 from hacontroller.sim.machines import Trouble
 from tests.scenarios.scenes import alert, suffer, unwatched_cloud, watch
@@ -57,3 +58,37 @@ def test_probes_that_die_after_the_agent_was_stopped_do_not_stand_in_for_it(sim)
     suffer(sim, Trouble.NOVA_DEAD)
     sim.run(150)
     assert (sim.referee.powered_off, alert(host(sim))) == ([], "agent-lost")
+
+
+def break_a_probe(monkeypatch, another_answers):
+    probe, cause = SimFencer.probe, "ping: cap_set_proc: Operation not permitted"
+
+    def broken(fencer, name):
+        if name.lower() != "compute1":
+            return probe(fencer, name)
+        if not another_answers:
+            raise Unavailable(cause)
+        return replace(probe(fencer, name), broken=cause)
+
+    monkeypatch.setattr(SimFencer, "probe", broken)
+
+
+def notices(sim):
+    return " ".join(sim.leader.controller.leadership.journal.records.notices.messages)
+
+
+@pytest.mark.parametrize("another_answers", [False, True])
+def test_a_probe_that_cannot_be_run_raises_a_notice_while_its_host_lives(sim, monkeypatch, another_answers):
+    break_a_probe(monkeypatch, another_answers)
+    wait(sim, lambda: notices(sim), seconds=sim.policy.device_check_seconds + 10)
+    assert "cannot run some probes" in notices(sim) and "compute1" in notices(sim)
+    assert (alert(host(sim)), "cap_set_proc" in host(sim)["reason"]) == ("probe-broken", True)
+    monkeypatch.undo()
+    wait(sim, lambda: not host(sim)["alert"] and not notices(sim), seconds=70)
+
+
+def test_the_alert_of_a_broken_probe_outlasts_a_change_of_leader(sim, monkeypatch):
+    break_a_probe(monkeypatch, another_answers=True)
+    wait(sim, lambda: host(sim)["alert"], seconds=sim.policy.device_check_seconds + 10)
+    sim.leader.controller.leadership = None
+    assert not sim.run_until(lambda: not host(sim)["alert"], 120)

@@ -12,7 +12,7 @@ from hafence.device import fingerprint
 from hafence.devices_file import Devices, load_devices
 from hafence.kdump import KdumpListener
 from hafence.power import PowerControl, Reading
-from hafence.probes import CannotProbe, first_answer
+from hafence.probes import run_all
 from hafence.text import BadFile
 
 
@@ -72,13 +72,13 @@ class AgentFencer:
         probes = self._probes.get(name, ())
         names = {name, *(probe.address for probe in probes)}
         dump = begin(self._kdump.last_heard, names) if self._kdump else None
-        try:
-            answer = first_answer(probes)
-        except CannotProbe as error:
-            raise Unavailable(f"cannot probe {name} from this controller ({error})") from None
+        answer, causes = run_all(probes)
+        broken = f"cannot probe {name} from this controller ({causes})" if causes else ""
+        if broken and not answer:  # that is not silence
+            raise Unavailable(broken)
         heard_at = dump.result() if dump else None
         dump_age = None if heard_at is None else time.monotonic() - heard_at
-        return Probing(len(probes), answer.label if answer else None, dump_age)
+        return Probing(len(probes), answer.label if answer else None, dump_age, broken)
 
 
 def _as_fact(reading: Reading) -> PowerReading:

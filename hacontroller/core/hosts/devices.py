@@ -7,7 +7,7 @@ from hacontroller.core.calls.reads import Probe, Survey
 from hacontroller.core.model.facts import Power
 from hacontroller.core.model.host import Devices, Host
 from hacontroller.core.model.margins import ANY_AGE, LEASE_SECONDS, REPORT_SLACK_SECONDS
-from hacontroller.core.model.reasons import Reason
+from hacontroller.core.model.reasons import PROBE_BROKEN, Reason
 from hacontroller.core.model.states import HostState
 from hacontroller.core.safety import holds, signs
 from hacontroller.core.world import Step, Steps, World
@@ -54,6 +54,8 @@ def prove(world: World, host: Host) -> Steps:
         yield from world.ask(
             Probe(host.name, device), 2 if known.probes_proven else _PROBE_AGAIN_SECONDS, after
         )
+    elif host.code == PROBE_BROKEN:
+        yield from world.ask(Probe(host.name, device), _PROBE_AGAIN_SECONDS, after)
 
 
 def _survey(world: World, read: Survey, after: float) -> Steps:
@@ -122,9 +124,21 @@ def trouble(world: World, host: Host) -> Reason | None:
             return Reason("device-fails", f"Its fence device does not answer: {reading.detail}", alert=True)
     if wait := holds.device_is_its_own(world, host):
         return wait
+    if broken := _broken_probe(world, host):
+        return broken
     if host.devices.probes_silent:
         message = (
             "None of its probes answers, so they cannot tell a network fault from a failure. Check them."
         )
         return Reason("probes-silent", message, alert=True)
+    return None
+
+
+def _broken_probe(world: World, host: Host) -> Reason | None:
+    answer = world.evidence.read(Probe, host.name, max_age=ANY_AGE)
+    if cause := world.evidence.trouble(Probe, host.name) or (answer and answer.value.broken):
+        message = f"A probe cannot be run, so the host would not be fenced if it failed: {cause}"
+        return Reason(PROBE_BROKEN, message, alert=True)
+    if answer is None and host.code == PROBE_BROKEN:  # it stands until this leader has tried
+        return Reason(PROBE_BROKEN, host.reason, alert=True)
     return None

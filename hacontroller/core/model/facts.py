@@ -37,6 +37,7 @@ class Probing:
     probes: int  # how many are configured
     answer: str | None = None  # which one answered
     dump_age: float | None = None  # seconds since its crash kernel last announced a dump
+    broken: str = ""  # why some could not be run, though another answered
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from hacontroller.core.model.evacuation import Abandoned, Evacuation
 from hacontroller.core.model.host import Host
+from hacontroller.core.model.reasons import PROBE_BROKEN
 from hacontroller.core.model.records import (
     BRAKE_KEY,
     CRASH_BRAKE_KEY,
@@ -40,6 +41,7 @@ class Records:
         self.troubled_hosts: dict[str, Host] = {}  # watched and not up, which is few even in a large cloud
         self.once_fenced_hosts: dict[str, Host] = {}
         self.excluded_hosts: dict[str, Host] = {}
+        self.hosts_with_broken_probes: dict[str, Host] = {}
         self.hosts_with_silent_probes: dict[str, Host] = {}
         self.hosts_without_storage: dict[str, Host] = {}
         self.blocklisted_hosts: dict[str, Host] = {}
@@ -172,6 +174,7 @@ class Records:
             _set(self.troubled_hosts, name, record, kept and troubled)
             _set(self.once_fenced_hosts, name, record, kept and record.fencing.at is not None)
             _set(self.excluded_hosts, name, record, kept and record.excluded)
+            _set(self.hosts_with_broken_probes, name, record, kept and record.code == PROBE_BROKEN)
             _set(self.hosts_with_silent_probes, name, record, kept and record.devices.probes_silent)
         elif isinstance(record, Incident):
             _set(self.incidents, record.id, record, kept)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 AS_ASKED = "as-asked"
 BLOCKLISTED = "blocklisted"
 BUG = "bug"
+PROBE_BROKEN = "probe-broken"
 CALL_MAY_LAND = "call-may-land"
 CRASH_LOOP = "crash-loop"
 CRASH_UNCLAIMED = "crash-unclaimed"
