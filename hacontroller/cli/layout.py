@@ -48,7 +48,7 @@ def host_list(hosts: Sequence[Summary], now: float | None = None) -> Page:
         )
         for h in hosts
     ]
-    yield Table(("HOST", "STATE", *lists, "WHY"), rows) if rows else _NO_HOSTS
+    yield Table(*_with_agents(("HOST", "STATE", *lists, "WHY"), rows, hosts)) if rows else _NO_HOSTS
     yield from maintenance_notes(hosts)
 
 
@@ -72,6 +72,9 @@ def _headlines(summary: Summary) -> Page:
     if (etcd := summary.get("etcd")) and etcd["warning"]:
         yield Words(etcd["warning"], Tone.ALERT if etcd["full"] else Tone.WARNING)
     yield Words(f"Leader: {leader}") if leader else Words(f"Leader: none; {NO_LEADER}", Tone.ALERT)
+    if controllers := summary.get("controllers"):
+        each = (f"{c['name']} ({c['version'] or 'version unknown'})" for c in controllers)
+        yield Words(f"Controllers: {', '.join(each)}")
     if summary["paused"]:
         yield Words("Paused: nothing is fenced or moved until `hacontroller resume`", Tone.ALERT)
     for title, brake in (("Storm brake", summary["brake"]), ("Crash brake", summary["crash_brake"])):
@@ -85,12 +88,24 @@ def _headlines(summary: Summary) -> Page:
 
 def _hosts_of_note(hosts: Sequence[Summary], now: float | None) -> Page:
     calm = [h for h in hosts if _is_calm(h)] if len(hosts) > _FEW else []
-    rows = [(Words(h["name"]), state(h), _why_of_host(h, now)) for h in hosts if not (calm and _is_calm(h))]
-    yield from section(("HOST", "STATE", "WHY"), rows)
+    shown = [h for h in hosts if not (calm and _is_calm(h))]
+    rows = [(Words(h["name"]), state(h), _why_of_host(h, now)) for h in shown]
+    yield from section(*_with_agents(("HOST", "STATE", "WHY"), rows, shown))
     if calm:
         yield from _the_rest("Other hosts" if rows else "Hosts", calm, "hacontroller host list")
     yield from _storage_notes([(host["name"], host) for host in hosts if host["blocklisted"]])
     yield from maintenance_notes(hosts)
+
+
+def _with_agents(
+    heads: tuple[str, ...], rows: Sequence[tuple[Words, ...]], hosts: Sequence[Summary]
+) -> tuple[tuple[str, ...], Sequence[tuple[Words, ...]]]:
+    """A third column has the agents' versions, if any is known."""
+    versions = [host.get("agent_version") for host in hosts]
+    if not any(versions):
+        return heads, rows
+    wider = [(*row[:2], Words(each or "-"), *row[2:]) for row, each in zip(rows, versions, strict=True)]
+    return (*heads[:2], "AGENT", *heads[2:]), wider
 
 
 def _stranded(summary: Summary) -> Page:

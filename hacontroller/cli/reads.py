@@ -11,6 +11,7 @@ from typing import TypeVar
 from hacontroller.cli import filters, layout, outages, output, page, quota, reports, summaries
 from hacontroller.cli.config_path import config_path
 from hacontroller.cli.connection import connect, find_incident, open_journal
+from hacontroller.cli.versions import Versions
 from hacontroller.cli.watch import watch
 from hacontroller.config.file import load_keep_days
 from hacontroller.core.model.index import Records
@@ -27,13 +28,14 @@ def status(arguments: Namespace) -> None:
         return
     store, journal = open_journal(client)
     now = time.time()
-    summary = summaries.status(journal.records, store.leader(), now)
+    summary = Versions.read(client).in_status(summaries.status(journal.records, store.leader(), now))
     show(arguments, summary | quota.summary(client), partial(layout.status, now=now))
 
 
 def list_hosts(arguments: Namespace) -> None:
     records, now = read_records(arguments), time.time()
-    show(arguments, summaries.host_list(records, now), partial(layout.host_list, now=now))
+    hosts = Versions.read(connect(arguments)).in_hosts(summaries.host_list(records, now))
+    show(arguments, hosts, partial(layout.host_list, now=now))
     warn_of_gaps(records)
 
 

@@ -4,8 +4,9 @@ import json
 import signal
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import count
 
 from hacontroller.adapters.etcd.client import EtcdClient
@@ -14,6 +15,7 @@ from hacontroller.cli import layout, quota, summaries
 from hacontroller.cli.output import is_for_a_screen
 from hacontroller.cli.page import Page, Tone, Words, as_text
 from hacontroller.cli.summaries import Summary
+from hacontroller.cli.versions import Versions
 from hacontroller.errors import Unavailable, UserError
 from hacontroller.journal.journal import Journal
 from hacontroller.ports import Store
@@ -42,20 +44,24 @@ def _looks(client: EtcdClient) -> Iterator[Look]:
     store = EtcdStore(client)
     journal, look = Journal(store), Look()
     space: Summary = {}
+    versions = cache(partial(Versions.read, client))  # which reads every heartbeat
     for number in count():
         if look.trouble or number % _LOOKS_PER_FULL_READ == 0:
             journal.forget()
         if look.trouble or number % _LOOKS_PER_QUOTA_READ == 0:
             space = quota.summary(client, last=space)
-        look = _look_again(store, journal, look, space)
+            versions.cache_clear()
+        look = _look_again(store, journal, look, space, versions)
         yield look
         time.sleep(_EVERY_SECONDS)
 
 
-def _look_again(store: Store, journal: Journal, last: Look, space: Summary) -> Look:
+def _look_again(
+    store: Store, journal: Journal, last: Look, space: Summary, versions: Callable[[], Versions]
+) -> Look:
     try:
         journal.refresh()
-        summary = summaries.status(journal.records, store.leader(), time.time()) | space
+        summary = versions().in_status(summaries.status(journal.records, store.leader(), time.time())) | space
     except (Unavailable, UserError) as error:
         if isinstance(error, UserError) and last.summary is None:
             raise  # a login that never worked is not worth waiting for

@@ -12,11 +12,14 @@ from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.adapters.etcd.controllers import Presence, controller_versions
 from hacontroller.adapters.etcd.heartbeats import agent_versions
 from hacontroller.adapters.etcd.keys import encode
+from hacontroller.adapters.etcd.store import EtcdStore
 from hacontroller.agent import identity
 from hacontroller.cli.main import main
 from hacontroller.config.file import load_etcd
+from hacontroller.core.model.host import Host
 from hacontroller.daemon import http
 from hacontroller.daemon.metrics import Metrics
+from hacontroller.journal import codec
 from tests.etcd.waiting import eventually
 from tests.operations.scraping import ask, value
 from tests.support.loopback import free_port
@@ -110,3 +113,24 @@ def test_a_controller_writes_its_version_once_and_again_only_if_etcd_loses_it(cl
     client.ask("kv/lease/revoke", {"ID": first.lease})
     presence.renew()
     assert controller_versions(client) == {"ha1": __version__}
+
+
+def test_status_and_host_list_show_each_version_and_none_for_the_first_release(terminal, client):
+    store = EtcdStore(client)
+    for name, reported in {"compute1": {"version": "0.3.1"}, "compute2": {}}.items():
+        host = Host(name=f"{name}.example.org")
+        store.commit({host.key: codec.encode(host)}, {}, None)
+        put(client, client.layout.members + name.encode(), utils.dumps({"boot_id": "b", **reported}))
+    put(client, client.layout.leader, b"word ha1")
+    Presence(client, "ha2").renew()
+
+    status = terminal.json("status")
+    assert status["controllers"] == [
+        {"name": "ha1", "version": None},
+        {"name": "ha2", "version": __version__},
+    ]
+    for hosts in (status["hosts"], terminal.json("host", "list")):
+        assert [host["agent_version"] for host in hosts] == ["0.3.1", None]
+    assert f"Controllers: ha1 (version unknown), ha2 ({__version__})" in terminal.says("status")
+    for text in (terminal.says("status"), terminal.says("host", "list")):
+        assert [line.split()[2] for line in text.splitlines() if line.startswith("compute")] == ["0.3.1", "-"]
