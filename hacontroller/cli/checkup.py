@@ -1,5 +1,6 @@
 """Examines each part of the set-up. One that cannot be reached is a finding, and the rest go on."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -29,6 +30,12 @@ from hacontroller.settings import CephSettings, ControllerSettings
 
 _DEVICES_AT_ONCE = 32
 _FIX = "Fix that, and check again."
+# A wrong address looks the same as a service that is down, so the remedy names both.
+_ADDRESSES = {
+    "etcd": "[etcd] endpoints",
+    "nova": "auth_url in clouds.yaml, and in Keystone's catalog",
+    "broker": "[recovery] transport_url",
+}
 
 
 @dataclass
@@ -67,15 +74,39 @@ def _part(part: str, look: Callable[[], Findings], subject: str = "") -> Finding
         what, _, remedy = str(error).partition(". ")
         usual = _FIX
         if isinstance(error, Unavailable):
-            usual = "Check that it runs and can be reached from here."
+            usual = _if_unreachable(part)
         elif isinstance(error, Refused) and error.status == 403:
             usual = "Give the account the rights that docs/install.md lists."
         yield Finding(Level.FAULT, part, subject or part, what, remedy or usual)
 
 
+def _if_unreachable(part: str) -> str:
+    address = f" If it does, check the address and port in {_ADDRESSES[part]}." if part in _ADDRESSES else ""
+    return f"Check that it runs and can be reached from here.{address}"
+
+
+def _failing_node(part: str, failure: str) -> Finding:
+    what, _, remedy = failure.partition(". ")
+    return Finding(Level.WARNING, part, "nodes", f"one node fails: {what}", remedy or _if_unreachable(part))
+
+
+def _etcd_nodes(client: EtcdClient) -> Findings:
+    clusters = defaultdict(list)
+    for url, answer in client.survey().items():
+        if isinstance(answer, Exception):
+            yield _failing_node("etcd", f"{answer}" if url in f"{answer}" else f"at {url}, {answer}")
+        else:
+            clusters[answer].append(url)
+    if len(clusters) > 1:
+        one, other, *_ = (urls[0] for urls in clusters.values())
+        what = f"{one} and {other} belong to different clusters, so two controllers could lead at once"
+        yield Finding(Level.FAULT, "etcd", "endpoints", what, "List one cluster's nodes in [etcd] endpoints.")
+
+
 def _etcd(settings: ControllerSettings, seen: _Seen) -> Findings:
     client = EtcdClient(settings.etcd)
     seen.roster = EtcdHeartbeats(client).read()
+    yield from _etcd_nodes(client)
     store = EtcdStore(client)
     yield from _controllers(store)
     space = read_space(client)
@@ -191,9 +222,10 @@ def _ceph(settings: CephSettings, seen: _Seen) -> Findings:
 
 def _broker(settings: ControllerSettings) -> Findings:
     if settings.transport_urls:
-        found = RabbitBroker(settings.transport_urls).verify()
+        found = RabbitBroker(settings.transport_urls).survey()
         yield Finding(Level.OK, "broker", "transport_url", "each cell's broker accepts it")
-        yield from versions.of_versions(versions.RABBITMQ, found)
+        yield from (_failing_node("broker", failure) for failure in found.failures)
+        yield from versions.of_versions(versions.RABBITMQ, found.versions)
     else:
         what = "it is not set, so a host with a stale request in its queue stays off until a person acts"
         remedy = "Set [recovery] transport_url as in nova.conf."

@@ -87,7 +87,8 @@ def _endpoints(text: str) -> tuple[str, ...]:
 def _endpoint(text: str) -> str:
     url = _split_url(text)
     if url is None or url.scheme not in ("http", "https"):
-        raise ValueError("must be URLs such as https://etcd1:2379, each with its port, with commas between.")
+        example = "https://[2001:db8::1]:2379, with brackets" if text.count(":") > 2 else "https://etcd1:2379"
+        raise ValueError(f"must be URLs such as {example}, each with its port, with commas between.")
     return f"{url.scheme}://{url.netloc.lower()}"
 
 

@@ -75,6 +75,7 @@ def test_check_takes_this_broker_for_tested(rabbit):
 def test_a_node_that_is_down_is_passed_over(rabbit):
     broker = RabbitBroker([rabbit.url().replace("//", f"//ha:{ESCAPED}@127.0.0.1:{free_port()},")])
     assert broker.verify() == {rabbit.version()}
+    assert ["Connection refused" in each for each in broker.survey().failures] == [True]
     assert len(broker.peek(rabbit.host_with(starts(1))).messages) == 1
 
 
@@ -121,6 +122,12 @@ def test_tls_checks_the_brokers_certificate_and_its_name(rabbit):
         assert len(RabbitBroker([url]).peek(host).messages) == 1
     for url in (misnamed, rabbit.url("?ssl=1", rabbit.tls_port)):
         assert "not trusted" in failure(UserError, RabbitBroker([url]).verify)
+
+
+def test_a_mistake_about_tls_is_named_and_does_not_stop_a_controller(rabbit):
+    plain_on_tls, tls_on_plain = rabbit.url(port=rabbit.tls_port), rabbit.url("?ssl=true")
+    assert "Add ?ssl=true" in failure(Unavailable, RabbitBroker([plain_on_tls]).verify)
+    assert "does not use TLS" in failure(Unavailable, RabbitBroker([tls_on_plain]).verify)
 
 
 def test_a_port_that_never_greets_is_given_up_on(mute_port):

@@ -116,7 +116,7 @@ def test_the_wrong_scheme_is_pointed_out(plain_etcd, secure_etcd):
         (plain_etcd.nodes[0].url.replace("http:", "https:"), "http://"),
         (secure_etcd.nodes[0].url.replace("https:", "http:"), "https://"),
     ]:
-        with pytest.raises((UserError, Unavailable), match=words):
+        with pytest.raises(UserError, match=words):
             EtcdClient(EtcdSettings((url,))).get(KEY)
 
 

@@ -11,6 +11,7 @@ from hacontroller.adapters.etcd.client import EtcdClient
 from hacontroller.adapters.etcd.heartbeats import EtcdHeartbeats
 from hacontroller.adapters.etcd.store import EtcdStore
 from hacontroller.adapters.rabbit.broker import RabbitBroker
+from hacontroller.adapters.rabbit.link import Survey
 from hacontroller.core.model.facts import Roster
 from hacontroller.foresight import versions
 from tests.etcd.cluster import AGENT, Cluster
@@ -204,10 +205,11 @@ def test_check_names_the_version_of_an_untested_etcd_even_with_a_node_down(termi
 
 
 def test_check_names_the_version_of_an_untested_broker(terminal, monkeypatch):
-    monkeypatch.setattr(RabbitBroker, "verify", lambda broker: {"4.2.5", "4.3.0"})
+    monkeypatch.setattr(RabbitBroker, "survey", lambda broker: Survey({"4.2.5", "4.3.0"}, ["mq2 is down"]))
     terminal.configure(recovery={"transport_url": "rabbit://127.0.0.1:1/"})
     warning = found(terminal, "warning", code=0)["broker", "tested versions"]
     assert "RabbitMQ 4.3.0 is outside the tested range, 3.10 to 4.2" in warning
+    assert "mq2 is down" in found(terminal, "warning", code=0)["broker", "nodes"]
 
 
 @pytest.mark.parametrize(

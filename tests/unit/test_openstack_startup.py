@@ -61,9 +61,10 @@ def test_the_password_may_be_in_secure_yaml(nova):
         ("clouds: {test: 5}", "cannot be used"),
         ("clouds: {test: {auth: {username: ha}}}", "auth_url"),
         ("clouds: {test: {auth: {auth_url: keystone}}}", "auth_url"),
+        ("clouds: {test: {auth: {auth_url: 'http://::1:5000'}}}", "https://[2001:db8::1]:5000"),
+        ("clouds: {test: {auth: {auth_url: 'http://127.0.0.1:5ooo'}}}", "auth_url is not a URL"),
         ("clouds: {test: {auth_type: none}}", "auth_type"),
         ("clouds: {test: {auth_type: pasword}}", "pasword"),
-        ("clouds: {test: {cacert: /no/such, auth: {auth_url: 'https://127.0.0.1'}}}", "cacert"),
     ],
 )
 def test_a_missing_or_broken_entry_is_named_with_its_file(nova, caplog, text, cause):
@@ -148,3 +149,89 @@ def test_novas_untrusted_certificate_stops_start_up_and_sends_nothing(nova, tls_
 def test_a_certificate_named_by_cacert_is_trusted(nova, tls_nova, tmp_path):
     cloud = nova.cloud(compute_endpoint_override=tls_nova, cacert=str(tmp_path / "tls.pem"))
     assert cloud.evacuate(lo.GUEST, Landing.AS_IT_WAS, lo.wanted) == "req-new"
+
+
+@pytest.mark.parametrize(
+    ("auth", "entry", "cause"),
+    [
+        ({"password": None}, {}, 'no "password"'),
+        ({"password": None}, {"auth_type": "v3password"}, 'no "password"'),
+        ({"username": None}, {}, 'no "username"'),
+        ({"pasword": "x"}, {}, 'has "pasword" under "auth"'),
+        ({"application_credential_id": "x"}, {}, "auth_type: v3applicationcredential"),
+        ({}, {"compute_endpoint_override": "127.0.0.1:8774"}, "compute_endpoint_override is not a URL"),
+        ({}, {"region_name": None, "regions": ["One", "Two"]}, "several regions"),
+        ({}, {"region_name": None}, "region_name has no value"),
+        ({}, {"regions": ["Two"]}, "One is not a valid region"),
+        ({}, {"region_name": "One,Two"}, "several regions"),
+        ({}, {"cacert": "/no/such"}, "cannot be read"),
+        ({}, {"cacert": __file__}, "holds no certificate"),
+        ({}, {"cert": __file__}, "not a matching pair"),
+        ({}, {"verify": "false"}, "without quotes"),
+    ],
+)
+def test_an_entry_that_cannot_work_is_refused_before_any_call(nova, auth, entry, cause):
+    auth = nova.entry()["auth"] | {"auth_url": nova.url.replace("http", "https"), **auth}
+    auth = {name: value for name, value in auth.items() if value}
+    assert cause in complaint(lambda: nova.cloud(auth=auth, **entry))
+
+
+def add_region(nova, kinds=("compute", "placement")):
+    """It comes first in the catalog, and nothing is served there."""
+
+    def token(seen):
+        answer = nova.token(seen)
+        for service in answer.body["token"]["catalog"]:
+            if service["type"] in kinds:
+                service["endpoints"].insert(
+                    0, {"interface": "public", "region_id": "Two", "url": f"{nova.url}/two"}
+                )
+        return answer
+
+    nova.routes[lo.LOGIN] = token
+
+
+def test_of_several_regions_one_must_be_named(nova):
+    nova.cloud(region_name="").verify()
+    add_region(nova)
+    assert "several regions (One, Two)" in complaint(nova.cloud(region_name="").verify)
+    assert "public in One, public in Two" in complaint(nova.cloud(region_name="one").verify)
+    nova.cloud().verify()
+    nova.cloud(regions=["Two", "One"]).verify()
+
+
+def test_placement_is_taken_from_the_only_region_that_has_a_nova(nova):
+    add_region(nova, ["placement"])
+    nova.cloud(region_name="").verify()
+    assert nova.seen(lo.NO_ALLOCATIONS)
+
+
+def test_a_region_that_is_added_later_does_not_stop_a_running_controller(nova):
+    cloud = nova.cloud(region_name="")
+    cloud.verify()
+    add_region(nova)
+    nova.routes[lo.AGGREGATES] = [lo.fault(401), {"aggregates": []}]
+    assert cloud.aggregates() == ()
+    assert len(nova.seen(lo.LOGIN)) == 2
+
+
+@pytest.mark.parametrize("path", ["", "/v3"])
+def test_the_wrong_scheme_is_the_users_error(nova, tls_nova, path):
+    for url, advice in [
+        (tls_nova.replace("https", "http"), "expects TLS. Write https://"),
+        (nova.url.replace("http", "https"), "does not use TLS. Write http://"),
+    ]:
+        cloud = nova.cloud(auth=nova.entry()["auth"] | {"auth_url": url + path})
+        assert f"{advice} in auth_url" in complaint(cloud.verify)
+        assert f"{advice} in its endpoint" in complaint(nova.cloud(compute_endpoint_override=url).verify)
+
+
+def test_a_proxy_that_does_not_know_the_path_may_be_an_outage_and_names_auth_url(nova):
+    with pytest.raises(Unavailable, match="path of auth_url"):
+        nova.cloud(auth=nova.entry()["auth"] | {"auth_url": f"{nova.url}/identity"}).verify()
+
+
+def test_a_keystone_that_hangs_up_is_only_unavailable(nova):
+    nova.routes[lo.LOGIN] = lo.RESET
+    with pytest.raises(Unavailable):
+        nova.cloud().verify()

@@ -18,6 +18,7 @@ from hacontroller.adapters.etcd.keys import (
 from hacontroller.adapters.etcd.tls import check_tls_files
 from hacontroller.errors import NotSent, Unavailable, UserError
 from hacontroller.settings import EtcdSettings
+from hafence.background import begin
 
 PAGE_TIMEOUT_SECONDS = 2.0  # to filter by revision, etcd loads every key of the range
 PAGE_KEYS = 5000
@@ -81,6 +82,20 @@ class EtcdClient:
         if self._has_password and any(endpoint.scheme == "http" for endpoint in self.endpoints):
             return ["The etcd password travels unencrypted. Use https:// in [etcd] endpoints."]
         return []
+
+    def survey(self) -> dict[str, str | Exception]:
+        """By URL, the id of each node's cluster or why it fails. Other calls pass over a node that fails."""
+        asked = {endpoint.url: begin(self._cluster_of, endpoint) for endpoint in self.endpoints}
+        return {url: answer.result() for url, answer in asked.items()}
+
+    def _cluster_of(self, endpoint: Endpoint) -> str | Exception:
+        try:
+            reply = endpoint.call("kv/range", {"key": encode(self.layout.leader)}, TIMEOUT_SECONDS)
+        except UserError as error:
+            return error
+        except Unavailable as error:
+            return _verdict([(endpoint.url, endpoint.explain(error))])
+        return str(reply["header"]["cluster_id"])
 
     def _admits_anyone(self, endpoint: Endpoint) -> bool:
         try:

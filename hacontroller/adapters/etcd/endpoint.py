@@ -7,10 +7,19 @@ import requests
 from etcd3gw.client import Etcd3Client
 from etcd3gw.exceptions import Etcd3Exception
 
-from hacontroller.adapters.etcd.errors import BadEndpoint, HungUp, NoAnswer, sort_reply, sort_transport
+from hacontroller.adapters.etcd.errors import (
+    EXPECTS_TLS,
+    HAS_NO_TLS,
+    BadEndpoint,
+    HungUp,
+    NoAnswer,
+    sort_reply,
+    sort_transport,
+)
 from hacontroller.adapters.etcd.keys import Json
 from hacontroller.adapters.etcd.login import Login
 from hacontroller.adapters.etcd.tls import check_tls_files, listen_for_refusal
+from hacontroller.adapters.handshake import expects_tls
 from hacontroller.errors import Unavailable, UserError
 from hacontroller.settings import EtcdSettings
 
@@ -37,10 +46,10 @@ class Endpoint:
     def metrics(self) -> str:
         return self.page("metrics")
 
-    def page(self, name: str) -> str:
+    def page(self, name: str, scheme: str | None = None) -> str:
         """One of the pages that etcd serves on its client port with no login, or nothing."""
         host = f"[{self._host}]" if ":" in self._host else self._host
-        url = f"{self.scheme}://{host}:{self._port}/{name}"
+        url = f"{scheme or self.scheme}://{host}:{self._port}/{name}"
         try:
             reply = self._session.get(url, timeout=TIMEOUT_SECONDS, allow_redirects=False)
         except OSError:  # which includes every error of requests
@@ -53,6 +62,10 @@ class Endpoint:
             refusal = listen_for_refusal(self._host, self._port, self._settings)
             if refusal and isinstance(cause := sort_transport(refusal, TIMEOUT_SECONDS), BadEndpoint):
                 return cause
+            if "etcdserver" in self.page("version", "http"):
+                return BadEndpoint(HAS_NO_TLS)
+        elif isinstance(failure, HungUp) and expects_tls(self._host, self._port):
+            return BadEndpoint(EXPECTS_TLS)
         return failure
 
     def post(self, path: str, body: Json, timeout: float, token: str | None = None) -> Json:

@@ -1,7 +1,6 @@
 """Sorts what etcd and the network say by what the client may do next."""
 
 import json
-import re
 import socket
 import ssl
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from collections.abc import Iterator
 import requests
 from urllib3.exceptions import ConnectTimeoutError, NewConnectionError
 
+from hacontroller.adapters import handshake
 from hacontroller.errors import NotSent, Unavailable, UserError
 
 
@@ -43,6 +43,8 @@ class LeaseGone(Unavailable):
 QUOTA_ADVICE = (
     "Compact and defragment it, disarm its alarm, and turn on auto-compaction, as docs/etcd.md shows."
 )
+EXPECTS_TLS = "it expects TLS. Write https:// in [etcd] endpoints"
+HAS_NO_TLS = "it does not speak TLS. Write http:// in [etcd] endpoints, or turn on etcd's TLS"
 _STALE_LOGIN = ("user name is empty", "invalid auth token", "revision of auth store is old")
 
 
@@ -87,7 +89,7 @@ def _sort_foreign_reply(body: str) -> Exception:
             "Issue [etcd] cert_file without a CN"
         )
     if "HTTP request to an HTTPS server" in body:
-        return BadEndpoint("it expects TLS. Write https:// in [etcd] endpoints")
+        return BadEndpoint(EXPECTS_TLS)
     if body.strip() in ("404 page not found", "Not Found"):
         return BadEndpoint(
             "it does not serve etcd's v3 JSON gateway. Check that [etcd] endpoints names the client "
@@ -116,7 +118,7 @@ def sort_transport(error: BaseException, timeout: float) -> Unavailable:
     if caused_by(requests.JSONDecodeError):
         return NoAnswer("its answer was not etcd's")
     if caused_by(ssl.SSLEOFError, ConnectionResetError, BrokenPipeError):
-        return HungUp("it hung up; if that lasts, check whether it serves http:// or https://")
+        return HungUp("it hung up")
     return NoAnswer(_system_words(causes) or "the connection broke")
 
 
@@ -124,12 +126,10 @@ def _tls_advice(cause: BaseException) -> str | None:
     if isinstance(cause, ssl.SSLCertVerificationError):
         why = getattr(cause, "verify_message", "it is for another name").rstrip(".")
         return f"its certificate does not verify ({why}). Check [etcd] ca_file and endpoints"
-    if not isinstance(cause, ssl.SSLError):
-        return None
-    if re.search(r"ALERT_(\w*CERTIFICATE|UNKNOWN_CA)", str(cause)):
+    if handshake.lacks_client_certificate(cause):
         return "it wants a client certificate that it trusts. Check [etcd] cert_file and key_file"
-    if re.search(r"WRONG_VERSION_NUMBER|RECORD_LAYER_FAILURE", str(cause)):
-        return "it does not speak TLS. Write http:// in [etcd] endpoints, or turn on etcd's TLS"
+    if handshake.met_plain_text(cause):
+        return HAS_NO_TLS
     return None
 
 

@@ -2,12 +2,14 @@
 
 import ssl
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import TypeVar
 from urllib.parse import urlsplit
 
 import requests
 import urllib3.exceptions
 
+from hacontroller.adapters import handshake
 from hacontroller.errors import NotSent, Refused, Unavailable
 
 T = TypeVar("T")
@@ -53,7 +55,7 @@ def transport_error(peer: str, error: Exception) -> Unavailable:
     if isinstance(cause, ssl.SSLCertVerificationError):
         return Misconfigured(
             f"The certificate of {peer} does not verify ({cause.verify_message}). "
-            "Renew it, or set cacert in clouds.yaml."
+            "Set cacert in clouds.yaml, use the name that the certificate has, or renew it."
         )
     if isinstance(cause, urllib3.exceptions.NewConnectionError):
         why = getattr(cause.__context__, "strerror", None) or "no connection"
@@ -63,6 +65,23 @@ def transport_error(peer: str, error: Exception) -> Unavailable:
     if isinstance(cause, urllib3.exceptions.ReadTimeoutError):
         return TimedOut(f"{peer} did not answer in time")
     return Unavailable(f"{peer} gave no usable answer ({type(cause).__name__})")
+
+
+def tls_mistake(peer: str, url: str, setting: str, error: Exception | None) -> Misconfigured | None:
+    """For a service that has never answered in its own words. It may take half a second."""
+    cause, parts = error and _network_cause(error), urlsplit(url)
+    if cause and handshake.met_plain_text(cause):
+        return Misconfigured(f"{peer} does not use TLS. Write http:// in {setting}, or name its TLS port.")
+    if cause and handshake.lacks_client_certificate(cause):
+        return Misconfigured(
+            f"{peer} wants a client certificate that it trusts. Set cert and key in clouds.yaml."
+        )
+    unanswered = isinstance(cause, urllib3.exceptions.TimeoutError)  # which includes a refused connection
+    if parts.scheme == "http" and not unanswered:
+        with suppress(ValueError):  # a malformed port
+            if handshake.expects_tls(parts.hostname or "", parts.port or 80):
+                return Misconfigured(f"{peer} expects TLS. Write https:// in {setting}.")
+    return None
 
 
 def timed_out(error: Exception) -> bool:

@@ -3,19 +3,26 @@
 import re
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from typing import cast
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 from keystoneauth1 import exceptions
 from keystoneauth1.access import AccessInfo
+from keystoneauth1.discover import EndpointData
 from keystoneauth1.identity.base import BaseIdentityPlugin
 from openstack.config.cloud_region import CloudRegion
 
-from hacontroller.adapters.openstack.errors import Misconfigured, describe, transport_error
+from hacontroller.adapters.openstack.errors import (
+    Misconfigured,
+    describe,
+    one_line,
+    tls_mistake,
+    transport_error,
+)
 from hacontroller.errors import NotSent
 
 RENEWAL_PAUSE_SECONDS = 30.0
@@ -55,6 +62,8 @@ class Login:
         self._monotonic = monotonic
         self._renewing = threading.Lock()
         self._ticket: Ticket | None = None
+        self._has_logged_in = False
+        self._first_region: str | None = None  # kept, so that a region added later changes nothing
 
     def ticket(self) -> Ticket:
         """Raises NotSent if there is none to be had."""
@@ -91,6 +100,7 @@ class Login:
         try:
             self._auth.invalidate()
             access = self._auth.get_access(self._session)
+            self._has_logged_in = True
             endpoints = {api: self._endpoint(api, access) for api in (Api.NOVA, Api.PLACEMENT)}
             with suppress(Misconfigured):  # only selection by image needs it
                 endpoints[Api.GLANCE] = self._endpoint(Api.GLANCE, access).removesuffix("/v2")
@@ -117,22 +127,43 @@ class Login:
         return f"{url}/{_VERSIONS[api]}" if unversioned else url
 
     def _from_catalog(self, api: Api, access: AccessInfo) -> str:
+        wanted: dict[str, Any] = {
+            "service_type": api.value,
+            "service_name": self._region.get_service_name(api.value),
+            "interface": self._region.get_interface(api.value) or "public",
+        }
         try:
-            url = access.service_catalog.url_for(
-                service_type=api.value,
-                service_name=self._region.get_service_name(api.value),
-                interface=self._region.get_interface(api.value) or "public",
-                region_name=self._region.get_region_name(api.value),
-            )
+            listed = access.service_catalog.get_endpoint_data_list(**wanted)
+            region = self._region.get_region_name(api.value) or self._only_region(api, listed)
+            url = access.service_catalog.url_for(**wanted, region_name=region)
         except exceptions.CatalogException:
             raise Misconfigured(
                 f'{self._keystone} lists no {api.value} endpoint for the cloud "{self._region.name}". '
-                "Check its project, region_name and interface in clouds.yaml."
+                f"Check its project, region_name and interface in clouds.yaml.{_on_offer(api, access)}"
             ) from None
         return str(url)
 
+    def _only_region(self, api: Api, listed: Iterable[EndpointData]) -> str | None:
+        regions = {endpoint.region_name or "" for endpoint in listed}
+        if self._first_region in regions:
+            return self._first_region
+        if len(regions) > 1:
+            names = one_line(", ".join(sorted(regions)))
+            raise Misconfigured(
+                f"{self._keystone} lists {api.value} in several regions ({names}), "
+                f'and the cloud "{self._region.name}" names none. Set its region_name in clouds.yaml.'
+            )
+        only = next(iter(regions), None)
+        self._first_region = self._first_region or only
+        return only
+
     def _failure(self, error: Exception) -> NotSent:
         cause = error.__context__ if isinstance(error, exceptions.DiscoveryFailure) else error
+        is_keystones = isinstance(cause, exceptions.HttpError) and cause.request_id
+        if not (self._has_logged_in or is_keystones):
+            url = self._auth.auth_url or ""
+            if mistake := tls_mistake(self._keystone, url, "auth_url in clouds.yaml", error):
+                return mistake
         if isinstance(cause, exceptions.HttpError):
             return self._rejection(cause)
         failure = transport_error(self._keystone, error)
@@ -144,8 +175,21 @@ class Login:
         if status in (400, 401, 403):
             return Misconfigured(
                 f'{self._keystone} turned down the credentials of the cloud "{self._region.name}" '
-                f"({status}). Check its user, password, project and domains in clouds.yaml."
+                f"({status}). Check its user, password, project and domains in clouds.yaml, "
+                "and put quotes around the password."
             )
         if status == 404 and error.request_id:  # a proxy's 404 has none, and may mean only an outage
             return Misconfigured(f"{self._keystone} has no such path (404). Check auth_url in clouds.yaml.")
+        if status in (404, 405):
+            return NotSent(
+                f"{self._keystone} answered {status}, not in its own words. Check the port and the path of "
+                "auth_url in clouds.yaml. If they are right, the proxy in front of Keystone cannot reach it."
+            )
         return NotSent(f"{self._keystone} answered {status}")
+
+
+def _on_offer(api: Api, access: AccessInfo) -> str:
+    """What region_name and interface could be."""
+    endpoints = access.service_catalog.get_endpoint_data_list(service_type=api.value)
+    offers = sorted({f"{each.interface} in {each.region_name}" for each in endpoints})
+    return f" Keystone has: {one_line(', '.join(offers))}." if offers else ""

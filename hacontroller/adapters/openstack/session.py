@@ -16,6 +16,7 @@ from hacontroller.adapters.openstack.errors import (
     describe,
     status_error,
     timed_out,
+    tls_mistake,
     transport_error,
 )
 from hacontroller.adapters.openstack.login import Api, Login, Ticket
@@ -77,6 +78,7 @@ class OpenStackSession:
         self._login = Login(region, timing.read_seconds)
         self._verify, self._cert = region.get_requests_verify_args()
         self._pool = _connections()
+        self._has_answered: set[Api] = set()
 
     def ticket(self) -> Ticket:
         return self._login.ticket()
@@ -119,13 +121,24 @@ class OpenStackSession:
             reply = self._request(connections, call, ticket)
         except Exception as error:  # keystoneauth lets some errors of the layers below it through
             pause_seconds = None if timed_out(error) else self._timing.retry_pause_seconds
+            self._require_right_tls(peer, call, ticket, error)
             raise _Failed(transport_error(peer, error), pause_seconds) from None
+        if reply.status_code == 400 and "x-openstack-request-id" not in reply.headers:
+            self._require_right_tls(peer, call, ticket, None)  # Apache and nginx answer plain text so
+        self._has_answered.add(call.api)
         if reply.status_code == 401:
             self._login.drop(ticket)
         if reply.status_code not in (200, 202, 204):
             raise _Failed(status_error(peer, reply), self._pause_asked_by(reply))
         _require_microversion(peer, call, reply)
         return reply
+
+    def _require_right_tls(self, peer: str, call: Call, ticket: Ticket, error: Exception | None) -> None:
+        """Never for a write: Misconfigured would promise that it took no effect."""
+        if call.method == "GET" and call.api not in self._has_answered:
+            setting = "its endpoint in Keystone's catalog or in clouds.yaml"
+            if mistake := tls_mistake(peer, ticket.endpoints[call.api], setting, error):
+                raise mistake from None
 
     def _request(self, connections: requests.Session, call: Call, ticket: Ticket) -> requests.Response:
         """This session has no credentials, so it can neither log in again nor discover anything."""

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Any, TypeVar
 
 from hacontroller.adapters.rabbit.allowance import Allowance, CountsInMemory, DeliveryCounts, delivery_limit
-from hacontroller.adapters.rabbit.link import Link, Unreachable, version_of
+from hacontroller.adapters.rabbit.link import Link, Survey, Unreachable, version_of
 from hacontroller.adapters.rabbit.queue import RabbitQueue
 from hacontroller.adapters.rabbit.url import Cell, parse_transport_url
 from hacontroller.core.calls.ports import LastCheck
@@ -42,12 +42,18 @@ class RabbitBroker:
 
     def verify(self) -> set[str]:
         """Returns their versions. Raises UserError for a URL turned down, Unavailable for a cell down."""
+        return self.survey().versions
+
+    def survey(self) -> Survey:
+        """As `verify`, and it also names each node that fails while its cell works."""
         outcomes = self._in_every_cell(Link.verify)
         errors = [error for each in outcomes if (error := each.exception())]
         if errors:
             wrong = [error for error in errors if not isinstance(error, Unavailable)]
             raise wrong[0] if wrong else Unavailable("; ".join(map(str, errors)))
-        return {version for each in outcomes for version in each.result()}
+        cells = [each.result() for each in outcomes]
+        failures = [failure for cell in cells for failure in cell.failures]
+        return Survey({version for cell in cells for version in cell.versions}, failures)
 
     def peek(self, host: str) -> Queue:
         """An empty queue in one cell says nothing of the host's queue in a cell that cannot be reached."""

@@ -6,11 +6,12 @@ import ssl
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import kombu
 from amqp.exceptions import AccessRefused, AMQPError, NotAllowed
 
+from hacontroller.adapters import handshake
 from hacontroller.adapters.rabbit.url import Cell, Node, Tls
 from hacontroller.errors import NotSent, Unavailable, UserError
 from hacontroller.text import plain
@@ -27,6 +28,15 @@ class Rejected(Unreachable):
     """A node is up, and the URL is wrong for it."""
 
 
+class HungUp(Unreachable):
+    """The port is open, and it closed the connection before the login ended."""
+
+
+class Survey(NamedTuple):
+    versions: set[str]
+    failures: list[str]  # of nodes, while another node of their cell works
+
+
 class Link:
     """Safe to call from many threads: each call has a connection of its own."""
 
@@ -37,8 +47,8 @@ class Link:
         if cell.tls:
             _check_files(cell, cell.tls)
 
-    def verify(self) -> set[str]:
-        """Returns the nodes' versions. Each has a login of its own, so each is tried. One up is enough."""
+    def verify(self) -> Survey:
+        """Each node has a login of its own, so each is tried. One up is enough."""
         down, versions = [], set()
         for node in self.cell.nodes:
             try:
@@ -47,10 +57,19 @@ class Link:
             except Rejected as error:
                 raise UserError(str(error)) from None
             except Unavailable as error:
-                down.append(str(error))
+                down.append(self._explain(node, error))
         if len(down) == len(self.cell.nodes):
             raise Unavailable("; ".join(down))
-        return versions
+        return Survey(versions, down)
+
+    def _explain(self, node: Node, error: Unavailable) -> str:
+        if (
+            isinstance(error, HungUp)
+            and not self.cell.tls
+            and handshake.expects_tls(node.host.strip("[]"), node.port)
+        ):
+            return f"RabbitMQ at {node.label} expects TLS. Add ?ssl=true to transport_url."
+        return str(error)
 
     def open(self) -> contextlib.AbstractContextManager[Any]:
         """A py-amqp connection to the first node that answers."""
@@ -87,7 +106,9 @@ class Link:
     def _login_error(self, node: Node, error: Exception) -> Unreachable:
         who = f"RabbitMQ at {node.label}"
         if isinstance(error, AccessRefused):
-            return Rejected(f"{who} refused the user or password. Copy transport_url from nova.conf.")
+            return Rejected(
+                f"{who} refused the user or password. Copy transport_url from nova.conf, with $ for $$."
+            )
         if isinstance(error, NotAllowed):
             virtual_host = plain(self.cell.virtual_host)
             return Rejected(f'{who} has no virtual host "{virtual_host}" for this user. Check transport_url.')
@@ -96,7 +117,23 @@ class Link:
                 f"{who} has a certificate that is not trusted ({error.verify_message}). "
                 "Check the host and ssl_ca_file in transport_url."
             )
-        return Unreachable(f"{who} cannot be reached ({_cause(error)})")
+        # The rest do not stop start-up, since a controller can fence and evacuate without a broker.
+        if handshake.met_plain_text(error):
+            return Unreachable(
+                f"{who} does not use TLS. "
+                "Name its TLS port in transport_url, usually 5671, or remove ssl=true."
+            )
+        if handshake.lacks_client_certificate(error):
+            return Unreachable(
+                f"{who} wants a client certificate that it trusts. "
+                "Check ssl_cert_file and ssl_key_file in transport_url."
+            )
+        if isinstance(error, socket.gaierror) or "failed to resolve" in str(error):
+            return Unreachable(
+                f"{who} has a name that does not resolve. Correct it in transport_url or in DNS."
+            )
+        kind = Unreachable if isinstance(error, ConnectionRefusedError | TimeoutError) else HungUp
+        return kind(f"{who} cannot be reached ({_cause(error)})")
 
     @contextlib.contextmanager
     def _session(self, node: Node, connection: Any, seconds: float) -> Iterator[Any]:

@@ -15,7 +15,8 @@ _NODE = re.compile(
 _TRUE, _FALSE = ("true", "1", "on", "yes"), ("false", "0", "off", "no")
 _MALFORMED = (
     "must be as in nova.conf, such as rabbit://user:password@host:5672/, with a user and a password "
-    'for each host. In a password, write "/" as %2F, "," as %2C, "?" as %3F and "#" as %23.'
+    "for each host, and an IPv6 address in brackets. "
+    'In a password, write "/" as %2F, "," as %2C, "?" as %3F and "#" as %23.'
 )
 
 
