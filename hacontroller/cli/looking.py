@@ -51,7 +51,7 @@ def look(
         traces=_each(lambda guest_id: cloud.trace(guest_id, ()), sorted(ids | rivals)),
         images=_each(partial(_try, cloud.image), (guest.image_id for guest in listed if guest.image_id)),
         volumes=_each(partial(_try, cloud.volume_backends), sorted(ids) if policy.storage_fencing else ()),
-        capacity=cloud.capacity(),
+        capacity=cloud.capacity().free,
         now=clock.wall(),
     )
 

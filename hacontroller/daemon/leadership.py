@@ -164,7 +164,7 @@ class Leadership:
         else:
             perform = partial(wanted.perform, ports)
         if call.key not in self.seen.calls.running:
-            self.seen.calls.running.add(call.key)
+            self.seen.calls.running[call.key] = decided_at
             ports.workers.start(
                 call, partial(self._perform, call, perform, decided_at), self._outcomes.append
             )

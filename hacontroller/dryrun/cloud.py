@@ -14,6 +14,7 @@ from hacontroller.core.model.facts import (
     Migration,
     Request,
     Resources,
+    Room,
     ServerGroup,
     Service,
     ServiceList,
@@ -71,14 +72,25 @@ class DryCloud:
         """Nova has no record of what is pretended, so each guest is traced."""
         return {}
 
+    def ever_evacuated(self) -> frozenset[str]:
+        return self._real.ever_evacuated()
+
+    def changed_guests(self, guest_ids: Collection[str], since: float) -> Mapping[str, Guest]:
+        return {}
+
+    def allocations_on(self, service: Service) -> Mapping[str, Resources]:
+        """Without them each guest is traced, which shows what is pretended and what others have asked."""
+        return {}
+
     def server_groups(self) -> tuple[ServerGroup, ...]:
         return self._real.server_groups()
 
     def image(self, image_id: str) -> Image | None:
         return self._real.image(image_id)
 
-    def capacity(self) -> Mapping[str, Resources]:
-        return self._less_what_moved(self._real.capacity())
+    def capacity(self) -> Room:
+        room = self._real.capacity()
+        return Room(self._less_what_moved(room.free), room.excluded | self._excluded.copy())
 
     def consumers_on(self, service: Service) -> frozenset[str]:
         return self._real.consumers_on(service)
@@ -125,7 +137,7 @@ class DryCloud:
         self, guest_id: str, landing: Landing, last_check: LastCheck, host: str | None = None
     ) -> str:
         last_check()
-        trace, capacity = self.trace(guest_id, ()), self._real.capacity()
+        trace, capacity = self.trace(guest_id, ()), self._real.capacity().free
         services = self.service_list().services
         usable = [s.host for s in services if s.up and not s.disabled and s.host not in self._excluded]
         with self._placing:

@@ -9,13 +9,13 @@ from hacontroller.core.guests import records as guests
 from hacontroller.core.guests.preflight import Sender
 from hacontroller.core.hosts import storm
 from hacontroller.core.model import reasons
-from hacontroller.core.model.evacuation import Evacuation
+from hacontroller.core.model.evacuation import Evacuation, Profile
 from hacontroller.core.model.facts import Guest, Image, Resources
 from hacontroller.core.model.policy import Storage
 from hacontroller.core.model.records import Incident
 from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.placement import destinations
-from hacontroller.core.placement.priorities import Rank, Ranks
+from hacontroller.core.placement.priorities import Ranks
 from hacontroller.core.safety import cut_off, holds, signs
 from hacontroller.core.safety.evacuation import storage_of
 from hacontroller.foresight.outlook import Outlook
@@ -52,7 +52,7 @@ class Forecaster:
         self.usable = [name for name in services if destinations.is_usable(world, name)]
         self._spares = [name for name, s in services.items() if s.up and signs.is_a_spare(world, s)]
         self._packing = Packing(outlook.capacity, self.usable)
-        self._sender = Sender(world, [])
+        self._sender = Sender(world, [], [])
         self._rivals: dict[str, set[str]] = defaultdict(set)
         for group in outlook.groups:
             for member in group.members if group.policy == "anti-affinity" else ():
@@ -134,15 +134,15 @@ class Forecaster:
         return evacuation, replace(fate, loses_disk=loses_disk)
 
     def _turns(self, evacuations: list[Evacuation], going: Collection[str]) -> list[tuple[int, Evacuation]]:
-        ranks = Ranks(self.world.policy, (evacuation.profile for evacuation in evacuations))
-        left, turn = {ranks.of(e.profile) for e in evacuations if e.key in going}, 0
-        turns: dict[Rank, int] = {}
+        known = {evacuation.profile for evacuation in evacuations}
+        left, turn = {e.profile for e in evacuations if e.key in going}, 0
+        turns: dict[Profile, int] = {}
         while left:
-            turn += 1
-            first = {rank for rank in left if not any(other.is_before(rank) for other in left)}
+            ranks, turn = Ranks(self.world.policy, known, ahead=left), turn + 1
+            first = {profile for profile in left if not ranks.is_outranked(profile)}
             turns |= dict.fromkeys(first, turn)
             left -= first
-        pairs = [(turns[ranks.of(e.profile)], e) for e in evacuations if e.key in going]
+        pairs = [(turns[e.profile], e) for e in evacuations if e.key in going]
         return sorted(pairs, key=lambda pair: (pair[0], not pair[1].profile.restart_group))
 
     def _find_capacity(self, fates: list[Fate], dead: Collection[str]) -> Iterator[Fate]:

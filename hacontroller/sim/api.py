@@ -16,6 +16,7 @@ from hacontroller.core.model.facts import (
     Migration,
     Queue,
     Resources,
+    Room,
     ServerGroup,
     Service,
     ServiceList,
@@ -129,16 +130,34 @@ class SimCloud:
     def image(self, image_id: str) -> Image | None:
         return self._read(Read.IMAGES, lambda: self._sim.images.get(image_id))
 
-    def capacity(self) -> Mapping[str, Resources]:
-        current = self._read(Read.PLACEMENT, self._nova.free_places)
+    def capacity(self) -> Room:
+        current = self._read(Read.PLACEMENT, self._nova.room)
         replica = self._sim.reads.replica_for(Read.PLACEMENT)
-        return {host: {"VCPU": free} for host, free in (replica.free_places if replica else current).items()}
+        return replica.room if replica else current
 
     def consumers_on(self, service: Service) -> frozenset[str]:
-        guests = self._read(Read.PLACEMENT, self._nova.guests.values)
-        if replica := self._sim.reads.replica_for(Read.PLACEMENT):
-            return replica.consumers_on(service.host)
-        return frozenset(guest.id for guest in guests if service.host in guest.allocated_on)
+        return frozenset(self._allocations_on(service.host))
+
+    def allocations_on(self, service: Service) -> Mapping[str, Resources]:
+        held = self._allocations_on(service.host)
+        self._sim.reads.traced_at.update(dict.fromkeys(held, self._nova.now))
+        return held
+
+    def ever_evacuated(self) -> frozenset[str]:
+        current = self._read(Read.MIGRATIONS, self._nova.ever_evacuated)
+        if self._nova.lacks_a_cell:
+            raise Unavailable("Nova cannot list every evacuation while one of its cells is down")
+        replica = self._sim.reads.replica_for(Read.MIGRATIONS)
+        return replica.ever_evacuated if replica else current
+
+    def changed_guests(self, guest_ids: Collection[str], since: float) -> Mapping[str, Guest]:
+        """It misses the guests of a cell that is out of reach, and every other one while reads are bad."""
+        self._read(Read.GUESTS, tuple)
+        reads, nova = self._sim.reads, self._nova
+        replica, asked = reads.replica_for(Read.GUESTS), sorted(guest_ids)[:: 2 if reads.are_troubled else 1]
+        shown = (each for each in asked if nova.is_in_reach(self._host_of(each)))
+        guests = ((replica.traces[each] if replica else nova.trace(each, ())).guest for each in shown)
+        return {guest.id: guest for guest in guests if guest}
 
     def open_evacuations_from(self, service: Service) -> tuple[str, ...]:
         host = service.host
@@ -189,6 +208,10 @@ class SimCloud:
 
     def _host_of(self, guest_id: str) -> str:
         return self._nova.guests[guest_id].host
+
+    def _allocations_on(self, host: str) -> Mapping[str, Resources]:
+        source = self._sim.reads.replica_for(Read.PLACEMENT) or self._nova
+        return self._read(Read.PLACEMENT, lambda: source.allocations_on(host))
 
     def _trace(self, guest_id: str, known_requests: Collection[str]) -> Trace:
         reads, host = self._sim.reads, self._host_of(guest_id)

@@ -7,10 +7,13 @@ from collections.abc import Collection, Mapping
 from functools import partial
 
 from hacontroller.core.model.facts import (
+    MUDDLED,
     Aggregate,
     Guest,
     Landing,
     Migration,
+    Resources,
+    Room,
     ServerGroup,
     Service,
     ServiceList,
@@ -153,7 +156,17 @@ class SimNova:
         rows = [row for row in self.migrations if row.source == host and not row.guest.is_deleted]
         newest = {row.guest: row for row in rows}
         muddled = {row.guest for row in rows if row.is_open and row is not newest[row.guest]}
-        return {g.id: Migration(row.status, row.destination) for g, row in newest.items() if g not in muddled}
+        return {guest.id: MUDDLED if guest in muddled else row.as_fact() for guest, row in newest.items()}
+
+    def ever_evacuated(self) -> frozenset[str]:
+        return frozenset(row.guest.id for row in self.migrations)
+
+    def allocations_on(self, host: str) -> dict[str, Resources]:
+        return {guest.id: SIZE for guest in self.guests.values() if host in guest.allocated_on}
+
+    def room(self) -> Room:
+        excluded = frozenset(name for name, row in self.services.items() if row.excluded)
+        return Room({host: {"VCPU": free} for host, free in self.free_places().items()}, excluded)
 
     def had_unanswered_start(self, guest_id: str) -> bool:
         guest = self.guests[guest_id]

@@ -84,6 +84,11 @@ class MigrationRow:
     status: str = "accepted"
     destination: str | None = None
 
+    def as_fact(self) -> Migration:
+        return Migration(
+            self.status, self.destination, self.guest.updated_at if self.status == "done" else None
+        )
+
     @property
     def is_open(self) -> bool:
         return self.status in ("accepted", "pre-migrating", "done")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hacontroller.core.model.facts import Guest, Request, ServiceList, Stage, Trace
+from hacontroller.core.model.facts import Guest, Request, Resources, ServiceList, Stage, Trace
 from hacontroller.sim.nova import SimNova
 
 COPY_SECONDS = 0.95  # two copies are kept, so no answer is more than 2 s old
@@ -10,7 +10,8 @@ COPY_SECONDS = 0.95  # two copies are kept, so no answer is more than 2 s old
 
 class Replica:
     def __init__(self, nova: SimNova) -> None:
-        self.free_places = nova.free_places()
+        self.room = nova.room()
+        self.ever_evacuated = nova.ever_evacuated()
         self.open_evacuations = {host: nova.open_evacuations_from(host) for host in nova.services}
         self.latest_evacuations = {host: nova.latest_evacuations_from(host) for host in nova.services}
         self.traces = {guest: nova.trace(guest, ()) for guest in nova.guests}
@@ -23,8 +24,8 @@ class Replica:
     def guests_on(self, host: str) -> tuple[Guest, ...]:
         return tuple(t.guest for t in self.traces.values() if t.guest and t.guest.host == host)
 
-    def consumers_on(self, host: str) -> frozenset[str]:
-        return frozenset(guest for guest, trace in self.traces.items() if host in trace.allocated_on)
+    def allocations_on(self, host: str) -> dict[str, Resources]:
+        return {guest: trace.needs for guest, trace in self.traces.items() if host in trace.allocated_on}
 
     def trace(self, guest_id: str, current: Trace) -> Trace:
         """A request that Nova has accepted is always listed, though its events may lag."""

@@ -21,7 +21,7 @@ def report(name, case, runs):
 
 
 def main():
-    every = [*on_nova.CASES, *at_scale.CASES]
+    every = [*on_nova.CASES, *at_scale.CASES, *on_nova.REAL_CASES]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(every))
     parser.add_argument("--runs", type=int, default=3)
@@ -30,10 +30,11 @@ def main():
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
     chosen = options.cases or every
     treat_termination_as_interrupt()
-    if on_the_lab := [name for name in chosen if name in on_nova.CASES]:
-        with borrowed_lab(Shape(page=NOVAS_DEFAULT_PAGE)) as lab:
-            for name in on_the_lab:
-                report(name, partial(on_nova.CASES[name], lab), options.runs)
+    for cases, real in ((on_nova.CASES, False), (on_nova.REAL_CASES, True)):
+        if on_the_lab := [name for name in chosen if name in cases]:
+            with borrowed_lab(Shape(page=NOVAS_DEFAULT_PAGE), real) as lab:
+                for name in on_the_lab:
+                    report(name, partial(cases[name], lab), options.runs)
     with closing(at_scale):
         for name in filter(chosen.__contains__, at_scale.CASES):
             report(name, at_scale.CASES[name], options.runs)

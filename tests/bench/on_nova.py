@@ -1,11 +1,14 @@
 """The benchmarks on real Nova, at default settings. A wrong outcome raises, and a time never does."""
 
+import re
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import parse_qs
 
 import psutil
 
@@ -18,21 +21,57 @@ from tests.pacemaker.cluster import run as run_command
 from tests.support.waiting import wait_for
 
 GUESTS = 40
-BARE_THREADS = 8
+REAL_GUESTS = BARE_THREADS = 8
 IDLE_SECONDS = 120
 MIB = 2**20
 
 
+@dataclass(frozen=True)
+class Scene:
+    guests: int
+    places_on_compute2: int | None = None
+    fields: dict = field(default_factory=dict)
+
+    def set_up(self, lab):
+        if self.places_on_compute2:
+            lab.set("compute2", vcpus=self.places_on_compute2)
+        return lab.boot("compute1", self.guests, **self.fields)
+
+
 def forty_guests(lab, runs):
+    return _in_pairs(lab, runs, Scene(GUESTS), ratio=1.05, calls=2.5)
+
+
+def nearly_full(lab, runs):
+    return _in_pairs(lab, runs, Scene(GUESTS, places_on_compute2=3), ratio=1.10, calls=3)
+
+
+def real_guests(lab, runs):
+    """A guest runs once it writes to its disk."""
+    return _in_pairs(lab, runs, Scene(REAL_GUESTS, fields={"disks": "ephemeral"}), ratio=1.05, calls=None)
+
+
+def _in_pairs(lab, runs, scene, ratio, calls):
     """The sides take turns to go first, since the lab's speed drifts."""
     for run in range(runs):
         if run % 2:
-            bare = _bare_calls(lab)
-        ours = yield from _our_recovery(lab)
+            bare = _bare_calls(lab, scene)
+        ours = yield from _our_recovery(lab, scene, calls)
         if not run % 2:
-            bare = _bare_calls(lab)
+            bare = _bare_calls(lab, scene)
         yield Figure(f"Bare calls from {BARE_THREADS} threads, timed alike", bare, "s")
-        yield Figure("Our rebuild time over theirs", ours / bare, "x", 1.15)
+        yield Figure("Our rebuild time over theirs", ours / bare, "x", ratio)
+
+
+def latencies(lab, runs):
+    """Of a Nova that does nothing else, for the simulated cloud. The guests go one at a time."""
+    with _deployed(lab) as deployment:
+        deployment.configure(recovery={"max_in_flight": 1})
+        guests = scenes.watched_guests(deployment, GUESTS // 2)
+        failed_at = time.time()
+        lab.host("compute1").power_off()
+        calls = _our_calls(lab, failed_at, _finish(deployment, guests, ["compute1"]))
+        yield from sorted((Figure(_kind(call), 1000 * call["seconds"], "ms") for call in calls), key=str)
 
 
 def silent_host(lab, runs):
@@ -88,31 +127,45 @@ def idle(lab, runs):
             share = 100 * (_cpu_seconds(agent) - worked) / (time.time() - began)
             calls = _our_calls(lab, began, began + IDLE_SECONDS)
             yield Figure("Calls to Nova while idle", len(calls) * 60 / IDLE_SECONDS, "a minute", 3)
-            yield Figure("Controller's resident memory, idle", controller.memory_info().rss / MIB, "MiB", 100)
-            yield Figure("Agent's resident memory", agent.memory_info().rss / MIB, "MiB", 45)
+            yield Figure("Controller's resident memory, idle", controller.memory_info().rss / MIB, "MiB", 65)
+            yield Figure("Agent's resident memory", agent.memory_info().rss / MIB, "MiB", 42)
             yield Figure("Agent's CPU", share, "% of core", 0.5)
 
 
-CASES = {case.__name__: case for case in (forty_guests, silent_host, dead_destination, pacemaker, idle)}
+CASES = {
+    case.__name__: case
+    for case in (forty_guests, nearly_full, latencies, silent_host, dead_destination, pacemaker, idle)
+}
+REAL_CASES = {"real_guests": real_guests}
 
 
-def _our_recovery(lab):
+def _our_recovery(lab, scene, most_calls):
     with _deployed(lab) as deployment:
-        guests = scenes.watched_guests(deployment, GUESTS)
+        deployment.launch("ha1")
+        guests = scene.set_up(lab)
+        deployment.wait_until_watching()
         failed_at = time.time()
         lab.host("compute1").power_off()
         done_at = _finish(deployment, guests, ["compute1"])
-        yield from _first_call("Host goes off, to the first call", deployment, failed_at, 8)
+        yield from _first_call("Host goes off, to the first call", deployment, failed_at, 7)
         seconds = _rebuild_seconds(lab)
-        yield Figure(f"  rebuild of {GUESTS} guests, to the last one running", seconds, "s")
+        yield Figure(f"  rebuild of {scene.guests} guests, to the last one running", seconds, "s")
         calls = _our_calls(lab, failed_at, done_at)
-        yield Figure("Calls to Nova and Placement", len(calls) / GUESTS, "a guest", 6)
+        yield Figure("Calls to Nova and Placement", len(calls) / scene.guests, "a guest", most_calls)
+        for kind, count in Counter(map(_kind, calls)).most_common():
+            yield Figure(f"  {kind}", count, "calls")
         resident = _process(lab, "controller-ha1").memory_info().rss / MIB
         yield Figure("Controller's resident memory, after the recovery", resident, "MiB", 100)
         return seconds
 
 
-def _bare_calls(lab):
+def _kind(call):
+    path = re.sub(r"(req-)?[0-9a-f-]{32,36}", "ID", call["path"]).removeprefix("/v2.1")
+    filters = sorted({"host", "changes-since", "source_compute"} & parse_qs(call["query"]).keys())
+    return " ".join([call["method"], path, *filters])
+
+
+def _bare_calls(lab, scene):
     """The same requests as ours, with nothing looked at before or after."""
 
     def evacuate(guest):
@@ -120,9 +173,9 @@ def _bare_calls(lab):
         lab.api.compute("POST", f"/servers/{guest}/action", body, version="2.13")
 
     lab.reset()
-    guests = lab.boot("compute1", GUESTS)
+    guests = scene.set_up(lab)
     lab.host("compute1").power_off()
-    time.sleep(5)  # the rest that a lease gives Nova on our side
+    time.sleep(7)  # as long as it takes us to begin
     lab.set_service("compute1", forced_down=True, status="disabled")
     with ThreadPoolExecutor(BARE_THREADS) as pool:
         list(pool.map(evacuate, guests))

@@ -6,7 +6,7 @@ Each test takes guests of its own, so they run in any order on one cloud.
 
 import pytest
 
-from hacontroller.core.model.facts import Landing, Migration, Request, Stage
+from hacontroller.core.model.facts import MUDDLED, Landing, Migration, Request, Stage
 from hacontroller.errors import NotSent, Refused
 from tests.contract.scene import ENDED, go_ahead
 
@@ -142,6 +142,17 @@ class CloudContract:
         assert scene.trace(guest).requests == (request, Request(second.id, Stage.FINISHED, rescuer))
         assert (scene.state(guest), scene.runs_on(guest)) == ((rescuer, "active", None), {rescuer})
 
+    def test_the_lists_show_what_a_trace_does_before_an_evacuation_and_after(self, scene):
+        guest, cloud, source = scene.stranded(), scene.cloud, scene.service(scene.source)
+        trace = scene.trace(guest)
+        assert trace.guest in cloud.guests_on(source)
+        assert cloud.allocations_on(source)[guest] == trace.needs != {}
+        assert (guest in cloud.ever_evacuated(), scene.progress(guest)) == (False, None)
+        scene.send(guest, to=scene.others[0])
+        assert guest in cloud.ever_evacuated()
+        since = scene.progress(guest).updated_at - 3
+        assert cloud.changed_guests({guest}, since) == {guest: scene.trace(guest).guest}
+
     def test_a_second_request_rescues_the_guest_while_the_first_and_its_allocation_linger(self, scene):
         guest, dead = scene.stranded(), scene.others[1]
         first = scene.send_to_the_dead(guest, dead)
@@ -151,7 +162,7 @@ class CloudContract:
         assert rescuer in set(scene.others) - {dead}
         assert scene.trace(guest).requests == (first, Request(second.id, Stage.FINISHED, rescuer))
         assert scene.trace(guest).allocated_on == {scene.source, dead, rescuer}
-        assert scene.progress(guest) is None
+        assert scene.progress(guest) == MUDDLED
         assert (scene.state(guest), scene.runs_on(guest)) == ((rescuer, "active", None), {rescuer})
 
     def test_a_stale_request_that_a_booting_host_replays_breaks_the_rescued_guest(self, scene):

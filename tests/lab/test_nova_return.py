@@ -19,7 +19,7 @@ def state(cloud, guest):
 
 def test_all_that_two_returning_hosts_break_can_be_put_right(lab, cloud):
     rescued, stayed = lab.boot(ONE, 2)
-    first_boot, capacity = lab.host(ONE).boot_id, cloud.capacity()
+    first_boot, capacity = lab.host(ONE).boot_id, cloud.capacity().free
     lab.host(TWO).power_off()
     fence(lab, cloud, ONE)
     for guest in (rescued, stayed):
@@ -28,7 +28,7 @@ def test_all_that_two_returning_hosts_break_can_be_put_right(lab, cloud):
     evacuate(cloud, rescued, THREE, Stage.FINISHED)
     lab.wait_until_recovered([rescued], away_from=[ONE])
     assert cloud.consumers_on(service(cloud, TWO)) == {rescued, stayed}
-    assert cloud.capacity()[TWO]["VCPU"] == capacity[TWO]["VCPU"] - 2
+    assert cloud.capacity().free[TWO]["VCPU"] == capacity[TWO]["VCPU"] - 2
 
     boot_again(lab, ONE)
     assert lab.host(ONE).boot_id != first_boot

@@ -200,7 +200,7 @@ def _calls(scene, levels, seen):
         if not hasattr(call, "device") or call.device in levels:
             for when, value in outcomes.items():
                 if value is RUNNING:
-                    seen.calls.running.add(call.key)
+                    seen.calls.running[call.key] = 0
                 else:
                     yield when, outcome_of(call, when, value)
 

@@ -97,7 +97,7 @@ def test_cut_off_is_taken_for_a_proof_only_of_the_host_that_guests_are_to_leave(
         "core/hosts/cut_off.py conclude": {"prove_cut_off"},
         "core/hosts/cut_off.py await_the_verdict": {"prove_cut_off"},
         "core/hosts/incidents.py _mark_down": {"prove_fenced"},
-        "core/guests/dispatch.py clearance": {"prove_fenced"},
+        "core/guests/dispatch.py Clearance.of": {"prove_fenced"},
         "core/safety/start.py its_host_may_be_evacuated": {"prove_fenced"},
     }
 

@@ -32,7 +32,7 @@ def test_a_plain_rebuild_is_followed_without_a_trace_of_its_own(monkeypatch):
     counts = count_calls(monkeypatch, "trace", "guest")
     go_off(sim)
     recover(sim)
-    assert counts == {"trace": 8, "guest": 8}
+    assert counts == {}
     assert "rebuilding" in codes(evacuation(sim))
 
 
@@ -73,7 +73,7 @@ def test_the_list_of_rebuilds_is_used_again_after_it_has_failed_once(monkeypatch
     listing = SimCloud.latest_evacuations_from
     monkeypatch.setattr(SimCloud, "latest_evacuations_from", fails_once)
     sim = quick_cloud(guests=24, max_in_flight=4)
-    counts = count_calls(monkeypatch, "guest")
+    counts = count_calls(monkeypatch, "trace")
     go_off(sim)
     recover(sim)
-    assert counts["guest"] >= 16
+    assert 0 < counts["trace"] <= 24 / 2

@@ -9,6 +9,7 @@ from hacontroller.core.calls.call import CLOUD, Answer
 from hacontroller.core.calls.reads import ReadCapacity
 from hacontroller.core.evidence.evidence import Evidence
 from hacontroller.core.evidence.observations import Observations
+from hacontroller.core.model.facts import Room
 from hacontroller.core.model.index import Records
 from hacontroller.core.model.margins import CAPACITY_AGE
 from hacontroller.core.model.policy import Policy, Storage
@@ -24,7 +25,7 @@ def capacity_of(*hosts, age=0):
     policy = Policy(Storage.SHARED)
     seen = Observations(policy, {}, can_recall=False, now=0)
     free = {f"compute{number}": each for number, each in enumerate(hosts)}
-    seen.take(Answer(ReadCapacity(CLOUD), 0, 0, free))
+    seen.take(Answer(ReadCapacity(CLOUD), 0, 0, Room(free)))
     return Capacity(World(age, "ha1", policy, Records(), Evidence(age, seen)))
 
 

@@ -75,7 +75,7 @@ def usage(memory):
 
 
 def set_consumers(nova, **hosts):
-    nova.routes[CONSUMERS] = {"allocations": dict.fromkeys(hosts)}
+    nova.routes[CONSUMERS] = {"allocations": {guest: {"resources": {}} for guest in hosts}}
     for name, host in hosts.items():
         row = lo.server_row(name, host, flavor={"ram": 64})
         answer = {"server": row} if host else lo.fault(404, f"Instance {name} could not be found.")

@@ -212,3 +212,32 @@ def test_an_odd_host_name_stays_one_value_of_the_query(nova):
     cloud = nova.cloud()
     cloud.guests_on(cloud.service_list().services[0])
     assert nova.seen(lo.SERVERS)[0].query == {"all_tenants": "1", "host": host}
+
+
+def test_the_list_of_all_evacuations_is_not_believed_while_a_cell_is_down(nova):
+    row = {"instance_uuid": lo.GUEST, "migration_type": "evacuation", "status": "completed"}
+    nova.routes["GET /v2.1/os-migrations"] = {
+        "migrations": [row | {"source_compute": "a", "dest_compute": "b"}]
+    }
+    cloud = nova.cloud()
+    assert cloud.ever_evacuated() == {lo.GUEST}
+    nova.routes[lo.SERVICES] = {"services": [DOWN_CELL]}
+    with pytest.raises(Unavailable, match="one of its cells is down"):
+        cloud.ever_evacuated()
+
+
+def test_changed_guests_are_asked_for_by_novas_time_and_others_are_not_even_read(nova):
+    nova.routes[lo.SERVERS] = {"servers": [{"id": "odd"}, lo.server_row(lo.GUEST, "compute2")]}
+    assert nova.cloud().changed_guests({lo.GUEST, "missing"}, since=1798192498.7)[lo.GUEST].host == "compute2"
+    assert nova.seen(lo.SERVERS)[0].query["changes-since"] == "2026-12-25T09:54:58Z"
+
+
+def test_a_list_leaves_the_root_of_a_guest_with_an_image_and_a_volume_in_doubt(nova):
+    volume = {
+        "os-extended-volumes:volumes_attached": [{"id": "v"}],
+        "OS-EXT-SRV-ATTR:root_device_name": "/dev/vda",
+    }
+    nova.routes[lo.SERVERS] = {
+        "servers": [lo.server_row("a", "compute1"), lo.server_row("b", "compute1", **volume)]
+    }
+    assert [guest.root_is_in_doubt for guest in nova.cloud().guests_on(lo.COMPUTE1)] == [False, True]

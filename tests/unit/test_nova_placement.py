@@ -24,22 +24,36 @@ def written(nova):
     return shares, sent.body
 
 
-def summary(**classes):
-    return {"resources": {name: {"capacity": pair[0], "used": pair[1]} for name, pair in classes.items()}}
+def summary(*traits, **classes):
+    resources = {name: {"capacity": pair[0], "used": pair[1]} for name, pair in classes.items()}
+    return {"resources": resources, "traits": traits}
 
 
 def test_capacity_is_capacity_less_use_on_each_of_novas_hosts_in_one_call(nova):
     summaries = {
         "provider-compute1": summary(VCPU=(6, 9), MEMORY_MB=(512, 64)),
-        "provider-compute2": summary(PCPU=(4, 0), MEMORY_MB=(512, 0)),
+        "provider-compute2": summary("COMPUTE_STATUS_DISABLED", PCPU=(4, 0), MEMORY_MB=(512, 0)),
         "another-clouds-host": summary(MEMORY_MB=(512, 0)),
     }
     nova.routes[CANDIDATES] = {"allocation_requests": [], "provider_summaries": summaries}
-    assert nova.cloud().capacity() == {
+    room = nova.cloud().capacity()
+    assert room.excluded == {"compute2"}
+    assert room.free == {
         "compute1": {"VCPU": -3, "MEMORY_MB": 448},
         "compute2": {"PCPU": 4, "MEMORY_MB": 512},
     }
     assert [call.query for call in nova.seen(CANDIDATES)] == [{"resources": "MEMORY_MB:1"}]
+
+
+@pytest.mark.parametrize(("children", "shares"), [(0, TINY), (1, TINY | {"VGPU@gpu-0": 1}), (5, None)])
+def test_a_hosts_allocations_include_those_on_a_few_children_and_are_unknown_with_many(
+    nova, children, shares
+):
+    gpus = [f"gpu-{number}" for number in range(children)]
+    nova.routes[TREE] = {"resource_providers": [{"uuid": uuid} for uuid in ("provider-compute1", *gpus)]}
+    nova.routes[f"{TREE}/provider-compute1/allocations"] = {"allocations": {lo.GUEST: {"resources": TINY}}}
+    nova.routes[f"{TREE}/gpu-0/allocations"] = {"allocations": {lo.GUEST: {"resources": {"VGPU": 1}}}}
+    assert nova.cloud().allocations_on(lo.COMPUTE1).get(lo.GUEST) == shares
 
 
 def test_consumers_are_those_of_the_hosts_provider_and_none_if_it_has_no_provider(nova):

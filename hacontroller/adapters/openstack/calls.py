@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime, timezone
 from typing import Any
 from urllib.parse import quote
 
@@ -15,7 +16,7 @@ BY_HOST_VERSION = "2.42"  # the last that has os-hosts. From 2.53 a service is c
 PLACEMENT_VERSION = "1.28"  # before 1.38 a write leaves the consumer's type as it is
 LONGEST_REASON = 255
 NO_GUEST = "00000000-0000-0000-0000-000000000000"
-VOLUMES_SAMPLED = 200
+VOLUMES_SAMPLED = CHANGED_SERVERS = 200
 HYPERVISORS_PER_PAGE = 200  # Nova queries its database for each row, so a full page can outlast a read
 
 
@@ -66,6 +67,11 @@ def servers_on(host: str) -> Call:
     return _get("/servers/detail", all_tenants="1", host=host)
 
 
+def servers_changed(since: float) -> Call:
+    moment = datetime.fromtimestamp(since, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return _get("/servers/detail", all_tenants="1", limit=str(CHANGED_SERVERS), **{"changes-since": moment})
+
+
 def server(guest_id: str) -> Call:
     return _get(_path("servers", guest_id))
 
@@ -96,6 +102,10 @@ def migrations_of(guest_id: str) -> Call:
 
 def evacuations_from(host: str) -> Call:
     return _get("/os-migrations", source_compute=host, migration_type="evacuation")
+
+
+def evacuations() -> Call:
+    return _get("/os-migrations", migration_type="evacuation")
 
 
 def image(image_id: str) -> Call:

@@ -18,9 +18,9 @@ from hacontroller.adapters.openstack.cells import Cells
 from hacontroller.adapters.openstack.config import load_cloud
 from hacontroller.adapters.openstack.directory import Directory
 from hacontroller.adapters.openstack.errors import Misconfigured, TimedOut, unless_deleted
+from hacontroller.adapters.openstack.migrations import Migrations
 from hacontroller.adapters.openstack.paging import (
     ACTIONS,
-    MIGRATIONS,
     SERVERS,
     pages,
     pages_with_replies,
@@ -38,6 +38,7 @@ from hacontroller.core.model.facts import (
     Migration,
     Request,
     Resources,
+    Room,
     ServerGroup,
     Service,
     ServiceList,
@@ -63,6 +64,7 @@ class NovaCloud:
         self._cells = Cells(self._session, timing.read_seconds)
         self._directory = Directory(self._session, self._cells, timing.read_seconds)
         self._groups_hang = False
+        self._migrations = Migrations(self._session, self._cells, self._directory)
         self._placement = Placement(self._session, self._directory)
 
     def verify(self) -> None:
@@ -108,7 +110,7 @@ class NovaCloud:
             history = unless_deleted(guest_id, lambda: self._history(guest_id, known_requests))
             shares = self._placement.shares(guest_id)
             guest = self.guest(guest_id)
-            migration = self._migration(guest_id) if guest and guest.is_being_moved else None
+            migration = self._migrations.open_move_of(guest_id) if guest and guest.is_being_moved else None
         except Refused as refusal:
             if refusal.status != 404:
                 raise
@@ -140,13 +142,19 @@ class NovaCloud:
             sight.require_gone(self._session, self._cells, guest_id)
         return guest
 
+    def changed_guests(self, guest_ids: Collection[str], since: float) -> Mapping[str, Guest]:
+        def parse(row: replies.Row) -> Guest | None:
+            return replies.guest(row) if row["id"] in guest_ids else None
+
+        self._cells.require_none_hung("servers")
+        found = filter(None, next(pages(self._session, calls.servers_changed(since), SERVERS, parse)))
+        return {guest.id: replace(guest, host=self._spelt(guest.host)) for guest in found}
+
     def latest_evacuations_from(self, host: str) -> Mapping[str, Migration]:
-        newest: dict[str, replies.MigrationRecord] = {}
-        muddled = set()
-        for record in self._evacuations_from(host):  # newest first
-            if newest.setdefault(record.guest, record) is not record and record.is_open:
-                muddled.add(record.guest)
-        return {guest: self._as_fact(record) for guest, record in newest.items() if guest not in muddled}
+        return self._migrations.latest_from(host)
+
+    def ever_evacuated(self) -> frozenset[str]:
+        return self._migrations.ever_evacuated()
 
     def server_groups(self) -> tuple[ServerGroup, ...]:
         # It hangs only if a group has a member in the hung cell, so it is worth one try.
@@ -163,17 +171,17 @@ class NovaCloud:
         call = calls.image(image_id)
         return unless_deleted(image_id, lambda: self._session.read(call, lambda r: replies.image(r.body)))
 
-    def capacity(self) -> Mapping[str, Resources]:
+    def capacity(self) -> Room:
         return self._placement.capacity()
+
+    def allocations_on(self, service: Service) -> Mapping[str, Resources]:
+        return self._placement.allocations_on(service)
 
     def consumers_on(self, service: Service) -> frozenset[str]:
         return self._placement.consumers_on(service)
 
     def open_evacuations_from(self, service: Service) -> tuple[str, ...]:
-        # As with guests, an empty list may be that of a down cell.
-        found = self._open_evacuations(service)
-        self._directory.service(service.host)
-        return found or self._open_evacuations(service)
+        return self._migrations.open_from(service)
 
     def is_running(self, guest_id: str) -> bool:
         return bool(self._diagnose(guest_id, replies.is_running))
@@ -321,29 +329,3 @@ class NovaCloud:
             if refusal.status != 403:
                 raise
             return frozenset()
-
-    def _migration(self, guest_id: str) -> Migration | None:
-        """Only the newest counts, and Nova lists it first. Older ones can be left open for good."""
-        self._cells.require_none_hung("migrations")
-        records = next(pages(self._session, calls.migrations_of(guest_id), MIGRATIONS, replies.migration))
-        newest = next((record for record in records if not record.is_evacuation), None)
-        return self._as_fact(newest) if newest and newest.is_open else None
-
-    def _as_fact(self, record: replies.MigrationRecord) -> Migration:
-        return Migration(record.status, record.destination and self._spelt(record.destination))
-
-    def _open_evacuations(self, service: Service) -> tuple[str, ...]:
-        return tuple(record.guest for record in self._evacuations_from(service.host) if record.is_open)
-
-    def _evacuations_from(self, host: str) -> list[replies.MigrationRecord]:
-        self._cells.require_none_hung("migrations")
-        listed = pages(self._session, calls.evacuations_from(host), MIGRATIONS, replies.migration)
-        evacuations = [record for page in listed for record in page if record.is_evacuation]
-        if not all(record.source for record in evacuations):
-            raise Refused(
-                403,
-                "Nova does not show this account the hosts of a migration. "
-                "Grant it os_compute_api:os-migrations:index:host.",
-            )
-        names = self._directory.names()
-        return [record for record in evacuations if names.same_host(record.source, host)]

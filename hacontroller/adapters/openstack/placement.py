@@ -8,11 +8,12 @@ from hacontroller.adapters.openstack.directory import Directory
 from hacontroller.adapters.openstack.replies import Row, expect, rows
 from hacontroller.adapters.openstack.session import OpenStackSession
 from hacontroller.core.calls.ports import LastCheck
-from hacontroller.core.model.facts import Resources, Service
+from hacontroller.core.model.facts import Resources, Room, Service
 from hacontroller.errors import NotSent, Unavailable
 
 COMPUTE_RESOURCES = frozenset({"VCPU", "PCPU", "MEMORY_MB"})
 _SHARED_STORAGE = {"DISK_GB"}
+_MOST_CHILDREN = 4  # each costs a call, and a host may have one for each PCI device
 EXCLUDED = "COMPUTE_STATUS_DISABLED"  # the scheduler asks only for providers without this trait
 
 
@@ -42,16 +43,29 @@ class Placement:
                 shares[host] |= {f"{name}@{child}": amount for name, amount in others[child].items()}
         return shares
 
-    def capacity(self) -> Mapping[str, Resources]:
-        free = self._session.read(calls.candidates(), lambda reply: _free_by_provider(reply.body))
-        return {host: free[uuid] for uuid, host in self._directory.hosts_of(free).items()}
+    def capacity(self) -> Room:
+        free, excluded = self._session.read(calls.candidates(), lambda reply: _room_by_provider(reply.body))
+        hosts = self._directory.hosts_of(free)
+        return Room(
+            {host: free[uuid] for uuid, host in hosts.items()},
+            frozenset(hosts[uuid] for uuid in excluded if uuid in hosts),
+        )
+
+    def allocations_on(self, service: Service) -> Mapping[str, Resources]:
+        root = self._directory.provider_of(service)
+        children = [uuid for uuid in self._tree(root) if uuid != root] if root else []
+        if root is None or len(children) > _MOST_CHILDREN:
+            return {}
+        held = {consumer: dict(share) for consumer, share in self._allocations(root).items()}
+        for child in children:
+            for consumer, share in self._allocations(child).items():
+                if consumer in held:
+                    held[consumer] |= {f"{name}@{child}": amount for name, amount in share.items()}
+        return held
 
     def consumers_on(self, service: Service) -> frozenset[str]:
         provider = self._directory.provider_of(service)
-        if provider is None:
-            return frozenset()
-        call = calls.allocations_on(provider)
-        return self._session.read(call, lambda reply: frozenset(expect(dict, reply.body["allocations"])))
+        return frozenset(self._allocations(provider) if provider else ())
 
     def set_allocation(self, guest_id: str, host: str, resources: Resources, last_check: LastCheck) -> None:
         try:
@@ -74,6 +88,9 @@ class Placement:
         wanted = held | {EXCLUDED} if excluded else held - {EXCLUDED}
         if wanted != held:
             self._session.write(calls.set_traits(provider, wanted, generation), last_check)
+
+    def _allocations(self, provider: str) -> Mapping[str, Resources]:
+        return self._session.read(calls.allocations_on(provider), lambda reply: _shares(reply.body))
 
     def _holding(self, guest_id: str) -> _Holding:
         return self._session.read(calls.allocations(guest_id), lambda reply: _holding(reply.body))
@@ -111,8 +128,13 @@ class Placement:
         return self._session.read(calls.server(guest_id), lambda reply: _owner(reply.body["server"]))
 
 
+def _shares(body: Row) -> Mapping[str, Resources]:
+    """By provider for one consumer, or by consumer for one provider."""
+    return {uuid: _amounts(held["resources"]) for uuid, held in expect(dict, body["allocations"]).items()}
+
+
 def _holding(body: Row) -> _Holding:
-    shares = {uuid: _amounts(held["resources"]) for uuid, held in expect(dict, body["allocations"]).items()}
+    shares = _shares(body)
     if not shares:
         return _Holding({}, None)
     owner = expect(str, body["project_id"]), expect(str, body["user_id"])
@@ -132,8 +154,11 @@ def _owner(server: Row) -> calls.Consumer:
     return calls.Consumer(expect(str, server["tenant_id"]), expect(str, server["user_id"]), generation=None)
 
 
-def _free_by_provider(body: Row) -> Mapping[str, Resources]:
-    return {
+def _room_by_provider(body: Row) -> tuple[Mapping[str, Resources], list[str]]:
+    """What is free on each, and those that are excluded."""
+    summaries = body["provider_summaries"].items()
+    free = {
         uuid: _amounts({name: row["capacity"] - row["used"] for name, row in summary["resources"].items()})
-        for uuid, summary in body["provider_summaries"].items()
+        for uuid, summary in summaries
     }
+    return free, [uuid for uuid, summary in summaries if EXCLUDED in summary["traits"]]

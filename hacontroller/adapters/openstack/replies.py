@@ -41,6 +41,7 @@ class MigrationRecord:
     status: str
     source: str
     destination: str | None
+    updated_at: float | None
 
     @property
     def is_open(self) -> bool:
@@ -130,11 +131,11 @@ def aggregates(body: Row) -> tuple[Aggregate, ...]:
     )
 
 
-def guest(row: Row, attached_at: Callable[[str], Collection[str]] = lambda _: ()) -> Guest:
+def guest(row: Row, attached_at: Callable[[str], Collection[str]] | None = None) -> Guest:
     """A guest with an image may still have a volume as its root, which only its attachments show."""
     _require_whole_server(row)
     root = row.get("OS-EXT-SRV-ATTR:root_device_name") if row.get(VOLUMES_FIELD) else None
-    boots_from_volume = not row["image"] or bool(root and root in attached_at(row["id"]))
+    boots_from_volume = not row["image"] or bool(root and attached_at and root in attached_at(row["id"]))
     return Guest(
         id=expect(str, row["id"]),
         name=expect(str, row["name"] or ""),
@@ -152,11 +153,12 @@ def guest(row: Row, attached_at: Callable[[str], Collection[str]] = lambda _: ()
         image_id=expect(str, row["image"]["id"]) if row["image"] else "",
         launched_at=_time_if_any(row["OS-SRV-USG:launched_at"]),
         updated_at=_time_if_any(row.get("updated")),
+        root_is_in_doubt=bool(root) and not boots_from_volume and attached_at is None,
     )
 
 
 def _time_if_any(text: object) -> float | None:
-    """Only reports need it, so an odd one must not keep a guest from being read."""
+    """Nothing depends on it, so an odd one must not keep a guest from being read."""
     try:
         return _timestamp(expect(str, text))
     except (TypeError, ValueError):
@@ -197,6 +199,7 @@ def migration(row: Row) -> MigrationRecord:
         status=expect(str, row["status"]),
         source=expect(str, row["source_compute"] or ""),
         destination=expect(str, row["dest_compute"] or "") or None,
+        updated_at=_time_if_any(row.get("updated_at")),
     )
 
 

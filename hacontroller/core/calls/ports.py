@@ -14,6 +14,7 @@ from hacontroller.core.model.facts import (
     Probing,
     Queue,
     Resources,
+    Room,
     ServerGroup,
     Service,
     ServiceList,
@@ -43,7 +44,16 @@ class Cloud(Protocol):
         """None once it is deleted."""
 
     def latest_evacuations_from(self, host: str) -> Mapping[str, Migration]:
-        """Each guest's newest record, unless an older one is open and could be mistaken for it."""
+        """Each guest's newest record. It is `MUDDLED` if an older one is open, and could pass for it."""
+
+    def ever_evacuated(self) -> frozenset[str]:
+        """The guests that have an evacuation record, in any state. An answer that may be partial raises."""
+
+    def changed_guests(self, guest_ids: Collection[str], since: float) -> Mapping[str, Guest]:
+        """Those of them that one list shows as changed since that time of Nova's. It may miss any."""
+
+    def allocations_on(self, service: Service) -> Mapping[str, Resources]:
+        """What each consumer holds on that host. It is empty if the host has too many providers to read."""
 
     def set_excluded(self, service: Service, excluded: bool, last_check: LastCheck) -> None:
         """Make the scheduler pass a host by, or stop that, without touching its service."""
@@ -65,8 +75,7 @@ class Cloud(Protocol):
     def image(self, image_id: str) -> Image | None:
         """None once it is deleted."""
 
-    def capacity(self) -> Mapping[str, Resources]:
-        """What is free on each host, disabled and dead ones too. One with no free memory may be absent."""
+    def capacity(self) -> Room: ...
 
     def consumers_on(self, service: Service) -> frozenset[str]:
         """Whatever holds capacity on that host in Placement: guests, and migrations too."""

@@ -16,6 +16,7 @@ from hacontroller.core.model.facts import (
     Probing,
     Queue,
     Resources,
+    Room,
     ServerGroup,
     Service,
     ServiceList,
@@ -44,10 +45,10 @@ class ReadGroups(Read[tuple[ServerGroup, ...]]):
         return remote.cloud.server_groups()
 
 
-class ReadCapacity(Read[Mapping[str, Resources]]):
+class ReadCapacity(Read[Room]):
     label = "read_room"
 
-    def perform(self, remote: Remote) -> Mapping[str, Resources]:
+    def perform(self, remote: Remote) -> Room:
         return remote.cloud.capacity()
 
 
@@ -74,6 +75,32 @@ class ListConsumers(Read[frozenset[str]]):
 
     def perform(self, remote: Remote) -> frozenset[str]:
         return remote.cloud.consumers_on(self.service)
+
+
+@dataclass(frozen=True)
+class ListAllocations(Read[Mapping[str, Resources]]):
+    service: Service
+    label, longest_back_off = "list_allocations", 30
+
+    def perform(self, remote: Remote) -> Mapping[str, Resources]:
+        return remote.cloud.allocations_on(self.service)
+
+
+class ListEvacuated(Read[frozenset[str]]):
+    label, longest_back_off = "list_evacuated", 60
+
+    def perform(self, remote: Remote) -> frozenset[str]:
+        return remote.cloud.ever_evacuated()
+
+
+@dataclass(frozen=True)
+class ListLanded(Read[Mapping[str, Guest]]):
+    guests: frozenset[str]
+    changed_since: float  # by Nova's clock
+    label, longest_back_off = "list_landed", 60
+
+    def perform(self, remote: Remote) -> Mapping[str, Guest]:
+        return remote.cloud.changed_guests(self.guests, self.changed_since)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from hacontroller.errors import NotSent, Overtaken, Refused
 
 class CallLog:
     def __init__(self) -> None:
-        self.running: set[CallKey] = set()
+        self.running: dict[CallKey, float] = {}  # since when
         self.answers: dict[CallKey, Answer[Any]] = {}
         self.outcomes: dict[CallKey, Outcome] = {}
         self.setbacks: dict[CallKey, int] = {}
@@ -17,7 +17,7 @@ class CallLog:
 
     def finish(self, outcome: Outcome) -> None:
         key = outcome.call.key
-        self.running.discard(key)
+        self.running.pop(key, None)
         self.outcomes[key] = outcome
         if _was_overtaken(outcome):
             return

@@ -177,6 +177,14 @@ class Evidence:
     def is_running(self, kind: type[Call[Any]], subject: str) -> bool:
         return (kind, subject) in self._seen.calls.running
 
+    def running_for(self, kind: type[Call[Any]], subject: str) -> float:
+        return self.now - self._seen.calls.running.get((kind, subject), self.now)
+
+    @property
+    def calls_at_once(self) -> int:
+        """How many evacuate calls Nova takes without slowing down."""
+        return self._seen.pace.at(self.now).calls
+
     def is_due(self, call: Call[Any], every: float, after: float = 0) -> bool:
         """With back-off after a failure, and at once if it was last made before `after`."""
         return self._seen.calls.is_due(call.key, self.now, every, after)

@@ -14,9 +14,10 @@ from hacontroller.core.calls.reads import (
     ReadServices,
     Survey,
 )
-from hacontroller.core.calls.writes import PowerOff, PowerOn, Recall
+from hacontroller.core.calls.writes import Evacuate, PowerOff, PowerOn, Recall
 from hacontroller.core.evidence.call_log import CallLog, back_off
 from hacontroller.core.evidence.claims import ClaimLog
+from hacontroller.core.evidence.pace import Pace
 from hacontroller.core.evidence.power import PowerLog
 from hacontroller.core.evidence.reports import Reports
 from hacontroller.core.model.claims import Claims
@@ -56,6 +57,7 @@ class Observations:
         self.contact, self.revision = Contact(now, 0), 0
         self.inherited_orders: frozenset[tuple[str, float]] = frozenset()  # by whom, and when
         self.calls = CallLog()
+        self.pace, self._most_calls = Pace(), policy.max_in_flight
         self.reports = Reports(policy.report_limit, now)
         self.reports_since = math.inf  # their first reading since the last gap
         self.power: dict[str, PowerLog] = {}
@@ -111,6 +113,8 @@ class Observations:
         elif isinstance(call, Recall):
             removed = (message.request for message in call.messages if message.id in outcome.value)
             self.recalled.update(dict.fromkeys(removed, outcome.answered_at))
+        if isinstance(call, Evacuate):
+            self.pace = self.pace.after(outcome, self._most_calls)
         self.calls.finish(outcome)
         self.news.add(call.subject)
         self.has_news_of_all |= isinstance(call, ReadServices | ReadAggregates)

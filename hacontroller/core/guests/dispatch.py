@@ -1,15 +1,15 @@
-"""Whose turn it is: slots, priorities, and guests that wait for capacity."""
+"""Which guests are ready to go, and waking those that wait for capacity."""
 
-from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 
 from hacontroller.core.calls.call import CLOUD
 from hacontroller.core.calls.reads import ReadCapacity, ReadGroups, ReadTrace
 from hacontroller.core.guests import retries
-from hacontroller.core.guests.preflight import CHECKS_AT_ONCE, Sender
+from hacontroller.core.guests.preflight import Sender
+from hacontroller.core.guests.turns import Turns, free_slots
 from hacontroller.core.model.evacuation import Evacuation
-from hacontroller.core.model.reasons import BUG, Reason
+from hacontroller.core.model.reasons import MARKING_DOWN, Reason
 from hacontroller.core.model.records import Incident
 from hacontroller.core.model.states import GuestState
 from hacontroller.core.placement import destinations, exclusion, priorities
@@ -19,29 +19,37 @@ from hacontroller.core.safety.evacuation import EVACUATE_FROM
 from hacontroller.core.world import Steps, Wait, World
 
 _CAPACITY_POLL_SECONDS = 10
-_TELL_SECONDS = 5  # a wait for its turn that is shorter than this is not worth a write
-_OUTRANKED = Wait("outranked", "Guests with a higher priority go first.")
-_NO_SLOT = Wait("no-slot", "As many guests are on their way as max_in_flight allows.")
 
 
-def clearance(world: World, incident: Incident) -> Proof | Wait:
-    """Whether the guests of this incident can go now."""
-    proof = prove_fenced(world, incident.host)
-    if isinstance(proof, Wait):
-        return proof
-    return EVACUATE_FROM.objection(world, proof.host) or destinations_are_known(world, incident) or proof
+class Clearance:
+    """Whether the guests of an incident can go now. What holds for all incidents is worked out once."""
 
+    def __init__(self, world: World) -> None:
+        self._world = world
 
-def destinations_are_known(world: World, incident: Incident) -> Wait | None:
-    doubtful = destinations.awaiting_verdict(world)
-    if doubtful and world.now - (incident.doubt_since or world.now) < destinations.VERDICT_SECONDS:
-        return Wait(
-            "verdict-awaited", f"Waiting for the verdict on {doubtful[0]}, so that no guest is sent there."
-        )
-    if deaf := destinations.without_nova_compute(world):
-        message = f"{deaf[0]} has stopped reporting. Waiting until Nova no longer schedules to it."
-        return Wait("destination-silent", message)
-    return None
+    @cached_property
+    def doubtful(self) -> list[str]:
+        return destinations.awaiting_verdict(self._world)
+
+    @cached_property
+    def _deaf(self) -> list[str]:
+        return destinations.without_nova_compute(self._world)
+
+    def of(self, incident: Incident) -> Proof | Wait:
+        proof = prove_fenced(self._world, incident.host)
+        if isinstance(proof, Wait):
+            return proof
+        return EVACUATE_FROM.objection(self._world, proof.host) or self._destinations_wait(incident) or proof
+
+    def _destinations_wait(self, incident: Incident) -> Wait | None:
+        now = self._world.now
+        if self.doubtful and now - (incident.doubt_since or now) < destinations.VERDICT_SECONDS:
+            message = f"Waiting for the verdict on {self.doubtful[0]}, so that no guest is sent there."
+            return Wait("verdict-awaited", message)
+        if self._deaf:
+            message = f"{self._deaf[0]} has stopped reporting. Waiting until Nova no longer schedules to it."
+            return Wait("destination-silent", message)
+        return None
 
 
 def wake_waiting_guests(world: World) -> Steps:
@@ -71,68 +79,31 @@ def send_guests(world: World) -> Steps:
         return
     yield from world.ask(ReadGroups(CLOUD), every=60)
     yield from priorities.list_failing_hosts(world)
-    proofs = {name: proof for name in {e.incident for e in unsent} if (proof := _proof_for(world, name))}
-    moving = [evacuation for evacuation in evacuations if _takes_a_slot(world, evacuation)]
-    sender = Sender(world, moving)
+    clearance = Clearance(world)
+    verdicts = {
+        name: _verdict_on(world, clearance, name) for name in dict.fromkeys(e.incident for e in unsent)
+    }
+    proofs = {name: proof for name, proof in verdicts.items() if proof and not isinstance(proof, Wait)}
+    moving = [
+        evacuation for evacuation in world.records.in_flight.values() if _takes_a_slot(world, evacuation)
+    ]
+    sender, slots = Sender(world, unsent, moving), free_slots(world, moving)
     clear = [evacuation for evacuation in unsent if evacuation.incident in proofs]
-    yield from world.each((e for e in clear if _is_stuck(world, e)), lambda _, e: sender.check(e))
-    ready = [e for e in clear if not _is_stuck(world, e) and retries.is_due(world, e)]
-    if ready and len(moving) < world.policy.max_in_flight:
-        yield from world.ask(ReadCapacity(CLOUD), every=2)
+    stuck = {evacuation.guest: evacuation for evacuation in clear if _is_stuck(world, evacuation)}
+    yield from world.each(stuck.values(), lambda _, evacuation: sender.check(evacuation))
+    ready = [e for e in clear if e.guest not in stuck and retries.is_due(world, e)]
+    marking = [
+        name for name, wait in verdicts.items() if isinstance(wait, Wait) and wait.code == MARKING_DOWN
+    ]
+    if (ready or marking) and slots > 0:
+        yield from world.ask(ReadCapacity(CLOUD), every=2, after=exclusion.last_change_at(world))
+    if marking and not proofs:  # the first host is read while it is being marked down
+        yield from sender.lists.ask(world.records.incidents[marking[0]].host)
     if ready and not priorities.a_list_is_awaited(world) and exclusion.is_in_place(world):
-        yield from _Turns(world, sender, proofs, ready, moving).take()
+        yield from Turns(world, sender, proofs, ready, moving).take()
 
 
-class _Turns:
-    """A guest goes only when none that ranks before it is ready or on its way, from any host."""
-
-    def __init__(
-        self,
-        world: World,
-        sender: Sender,
-        proofs: Mapping[str, Proof],
-        ready: list[Evacuation],
-        moving: list[Evacuation],
-    ) -> None:
-        self._world, self._sender, self._proofs = world, sender, proofs
-        self._queue = priorities.in_turn(ready, moving)
-        self._slots = world.policy.max_in_flight - len(moving)
-        self._checks: Counter[str] = Counter()
-        expected = list(priorities.expected_profiles(world))
-        incidents = {evacuation.incident for evacuation in world.records.open_evacuations.values()}
-        known = (e.profile for name in incidents for e in world.records.evacuations_of(name))
-        self._ranks = priorities.Ranks(world.policy, [*expected, *known])
-        free = (e for e in ready if not sender.wait_for_group(e))
-        # A guest with no priority of its own holds nobody back before its host is even fenced.
-        ahead = [e.profile for e in (*moving, *free) if not priorities.has_failed(e) and e.code != BUG]
-        self._ahead = set(
-            map(self._ranks.of, [*ahead, *(profile for profile in expected if profile.priority)])
-        )
-
-    def take(self) -> Steps:
-        return self._world.each(self._queue, self._take_one)
-
-    def _take_one(self, world: World, evacuation: Evacuation) -> Steps:
-        rank = self._ranks.of(evacuation.profile)
-        if any(other.is_before(rank) for other in self._ahead):
-            wait = _OUTRANKED
-        elif self._slots <= 0:
-            wait = _NO_SLOT
-        elif group := self._sender.wait_for_group(evacuation):
-            yield from world.explain(evacuation, group)
-            return
-        else:
-            if self._checks[evacuation.source] < CHECKS_AT_ONCE:
-                steps = list(self._sender.check(evacuation, self._proofs[evacuation.incident]))
-                self._slots -= 1
-                self._checks[evacuation.source] += not any(step.writes for step in steps)
-                yield from steps
-            return
-        if world.now - evacuation.since >= _TELL_SECONDS:
-            yield from world.explain(evacuation, wait)
-
-
-def _proof_for(world: World, incident_id: str) -> Proof | None:
+def _verdict_on(world: World, clearance: Clearance, incident_id: str) -> Proof | Wait | None:
     """A bug here is met again by the incident's own decision, which raises the alert."""
     incident = world.records.incidents.get(incident_id)
     if (
@@ -141,8 +112,7 @@ def _proof_for(world: World, incident_id: str) -> Proof | None:
         or world.evidence.is_backing_off(incident.key)
     ):
         return None
-    proof = clearance(world, incident)
-    return None if isinstance(proof, Wait) else proof
+    return clearance.of(incident)
 
 
 def _is_stuck(world: World, evacuation: Evacuation) -> bool:

@@ -4,10 +4,11 @@ from dataclasses import replace
 from functools import cached_property
 
 from hacontroller.core.calls.call import CLOUD
-from hacontroller.core.calls.reads import ReadCapacity, ReadGroups, ReadTrace
+from hacontroller.core.calls.reads import ReadCapacity, ReadGroups, ReadProgress, ReadTrace
 from hacontroller.core.calls.writes import ResetState, SetAllocation
+from hacontroller.core.guests import progress, retries
 from hacontroller.core.guests import records as guests
-from hacontroller.core.guests import retries
+from hacontroller.core.guests.by_host import HostLists
 from hacontroller.core.model import reasons
 from hacontroller.core.model.evacuation import Abandoned, Attempt, Evacuation, Need, Requests
 from hacontroller.core.model.facts import Stage
@@ -27,18 +28,22 @@ from hacontroller.core.world import Permitted, Step, Steps, Wait, World
 CHECKS_AT_ONCE = 4  # of the guests of one host; with more they all end late, and so does the first call
 _HELD_POLL_SECONDS = 10
 _CLAIM_POLL_SECONDS = 0.3
+_BEGUN_SECONDS = 5
 _SENDABLE_STATES = ("active", "stopped", "error")
+_GROUP_MOVING = Wait("group-moving", "Another member of its anti-affinity group is moving.")
 
 
 class Sender:
     """For one tick. It remembers what it has sent, which the records do not show yet."""
 
-    def __init__(self, world: World, moving: list[Evacuation]) -> None:
+    def __init__(self, world: World, unsent: list[Evacuation], moving: list[Evacuation]) -> None:
         self._world = world
+        self.lists = HostLists(world, unsent)
         self._unplaced = [evacuation for evacuation in moving if evacuation.state is GuestState.SENT]
         self._moving = {e.guest for e in world.records.in_flight.values() if e.state in IN_FLIGHT[:2]}
         groups = world.evidence.read(ReadGroups, CLOUD, max_age=GROUPS_AGE)
         self._groups = groups.value if groups else None
+        self._held_by_groups = priorities.held_by_groups(self._groups or (), self._moving)
 
     @cached_property
     def _capacity(self) -> Capacity:
@@ -46,7 +51,7 @@ class Sender:
 
     def wait_for_group(self, evacuation: Evacuation) -> Wait | None:
         if self._groups is not None:
-            return priorities.group_is_at_rest(evacuation.guest, self._groups, self._moving)
+            return _GROUP_MOVING if evacuation.guest in self._held_by_groups else None
         if cause := self._world.evidence.trouble(ReadGroups, CLOUD):
             one_by_one = Wait(
                 "groups-unread", f"Server groups cannot be read, so guests go one by one: {cause}"
@@ -58,6 +63,7 @@ class Sender:
         """With no proof it is only looked at."""
         world, after = self._world, changed_at(self._world, evacuation)
         answer = world.evidence.read(ReadTrace, evacuation.guest, max_age=TRACE_AGE, after=after)
+        answer = answer or self.lists.trace(evacuation)
         is_held = evacuation.state is GuestState.HELD
         if answer is None:
             yield from world.ask(trace_of(evacuation), _HELD_POLL_SECONDS if is_held else 0, after)
@@ -135,9 +141,7 @@ class Sender:
             yield retries.wait_for_capacity(world, sized)
         elif wait := capacity.could_be_overfilled(needs):
             yield from world.explain(evacuation, wait)
-            for other in self._unplaced:
-                yield from world.ask(trace_of(other), max(_CLAIM_POLL_SECONDS, (world.now - other.since) / 5))
-            self._unplaced = []
+            yield from self._look_for_claims()
         elif ready := _preparation(world, traced):
             yield from world.send(ready, every=1 if send_to else 10)
         else:
@@ -146,7 +150,17 @@ class Sender:
             if isinstance(verdict, Permitted):
                 capacity.claim(needs)
                 self._moving.add(evacuation.guest)
+                self._held_by_groups |= priorities.held_by_groups(self._groups or (), [evacuation.guest])
                 yield Step((_intent(world, replace(traced, evacuation=sized), proof),), verdict)
+
+    def _look_for_claims(self) -> Steps:
+        """A list shows a claim once its destination has begun. Only a trace shows one that lies unread."""
+        world, unplaced, self._unplaced = self._world, self._unplaced, []
+        for other in unplaced:
+            age = world.now - other.since
+            is_listed = age < _BEGUN_SECONDS and progress.is_plain(world, other)
+            read = ReadProgress(other.source) if is_listed else trace_of(other)
+            yield from world.ask(read, max(_CLAIM_POLL_SECONDS, age / 5))
 
 
 def _instead(world: World, traced: Traced, wait: Wait) -> Steps:

@@ -5,20 +5,27 @@ The list cannot tell one request from another, so it never decides that a guest 
 
 from dataclasses import replace
 
-from hacontroller.core.calls.call import Answer
-from hacontroller.core.calls.reads import ReadGuest, ReadProgress, ReadTrace
+from hacontroller.core.calls.call import CLOUD, Answer
+from hacontroller.core.calls.reads import ListLanded, ReadGuest, ReadProgress, ReadTrace
 from hacontroller.core.calls.writes import Evacuate
 from hacontroller.core.guests import landing, retries
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.facts import Guest, Migration
-from hacontroller.core.model.margins import ANY_AGE, KEY_LINGERS_SECONDS, ROUTINE_AGE, TRACE_AGE
+from hacontroller.core.model.margins import (
+    ANY_AGE,
+    KEY_LINGERS_SECONDS,
+    REPORT_SLACK_SECONDS,
+    ROUTINE_AGE,
+    TRACE_AGE,
+)
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.placement import destinations
 from hacontroller.core.world import Step, Steps, World
 
-_POLL_SECONDS, _BUSY_POLL_SECONDS = 1.5, 5
+_HASTY_POLL_SECONDS, _POLL_SECONDS, _BUSY_POLL_SECONDS = 1, 1.5, 5
 _FEW = 8
+_WORTH_A_LIST = 3
 _UNBEGUN_SECONDS = 30  # after which we ask where the request is
 _GOING_WELL = ("accepted", "pre-migrating", "done")
 
@@ -52,23 +59,46 @@ def is_failing(world: World, evacuation: Evacuation) -> bool:
     return bool(world.evidence.trouble(ReadProgress, evacuation.source))
 
 
+def has_ended(world: World, evacuation: Evacuation) -> bool:
+    record = _record(world, evacuation)
+    return record is not None and record.status == "done"
+
+
 def follow(world: World, evacuation: Evacuation) -> Steps:
-    accepted_at = _accepted_at(world, evacuation) or world.now
-    listed = world.evidence.read(ReadProgress, evacuation.source, max_age=ROUTINE_AGE, after=accepted_at)
-    record: Migration | None = listed.value.get(evacuation.guest) if listed else None
-    if guest := _landed_guest(world, evacuation, accepted_at):
+    record = _record(world, evacuation)
+    if guest := _landed_guest(world, evacuation, _accepted_at(world, evacuation) or world.now):
         yield landing.done(world, evacuation, guest)
-    elif record and record.status == "done":
-        yield from world.ask(ReadGuest(evacuation.guest), every=0)
-    elif record and record.destination:
+    elif record and record.destination and record.status != "done":
         news = note_destination(world, evacuation, record.destination, record.status == "pre-migrating")
         yield from [news] if news else ()
 
 
+def look_at_the_landed(world: World, plain: list[Evacuation]) -> Steps:
+    """One list of changed guests shows many. It is only a short cut, so a guest that it misses is read."""
+    evidence, ended_at = world.evidence, {}
+    last = evidence.read(ListLanded, CLOUD, max_age=ROUTINE_AGE)
+    for evacuation in plain:
+        record, accepted_at = _record(world, evacuation), _accepted_at(world, evacuation) or world.now
+        if record is None or record.status != "done" or _landed_guest(world, evacuation, accepted_at):
+            continue
+        was_missed = last and isinstance(last.call, ListLanded) and evacuation.guest in last.call.guests
+        if was_missed or record.updated_at is None or evidence.is_running(ReadGuest, evacuation.guest):
+            yield from world.ask(ReadGuest(evacuation.guest), every=0)
+        else:
+            ended_at[evacuation.guest] = record.updated_at
+    is_worth_a_list = len(ended_at) >= _WORTH_A_LIST or (ended_at and len(plain) > _FEW)
+    if is_worth_a_list:
+        since = min(ended_at.values()) - REPORT_SLACK_SECONDS
+        yield from world.ask(ListLanded(CLOUD, frozenset(ended_at), since), _POLL_SECONDS)
+    if not (is_worth_a_list or evidence.is_running(ListLanded, CLOUD)) or evidence.trouble(ListLanded, CLOUD):
+        for guest in ended_at:
+            yield from world.ask(ReadGuest(guest), every=0)
+
+
 def poll(world: World, source: str, guests: int) -> Steps:
-    """With many on their way Nova is busy, and haste pays only if it frees a slot."""
-    has_slots = len(world.records.in_flight) < world.policy.max_in_flight
-    every = _BUSY_POLL_SECONDS if guests > _FEW and has_slots else _POLL_SECONDS
+    """With many on their way Nova is busy, and haste pays only if another guest waits for them."""
+    is_awaited = len(world.records.open_evacuations) > max(len(world.records.in_flight), _FEW)
+    every = _HASTY_POLL_SECONDS if is_awaited else _BUSY_POLL_SECONDS if guests > _FEW else _POLL_SECONDS
     yield from world.ask(ReadProgress(source), every)
 
 
@@ -101,10 +131,21 @@ def _accepted_at(world: World, evacuation: Evacuation) -> float | None:
     return call.answered_at if isinstance(call, Answer) else None
 
 
+def _record(world: World, evacuation: Evacuation) -> Migration | None:
+    accepted_at = _accepted_at(world, evacuation) or world.now
+    listed = world.evidence.read(ReadProgress, evacuation.source, max_age=ROUTINE_AGE, after=accepted_at)
+    return listed.value.get(evacuation.guest) if listed else None
+
+
+def _in_the_list_of_the_landed(world: World, evacuation: Evacuation, accepted_at: float) -> Guest | None:
+    listed = world.evidence.read(ListLanded, CLOUD, max_age=TRACE_AGE, after=accepted_at)
+    return listed.value.get(evacuation.guest) if listed else None
+
+
 def _landed_guest(world: World, evacuation: Evacuation, accepted_at: float) -> Guest | None:
     """At rest on another host that is well, and in the state that it should be in."""
     answer = world.evidence.read(ReadGuest, evacuation.guest, max_age=TRACE_AGE, after=accepted_at)
-    guest = answer.value if answer else None
+    guest = answer.value if answer else _in_the_list_of_the_landed(world, evacuation, accepted_at)
     wanted = "active" if evacuation.wants_running else "stopped"
     if guest and guest.host != evacuation.source and (guest.vm_state, guest.task_state) == (wanted, None):
         return None if guest.host in world.records.troubled_hosts else guest

@@ -27,7 +27,7 @@ def state_name(running: bool) -> str:
 
 
 def is_tracked(world: World, guest_id: str) -> bool:
-    return any(evacuation.guest == guest_id for evacuation in world.records.open_evacuations.values())
+    return world.records.has_an_open_evacuation(guest_id)
 
 
 def with_all_known(world: World, evacuation: Evacuation) -> Evacuation:

@@ -30,9 +30,11 @@ def track_guests(world: World) -> Steps:
     last_fencing = max((world.evidence.moment(host.since) for host in fenced), default=0)
     reads = Counter(e.source for e in in_flight if world.evidence.is_running(ReadTrace, e.guest))
     polled: Counter[str] = Counter()
+    plain: list[Evacuation] = []
 
     def track(world: World, evacuation: Evacuation) -> Steps:
         is_plain = progress.is_plain(world, evacuation)
+        plain.extend([evacuation] if is_plain else ())
         polled[evacuation.source] += is_plain or progress.is_failing(world, evacuation)
         # A fencing is news only for a guest whose request we have not found yet.
         news_at = 0 if evacuation.destination else last_fencing
@@ -42,6 +44,7 @@ def track_guests(world: World) -> Steps:
                 yield step
 
     yield from world.each(in_flight, track)
+    yield from progress.look_at_the_landed(world, plain)
     for source, count in (+polled).items():
         yield from progress.poll(world, source, count)
 

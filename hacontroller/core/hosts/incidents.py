@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
 from hacontroller.core.calls.reads import ListGuests
 from hacontroller.core.calls.writes import Evacuate
@@ -15,7 +16,6 @@ from hacontroller.core.model.margins import ROUTINE_AGE, TRACE_AGE
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.records import Incident
 from hacontroller.core.model.states import IN_FLIGHT, TO_SEND, HostState, IncidentState
-from hacontroller.core.placement import destinations, priorities
 from hacontroller.core.safety import signs
 from hacontroller.core.safety.cut_off import prove_fenced
 from hacontroller.core.safety.evacuation import may_mark_down
@@ -29,7 +29,8 @@ def run_incidents(world: World) -> Steps:
     active = [record.id for record in records.open.values() if isinstance(record, Incident)]
     active += (evacuation.incident for evacuation in records.open_evacuations.values())
     active += (host.incident or "" for host in records.troubled_hosts.values())
-    return world.each(filter(None, map(records.incidents.get, dict.fromkeys(active))), _run)
+    incidents = filter(None, map(records.incidents.get, dict.fromkeys(active)))
+    return world.each(incidents, partial(_run, clearance=dispatch.Clearance(world)))
 
 
 def tally(evacuations: Collection[Evacuation]) -> str:
@@ -37,7 +38,7 @@ def tally(evacuations: Collection[Evacuation]) -> str:
     return ", ".join(f"{count} {state}" for state, count in sorted(counts.items())) or "no guests"
 
 
-def _run(world: World, incident: Incident) -> Steps:
+def _run(world: World, incident: Incident, clearance: dispatch.Clearance) -> Steps:
     host = world.records.host_of(incident)
     if incident.state in (IncidentState.CANCELLED, IncidentState.CALLED_OFF):
         return
@@ -56,7 +57,7 @@ def _run(world: World, incident: Incident) -> Steps:
             dated = replace(incident, down_since=remarks.down_since(world, host))
             yield world.move(dated, IncidentState.RECOVERING, fencing.HOST_IS_OFF)
     elif host and host.state is HostState.FENCED:
-        yield from _recover(world, incident, host)
+        yield from _recover(world, incident, host, clearance)
     elif host and host.readmission and host.readmission.phase is not Phase.SETTLE:
         yield from world.explain(incident, readmission.COMING_BACK)
     else:
@@ -79,17 +80,17 @@ def _watch_for_late_guests(world: World, incident: Incident, host: Host | None) 
         yield from _find_guests(world, incident, host, _LATE_GUEST_SECONDS)
 
 
-def _recover(world: World, incident: Incident, host: Host) -> Steps:
+def _recover(world: World, incident: Incident, host: Host, clearance: dispatch.Clearance) -> Steps:
     evacuations = world.records.evacuations_of(incident.id)
     unfinished = [evacuation for evacuation in evacuations if evacuation.is_open]
     unsent = any(evacuation.state in TO_SEND for evacuation in unfinished)
     marked = signs.is_marked_down(world, host, ROUTINE_AGE)
     yield from () if marked else _mark_down(world, host)
     yield from _find_guests(world, incident, host, _listing_interval(world, unfinished))
-    in_doubt = unsent and marked and bool(destinations.awaiting_verdict(world))
+    in_doubt = unsent and marked and bool(clearance.doubtful)
     if in_doubt != (incident.doubt_since is not None):
         yield world.amend(replace(incident, doubt_since=world.now if in_doubt else None))
-    elif (unsent or not marked) and isinstance(wait := dispatch.clearance(world, incident), Wait):
+    elif (unsent or not marked) and isinstance(wait := clearance.of(incident), Wait):
         yield from world.explain(incident, wait)
     elif world.evidence.trouble(ListGuests, host.name):
         yield from world.explain(incident, _unlisted(world, host))
@@ -119,7 +120,7 @@ def _mark_down(world: World, host: Host) -> Steps:
 def _find_guests(world: World, incident: Incident, host: Host, every: float) -> Steps:
     """This list also shows, in one call, which of the rebuilds that are traced one by one have ended."""
     yield from looking.list_guests(world, host.name, every, world.evidence.moment(host.since))
-    after = priorities.listed_from(world, host)
+    after = signs.listed_from(world, host)
     for guest in looking.guests_of(world, host.name, max_age=ROUTINE_AGE, after=after) or ():
         if not world.records.has(evacuation_key(incident.id, guest.id)) and not guests.is_tracked(
             world, guest.id
@@ -130,7 +131,7 @@ def _find_guests(world: World, incident: Incident, host: Host, every: float) -> 
 def _listing_interval(world: World, unfinished: list[Evacuation]) -> float:
     answered = (e for e in unfinished if not world.evidence.is_running(Evacuate, e.guest))
     traced = any(e.state in IN_FLIGHT[:2] and not progress.is_plain(world, e) for e in answered)
-    return 1 if traced or not unfinished else 30
+    return 1 if traced or not unfinished else _LATE_GUEST_SECONDS
 
 
 def _close(world: World, incident: Incident) -> Steps:

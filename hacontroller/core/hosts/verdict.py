@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from hacontroller.core.calls.call import CLOUD, Answer
-from hacontroller.core.calls.reads import ReadGroups, ReadPower
+from hacontroller.core.calls.reads import ListEvacuated, ReadGroups, ReadPower
 from hacontroller.core.calls.writes import PowerOff
 from hacontroller.core.hosts import blocklisting, cut_off, devices, fencing, looking, signals
 from hacontroller.core.model.facts import Power
@@ -104,6 +104,8 @@ def _look(world: World, host: Host) -> Steps:
     if run and not run.lasted:  # while the "off" is being confirmed, read what its guests will need
         yield from world.ask(ReadGroups(CLOUD), every=60)
         yield from looking.list_guests(world, host.name, every=60, after=run.began_at)
+        if looking.guests_of(world, host.name, max_age=ROUTINE_AGE, after=run.began_at):
+            yield from world.ask(ListEvacuated(CLOUD), every=60, after=run.began_at)
 
 
 def _take_a_word(world: World, host: Host, order: Order, claim: str) -> Steps:

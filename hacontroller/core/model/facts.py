@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 
 from hacontroller.core.model.claims import Claims
 
@@ -104,6 +105,7 @@ class Guest:
     # Unix times by Nova's clocks, so they are only for reports. A rebuild sets both, and a start the second.
     launched_at: float | None = field(default=None, compare=False)
     updated_at: float | None = field(default=None, compare=False)
+    root_is_in_doubt: bool = False  # it has an image and volumes, and a list does not show which is its root
 
     @property
     def is_being_moved(self) -> bool:
@@ -128,11 +130,31 @@ Resources = Mapping[str, int]  # by Placement's resource class
 
 
 @dataclass(frozen=True)
+class Room:
+    """What is free on each host, disabled and dead ones too. One with no free memory may be absent."""
+
+    free: Mapping[str, Resources]
+    excluded: frozenset[str] = frozenset()  # the hosts that the scheduler passes by, for a trait
+
+    @cached_property
+    def alike(self) -> list[tuple[Resources, list[str]]]:
+        """The hosts that have the same free, since a large cloud has many."""
+        groups: dict[tuple[tuple[str, int], ...], tuple[Resources, list[str]]] = {}
+        for host, free in self.free.items():
+            groups.setdefault(tuple(free.items()), (free, []))[1].append(host)
+        return list(groups.values())
+
+
+@dataclass(frozen=True)
 class Migration:
     """Nova's record of one move: an evacuation, a migration or a resize."""
 
     status: str
     destination: str | None
+    updated_at: float | None = field(default=None, compare=False)  # Unix time by Nova's clock
+
+
+MUDDLED = Migration("muddled", None)  # stands for records that cannot be told apart
 
 
 class Stage(Enum):

@@ -56,6 +56,7 @@ class Records:
         self.failed_restarts: dict[str, Restart] = {}
         self._hosts_at: dict[str, set[str]] = {}  # by storage address
         self._evacuations: dict[str, dict[str, Evacuation]] = {}
+        self._open_by_guest: dict[str, dict[str, Evacuation]] = {}
         self._rewritten_hosts: set[str] = set()
 
     @property
@@ -90,6 +91,9 @@ class Records:
 
     def evacuations_of(self, incident_id: str) -> Collection[Evacuation]:
         return self._evacuations.get(incident_id, {}).values()
+
+    def has_an_open_evacuation(self, guest_id: str) -> bool:
+        return guest_id in self._open_by_guest
 
     def evacuations_in_absence(self, host: Host) -> list[Evacuation]:
         """A host that seemed to come back, and did not, has more than one incident in one absence."""
@@ -179,9 +183,8 @@ class Records:
         elif isinstance(record, Incident):
             _set(self.incidents, record.id, record, kept)
         elif isinstance(record, Evacuation):
-            _set(self._evacuations.setdefault(record.incident, {}), record.guest, record, kept)
-            if not self._evacuations[record.incident]:
-                del self._evacuations[record.incident]
+            _set_in_group(self._evacuations, record.incident, record.guest, record, kept)
+            _set_in_group(self._open_by_guest, record.guest, key, record, kept and is_open)
             _set(self.open_evacuations, key, record, kept and is_open)
             _set(self.in_flight, key, record, kept and record.state in IN_FLIGHT)
             _set(self.with_abandoned, key, record, kept and bool(record.requests.abandoned))
@@ -207,3 +210,9 @@ def _set(index: dict[str, R], key: str, record: R, belongs: bool) -> None:
         index[key] = record
     else:
         index.pop(key, None)
+
+
+def _set_in_group(index: dict[str, dict[str, R]], group: str, key: str, record: R, belongs: bool) -> None:
+    _set(index.setdefault(group, {}), key, record, belongs)
+    if not index[group]:
+        del index[group]

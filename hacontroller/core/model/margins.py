@@ -32,7 +32,9 @@ ORDER_SECONDS = 600
 # A BMC can read off for a moment while its host runs, so "off" must be read twice, this far apart. The
 # first call may come 8 s after a host goes off. The lease and Nova take 6 s of that, and a reading 0.3 s.
 OFF_STEADY_SECONDS = 1.5
-# The same, if the device has just said on or failed to answer, as a BMC does around its own reset. The
+# A host reads off for that long before it is fenced, and no guest arrives in the moment before that.
+LIST_AHEAD_SECONDS = 2 * OFF_STEADY_SECONDS
+# How far apart if the device has just said on or failed to answer, as a BMC does around its own reset. The
 # host did not then go off with its heartbeat, so the 8 s do not apply.
 OFF_STEADY_AFTER_DOUBT_SECONDS = 10
 # Readings of "off" that lie further apart do not confirm each other: the host could have booted between.

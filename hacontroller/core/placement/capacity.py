@@ -7,7 +7,7 @@ from functools import cached_property
 from hacontroller.core.calls.call import CLOUD
 from hacontroller.core.calls.reads import ReadCapacity
 from hacontroller.core.model.evacuation import Evacuation
-from hacontroller.core.model.facts import Resources
+from hacontroller.core.model.facts import Resources, Room
 from hacontroller.core.model.margins import CAPACITY_AGE, ROUTINE_AGE
 from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.placement import destinations
@@ -15,6 +15,7 @@ from hacontroller.core.safety import signs
 from hacontroller.core.world import Wait, World
 
 CLAIM_SECONDS = 30  # in which the scheduler has taken a request, if it ever will
+Size = frozenset[tuple[str, int]]
 
 
 def times_it_fits(needs: Resources, free: Resources) -> int:
@@ -28,31 +29,29 @@ class Capacity:
         answer = world.evidence.read(ReadCapacity, CLOUD, max_age=CAPACITY_AGE)
         self.is_known = answer is not None
         self.asked_at = answer.asked_at if answer else 0
-        self.free: Mapping[str, Resources] = answer.value if answer else {}
+        self._room = answer.value if answer else Room({})
+        self.free: Mapping[str, Resources] = self._room.free
         self._world = world
-        self._places: dict[frozenset[tuple[str, int]], int] = {}
-        self.has_racing_claims = False
-        self._unseen: list[Resources] = []
-        old_claims = 0
+        self._places: dict[Size, int] = {}
+        self._racing = old_claims = 0
+        self._unseen: Counter[Size] = Counter()
         for incident in {evacuation.incident for evacuation in world.records.open_evacuations.values()}:
             for evacuation in world.records.evacuations_of(incident):
                 placed = evacuation.state in (GuestState.REBUILDING, GuestState.DONE)
                 if _may_be_claimed_now(world, evacuation):
                     self.claim(evacuation.profile.resources)
-                elif evacuation.state is GuestState.SENT:
-                    old_claims += 1
-                    self._unseen.append(evacuation.profile.resources)
-                elif placed and evacuation.since >= self.asked_at:
-                    self._unseen.append(evacuation.profile.resources)
+                elif evacuation.state is GuestState.SENT or (placed and evacuation.since >= self.asked_at):
+                    old_claims += not placed
+                    self._unseen[_size(evacuation.profile.resources)] += 1
         # One request may be lost. Two mean that the conductors are stalled, and will take all at once.
-        self.has_racing_claims |= old_claims > 1
+        self._racing += old_claims if old_claims > 1 else 0
 
     def claim(self, needs: Resources) -> None:
-        self.has_racing_claims = True
-        self._unseen.append(needs)
+        self._racing += 1
+        self._unseen[_size(needs)] += 1
 
     def places(self, needs: Resources) -> int:
-        size = frozenset(needs.items())
+        size = _size(needs)
         if size not in self._places:
             self._places[size] = sum(self._places_by_host(needs))
         return self._places[size]
@@ -66,13 +65,17 @@ class Capacity:
 
     @cached_property
     def _pickable(self) -> list[Resources]:
-        """Hosts with the same capacity count once, since a large cloud has many alike."""
-        pickable = (free for name, free in self.free.items() if _may_be_picked(self._world, name))
-        return list({tuple(free.items()): free for free in pickable}.values())
+        """Hosts with the same capacity count once."""
+        return [free for free, names in self._room.alike if any(map(self._may_be_picked, names))]
+
+    def _may_be_picked(self, name: str) -> bool:
+        """An exclusion counts only while Placement shows it, since nova-compute undoes it now and then."""
+        is_out = name in self._room.excluded and destinations.is_excluded(self._world, name)
+        return not is_out and _may_be_in_service(self._world, name)
 
     def could_be_overfilled(self, needs: Resources) -> Wait | None:
         """Placement checks a claim against old usage when another races it."""
-        if self.has_racing_claims and not self.holds_any_race(needs):
+        if self._racing and not self.holds_any_race(needs):
             return Wait(
                 "capacity-tight", "Capacity is tight, so the guest goes when the last one has its allocation."
             )
@@ -80,16 +83,14 @@ class Capacity:
 
     def holds_any_race(self, needs: Resources) -> bool:
         """Whether each host could take every unseen claim that fits it. Any of them may be picked."""
-        claims = [*self._unseen, needs]
-        if not self.is_known or not all(claims):
-            return False
-        everything = _total(claims)
-        for free in self._pickable:
-            if not times_it_fits(everything, free):
-                fitting = [claim for claim in claims if times_it_fits(claim, free)]
-                if not times_it_fits(_total(fitting), free):
-                    return False
-        return True
+        claims = self._unseen + Counter([_size(needs)])
+        return self.is_known and all(claims) and all(_holds(free, claims) for free in self._pickable)
+
+    def may_rejoin(self, name: str) -> bool:
+        """Claims that were sent while a host was excluded took no account of it."""
+        if self._racing < 2:
+            return True
+        return self.is_known and all(self._unseen) and _holds(self.free.get(name, {}), self._unseen)
 
 
 def _may_be_claimed_now(world: World, evacuation: Evacuation) -> bool:
@@ -102,7 +103,7 @@ def _may_be_claimed_now(world: World, evacuation: Evacuation) -> bool:
     return world.now - free_to_go_at < CLAIM_SECONDS
 
 
-def _may_be_picked(world: World, name: str) -> bool:
+def _may_be_in_service(world: World, name: str) -> bool:
     """We ourselves may enable a spare or a returning host before the claims are made."""
     host, service = world.records.troubled_hosts.get(name), destinations.services(world).get(name)
     if host and host.state in (HostState.FENCED, HostState.QUARANTINED):
@@ -112,8 +113,13 @@ def _may_be_picked(world: World, name: str) -> bool:
     return signs.is_a_spare(world, service)
 
 
-def _total(claims: list[Resources]) -> Resources:
+def _size(needs: Resources) -> Size:
+    return frozenset(needs.items())
+
+
+def _holds(free: Resources, claims: Counter[Size]) -> bool:
     total: Counter[str] = Counter()
-    for claim in claims:
-        total.update(claim)
-    return total
+    for size, count in claims.items():
+        if times_it_fits(dict(size), free):
+            total.update({name: amount * count for name, amount in size})
+    return bool(times_it_fits(total, free))

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from hacontroller.core.calls.call import Answer
+from hacontroller.core.calls.call import CLOUD, Answer
+from hacontroller.core.calls.reads import ReadCapacity
 from hacontroller.core.calls.writes import Exclude
 from hacontroller.core.model.facts import Service
 from hacontroller.core.model.host import Host, Signal
@@ -24,7 +25,11 @@ def is_excluded(world: World, name: str) -> bool:
     if name not in world.records.excluded_hosts or world.evidence.is_running(Exclude, name):
         return False
     last = world.evidence.last_write(Exclude, name, world.evidence.since)
-    return isinstance(last, Answer) and isinstance(last.call, Exclude) and bool(last.call.why)
+    if not (isinstance(last, Answer) and isinstance(last.call, Exclude) and last.call.why):
+        return False
+    # A live nova-compute takes the trait off whenever it refreshes its provider.
+    room = world.evidence.read(ReadCapacity, CLOUD, max_age=ROUTINE_AGE, after=last.answered_at)
+    return room is None or name in room.value.excluded or name not in room.value.free
 
 
 def is_in_service(world: World, name: str) -> bool:

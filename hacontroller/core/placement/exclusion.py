@@ -5,20 +5,22 @@ Placement does none of that.
 """
 
 from dataclasses import replace
+from functools import cache
 
-from hacontroller.core.calls.call import Answer
+from hacontroller.core.calls.call import CLOUD, Answer
+from hacontroller.core.calls.reads import ReadCapacity
 from hacontroller.core.calls.writes import Exclude
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.host import Host
 from hacontroller.core.model.margins import ROUTINE_AGE, SEND_DEADLINE_SECONDS
 from hacontroller.core.model.states import TO_SEND, GuestState, HostState
 from hacontroller.core.placement import destinations, setbacks
-from hacontroller.core.placement.capacity import CLAIM_SECONDS
+from hacontroller.core.placement.capacity import CLAIM_SECONDS, Capacity
+from hacontroller.core.placement.nearly_full import nearly_full
 from hacontroller.core.safety import signs
 from hacontroller.core.safety.start import may_tidy
 from hacontroller.core.world import Step, Steps, World
 
-_MARKING_SECONDS = 1  # a mark-down keeps the scheduler off a fenced host too, and usually at once
 _AHEAD_SECONDS = 1
 _MOST_HOSTS = 50  # beyond that the trouble is likelier ours than theirs
 
@@ -26,12 +28,17 @@ _MOST_HOSTS = 50  # beyond that the trouble is likelier ours than theirs
 def exclude_hosts(world: World) -> Steps:
     if not (world.records.open_evacuations or world.records.excluded_hosts):
         return
-    wanted = _doubtful(world) | unfit(world)
+    choosy = _choosy(world)
+    wanted = _doubtful(world) | _unfit(world, choosy)
+    wanted |= dict.fromkeys(nearly_full(world, choosy, wanted), "it is nearly full")
+    capacity = cache(lambda: Capacity(world))
     hosts = (world.records.hosts[name] for name in dict.fromkeys([*wanted, *world.records.excluded_hosts]))
     yield from world.each(
         hosts,
         lambda world, host: (
-            _exclude(world, host, wanted[host.name]) if host.name in wanted else _lift(world, host)
+            _exclude(world, host, wanted[host.name])
+            if host.name in wanted
+            else _lift(world, host, capacity())
         ),
     )
 
@@ -40,18 +47,25 @@ def is_in_place(world: World) -> bool:
     """Whether guests can go. They never wait for an exclusion that Placement refuses."""
     return all(
         destinations.is_excluded(world, name) or world.evidence.trouble(Exclude, name)
-        for name in unfit(world)
+        for name in _unfit(world, _choosy(world))
     )
 
 
-def unfit(world: World) -> dict[str, str]:
-    """Live hosts that are a last resort, and why. A guest that has found no capacity is not choosy."""
+def last_change_at(world: World) -> float:
+    """Capacity that was read before this does not show all of our exclusions."""
+    calls = (world.evidence.last_write(Exclude, name) for name in world.records.excluded_hosts)
+    return max((call.answered_at for call in calls if isinstance(call, Answer)), default=0)
+
+
+def _choosy(world: World) -> list[Evacuation]:
+    """A guest that has found no capacity takes any host."""
+    evacuations = world.records.open_evacuations.values()
+    return [e for e in evacuations if _is_being_placed(world, e) and not e.retry.needs_capacity]
+
+
+def _unfit(world: World, choosy: list[Evacuation]) -> dict[str, str]:
+    """Live hosts that are a last resort, and why."""
     records = world.records
-    choosy = [
-        e
-        for e in records.open_evacuations.values()
-        if _is_being_placed(world, e) and not e.retry.needs_capacity
-    ]
     if not choosy:
         return {}
     why = {
@@ -59,7 +73,7 @@ def unfit(world: World) -> dict[str, str]:
     }
     why |= dict.fromkeys(records.hosts_with_silent_probes, "its probes do not answer")
     why |= dict.fromkeys(records.hosts_without_storage, "it has lost its storage")
-    failed = dict.fromkeys(name for evacuation in choosy for name in setbacks.hosts_to_avoid(evacuation))
+    failed = dict.fromkeys(name for e in choosy if e.retry.setbacks for name in setbacks.hosts_to_avoid(e))
     if not (why or failed):
         return {}
     usable = {name for name in destinations.services(world) if destinations.is_in_service(world, name)}
@@ -81,14 +95,16 @@ def _is_being_placed(world: World, evacuation: Evacuation) -> bool:
 def _doubtful(world: World) -> dict[str, str]:
     """Hosts that may be dead. If they cannot be excluded, guests wait for the verdict on them."""
     hosts = world.records.hosts
-    if not any(evacuation.state in TO_SEND for evacuation in world.records.open_evacuations.values()):
+    sources = {e.source for e in world.records.open_evacuations.values() if e.state in TO_SEND}
+    if not sources:
         return {}
     names = dict.fromkeys([*destinations.awaiting_verdict(world), *destinations.without_nova_compute(world)])
+    # A mark-down keeps the scheduler off a fenced host too. It is awaited while it holds up nobody else.
+    may_await_marks = names.keys() >= sources
     doubtful = [
         name
         for name in names
-        if name in hosts
-        and not (hosts[name].state is HostState.FENCED and world.since(hosts[name].since) < _MARKING_SECONDS)
+        if name in hosts and not (may_await_marks and hosts[name].state is HostState.FENCED)
     ]
     others = (name for name in destinations.services(world) if name not in names)
     if 0 < len(doubtful) <= _MOST_HOSTS and any(destinations.is_in_service(world, name) for name in others):
@@ -104,7 +120,7 @@ def _exclude(world: World, host: Host, why: str) -> Steps:
             yield Step(intent, step.call)
 
 
-def _lift(world: World, host: Host) -> Steps:
+def _lift(world: World, host: Host, capacity: Capacity) -> Steps:
     """A disabled service bears the trait by right, and Nova takes it off when that is enabled."""
     evidence, reports = world.evidence, world.evidence.reports(max_age=ROUTINE_AGE)
     service = reports.services.get(host.name) if reports else None
@@ -120,4 +136,7 @@ def _lift(world: World, host: Host) -> Steps:
     if (lifting and isinstance(last, Answer)) or (service.disabled and signs.service_of(world, host.name)):
         yield world.amend(replace(host, excluded=False))
     elif alive and landed and host.name in reports.punctual_since and not service.disabled:
-        yield from world.send(may_tidy(world, Exclude(host.name, service, "")), every=0)
+        if capacity.may_rejoin(host.name):
+            yield from world.send(may_tidy(world, Exclude(host.name, service, "")), every=0)
+        else:
+            yield from world.ask(ReadCapacity(CLOUD), every=10)

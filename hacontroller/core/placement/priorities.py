@@ -2,45 +2,46 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
 
 from hacontroller.core.calls.reads import ListGuests
 from hacontroller.core.model import selection
 from hacontroller.core.model.evacuation import Evacuation, Profile
 from hacontroller.core.model.facts import Guest, ServerGroup
 from hacontroller.core.model.host import Host
-from hacontroller.core.model.margins import ANY_AGE, ROUTINE_AGE
+from hacontroller.core.model.margins import ANY_AGE, OFF_STEADY_SECONDS, ROUTINE_AGE
 from hacontroller.core.model.policy import Policy
 from hacontroller.core.model.states import SILENT, HostState
 from hacontroller.core.placement import destinations
 from hacontroller.core.safety import signs
-from hacontroller.core.world import Steps, Wait, World
+from hacontroller.core.world import Steps, World
 
-_LIST_AHEAD_SECONDS = 3
+_ROUND = 16  # guests of one host go together, so that one reading of its lists serves them all
 _LIST_SECONDS = 2  # the most that others wait for the list of a host that has just failed
-
-
-@dataclass(frozen=True)
-class Rank:
-    project: str
-    own: int  # among the guests of its project
-    shared: int  # among all guests
-
-    def is_before(self, other: "Rank") -> bool:
-        return self.own > other.own if self.project == other.project else self.shared > other.shared
 
 
 class Ranks:
     """A restart group takes the priority of its highest member, even once that one has landed."""
 
-    def __init__(self, policy: Policy, profiles: Iterable[Profile]) -> None:
+    def __init__(self, policy: Policy, known: Iterable[Profile], ahead: Iterable[Profile]) -> None:
         self._trusted = policy.priority_projects
-        self._groups = dict(sorted((p.restart_group, p.priority) for p in profiles if p.restart_group))
+        self._groups = dict(sorted((p.restart_group, p.priority) for p in known if p.restart_group))
+        # The highest of each project among those ahead: within the project, and among all guests.
+        self._own = dict(sorted({(profile.project, self._priority(profile)) for profile in ahead}))
+        shared = ((self._shared(project, priority), project) for project, priority in self._own.items())
+        self._best_two = sorted(shared, reverse=True)[:2]
 
-    def of(self, profile: Profile) -> Rank:
-        priority = self._groups.get(profile.restart_group, profile.priority)
-        trusted = "*" in self._trusted or profile.project in self._trusted
-        return Rank(profile.project, priority, priority if trusted else 0)
+    def is_outranked(self, profile: Profile) -> bool:
+        project, priority = profile.project, self._priority(profile)
+        if self._own.get(project, priority) > priority:
+            return True
+        shared = self._shared(project, priority)
+        return any(best > shared for best, other in self._best_two if other != project)
+
+    def _priority(self, profile: Profile) -> int:
+        return self._groups.get(profile.restart_group, profile.priority)
+
+    def _shared(self, project: str, priority: int) -> int:
+        return priority if "*" in self._trusted or project in self._trusted else 0
 
 
 def has_failed(evacuation: Evacuation) -> bool:
@@ -49,28 +50,38 @@ def has_failed(evacuation: Evacuation) -> bool:
     return bool(retry.setbacks or retry.needs_capacity or retry.not_before)
 
 
-def in_turn(ready: Iterable[Evacuation], moving: Collection[Evacuation]) -> list[Evacuation]:
+def in_turn(world: World, ready: list[Evacuation], moving: Collection[Evacuation]) -> list[Evacuation]:
     """Projects take the free slots by turns, beginning with the one that has the fewest on their way."""
     taken = Counter(evacuation.profile.project for evacuation in moving)
     places = {}
-    queue = sorted(ready, key=lambda e: (has_failed(e), -e.profile.priority, not e.profile.restart_group))
+    queue = sorted(
+        _in_rounds(world, ready),
+        key=lambda e: (has_failed(e), -e.profile.priority, not e.profile.restart_group),
+    )
     for evacuation in queue:
         failures = sum(setback.count for setback in evacuation.retry.setbacks)
-        places[evacuation.key] = has_failed(evacuation), failures, taken[evacuation.profile.project]
+        places[evacuation.guest] = has_failed(evacuation), failures, taken[evacuation.profile.project]
         taken[evacuation.profile.project] += 1
-    return sorted(queue, key=lambda evacuation: places[evacuation.key])
+    return sorted(queue, key=lambda evacuation: places[evacuation.guest])
 
 
-def group_is_at_rest(guest_id: str, groups: Collection[ServerGroup], moving: Collection[str]) -> Wait | None:
+def _in_rounds(world: World, ready: list[Evacuation]) -> list[Evacuation]:
+    """Incidents take turns too. In each round the latest is first, since all others have had their chance."""
+    by_incident: dict[str, list[Evacuation]] = {}
+    for evacuation in ready:
+        by_incident.setdefault(evacuation.incident, []).append(evacuation)
+    rounds: dict[int, list[Evacuation]] = {}
+    for incident in sorted(by_incident, reverse=True):
+        served = len(world.records.evacuations_of(incident)) - len(by_incident[incident])
+        for number, evacuation in enumerate(by_incident[incident], served):
+            rounds.setdefault(number // _ROUND, []).append(evacuation)
+    return [evacuation for number in sorted(rounds) for evacuation in rounds[number]]
+
+
+def held_by_groups(groups: Iterable[ServerGroup], moving: Collection[str]) -> set[str]:
     """The scheduler does not see a member that is on its way, and would put the next beside it."""
-    for group in groups:
-        if (
-            group.policy.endswith("anti-affinity")
-            and guest_id in group.members
-            and not group.members.isdisjoint(moving)
-        ):
-            return Wait("group-moving", "Another member of its anti-affinity group is moving.")
-    return None
+    apart = (group.members for group in groups if group.policy.endswith("anti-affinity"))
+    return {guest for members in apart if not members.isdisjoint(moving) for guest in members}
 
 
 def expected_profiles(world: World) -> Iterator[Profile]:
@@ -87,22 +98,16 @@ def list_failing_hosts(world: World) -> Steps:
             yield from world.ask(ListGuests(host.name, service), every=60)
 
 
-def listed_from(world: World, host: Host) -> float:
-    """A list from just before the host was fenced is good for a beginning. It is read again at once."""
-    missing_since = world.evidence.missing_since.get(host.name, world.now)
-    return min(max(missing_since, host.since - _LIST_AHEAD_SECONDS), world.evidence.moment(host.since))
-
-
 def a_list_is_awaited(world: World) -> bool:
     """A host that failed a moment ago may have guests of a higher priority."""
-    tried = world.evidence.was_tried
-    return any(
-        not tried(ListGuests, host.name, max_age=ROUTINE_AGE, after=listed_from(world, host))
-        for host in _just_fenced(world)
-    ) or any(
-        0 <= world.now - host.since < 2 * _LIST_SECONDS
-        and not tried(ListGuests, host.name, max_age=ROUTINE_AGE)
-        for host in _failing(world)
+    evidence = world.evidence
+
+    def is_awaited(host: Host, after: float) -> bool:
+        is_overdue = evidence.running_for(ListGuests, host.name) >= OFF_STEADY_SECONDS
+        return not (is_overdue or evidence.was_tried(ListGuests, host.name, max_age=ROUTINE_AGE, after=after))
+
+    return any(is_awaited(host, signs.listed_from(world, host)) for host in _just_fenced(world)) or any(
+        0 <= world.now - host.since < 2 * _LIST_SECONDS and is_awaited(host, 0) for host in _failing(world)
     )
 
 

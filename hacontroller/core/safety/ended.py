@@ -13,7 +13,7 @@ from hacontroller.core.model.margins import (
     QUEUE_READ_SECONDS,
     SEND_DEADLINE_SECONDS,
 )
-from hacontroller.core.model.reasons import GIVING_UP
+from hacontroller.core.model.reasons import GIVING_UP, MARKING_DOWN
 from hacontroller.core.model.states import HostState
 from hacontroller.core.safety import death, evacuation, signs
 from hacontroller.core.safety.gate import Gate, Rule
@@ -129,7 +129,7 @@ def fenced_holders_are_out_of_the_way(world: World, traced: Traced) -> Wait | No
             if has_begun and (wait := evacuation.storage_locks_have_lapsed(world, host)):
                 return wait
             if not signs.is_down_in_nova(world, host):
-                return Wait("marking-down", f"{name} is fenced, but not marked down yet.", brief=True)
+                return Wait(MARKING_DOWN, f"{name} is fenced, but not marked down yet.", brief=True)
     return None
 
 

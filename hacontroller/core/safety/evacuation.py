@@ -49,7 +49,7 @@ def nova_has_it_down(world: World, host: Host) -> Wait | None:
         return None
     if cause := world.evidence.trouble(MarkDown, host.name):
         return Wait("mark-refused", f"Nova has not accepted forced_down yet: {cause}", alert=True)
-    return Wait("marking-down", "Marking the host down in Nova.")
+    return Wait(reasons.MARKING_DOWN, "Marking the host down in Nova.")
 
 
 def storage_locks_have_lapsed(world: World, host: Host) -> Wait | None:

@@ -7,7 +7,13 @@ from hacontroller.core.calls.reads import Probe, ReadAggregates
 from hacontroller.core.calls.writes import MarkDown
 from hacontroller.core.model.facts import Aggregate, Probing, Service
 from hacontroller.core.model.host import Host, Verb
-from hacontroller.core.model.margins import ANY_AGE, KEY_LINGERS_SECONDS, PROBE_AGE, SERVICES_AGE
+from hacontroller.core.model.margins import (
+    ANY_AGE,
+    KEY_LINGERS_SECONDS,
+    LIST_AHEAD_SECONDS,
+    PROBE_AGE,
+    SERVICES_AGE,
+)
 from hacontroller.core.model.states import HostState
 from hacontroller.core.world import World
 
@@ -71,6 +77,12 @@ def off_since(world: World, host: Host) -> float:
     if host.state is HostState.FENCED and not host.ordered(Verb.CONFIRM_FENCED):
         return world.evidence.moment(host.absence.confirmed_at or host.fencing.at)
     return watched_from(world, host)
+
+
+def listed_from(world: World, host: Host) -> float:
+    """A list from just before a host was fenced lacks no guest, since the host was off by then."""
+    missing_since = world.evidence.missing_since.get(host.name, world.now)
+    return min(max(missing_since, host.since - LIST_AHEAD_SECONDS), world.evidence.moment(host.since))
 
 
 def has_power(world: World, host: Host, after: float) -> bool:

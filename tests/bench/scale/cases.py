@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from functools import cache
 
 from tests.bench.scale import failures, idling
+from tests.bench.scale.backlog import backlog
 from tests.bench.scale.deployment import deployed
 from tests.bench.scale.month import month_of_failures
 
@@ -33,6 +34,11 @@ def _idle(large, runs):
         yield from idling.idle(small, large, runs)
 
 
+def _backlog(runs):
+    close()
+    yield from backlog(runs)
+
+
 def _month(runs):
     close()
     yield from month_of_failures(runs)
@@ -47,4 +53,5 @@ CASES = {
     "rack": _on_large(failures.rack_off),
     "takeover": _on_large(failures.leader_killed),
     "month": _month,
+    "backlog": _backlog,
 }

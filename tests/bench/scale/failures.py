@@ -1,11 +1,16 @@
 """How fast a controller answers the loss of a host, of a rack, and of its leader."""
 
 import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from itertools import pairwise
 
+from hacontroller.core.model.policy import Policy
 from tests.bench.figures import Figure
 from tests.bench.scale.outage import Outage
+from tests.bench.scale.remote import Remote
+from tests.bench.scale.served_cloud import ServedCloud
 
 RACK_HOSTS, RACK_GUESTS_A_HOST = 40, 50
 _HOSTS_USED_UP_BY_A_TAKEOVER = 2  # their guests land between one kill and the next
@@ -34,8 +39,11 @@ def rack_off(deployment, runs, hosts=RACK_HOSTS, guests_a_host=RACK_GUESTS_A_HOS
     title = f"A rack of {hosts} with {hosts * guests_a_host:,} guests"
     for _ in range(runs):
         before = deployment.leader().usage()
-        outage = Outage(deployment, deployment.take_hosts(hosts), guests_a_host)
-        outage.finish()
+        with _in_real_time(deployment), ThreadPoolExecutor() as pool:
+            # It only waits, so it runs at the same time, on a cloud of its own.
+            bare = pool.submit(_bare_rack, hosts, guests_a_host)
+            outage = Outage(deployment, deployment.take_hosts(hosts), guests_a_host)
+            outage.finish()
         after = deployment.leader().usage()
         fenced = [outage.became("fenced", host) for host in outage.hosts]
         calls, guests = [call.name for call in outage.calls()], len(outage.guests)
@@ -43,12 +51,33 @@ def rack_off(deployment, runs, hosts=RACK_HOSTS, guests_a_host=RACK_GUESTS_A_HOS
         yield Figure(f"{title}: first to last fenced", max(fenced) - min(fenced), "s")
         yield Figure(f"{title}: to the first call", outage.first_call("evacuate"), "s")
         yield Figure(f"{title}: until all run", outage.wait_until_running(), "s")
+        ours = outage.wait_until_running() - outage.first_call("evacuate")
+        yield Figure(f"{title}: bare calls", bare.result(), "s")
+        yield Figure(f"{title}: our time over theirs", ours / bare.result(), "x", 1.15)
         yield Figure(f"{title}: evacuate calls", calls.count("evacuate") / guests, "a guest", 1)
-        yield Figure(f"{title}: all calls", len(calls) / guests, "a guest")
+        yield Figure(f"{title}: all calls", len(calls) / guests, "a guest", 3)
+        for name, count in Counter(calls).most_common(8):
+            yield Figure(f"{title}:   {name}", count / guests, "a guest")
         percent = 100 * (after.cpu_seconds - before.cpu_seconds) / (after.at - before.at)
         yield Figure(f"{title}: the daemon's CPU", percent, "% of core")
         yield Figure(f"{title}: resident memory after", after.resident_mib, "MiB")
         yield Figure(f"{title}: leases lost", deployment.terms_since(outage.began_at), "times", 0)
+
+
+@contextmanager
+def _in_real_time(deployment):
+    deployment.cloud.take_real_time()
+    yield
+    deployment.cloud.take_real_time(False)
+
+
+def _bare_rack(hosts, guests_a_host):
+    names = [f"compute{number}" for number in range(1, 10 * hosts + 1)]
+    with Remote(ServedCloud, names) as cloud:
+        cloud.take_real_time()
+        for name in names[-hosts:]:
+            cloud.fill(name, guests_a_host)
+        return cloud.evacuate_barely(names[-hosts:], Policy.max_in_flight)
 
 
 def one_host_in_trouble(deployment, runs):
@@ -62,7 +91,7 @@ def one_host_in_trouble(deployment, runs):
             ("Nova is slow for the other", _slow_nova),
         ):
             call, end = _bystander(deployment, fault)
-            yield Figure(f"{title}: first call later by", call - usual_call, "s")
+            yield Figure(f"{title}: first call later by", call - usual_call, "s", 0.3)
             yield Figure(f"{title}: guests run later by", end - usual_end, "s")
 
 

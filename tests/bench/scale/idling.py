@@ -18,7 +18,7 @@ def idle(small, large, runs, seconds=WINDOW_SECONDS):
         time.sleep(seconds)
         few, many = map(_cost, deployments, before)
         yield from _figures(small, *few)
-        yield from _figures(large, *many, most_mib=200, most_percent=25)
+        yield from _figures(large, *many, most_mib=100, most_percent=25)
         linear = large.size / small.size
         yield Figure(f"Idle: memory, {large.size:,} hosts over {small.size:,}", many[0] / few[0], "x", linear)
         yield Figure(f"Idle: CPU, {large.size:,} hosts over {small.size:,}", many[1] / few[1], "x", linear)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from hacontroller.sim.nova import SimNova
+from hacontroller.sim.timeline import EPOCH
 
 
 class IndexedNova(SimNova):
@@ -38,6 +39,11 @@ class IndexedNova(SimNova):
 
     def guests_on(self, host):
         return tuple(g.as_fact() for g in self._ever_on[host].values() if g.host == host and not g.is_deleted)
+
+    def changed_since(self, moment):
+        """Those that were sent or have landed since then."""
+        guests = (row.guest for row in self.migrations)
+        return [g for g in guests if max(g.requests[-1].sent_at, (g.updated_at or 0) - EPOCH) >= moment]
 
     def consumers_on(self, host):
         return [guest.id for guest in self._ever_on[host].values() if host in guest.allocated_on]

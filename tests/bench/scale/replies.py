@@ -1,5 +1,6 @@
 """The simulated Nova's rows, as Nova and Placement spell them."""
 
+import calendar
 import time
 from functools import lru_cache
 
@@ -27,6 +28,10 @@ def page(key, rows, query, marker_key="id", links_key=None):
 @lru_cache(maxsize=1024)
 def timestamp(whole_seconds):
     return time.strftime("%Y-%m-%dT%H:%M:%S.000000", time.gmtime(whole_seconds))
+
+
+def unix_time(text):
+    return calendar.timegm(time.strptime(text, "%Y-%m-%dT%H:%M:%SZ"))
 
 
 def service(row, is_up, started_at):
@@ -65,7 +70,7 @@ def action_with_events(request):
     return action(request) | {"events": [event | {"details": request.error} for event in reversed(events)]}
 
 
-def migration(number, row):
+def migration(number, row, updated_at):
     """Nova names the destination once that host has claimed the guest."""
     request = next((request for request in row.guest.requests if request.migration is row), None)
     claimed = request and request.machine and row.status not in ("accepted", "error")
@@ -77,23 +82,25 @@ def migration(number, row):
         "status": row.status,
         "source_compute": row.source,
         "dest_compute": request.machine.name if claimed else None,
+        "updated_at": updated_at,
     }
 
 
-def candidates(free_places, machines):
+def candidates(free_places, machines, traits):
     hosts = [host for host, free in free_places.items() if free > 0]
     wanted = {"resources": {"MEMORY_MB": 1}}
     return {
         "allocation_requests": [{"allocations": {f"provider-{host}": wanted}} for host in hosts],
         "provider_summaries": {
-            f"provider-{host}": _summary(machines[host].capacity, free_places[host]) for host in hosts
+            f"provider-{host}": _summary(machines[host].capacity, free_places[host], traits[host])
+            for host in hosts
         },
     }
 
 
 @lru_cache(maxsize=1024)
-def _summary(capacity, free):
+def _summary(capacity, free, traits):
     amounts = {
         name: {"capacity": capacity * each, "used": (capacity - free) * each} for name, each in SIZE.items()
     }
-    return {"resources": amounts, "traits": USUAL_TRAITS}
+    return {"resources": amounts, "traits": traits}

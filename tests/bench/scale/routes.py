@@ -6,6 +6,7 @@ from collections import Counter
 
 from hacontroller.core.model.facts import Landing
 from hacontroller.errors import Refused
+from hacontroller.sim.timeline import EPOCH
 from tests.bench.scale import replies
 from tests.unit.openstack_loopback import Answer, holding, hypervisor_row
 
@@ -81,13 +82,16 @@ class Api:
 
     @route("GET /v2.1/servers/detail")
     def servers(self, query):
-        """Only the check at start-up names no host, and any guest will do for it."""
-        guests = self._nova.guests_on(query.get("host") or next(iter(self._machines)))
-        return replies.page("servers", [replies.server(guest) for guest in guests], query)
+        """The check at start-up has no filter, and any guest will do for it."""
+        if since := query.get("changes-since"):
+            guests = self._nova.changed_since(replies.unix_time(since) - self._started_at)
+        else:
+            guests = self._nova.guests_on(query.get("host") or next(iter(self._machines)))
+        return replies.page("servers", [self._server(guest) for guest in guests], query)
 
     @route("GET /v2.1/servers/*")
     def server(self, _query, guest):
-        return {"server": replies.server(self._nova.find(guest))}
+        return {"server": self._server(self._nova.find(guest))}
 
     @route("GET /v2.1/servers/*/os-instance-actions")
     def actions(self, query, guest):
@@ -108,11 +112,15 @@ class Api:
 
     @route("GET /v2.1/os-migrations")
     def migrations(self, query):
-        if guest := query.get("instance_uuid"):
-            found = [(n, row) for n, row in enumerate(self._nova.migrations, 1) if row.guest.id == guest]
+        if source := query.get("source_compute"):
+            found = self._nova.migrations_from[source]
         else:
-            found = self._nova.migrations_from[query["source_compute"]]
-        rows = [replies.migration(*each) for each in reversed(found)]
+            every, guest = enumerate(self._nova.migrations, 1), query.get("instance_uuid")
+            found = [(number, row) for number, row in every if guest in (None, row.guest.id)]
+        rows = [
+            replies.migration(number, row, self._when(row.guest.updated_at))
+            for number, row in reversed(found)
+        ]
         return replies.page("migrations", rows, query, "uuid")
 
     @route("GET /placement/allocations/*")
@@ -133,9 +141,13 @@ class Api:
             "allocations": {guest: {"resources": replies.SIZE} for guest in self._nova.consumers_on(host)}
         }
 
+    @route("GET /placement/resource_providers")
+    def provider_tree(self, query):
+        return {"resource_providers": [{"uuid": query["in_tree"]}]}
+
     @route("GET /placement/allocation_candidates")
     def candidates(self, _query):
-        return replies.candidates(self._nova.free_places(), self._machines)
+        return replies.candidates(self._nova.free_places(), self._machines, self._traits)
 
     @route("GET /placement/resource_providers/provider-*/traits")
     def traits(self, _query, host):
@@ -146,9 +158,16 @@ class Api:
         if body["resource_provider_generation"] != self._generations[host]:
             raise Refused(409, "Resource provider's generation already changed.")
         self._generations[host] += 1
-        self._traits[host] = body["traits"]
+        self._traits[host] = tuple(body["traits"])
         self._nova.services[host].excluded = replies.EXCLUDED in body["traits"]
         return self.traits({}, host)
+
+    def _when(self, simulated):
+        return simulated and replies.timestamp(int(self._started_at + simulated - EPOCH))
+
+    def _server(self, guest):
+        launched = {"OS-SRV-USG:launched_at": self._when(guest.launched_at)} if guest.launched_at else {}
+        return replies.server(guest) | launched
 
     def _service(self, host):
         return replies.service(self._nova.services[host], self._nova.is_up(host), self._started_at)

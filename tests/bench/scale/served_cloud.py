@@ -5,13 +5,15 @@ import random
 import threading
 import time
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from hacontroller.core.model.facts import Stage
 from hacontroller.errors import Refused
 from hacontroller.sim.machines import Machine
 from hacontroller.sim.timeline import Timeline
-from tests.bench.scale import routes
+from tests.bench.scale import latencies, routes
 from tests.bench.scale.http_server import Server
 from tests.bench.scale.indexed_nova import IndexedNova
 from tests.unit.openstack_loopback import Answer, fault
@@ -32,6 +34,7 @@ class ServedCloud:
         self._lock, self._timeline = threading.Lock(), Timeline()
         self._machines = {name: Machine(name, self._timeline, _ROOM) for name in hosts}
         self._nova = IndexedNova(self._timeline, self._machines, self, random.Random(0))
+        self._takes_time = False
         self._calls, self._restarted_at, self._wrongs, self._slow_host = [], {}, [], None
         for machine in self._machines.values():
             machine.spawn_seconds = 0  # the steps around it still make a rebuild last 1.2 s
@@ -63,6 +66,31 @@ class ServedCloud:
 
     def be_slow_for(self, host):
         self._slow_host = host
+
+    def take_real_time(self, does=True):
+        """Calls and rebuilds then take as long as in `latencies`."""
+        with self._caught_up():
+            self._takes_time, dice = does, random.Random(0)
+            for machine in self._machines.values():
+                machine.spawn_seconds = dice.uniform(*latencies.SPAWN_SECONDS) if does else 0
+
+    def evacuate_barely(self, hosts, threads):
+        """Each thread sends a guest, and the next the moment that one has landed. Returns the seconds."""
+
+        def evacuate(guest):
+            self._answer(f"POST /v2.1/servers/{guest}/action", {"evacuate": {"onSharedStorage": True}})
+            while self._status_of(guest) is not Stage.FINISHED:
+                time.sleep(0.05)
+
+        guests = [guest for host in hosts for guest in self.fill(host, 0)]
+        self.power_off(hosts)
+        for host in hosts:
+            self._answer(f"PUT /v2.1/os-services/service-{host}", {"status": "disabled", "forced_down": True})
+        began = time.time()
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(evacuate, guests))
+        first = min(call.at for call in self.calls_since(began))
+        return max(self.restarted_at(guests).values()) - first
 
     def calls_since(self, moment):
         with self._caught_up():
@@ -107,6 +135,10 @@ class ServedCloud:
             guests.append(self._nova.boot(host, f"vm-{len(self._nova.guests) + 1}").id)
         return guests
 
+    def _status_of(self, guest):
+        with self._caught_up():
+            return self._nova.guests[guest].requests[-1].stage
+
     def _runs(self, guest_id):
         machine = self._machines[self._nova.guests[guest_id].host]
         return guest_id in self._restarted_at and guest_id in machine.running
@@ -127,7 +159,9 @@ class ServedCloud:
             time.sleep(SLOW_SECONDS)
         with self._caught_up():
             self._calls.append(Call(time.time(), method.__name__, host))
-            return method(self._api, given, *parts)
+            answer = method(self._api, given, *parts)
+        time.sleep(latencies.seconds(method.__name__, answer) if self._takes_time else 0)
+        return answer
 
     def _host_of(self, subject):
         guest = self._nova.guests.get(subject)

@@ -28,6 +28,7 @@ class AccessLog:
         return self.application(environ, log_and_start_response)
 
     def write(self, line, status, headers):
+        line["seconds"] = time.time() - line["at"]
         line["status"] = int(status.split()[0])
         line["request_id"] = headers.get("x-openstack-request-id")
         line["microversion"] = headers.get("x-openstack-nova-api-version")

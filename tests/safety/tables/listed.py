@@ -1,0 +1,107 @@
+from dataclasses import replace
+
+from hacontroller.core.calls.call import CLOUD
+from hacontroller.core.calls.reads import ListAllocations, ListEvacuated, ListGuests, ReadProgress
+from hacontroller.core.model.claims import CrashKind
+from hacontroller.core.model.evacuation import Attempt
+from hacontroller.core.model.facts import MUDDLED, Migration
+from hacontroller.core.model.restart import Restart
+from hacontroller.core.model.states import GuestState
+from hacontroller.core.safety import listed
+from hacontroller.core.world import Wait
+from tests.safety.cast import (
+    FENCED,
+    GUEST,
+    HOST,
+    ONLY_CUT_OFF,
+    OTHER,
+    SERVICE,
+    WEB,
+    WITH_GUEST,
+    left_with,
+    subject,
+)
+from tests.safety.scene import ago, called, evacuation, leader, scene
+from tests.safety.table import BEFORE_THE_RULES, OPENS, Column, Table, row
+
+GUESTS, ALLOCATIONS = ListGuests(HOST, SERVICE), ListAllocations(HOST, SERVICE)
+EVACUATIONS, EVER = ReadProgress(HOST), ListEvacuated(CLOUD)
+HELD = {GUEST: {"VCPU": 1}}
+CRASHED = Restart(host=HOST, guest=GUEST, crash="1", kind=next(iter(CrashKind)), noticed_at=ago(120))
+UNREAD = "guest-unread"
+
+
+def shown(**state):
+    return called(GUESTS, {1: (replace(WEB, **state),)})
+
+
+def ask(world, scene, _):
+    lists = listed.lists_of(world, subject(world, scene))
+    return listed.trace_by_lists(world, scene.evacuation, lists) if lists else Wait(UNREAD, "")
+
+
+LISTED = FENCED.but(
+    WITH_GUEST,
+    shown(),
+    called(ALLOCATIONS, {1: HELD}),
+    called(EVACUATIONS, {1: {}}),
+    called(EVER, {91: frozenset()}),
+)
+
+# fmt: off
+LISTS_SUFFICE = Table(
+    "LISTS_SUFFICE",
+    listed.LISTS_SUFFICE,
+    ask,
+    {
+        # The gate has one caller. The guest is Running, or Stopped.
+        "R": Column(None, LISTED),
+        "S": Column(None, LISTED.but(evacuation(wants_running=False), shown(vm_state="stopped"))),
+    },
+    {
+        BEFORE_THE_RULES: [
+            row("R -", UNREAD, "The list of guests is 4 s old.", called(GUESTS, {4: (WEB,)})),
+            row(". -", OPENS, "It is 3 s old.", called(GUESTS, {3: (WEB,)})),
+            row("R S", UNREAD, "The guest is not in it.", called(GUESTS, {1: ()})),
+            row("R S", UNREAD, "The allocations are 4 s old.", called(ALLOCATIONS, {4: HELD})),
+            row("R S", UNREAD, "The host's evacuations are 4 s old.", called(EVACUATIONS, {4: {}})),
+            row("R S", UNREAD, "All evacuations were listed while the host may have been on.",
+                called(EVER, {94: frozenset()})),
+            row("R S", UNREAD, "They were listed before a gap.", leader(gap_ended=20)),
+        ],
+        "its_record_is_new": [
+            row("R S", UNREAD, "We have sent it.", evacuation(attempt=Attempt(ago(70), (HOST,), True))),
+            row("R S", UNREAD, "We know of a request.", evacuation(known=("req-0",))),
+            row("R S", UNREAD, "A request was left with a host.", evacuation(abandoned=(left_with(OTHER),))),
+            row("R S", UNREAD, "It is held.", evacuation(state=GuestState.HELD)),
+            row("R S", UNREAD, "Its host is only cut off.", ONLY_CUT_OFF),
+        ],
+        "was_never_evacuated": [
+            row("R S", UNREAD, "It was once evacuated, from afar.", called(EVER, {91: frozenset({GUEST})})),
+            row("R S", UNREAD, "Someone has just asked.",
+                called(EVACUATIONS, {1: {GUEST: Migration("accepted", None)}})),
+            row("R S", UNREAD, "That has failed.",
+                called(EVACUATIONS, {1: {GUEST: Migration("failed", OTHER)}})),
+            row("R S", UNREAD, "It has several records.", called(EVACUATIONS, {1: {GUEST: MUDDLED}})),
+            row(". .", OPENS, "Only others have.",
+                called(EVER, {91: frozenset({"db-1"})}), called(EVACUATIONS, {1: {"db-1": MUDDLED}})),
+        ],
+        "is_at_rest": [
+            row("R S", UNREAD, "It is in ERROR.", shown(vm_state="error")),
+            row("R -", UNREAD, "It has a task.", shown(task_state="powering-off")),
+            row("- S", UNREAD, "It is being deleted.", shown(vm_state="stopped", task_state="deleting")),
+            row("R .", UNREAD, "It is stopped.", shown(vm_state="stopped")),
+            row(". S", UNREAD, "It is active.", shown()),
+        ],
+        "wanted_state_is_beyond_doubt": [
+            row("R S", UNREAD, "Nova may have stopped it.", evacuation(may_have_run=True)),
+            row("R S", UNREAD, "It had crashed.", scene(restart=CRASHED)),
+        ],
+        "holds_its_place": [
+            row("R S", UNREAD, "It has no allocation on its host.", called(ALLOCATIONS, {1: {}})),
+        ],
+        "its_disks_are_known": [
+            row("R -", UNREAD, "Its root may be a volume.", shown(root_is_in_doubt=True)),
+        ],
+    },
+)
