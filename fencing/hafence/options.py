@@ -63,7 +63,7 @@ def check(owner: str, agent: Agent, settings: Settings) -> None:
             raise setting.place.error(f'{owner} has "{name}", which {_REFUSED[name]}. Remove it.')
         if not agent.takes(name):
             raise _not_taken(owner, agent, name, setting.place)
-        if name in agent.parameters and (wanted := _wanted(name, agent.parameters[name], setting.text)):
+        if name in agent.parameters and (wanted := _wanted(name, agent, setting.text)):
             raise setting.place.error(f'"{name}" of {owner} must be {wanted}.')
 
 
@@ -76,7 +76,7 @@ def _not_taken(owner: str, agent: Agent, name: str, place: Place) -> BadFile:
     return place.error(f'{owner} has "{name}", which {agent.name} does not take. {hint}')
 
 
-def _wanted(name: str, parameter: Parameter, text: str) -> str | None:
+def _wanted(name: str, agent: Agent, text: str) -> str | None:
     """What the value should have been, if it is not that."""
     if name in _ONLY_SAFE_VALUE:
         safe, reason = _ONLY_SAFE_VALUE[name]
@@ -89,9 +89,10 @@ def _wanted(name: str, parameter: Parameter, text: str) -> str | None:
         return None if re.fullmatch(r"\w+", text) else "one word or number"
     if name in ("plug", "plug_separator", "systems_uri") and not text.strip():
         return "filled in"
-    if name in ("systems_uri", "redfish_uri") and not text.startswith("/"):  # it would run into the port
+    # Without its slash, a path would run into the port.
+    if agent.protocol is Protocol.REDFISH and name in ("systems_uri", "redfish_uri") and text[:1] != "/":
         return f"a path such as /redfish/v1{'/Systems/1' if name == 'systems_uri' else ''}"
-    return _wanted_by_kind(parameter, text.lower())
+    return _wanted_by_kind(agent.parameters[name], text.lower())
 
 
 def _wanted_by_kind(parameter: Parameter, text: str) -> str | None:

@@ -235,3 +235,9 @@ def test_a_keystone_that_hangs_up_is_only_unavailable(nova):
     nova.routes[lo.LOGIN] = lo.RESET
     with pytest.raises(Unavailable):
         nova.cloud().verify()
+
+
+def test_a_file_that_the_sdk_cannot_decode_is_not_said_to_lack_the_cloud(nova):
+    nova.configure()
+    nova.clouds_file.write_text(nova.clouds_file.read_text(), "utf-16")
+    assert "Save it as UTF-8" in complaint(lambda: NovaCloud("test"))

@@ -1,5 +1,6 @@
 """Finds one entry of clouds.yaml and checks it, without touching the network."""
 
+import locale
 import os
 import re
 import ssl
@@ -59,7 +60,10 @@ def _find(variable: str, usual_places: list[str]) -> str | None:
 def _require_yaml(path: str) -> None:
     """The SDK passes over a broken file, and logs the line at fault, which may hold a password."""
     try:
-        yaml.safe_load(Path(path).read_bytes())
+        yaml.safe_load(Path(path).read_text(locale.getpreferredencoding(False)))  # as the SDK does
+    except UnicodeDecodeError:
+        advice = "Save it as UTF-8, and run hacontroller in a UTF-8 locale."
+        raise UserError(f"{path} is not text in the encoding of this locale. {advice}") from None
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error.strerror}. Check its path and owner.") from None
     except yaml.YAMLError as error:
