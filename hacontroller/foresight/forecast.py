@@ -52,7 +52,7 @@ class Forecaster:
         self.usable = [name for name in services if destinations.is_usable(world, name)]
         self._spares = [name for name, s in services.items() if s.up and signs.is_a_spare(world, s)]
         self._packing = Packing(outlook.capacity, self.usable)
-        self._sender = Sender(world, [], [])
+        self._sender = Sender(world, [])
         self._rivals: dict[str, set[str]] = defaultdict(set)
         for group in outlook.groups:
             for member in group.members if group.policy == "anti-affinity" else ():

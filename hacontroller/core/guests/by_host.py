@@ -1,7 +1,6 @@
 """Reading the guests of a host before their calls, through its lists."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 from hacontroller.core.calls.call import CLOUD, Answer, Read
@@ -21,12 +20,9 @@ _PATIENCE_SECONDS = 2  # with a list that takes longer, guests are traced one by
 class HostLists:
     """For one tick."""
 
-    def __init__(self, world: World, unsent: Iterable[Evacuation]) -> None:
+    def __init__(self, world: World) -> None:
         self._world = world
-        self._untried: dict[str, list[Evacuation]] = defaultdict(list)
-        for evacuation in unsent:
-            if listed.is_untried(world, evacuation):
-                self._untried[evacuation.source].append(evacuation)
+        self._untried = cache(self._untried_on)
         self._lists: dict[str, listed.Lists | None] = {}
         self._asked: set[str] = set()
 
@@ -49,16 +45,21 @@ class HostLists:
         world, reads = self._world, () if source in self._asked else self._reads(source)
         self._asked.add(source)
         # A list that fails or lags is not worth asking for more often than its back-off allows.
-        after = max((changed_at(world, each) for each in self._untried[source]), default=0) if reads else 0
+        after = max((changed_at(world, each) for each in self._untried(source)), default=0) if reads else 0
         for read in reads:
             if isinstance(read, ListEvacuated):
                 yield from world.ask(read, ANY_AGE, signs.listed_from(world, world.records.hosts[source]))
             else:
                 yield from world.ask(read, _RELIST_SECONDS, 0 if world.evidence.trouble(*read.key) else after)
 
+    def _untried_on(self, source: str) -> list[Evacuation]:
+        world = self._world
+        evacuations = world.records.evacuations_of(world.records.hosts[source].incident or "")
+        return [evacuation for evacuation in evacuations if listed.is_untried(world, evacuation)]
+
     def _reads(self, source: str) -> tuple[Read[Any], ...]:
         service = self._world.evidence.service(source, max_age=ANY_AGE)
-        if service is None or len(self._untried[source]) < _FEWEST:
+        if service is None or len(self._untried(source)) < _FEWEST:
             return ()
         of_the_host = ListGuests(source, service), ListAllocations(source, service), ReadProgress(source)
         return *of_the_host, ListEvacuated(CLOUD)

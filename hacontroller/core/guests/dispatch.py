@@ -87,7 +87,7 @@ def send_guests(world: World) -> Steps:
     moving = [
         evacuation for evacuation in world.records.in_flight.values() if _takes_a_slot(world, evacuation)
     ]
-    sender, slots = Sender(world, unsent, moving), free_slots(world, moving)
+    sender, slots = Sender(world, moving), free_slots(world, moving)
     clear = [evacuation for evacuation in unsent if evacuation.incident in proofs]
     stuck = {evacuation.guest: evacuation for evacuation in clear if _is_stuck(world, evacuation)}
     yield from world.each(stuck.values(), lambda _, evacuation: sender.check(evacuation))
@@ -99,7 +99,10 @@ def send_guests(world: World) -> Steps:
         yield from world.ask(ReadCapacity(CLOUD), every=2, after=exclusion.last_change_at(world))
     if marking and not proofs:  # the first host is read while it is being marked down
         yield from sender.lists.ask(world.records.incidents[marking[0]].host)
-    if ready and not priorities.a_list_is_awaited(world) and exclusion.is_in_place(world):
+    is_worth_a_look = (
+        slots > 0 or world.evidence.news is None
+    )  # now and then, the others are told why they wait
+    if ready and is_worth_a_look and not priorities.a_list_is_awaited(world) and exclusion.is_in_place(world):
         yield from Turns(world, sender, proofs, ready, moving).take()
 
 

@@ -2,10 +2,10 @@
 
 from hacontroller.core.guests import records as guests
 from hacontroller.core.model.evacuation import Evacuation
-from hacontroller.core.model.host import host_key
+from hacontroller.core.model.host import Host, host_key
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.records import Incident, incident_key
-from hacontroller.core.model.states import UNSENT, GuestState, HostState
+from hacontroller.core.model.states import UNSENT, GuestState, HostState, IncidentState
 from hacontroller.core.orders.verbs import obey
 from hacontroller.core.world import Step, Steps, World
 
@@ -16,7 +16,21 @@ def follow_incidents(world: World) -> Steps:
         record.id for record in records.open.values() if isinstance(record, Incident) and record.retries
     ]
     ended = [each for name in retried for each in records.evacuations_of(name) if not each.is_open]
-    return world.each([*ended, *records.open_evacuations.values()], _follow)
+    steady = {host.incident for host in records.troubled_hosts.values() if _is_steady(world, host)}
+    unfinished = records.open_evacuations.values()
+    affected = (
+        each for each in unfinished if each.incident not in steady or each.state is GuestState.STAYING
+    )
+    return world.each([*ended, *affected], _follow)
+
+
+def _is_steady(world: World, host: Host) -> bool:
+    """It is fenced, and nobody has steered its incident. That is so for nearly all of a large backlog."""
+    incident = world.records.incident_of(host)
+    is_unsteered = (
+        incident is not None and incident.state is IncidentState.RECOVERING and not incident.retries
+    )
+    return is_unsteered and host.state is HostState.FENCED
 
 
 def _follow(world: World, evacuation: Evacuation) -> Steps:

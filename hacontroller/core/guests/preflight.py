@@ -36,9 +36,9 @@ _GROUP_MOVING = Wait("group-moving", "Another member of its anti-affinity group 
 class Sender:
     """For one tick. It remembers what it has sent, which the records do not show yet."""
 
-    def __init__(self, world: World, unsent: list[Evacuation], moving: list[Evacuation]) -> None:
+    def __init__(self, world: World, moving: list[Evacuation]) -> None:
         self._world = world
-        self.lists = HostLists(world, unsent)
+        self.lists = HostLists(world)
         self._unplaced = [evacuation for evacuation in moving if evacuation.state is GuestState.SENT]
         self._moving = {e.guest for e in world.records.in_flight.values() if e.state in IN_FLIGHT[:2]}
         groups = world.evidence.read(ReadGroups, CLOUD, max_age=GROUPS_AGE)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from itertools import takewhile
 
 from hacontroller.core.calls.writes import Evacuate
 from hacontroller.core.guests import progress
@@ -41,7 +42,7 @@ class Turns:
         self._calls = Counter(e.source for e in moving if world.evidence.is_running(Evacuate, e.guest))
         expected = list(priorities.expected_profiles(world))
         incidents = {evacuation.incident for evacuation in world.records.open_evacuations.values()}
-        known = (e.profile for name in incidents for e in world.records.evacuations_of(name))
+        known = [e.profile for name in incidents for e in world.records.evacuations_of(name)]
         free = (e for e in ready if not sender.wait_for_group(e))
         # A guest with no priority of its own holds nobody back before its host is even fenced.
         ahead = [e.profile for e in (*moving, *free) if not priorities.has_failed(e) and e.code != BUG]
@@ -49,7 +50,10 @@ class Turns:
         self._ranks = priorities.Ranks(world.policy, [*expected, *known], ahead)
 
     def take(self) -> Steps:
-        return self._world.each(self._queue, self._take_one)
+        tells_all = self._world.evidence.news is None
+        return self._world.each(
+            takewhile(lambda _: tells_all or self._slots > 0, self._queue), self._take_one
+        )
 
     def _take_one(self, world: World, evacuation: Evacuation) -> Steps:
         if self._ranks.is_outranked(evacuation.profile):

@@ -121,7 +121,11 @@ def _find_guests(world: World, incident: Incident, host: Host, every: float) -> 
     """This list also shows, in one call, which of the rebuilds that are traced one by one have ended."""
     yield from looking.list_guests(world, host.name, every, world.evidence.moment(host.since))
     after = signs.listed_from(world, host)
-    for guest in looking.guests_of(world, host.name, max_age=ROUTINE_AGE, after=after) or ():
+    listed, known = (
+        looking.guests_of(world, host.name, max_age=ROUTINE_AGE, after=after),
+        world.records.guests_of(incident.id),
+    )
+    for guest in (guest for guest in listed or () if guest.id not in known):
         if not world.records.has(evacuation_key(incident.id, guest.id)) and not guests.is_tracked(
             world, guest.id
         ):
@@ -129,8 +133,10 @@ def _find_guests(world: World, incident: Incident, host: Host, every: float) -> 
 
 
 def _listing_interval(world: World, unfinished: list[Evacuation]) -> float:
-    answered = (e for e in unfinished if not world.evidence.is_running(Evacuate, e.guest))
-    traced = any(e.state in IN_FLIGHT[:2] and not progress.is_plain(world, e) for e in answered)
+    moving = (e for e in unfinished if e.state in IN_FLIGHT[:2])
+    traced = any(
+        not (world.evidence.is_running(Evacuate, e.guest) or progress.is_plain(world, e)) for e in moving
+    )
     return 1 if traced or not unfinished else _LATE_GUEST_SECONDS
 
 
