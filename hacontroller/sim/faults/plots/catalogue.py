@@ -1,6 +1,6 @@
 """Every plot that the search plays."""
 
-from hacontroller.sim.faults.plots import orders, returning, sending, silence
+from hacontroller.sim.faults.plots import crowds, orders, returning, sending, silence
 from hacontroller.sim.faults.plots.script import Plot
 
 # These stand at the edge of what docs/safety.md assumes, and one more fault could take them past it.
@@ -8,6 +8,7 @@ PLAYED_ALONE: list[Plot] = [
     silence.agent_dies_on_a_host_with_another_machines_bmc,
     silence.host_with_another_machines_bmc_hangs,
     sending.admin_evacuates_guests_that_wait_their_turn,
+    crowds.admin_evacuates_a_guest_and_resets_it_while_the_conductors_stall,
     returning.host_is_booted_with_an_owners_start_in_its_queue,
     returning.two_stale_requests_are_replayed_under_a_pause,
     returning.capacity_appears_while_an_old_destination_boots,
@@ -37,6 +38,7 @@ PLOTS: list[Plot] = [
     sending.guests_race_for_the_last_place,
     sending.two_hosts_of_an_anti_affinity_group_die_together,
     sending.storage_fails_on_every_destination,
+    crowds.crowd_meets_nearly_full_hosts,
     returning.admin_claims_a_fenced_host_during_a_pause,
     returning.host_with_the_only_room_will_not_power_on,
     returning.operator_forgets_a_host_that_does_not_boot,
