@@ -41,7 +41,7 @@ def find_host(records: Records, wanted: str) -> Host:
     aside = [key.removeprefix(host_key("")) for key in records.unreadable if key.startswith(host_key(""))]
     matching = match_names([wanted], [*records.hosts, *aside])
     if matching.ambiguous:
-        raise UserError(f'"{wanted}" fits several hosts. Give the whole name.')
+        raise UserError(f'"{wanted}" matches several hosts. Give the whole name.')
     for name in matching.spelling_of:
         if why := records.unreadable.get(key := host_key(name)):
             raise UserError(f"The record {key} is set aside: {why}.")

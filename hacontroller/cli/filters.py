@@ -84,7 +84,7 @@ def _host(records: Records, wanted: str) -> str:
     ]
     matching = match_names([wanted], {*records.hosts, *named})
     if matching.ambiguous:
-        raise UserError(f'"{wanted}" fits several hosts. Give the whole name.')
+        raise UserError(f'"{wanted}" matches several hosts. Give the whole name.')
     if not matching.spelling_of:
         raise UserError(f'No host "{wanted}" is on record. `hacontroller host list` shows them all.')
     return next(iter(matching.spelling_of))

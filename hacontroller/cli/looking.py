@@ -59,7 +59,7 @@ def look(
 def _find(name: str, services: dict[str, Service]) -> str:
     matching = match_names([name], services)
     if matching.ambiguous:
-        raise UserError(f'"{name}" fits several hosts. Give the whole name.')
+        raise UserError(f'"{name}" matches several hosts. Give the whole name.')
     if not matching.spelling_of:
         raise UserError(f'Nova has no compute host "{name}". See `openstack compute service list`.')
     return next(iter(matching.spelling_of))

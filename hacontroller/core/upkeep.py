@@ -41,15 +41,18 @@ def post_notices(world: World) -> Steps:
 
 def _notices(world: World) -> Iterator[str]:
     evidence, records = world.evidence, world.records
-    yield from (f"Record {key} is set aside: {why}." for key, why in sorted(records.unreadable.items()))
+    yield from (
+        f"Record {key} in etcd cannot be read, and is ignored: {why}."
+        for key, why in sorted(records.unreadable.items())
+    )
     if cause := evidence.trouble(ReadServices, CLOUD):
         yield f"Nova cannot be read, so no host is fenced: {cause.rstrip('.')}."
     if cause := evidence.trouble(ReadBlocklist, CLOUD):
         yield f"Ceph's blocklist cannot be read, so no host can be cut off from Ceph: {cause.rstrip('.')}."
     if broken := records.hosts_with_broken_probes:
         yield (
-            "The leader cannot run some probes, so their hosts would not be fenced. "
-            f"`hacontroller host list` shows each cause. One such host is {min(broken)}."
+            "The leading controller cannot run the probes of some hosts, so those hosts would not be "
+            f"fenced. `hacontroller host list` shows each cause. One such host is {min(broken)}."
         )
     for key, bug in evidence.bugs.items():
         record = records.by_key.get(key)
@@ -63,12 +66,15 @@ def _notices(world: World) -> Iterator[str]:
         )
     if reports and reports.are_slow:
         yield (
-            "Live hosts report to Nova later than report_interval allows, so power-offs wait for Nova's own "
-            "verdict. Check RabbitMQ, and that report_interval is as in nova.conf."
+            "Live hosts report to Nova later than report_interval allows, so a host is powered off only "
+            "after Nova itself shows it as down. Check RabbitMQ, and that report_interval is the same as "
+            "in nova.conf."
         )
-    advice = "Name it as `openstack compute service list` does, or remove it if the host is retired."
+    advice = (
+        "Use the name that `openstack compute service list` shows, or remove the name if the host is retired."
+    )
     for kind, matching in evidence.matchings.items() if reports and reports.services else ():
-        yield from (f'{kind} "{name}" fits no compute service. {advice}' for name in matching.strays)
+        yield from (f'{kind} "{name}" matches no compute service. {advice}' for name in matching.strays)
         yield from (f'{kind} "{name}" is ambiguous, and is ignored. {advice}' for name in matching.ambiguous)
 
 

@@ -121,6 +121,6 @@ class World:
         except Exception as error:
             message = (
                 f"A bug in hacontroller ({type(error).__name__}) stopped a decision about {record.subject}. "
-                "It is tried again each minute. Please report it, with the controller's log."
+                "The decision is tried again each minute. Please report the bug, with the controller's log."
             )
             return [*self.explain(record, Reason(BUG, message, alert=True)), Step(bug=Bug(record.key, error))]

@@ -193,7 +193,7 @@ def test_an_unknown_incident_points_to_the_list(terminal, verb):
 def test_pause_shows_in_the_status_until_resume(terminal):
     assert terminal.says("pause").startswith("Paused")
     assert terminal.says("pause").startswith("Already paused")
-    assert "until `hacontroller resume`" in terminal.says("status")
+    assert "until you run `hacontroller resume`" in terminal.says("status")
     assert terminal.json("status")["paused"] is True
     assert terminal.says("resume", "--yes").startswith("Resumed")
     assert terminal.json("status")["paused"] is False

@@ -80,7 +80,7 @@ def test_a_dry_run_does_not_pretend_that_a_dead_bmc_would_have_worked():
     lines = start_dry_run(sim)
     sim.machines["compute1"].bmc = Bmc.UNREACHABLE
     hang(sim)
-    wait(sim, lambda: any("Power-off keeps being tried" in line for line in lines))
+    wait(sim, lambda: any("Still trying to power the host off" in line for line in lines))
     assert set(acts(lines)) == {"COMPUTE1 would power it off"}
 
 

@@ -64,12 +64,12 @@ def test_the_guests_of_a_host_that_is_cut_off_already_are_planned_as_held():
     assert "turned off" in plan(sim)["hosts"][0]["obstacle"]
 
 
-@pytest.mark.parametrize("why", ["storage_fencing is off", "no storage address", "both name"])
+@pytest.mark.parametrize("why", ["storage_fencing is off", "no storage address", "both report"])
 def test_a_host_that_cannot_be_cut_off_keeps_every_guest_as_the_plan_said(why):
     sim = unwatched_cloud(**ON_CEPH | {"storage_fencing": why != "storage_fencing is off"})
     if why != "no storage address":
         agents = SimAgents(sim)
-    if why == "both name":
+    if why == "both report":
         agents.false_addresses["compute2"] = address_of("compute1")
     assert why in reasons(plan(watch(sim))["dead_bmc"]["held"])["guest-1"]
     assert dies_with_its_bmc(sim) == {"guest-1"}

@@ -103,7 +103,7 @@ def test_nothing_moves_while_the_bmc_ignores_power_off_and_recovery_goes_on_when
     host = deployment.wait_for_code("compute1", "power-off-fails")
     holds_for("nothing moves", lambda: not lab.evacuate_calls(), seconds=10)
     assert (host["state"], host["alert"]) == ("fencing", True)
-    assert "Nothing moves until the host is off" in " ".join(deployment.run("status").stdout.split())
+    assert "No guest is evacuated until the host is off" in " ".join(deployment.run("status").stdout.split())
     assert scenes.powered_off(lab) == scenes.forced_down(lab) == []
 
     stopwatch.start()

@@ -112,7 +112,7 @@ def test_a_bad_file_leaves_the_controller_as_it_was_and_a_good_one_takes_effect(
         terminal.configure(DEFAULT={"name": "ha9"})
         hang_up(controller)
         controller.logs("reloaded, but a restart is needed for [DEFAULT] name")
-        controller.logs('Fence device "stranger" fits no compute service')
+        controller.logs('Fence device "stranger" matches no compute service')
         assert (metric(port, "reload_failed"), metric(port, "restart_needed")) == (0, 1)
         terms = {line.split()[-1] for line in controller.log.splitlines() if "leading, in term" in line}
         assert len(terms) == 2

@@ -26,7 +26,7 @@ PROGRAM = Path(sys.executable).with_name("fence_hacontroller")
 HOLDS = {
     "Recovery is paused": Pause(state=PauseState.PAUSED),
     "is in maintenance": Host(name=COMPUTE1, state=HostState.MAINTENANCE),
-    "The storm brake holds": Brake(state=BrakeState.ENGAGED),
+    "the storm brake holds": Brake(state=BrakeState.ENGAGED),
 }
 
 
@@ -96,7 +96,7 @@ def test_off_fails_and_orders_nothing_without_a_read_back_of_off(site, hooks):
 def test_a_device_known_to_be_another_machines_is_neither_switched_nor_believed(site):
     site.rack.add("bmc1", power="off")
     site.record(Host(name=COMPUTE1, state=HostState.UP, devices=Devices(wrong_levels=("its level",))))
-    assert "another machine's" in site.fails("off")
+    assert "another machine" in site.fails("off")
     assert site.rack.calls() == []
 
 
@@ -166,7 +166,7 @@ def test_the_lists_have_whole_and_short_names(site):
 
 def test_a_short_name_that_fits_two_hosts_needs_the_domain(site):
     site.record(Host(name="compute1.other.test", state=HostState.UP))
-    assert "fits several hosts" in site.fails("off")
+    assert "matches several hosts" in site.fails("off")
     assert "no one entry" in site.fails("off", domain="other.test")
     assert (site.power, site.ask("off", domain="lab.test").code, site.power) == ("on", 0, "off")
 

@@ -52,7 +52,7 @@ def test_the_order_cuts_no_power_and_is_dropped_if_the_host_is_on_again():
     sim = quick_cloud()
     order(sim, fenced_by_pacemaker)
     sim.run(60)
-    assert "its fence device says on. That order is dropped" in told(host(sim))
+    assert "its fence device reports on. That confirmation is ignored" in told(host(sim))
     assert (host(sim)["state"], sim.machines["compute1"].powered, calls(sim)) == ("up", True, [0])
 
 
@@ -81,7 +81,7 @@ def test_a_host_with_no_device_waits_for_pacemakers_word_and_is_taken_back_when_
 def test_a_heartbeat_outweighs_the_word(without_a_device):
     sim = quick_cloud()
     order(sim, fenced_by_pacemaker)
-    wait(sim, lambda: "its agent beats. That order is dropped" in told(host(sim)))
+    wait(sim, lambda: "it still sends heartbeats. That confirmation is ignored" in told(host(sim)))
     assert (host_becomes(sim, "up")["order"], calls(sim)) == (None, [0])
 
 

@@ -81,7 +81,7 @@ def notices(sim):
 def test_a_probe_that_cannot_be_run_raises_a_notice_while_its_host_lives(sim, monkeypatch, another_answers):
     break_a_probe(monkeypatch, another_answers)
     wait(sim, lambda: notices(sim), seconds=sim.policy.device_check_seconds + 10)
-    assert "cannot run some probes" in notices(sim) and "compute1" in notices(sim)
+    assert "cannot run the probes" in notices(sim) and "compute1" in notices(sim)
     assert (alert(host(sim)), "cap_set_proc" in host(sim)["reason"]) == ("probe-broken", True)
     monkeypatch.undo()
     wait(sim, lambda: not host(sim)["alert"] and not notices(sim), seconds=70)

@@ -129,7 +129,7 @@ def test_a_host_cannot_be_forgotten_before_its_guests_are_listed():
     sim.machines["compute1"].power_off()
     sim.referee.ambushes["fenced"] = [lambda: sim.timeline.after(0, sim.leader.crash)]
     sim.run(10)
-    with pytest.raises(UserError, match="unfinished"):
+    with pytest.raises(UserError, match="is not finished"):
         sim.operator.order_hosts(host_verbs.forget, ["compute1"])
 
 

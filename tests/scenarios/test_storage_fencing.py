@@ -201,7 +201,7 @@ def test_address_that_two_agents_name_is_never_blocklisted():
     lose_touch(sim)
     sim.run(200)
     assert blocklisted(sim) == []
-    assert "both name the storage address" in host(sim)["reason"]
+    assert "both report the storage address" in host(sim)["reason"]
 
 
 def test_operators_order_cuts_off_a_live_host_whose_bmc_is_dead():

@@ -96,7 +96,9 @@ class SetService(Dangerous[None]):
 
     def log_line(self, value: None) -> tuple[str, str]:
         if self.settings.disabled:
-            return self.subject, f"Left disabled in Nova, as it was: {self.settings.disabled_reason}"
+            return self.subject, (
+                f"Left disabled in Nova, as it was before the failure: {self.settings.disabled_reason}"
+            )
         was = self.service.disabled_reason
         return self.subject, f'Enabled in Nova. It was disabled as "{was}".' if was else "Enabled in Nova."
 
@@ -125,7 +127,7 @@ class HardReboot(Dangerous[None]):
         remote.cloud.hard_reboot(self.subject, check)
 
     def log_line(self, value: None) -> tuple[str, str]:
-        return f"guest {self.subject}", "Nova was asked to start it, by a hard reboot."
+        return f"guest {self.subject}", "Nova was asked to start the guest, with a hard reboot."
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,7 @@ class Delete(Dangerous[None]):
         remote.cloud.delete(self.subject, check)
 
     def log_line(self, value: None) -> tuple[str, str]:
-        return f"guest {self.subject}", "The owner's delete was repeated."
+        return f"guest {self.subject}", "The owner's request to delete the guest was sent again."
 
 
 class Stop(Harmless[None]):
@@ -183,7 +185,7 @@ class Exclude(Harmless[None]):
         remote.cloud.set_excluded(self.service, bool(self.why), check)
 
     def log_line(self, value: None) -> tuple[str, str]:
-        excluded = f"Excluded from scheduling while guests are sent, because {self.why}."
+        excluded = f"Excluded from scheduling while guests are evacuated, because {self.why}."
         return self.subject, excluded if self.why else "No longer excluded from scheduling."
 
 
@@ -197,7 +199,7 @@ class Disable(Harmless[None]):
         remote.cloud.disable(self.service, self.reason, check)
 
     def log_line(self, value: None) -> tuple[str, str]:
-        return self.subject, "Disabled in Nova, so that it gets no new guests."
+        return self.subject, "Disabled in Nova, so that the host gets no new guests."
 
 
 @dataclass(frozen=True)
@@ -211,4 +213,11 @@ class Recall(Harmless[frozenset[str]]):
     def log_line(self, value: frozenset[str]) -> tuple[str, str] | None:
         methods = Counter(message.method for message in self.messages if message.id in value)
         recalled = ", ".join(f"{count} {method}" for method, count in methods.items())
-        return (self.subject, f"Stale requests were recalled from its queue: {recalled}.") if value else None
+        return (
+            (
+                self.subject,
+                f"Old evacuation requests were removed from the host's RabbitMQ queue: {recalled}.",
+            )
+            if value
+            else None
+        )

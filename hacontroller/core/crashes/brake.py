@@ -21,7 +21,9 @@ def work_the_brake(world: World) -> Steps:
     )
     if not hosts:
         if brake.state is not BrakeState.OFF:
-            over = Reason("storm-over", "Few guests have crashed lately.")
+            over = Reason(
+                "storm-over", "Few guests have crashed lately, so crashed guests are restarted again."
+            )
             yield world.move(replace(brake, hosts=(), more_hosts=0), BrakeState.OFF, over)
     elif brake.state is not BrakeState.RELEASED or len(set(hosts) - set(brake.hosts)) > brake.more_hosts:
         message = (

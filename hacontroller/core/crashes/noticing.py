@@ -13,9 +13,9 @@ from hacontroller.core.world import Step, Steps, World
 _MOST_RECORDS = 1000  # of one host, whose agent may name any number of guests in turn
 _DAY = 86400
 _WHAT_HAPPENED = {
-    CrashKind.KILLED: "its process was killed",
-    CrashKind.PANICKED: "it panicked",
-    CrashKind.WATCHDOG: "its watchdog fired",
+    CrashKind.KILLED: "the guest's process was killed",
+    CrashKind.PANICKED: "the guest's kernel panicked",
+    CrashKind.WATCHDOG: "the guest's watchdog fired",
 }
 
 

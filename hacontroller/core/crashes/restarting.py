@@ -99,11 +99,14 @@ def _why_it_is_left(world: World, restart: Restart, traced: Traced) -> Reason | 
         return None
     why = selected.why_excluded(world, traced.guest, ROUTINE_AGE)
     if isinstance(why, str):
-        return Reason("not-selected", f"It is not selected, so it is not restarted: {why}.")
+        return Reason(
+            "not-selected", f"The guest is not selected for recovery, so it is not restarted: {why}."
+        )
     stopped_for = (traced.trace.stopped_by_nova_age or 0) - (world.now - restart.noticed_at)
     if why is None and traced.guest.vm_state == "stopped" and stopped_for > crashed.HOUR:
         message = (
-            "It had been down for over an hour, so its owner may want it so. If it should run, start it."
+            "The guest has been down for over an hour, which its owner may intend, so it is not restarted. "
+            "If it should run, start it."
         )
         return Reason("old-crash", message, alert=True)
     return why
@@ -112,7 +115,7 @@ def _why_it_is_left(world: World, restart: Restart, traced: Traced) -> Reason | 
 def _send(world: World, restart: Restart, verdict: Permitted) -> Steps:
     sent_at = (*crashed.recent_restarts(world, restart), world.now)
     count = f"Restart {len(sent_at)} of {world.policy.restarts_per_hour} in an hour."
-    message = f"Asking Nova to restart it ({restart.guest}). {count}"
+    message = f"Asking Nova to restart the guest ({restart.guest}). {count}"
     intent = world.moved(
         replace(restart, is_sent=True, sent_at=sent_at), RestartState.CRASHED, Reason("restart-sent", message)
     )
@@ -128,13 +131,17 @@ def _hold_or_end(world: World, restart: Restart, wait: Wait) -> Steps:
     elif wait.code == reasons.CRASH_LOOP:
         yield world.move(restart, RestartState.FAILED, wait)
     elif wait.code == reasons.MOVED_ALREADY and is_settled and not restart.is_confirmed:
-        message = f"Nova does not have the guest on {restart.host}, so that claim is ignored."
+        message = f"Nova does not have the guest on {restart.host}, so the agent's crash report is ignored."
         yield world.move(restart, RestartState.SKIPPED, Reason("not-its-guest", message))
     elif wait.code == reasons.NOT_RESTARTED or (disagree and is_settled):
-        message = f"It crashed, and is not restarted. {wait.message} If it should run, start it."
+        message = (
+            f"The guest crashed, and is not restarted. {wait.message} If the guest should run, start it."
+        )
         yield world.move(restart, RestartState.FAILED, Reason(reasons.NOT_RESTARTED, message, alert=True))
     elif error := crashed.last_call_failed(world, restart):
-        yield from world.explain(restart, Reason("restart-fails", f"Nova did not restart it: {error}", True))
+        yield from world.explain(
+            restart, Reason("restart-fails", f"Nova did not restart the guest: {error}", True)
+        )
     else:
         is_our_own_doing = restart.is_sent and not wait.alert  # such as the task of our restart
         yield from world.explain(restart, replace(wait, brief=wait.brief or disagree or is_our_own_doing))
@@ -151,14 +158,14 @@ def _clear_if_well(world: World, restart: Restart) -> Steps:
     runs = evidence.read(AskHypervisor, restart.guest, max_age=ROUTINE_AGE, after=after)
     guest, ended = answer.value.guest if answer else None, None
     if answer and guest is None:
-        ended = "It has been deleted since."
+        ended = "The guest has since been deleted."
     elif guest and guest.vm_state in ("shelved", "shelved_offloaded", "soft-delete"):
-        ended = "Its owner has put it away."
+        ended = "The guest's owner has shelved or deleted it."
     elif guest and runs and runs.value and not is_down:
-        ended = f"It runs on {guest.host} now."
+        ended = f"The guest runs on {guest.host} now."
     elif guest and (why := selected.why_excluded(world, guest, _TAGS_SECONDS)):
         # This dismisses the alert. A stop cannot: Nova refuses one, or it is our own after an evacuation.
         yield from world.send(why, every=0) if isinstance(why, Wait) else ()
-        ended = None if isinstance(why, Wait) else f"It is not selected any more: {why}."
+        ended = None if isinstance(why, Wait) else f"The guest is no longer selected for recovery: {why}."
     if ended:
         yield world.move(restart, RestartState.DONE, Reason("resolved", ended))

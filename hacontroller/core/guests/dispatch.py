@@ -44,10 +44,16 @@ class Clearance:
     def _destinations_wait(self, incident: Incident) -> Wait | None:
         now = self._world.now
         if self.doubtful and now - (incident.doubt_since or now) < destinations.VERDICT_SECONDS:
-            message = f"Waiting for the verdict on {self.doubtful[0]}, so that no guest is sent there."
+            message = (
+                f"{self.doubtful[0]} may be dead too. Waiting until that is known, so that no guest is sent "
+                "there."
+            )
             return Wait("verdict-awaited", message)
         if self._deaf:
-            message = f"{self._deaf[0]} has stopped reporting. Waiting until Nova no longer schedules to it."
+            message = (
+                f"{self._deaf[0]} has stopped reporting to Nova. Waiting until Nova no longer schedules to "
+                "that host."
+            )
             return Wait("destination-silent", message)
         return None
 
@@ -62,12 +68,18 @@ def wake_waiting_guests(world: World) -> Steps:
 def _wake(world: World, evacuation: Evacuation, capacity: Capacity) -> Steps:
     retry = evacuation.retry
     if retry.not_before and retries.is_due(world, evacuation):
-        yield world.move(evacuation, GuestState.PENDING, Reason("ready", "It is time for another try."))
+        yield world.move(
+            evacuation,
+            GuestState.PENDING,
+            Reason("ready", "The wait is over, and the evacuation is tried again."),
+        )
     elif retry.needs_capacity and capacity.asked_at >= world.evidence.moment(evacuation.since):
         places = capacity.places(evacuation.profile.resources)
         if retry.places_seen is not None and places > retry.places_seen:
             ready = replace(evacuation, retry=replace(retry, not_before=0))
-            yield world.move(ready, GuestState.PENDING, Reason("ready", "There is capacity now."))
+            yield world.move(
+                ready, GuestState.PENDING, Reason("ready", "A host has capacity for the guest now.")
+            )
         elif places != retry.places_seen:
             yield world.amend(replace(evacuation, retry=replace(retry, places_seen=places)))
 

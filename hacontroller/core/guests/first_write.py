@@ -32,12 +32,15 @@ def _check(world: World, evacuation: Evacuation) -> Steps:
         yield world.amend(checked)
     elif answer:
         message = (
-            f"It runs on {name}, but has written nothing to its disks. On Ceph, check that the hosts' key "
-            "may blocklist the dead host, which still holds the disk's lock."
+            f"The guest runs on {name}, but has written nothing to its disks. The dead host may still hold "
+            "the lock on a Ceph disk. Check that the compute hosts' Ceph key is allowed to blocklist."
         )
         yield world.move(evacuation, evacuation.state, Reason(NO_DISK_WRITE, message, alert=True))
     elif world.now - due_at > _GIVE_UP_SECONDS and evidence.trouble(AskForWrites, evacuation.guest):
-        message = f"Nova shows it as running on {name}, and would not say whether it writes to its disks."
+        message = (
+            f"Nova shows the guest as running on {name}, but does not say whether the guest writes to its "
+            "disks."
+        )
         yield world.move(checked, evacuation.state, Reason("writes-unread", message))
     elif name in evidence.beating or signs.nova_hears(world, name) or not is_troubled:
         # A question for a dead host would hold one of Nova's workers for a minute.

@@ -48,11 +48,11 @@ def _withdraw_if_orphaned(world: World, evacuation: Evacuation) -> Steps:
     host = records.hosts.get(name)
     later = records.incident_of(host) if host and host.incident != evacuation.incident else None
     if host is None or host.state is HostState.UNWATCHED:
-        message = f"{name} is not watched any more, so the guest is left as it is."
+        message = f"hacontroller no longer watches {name}, so the guest is left as it is."
         yield world.move(evacuation, GuestState.SKIPPED, Reason("host-unwatched", message, alert=True))
     elif host.state is HostState.FENCED:
         if later:
-            passed_on = Reason("passed-on", f"It goes on in incident {later.id}.")
+            passed_on = Reason("passed-on", f"The guest's recovery continues in incident {later.id}.")
             yield guests.hand_over(world, world.moved(evacuation, GuestState.SKIPPED, passed_on), later)
         elif evacuation.state is GuestState.STAYING:
             yield world.move(

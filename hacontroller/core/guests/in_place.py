@@ -23,9 +23,9 @@ _MOST_SECONDS = 300
 _TASK_SECONDS = 30  # after which a task that dates from before the boot is taken as stuck
 _POLL_SECONDS = 2
 _BOUND_ELSEWHERE = (
-    "A rebuild had begun on another host, so its ports and volumes may still be bound there. Check them, "
-    "and migrate the guest if they are. If not, dismiss this with `hacontroller incident cancel` once the "
-    "host is back in service."
+    "A rebuild had begun on another host, so the guest's ports and volumes may still be bound there. Check "
+    "them, and migrate the guest if they are. If not, dismiss this alert with "
+    "`hacontroller incident cancel` once the host is back in service."
 )
 
 
@@ -51,8 +51,8 @@ def _start(world: World, evacuation: Evacuation) -> Steps:
     host, ready_at = world.records.hosts.get(evacuation.source), _ready_at(world, evacuation)
     if host and host.state is HostState.QUARANTINED:
         message = (
-            f"{host.name} is quarantined. Readmit it, or power it off and run "
-            f"`hacontroller incident retry {host.name}`."
+            f"{host.name} is quarantined. Run `hacontroller host readmit {host.name}`, or power the host "
+            f"off and run `hacontroller incident retry {host.name}`."
         )
         yield world.move(evacuation, GuestState.FAILED, Reason("host-quarantined", message, alert=True))
     elif ready_at:
@@ -79,13 +79,15 @@ def _decide(world: World, traced: Traced, ready_at: float) -> Steps:
     wait = START.objection(world, traced, Purpose.IN_PLACE)
     leaks = queues.leaks(world, traced) if evacuation.requests.known else []
     if not guest.launched:
-        yield _end(world, evacuation, GuestState.SKIPPED, Reason("never-launched", "It was never launched."))
+        yield _end(
+            world, evacuation, GuestState.SKIPPED, Reason("never-launched", "The guest was never launched.")
+        )
     elif wait and wait.code in (reasons.DELETING, reasons.SHELVED):
         yield _end(world, evacuation, GuestState.SKIPPED, wait)
     elif wait and wait.code in (reasons.MOVED_ALREADY, reasons.REQUEST_UNDER_WAY):
         yield guests.follow(world, traced, wait)
     elif wait and wait.code in (reasons.MIGRATING, reasons.WAS_MIGRATING):
-        left = replace(wait, message=f"{wait.message} It is then left to you to start it.")
+        left = replace(wait, message=f"{wait.message} Then start the guest by hand.")
         yield _end(world, evacuation, GuestState.FAILED, left)
     elif wait:
         yield from world.explain(evacuation, wait)
@@ -121,7 +123,7 @@ def _bring_to_wanted_state(world: World, traced: Traced, ready_at: float) -> Ste
             world,
             evacuation,
             GuestState.DONE,
-            Reason("as-it-was", f"Stopped on {guest.host}, as was last asked."),
+            Reason("as-it-was", f"Stopped on {guest.host}, as its owner or an operator last asked."),
         )
     elif evacuation.wants_running:
         yield from _run(world, traced, ready_at, called_at)
@@ -132,7 +134,10 @@ def _bring_to_wanted_state(world: World, traced: Traced, ready_at: float) -> Ste
             world,
             evacuation,
             GuestState.DONE,
-            Reason("as-it-was", f"Nova shows it as {guest.vm_state} on {guest.host}, and it is left so."),
+            Reason(
+                "as-it-was",
+                f"Nova shows the guest as {guest.vm_state} on {guest.host}. The guest is left in that state.",
+            ),
         )
 
 
@@ -144,7 +149,8 @@ def _run(world: World, traced: Traced, ready_at: float, called_at: float) -> Ste
     if runs is None:
         if cause := world.evidence.trouble(AskHypervisor, guest.id):
             yield from world.explain(
-                evacuation, Wait("hypervisor-unread", f"Its host does not say whether it runs: {cause}")
+                evacuation,
+                Wait("hypervisor-unread", f"The guest's host does not say whether the guest runs: {cause}"),
             )
     elif not runs.value and called_at > ready_at and world.now - ready_at > _MOST_SECONDS:
         yield _give_up(world, traced)
@@ -159,9 +165,13 @@ def _run(world: World, traced: Traced, ready_at: float, called_at: float) -> Ste
 
 def _give_up(world: World, traced: Traced) -> Step:
     guest, trouble = traced.guest, world.evidence.trouble
-    cause = trouble(HardReboot, guest.id) or trouble(Stop, guest.id) or f"Nova shows {guest.vm_state}."
+    cause = (
+        trouble(HardReboot, guest.id)
+        or trouble(Stop, guest.id)
+        or f"Nova shows the guest as {guest.vm_state}."
+    )
     wanted = guests.state_name(traced.evacuation.wants_running)
-    message = f"It is still not {wanted} on {guest.host} after {_MOST_SECONDS // 60} minutes. {cause}"
+    message = f"The guest is still not {wanted} on {guest.host} after {_MOST_SECONDS // 60} minutes. {cause}"
     return _end(world, traced.evacuation, GuestState.FAILED, Reason("start-fails", message, alert=True))
 
 

@@ -17,9 +17,9 @@ from hacontroller.core.safety.traced import Traced, holder_of_overtaken, no_over
 from hacontroller.core.world import Step, Steps, Wait, World
 
 MAY_HAVE_RUN = (
-    "Its host had rebooted, and Nova may have recorded the guest as stopped for that reason. If it should "
-    "run, start it. If not, dismiss this with `hacontroller incident cancel` once the host is back in "
-    "service."
+    "The guest's host had rebooted, and Nova may have recorded the guest as stopped for that reason. If "
+    "the guest should run, start it. If not, dismiss this alert with `hacontroller incident cancel` once "
+    "the host is back in service."
 )
 
 
@@ -34,17 +34,26 @@ def landed(world: World, traced: Traced) -> Steps:
         yield passed_on
     elif host and destinations.may_be_dead(world, host):
         yield from retries.watch(
-            world, evacuation, Wait("landed-silent", f"It reached {host.name}, which has fallen silent.")
+            world,
+            evacuation,
+            Wait("landed-silent", f"The guest reached {host.name}, but that host has no heartbeat now."),
         )
     elif wait := no_overtaken_request_may_wake(world, traced):
         # As the destination of a stalled guest, that host has the request recalled.
         stalled = replace(evacuation, destination=holder_of_overtaken(world, traced))
         yield from world.explain(stalled, wait, GuestState.STALLED)
     elif guest.task_state:
-        stuck = Wait("task-stuck", f"It is on {guest.host}, but stuck in {guest.task_state}.", brief=True)
+        stuck = Wait(
+            "task-stuck",
+            f"The guest is on {guest.host}, but is stuck in the task state {guest.task_state}.",
+            brief=True,
+        )
         yield from retries.watch(world, evacuation, stuck)
     elif guest.vm_state == "error":
-        message = f"It reached {guest.host}, and is in ERROR there. See its fault, and then hard-reboot it."
+        message = (
+            f"The guest reached {guest.host}, and is in ERROR there. Read its fault in "
+            "`openstack server show`, and then hard-reboot it."
+        )
         yield world.move(
             replace(evacuation, destination=guest.host),
             GuestState.FAILED,
@@ -79,7 +88,9 @@ def pass_on(world: World, evacuation: Evacuation, host: Host) -> Step | None:
     if incident is None or (is_checked and host.state is not HostState.FENCED):
         return None
     reason = Reason(
-        "passed-on", f"It reached {host.name}, which went down too. It goes on in incident {incident.id}."
+        "passed-on",
+        f"The guest reached {host.name}, which went down too. Its recovery continues in incident "
+        f"{incident.id}.",
     )
     return guests.hand_over(world, world.moved(evacuation, GuestState.DONE, reason), incident)
 
@@ -98,9 +109,9 @@ def _put_right(world: World, traced: Traced) -> Steps:
     verdict = (
         may_start(world, traced, Purpose.LANDED, How.START) if running else may_tidy(world, Stop(guest.id))
     )
-    cause = world.evidence.trouble(Start if running else Stop, guest.id) or "Asking Nova for that."
+    cause = world.evidence.trouble(Start if running else Stop, guest.id) or "Asking Nova to change its state."
     if isinstance(verdict, Wait) and not verdict.brief:
         cause = verdict.message
-    message = f"It reached {guest.host}, and should be {guests.state_name(running)}. {cause}"
+    message = f"The guest reached {guest.host}, and should be {guests.state_name(running)}. {cause}"
     yield from retries.watch(world, traced.evacuation, Wait("wrong-state", message))
     yield from world.send(verdict, every=10)

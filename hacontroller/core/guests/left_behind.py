@@ -32,16 +32,16 @@ def _clear_if_well(world: World, evacuation: Evacuation) -> Steps:
     guest, ended = answer.value.guest, None
     may_be_our_stop = evacuation.ran_twice or evacuation.may_have_run
     if guest is None:
-        ended = "It has been deleted since."
+        ended = "The guest has since been deleted."
     elif evacuation.code == BOUND_ELSEWHERE and guest.host == evacuation.source:
         return  # it may run, and have no network
     elif guest.vm_state == "stopped" and answer.value.stopped_by_a_user and not may_be_our_stop:
-        ended = "It has been stopped on purpose."
+        ended = "The guest has been stopped on purpose."
     elif guest.vm_state == "active" and not guest.task_state and guest.host in evidence.beating:
         must_write = evacuation.code == NO_DISK_WRITE
         question: Read[Any] = AskForWrites(guest.id) if must_write else AskHypervisor(guest.id)
         yield from world.ask(question, _POLL_SECONDS, answer.asked_at)
         reply = evidence.read(type(question), guest.id, max_age=ROUTINE_AGE, after=answer.asked_at)
-        ended = f"It runs on {guest.host} now." if reply and reply.value else None
+        ended = f"The guest runs on {guest.host} now." if reply and reply.value else None
     if ended:
         yield world.move(evacuation, evacuation.state, Reason("resolved", ended))

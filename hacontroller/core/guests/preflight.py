@@ -30,7 +30,9 @@ _HELD_POLL_SECONDS = 10
 _CLAIM_POLL_SECONDS = 0.3
 _BEGUN_SECONDS = 5
 _SENDABLE_STATES = ("active", "stopped", "error")
-_GROUP_MOVING = Wait("group-moving", "Another member of its anti-affinity group is moving.")
+_GROUP_MOVING = Wait(
+    "group-moving", "Waiting while another member of the guest's anti-affinity group is evacuated."
+)
 
 
 class Sender:
@@ -54,7 +56,7 @@ class Sender:
             return _GROUP_MOVING if evacuation.guest in self._held_by_groups else None
         if cause := self._world.evidence.trouble(ReadGroups, CLOUD):
             one_by_one = Wait(
-                "groups-unread", f"Server groups cannot be read, so guests go one by one: {cause}"
+                "groups-unread", f"Server groups cannot be read, so guests are evacuated one by one: {cause}"
             )
             return one_by_one if self._moving else None
         return unknown(self._world, ReadGroups(CLOUD), "groups-unread", "Server groups")
@@ -79,7 +81,9 @@ class Sender:
         ) is not None:
             yield from instead
         elif is_held:
-            yield world.move(evacuation, GuestState.PENDING, Reason("ready", "Nothing holds it any more."))
+            yield world.move(
+                evacuation, GuestState.PENDING, Reason("ready", "Nothing holds the evacuation back any more.")
+            )
         elif proof:
             yield from self._send_if_there_is_capacity(traced, proof)
 
@@ -108,20 +112,24 @@ class Sender:
             ResetState, evacuation.guest
         )
         if ready and cause:
-            unready = Reason("not-prepared", f"It cannot be made ready for Nova to move: {cause}", alert=True)
+            unready = Reason(
+                "not-prepared", f"The guest cannot be prepared for evacuation: {cause}", alert=True
+            )
             return [*world.explain(evacuation, unready, GuestState.HELD), *world.send(ready, every=10)]
         return None
 
     def _why_it_can_never_move(self, traced: Traced) -> Reason | None:
         if not traced.guest.launched:
             message = (
-                "It never ran, so Nova cannot evacuate it. Its owner must delete it and create it again."
+                "The guest never ran, so Nova cannot evacuate it. Its owner must delete it and create it "
+                "again."
             )
             return Reason("never-launched", message, alert=True)
         for group in self._groups or ():
             if group.policy == "affinity" and traced.guest.id in group.members:
                 message = (
-                    f"Hard affinity in server group {group.id} ties it to its host, so it waits for that."
+                    f"Server group {group.id} has hard affinity, so the guest waits for its own host to "
+                    "return."
                 )
                 return Reason("hard-affinity", message, alert=True)
         return None
@@ -194,7 +202,7 @@ def _selection(world: World, traced: Traced) -> list[Step] | None:
     why = selected.why_excluded(world, traced.guest, AGGREGATES_AGE)
     if isinstance(why, Wait):
         return list(world.explain(traced.evacuation, why, GuestState.HELD))
-    message = f"It is not selected, so it waits for its host: {why}."
+    message = f"The guest is not selected for evacuation, so it waits for its host to return: {why}."
     return (
         [world.move(traced.evacuation, GuestState.SKIPPED, Reason("not-selected", message))] if why else None
     )
@@ -219,7 +227,7 @@ def _intent(world: World, traced: Traced, proof: Proof) -> Evacuation:
         wants_running=evacuation.wants_running if asked is None else asked,
         may_have_run=evacuation.may_have_run and asked is None,
     )
-    message = f"Asking Nova to evacuate it. Attempt {attempts} of {world.policy.max_attempts}."
+    message = f"Asking Nova to evacuate the guest. Attempt {attempts} of {world.policy.max_attempts}."
     return world.moved(sent, GuestState.SENT, Reason("sent", message))
 
 

@@ -131,7 +131,10 @@ def _continued(world: World, earlier: Evacuation, incident: Incident, state: Gue
 
 
 def _found(world: World, evacuation: Evacuation) -> Evacuation:
-    message = f"Found on {evacuation.source}. It should end {state_name(evacuation.wants_running)}."
+    message = (
+        f"Found on {evacuation.source}. After recovery, the guest should be "
+        f"{state_name(evacuation.wants_running)}."
+    )
     return world.moved(evacuation, evacuation.state, Reason("found", message))
 
 
@@ -176,5 +179,5 @@ def follow(world: World, traced: Traced, reason: Reason) -> Step:
 
 
 def skip_deleted(world: World, evacuation: Evacuation) -> Step:
-    deleted = Reason("deleted", "Its owner has deleted it.")
+    deleted = Reason("deleted", "The guest's owner has deleted it.")
     return world.move(replace(evacuation, leave_alone=True), GuestState.SKIPPED, deleted)

@@ -68,7 +68,9 @@ def _watch(world: World, evacuation: Evacuation, host: Host, request: Abandoned)
     elif stage is Stage.FINISHED and evacuation.state is GuestState.WAITING:
         ready = replace(evacuation, retry=replace(evacuation.retry, not_before=0))
         yield world.move(
-            ready, GuestState.PENDING, Reason("ready", f"{host.name} has acted on its old request.")
+            ready,
+            GuestState.PENDING,
+            Reason("ready", f"{host.name} has finished with the old evacuation request that it held."),
         )
     elif stage in (Stage.FAILED, Stage.FINISHED) or (stage is not Stage.REBUILDING and drained):
         yield was_read
@@ -88,9 +90,9 @@ def _note_stray_copy(world: World, evacuation: Evacuation, host: Host, request: 
 def _harm(host: Host, evacuation: Evacuation, trace: Trace, stage: Stage | None) -> str | None:
     guest = trace.guest
     if guest and stage is Stage.FAILED and guest.vm_state == "error":
-        return f"{host.name} replayed a stale request, which left the guest in ERROR."
+        return f"{host.name} acted on an old evacuation request, which left the guest in ERROR."
     if guest and stage is Stage.FINISHED and guest.host == host.name != evacuation.destination:
-        return f"{host.name} replayed a stale request, and started a second copy."
+        return f"{host.name} acted on an old evacuation request, and started a second copy of the guest."
     return None
 
 
@@ -103,7 +105,7 @@ def _repair(world: World, evacuation: Evacuation) -> Steps:
         return
     guest = answer.value.guest
     if guest is None:
-        yield world.move(evacuation, GuestState.DONE, Reason("deleted", "Its owner has deleted it."))
+        yield world.move(evacuation, GuestState.DONE, Reason("deleted", "The guest's owner has deleted it."))
         return
     traced, host = (
         Traced(guests.with_all_known(world, evacuation), answer, guest),
@@ -142,8 +144,8 @@ def _stop_the_second_copy(world: World, traced: Traced) -> Steps:
         yield from world.send(may_tidy(world, Stop(guest.id)), every=10)
         return
     message = (
-        f"The guest ran twice. The copy on {guest.host} is stopped or off. Nova no longer knows of "
-        f"the one on {evacuation.destination}. Destroy that one, check the disk, and start the guest."
+        f"The guest ran twice. The copy on {guest.host} is stopped or off. Nova no longer knows of the copy "
+        f"on {evacuation.destination}. Destroy that copy, check the disk, and start the guest."
     )
     twice = replace(evacuation, leave_alone=True, ran_twice=True)
     yield world.move(twice, GuestState.FAILED, Reason("ran-twice", message, alert=True))

@@ -40,7 +40,10 @@ def is_overdue(world: World, evacuation: Evacuation) -> bool:
 def watch(world: World, evacuation: Evacuation, wait: Wait) -> Steps:
     if is_overdue(world, evacuation) and not (wait.brief and (wait.needs or wait.code == CALL_MAY_LAND)):
         stalled = replace(
-            wait, message=f"Overdue, and still tracked. {wait.message}", alert=True, brief=False
+            wait,
+            message=f"The evacuation is overdue, and is still being tracked. {wait.message}",
+            alert=True,
+            brief=False,
         )
         yield from world.explain(evacuation, stalled, GuestState.STALLED)
     else:
@@ -93,13 +96,16 @@ def after_refusal(world: World, evacuation: Evacuation, refusal: Refused) -> Ste
     if refusal.status == 409 and (task := _REFUSED_TASK.search(str(refusal))):
         retry = replace(evacuation.retry, reset_from=evacuation.retry.reset_from or task[1])
         cause = Reason(
-            "needs-reset", f"This Nova refuses a guest with the task {task[1]}, so it is reset first."
+            "needs-reset",
+            f"This Nova does not evacuate a guest in the task state {task[1]}, so the state is reset first.",
         )
         return try_again(world, replace(evacuation, retry=retry), cause, used=False, at_once=True)
     if refusal.status in (400, 409) and _NEVER_MOVES.search(str(refusal)):
-        message = f"Nova can never move it, so it waits for its host: {refusal}"
+        message = f"Nova can never evacuate the guest, so it waits for its host to return: {refusal}"
         return _give_up(world, evacuation, Reason("cannot-move", message, alert=True))
-    return try_again(world, evacuation, Reason("refused", f"Nova refused it: {str(refusal).rstrip('.')}."))
+    return try_again(
+        world, evacuation, Reason("refused", f"Nova refused the evacuation: {str(refusal).rstrip('.')}.")
+    )
 
 
 def after_failure(world: World, evacuation: Evacuation, latest: Request) -> Step:
@@ -112,18 +118,24 @@ def after_failure(world: World, evacuation: Evacuation, latest: Request) -> Step
         refused = replace(evacuation, retry=replace(evacuation.retry, needs_capacity=True))
         if not evacuation.retry.needs_capacity and _hosts_were_excluded(world, evacuation):
             pause = _LIFTING_SECONDS  # the one that it needs may be among them
-        return _wait(world, refused, "no-valid-host", "The scheduler found no host for it.", pause)
+        return _wait(world, refused, "no-valid-host", "The scheduler found no host for the guest.", pause)
     lost_a_race = _LOST_CLAIM in latest.error and evacuation.retry.attempts <= _RACES
     if latest.destination is None or lost_a_race:
         return try_again(world, evacuation, cause)
     if _NO_KEY.search(latest.error):
-        message = f"{cause.message} Our account cannot read its volume's key, so its owner must evacuate it."
+        message = (
+            f"{cause.message} hacontroller's account cannot read the key of the encrypted volume, so the "
+            "guest's owner must evacuate the guest."
+        )
         return _give_up(world, replace(evacuation, destination=None), Reason("no-key", message, alert=True))
     failures = setbacks.with_setback(world, evacuation, latest.destination, latest.error)
     hosts = setbacks.sharing_the_cause(world, failures)
     retry = replace(evacuation.retry, setbacks=failures, shared_cause=bool(hosts), needs_capacity=False)
     if hosts:
-        message = f"Rebuilds fail alike on {', '.join(hosts[:10])}, so the cause is shared. {cause.message}"
+        message = (
+            f"Rebuilds fail in the same way on {', '.join(hosts[:10])}, so the cause is not one host. "
+            f"{cause.message}"
+        )
         return _wait(world, replace(evacuation, retry=retry), "shared-cause", message, SLOW_RETRY_SECONDS)
     return try_again(world, replace(evacuation, retry=retry), cause)
 
@@ -143,8 +155,8 @@ def try_again(
     again = replace(evacuation, retry=retry, destination=None)
     if attempts >= most:
         message = (
-            f"{cause.message} All {most} attempts are used. "
-            f"Fix that, and run `hacontroller incident retry {evacuation.incident}`."
+            f"{cause.message} All {most} attempts have failed. Fix the cause, and run "
+            f"`hacontroller incident retry {evacuation.incident}`."
         )
         return _give_up(world, again, Reason("attempts-used", message, alert=True))
     message = f"{cause.message} Attempt {attempts + 1} of {most} is next." if used else cause.message
@@ -153,7 +165,9 @@ def try_again(
 
 def wait_for_capacity(world: World, evacuation: Evacuation) -> Step:
     retry = replace(evacuation.retry, needs_capacity=True, places_seen=0, not_before=0)
-    message = "No usable host has capacity for it. It goes on by itself when one has."
+    message = (
+        "No usable host has capacity for the guest. The evacuation continues automatically when one has."
+    )
     return world.move(
         replace(evacuation, retry=retry), GuestState.WAITING, Reason("no-capacity", message, True)
     )
@@ -171,5 +185,5 @@ def _wait(world: World, evacuation: Evacuation, code: str, message: str, seconds
     """Waiting has no limit, so it uses no attempt."""
     attempts = max(0, evacuation.retry.attempts - 1)
     retry = replace(evacuation.retry, attempts=attempts, not_before=world.now + seconds, places_seen=None)
-    reason = Reason(code, f"{message} It is tried again by itself.", alert=True)
+    reason = Reason(code, f"{message} The evacuation is tried again automatically.", alert=True)
     return world.move(replace(evacuation, retry=retry, destination=None), GuestState.WAITING, reason)

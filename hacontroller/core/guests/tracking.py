@@ -56,7 +56,10 @@ def _trace(world: World, evacuation: Evacuation, news_at: float) -> Steps:
     call = evidence.last_write(Evacuate, evacuation.guest, attempt.at)
     if isinstance(call, Failure) and isinstance(call.error, NotSent):
         yield retries.try_again(
-            world, evacuation, Reason("not-sent", f"The call was not sent: {call.error}."), used=False
+            world,
+            evacuation,
+            Reason("not-sent", f"The evacuate call was not sent: {call.error}."),
+            used=False,
         )
         return
     if isinstance(call, Failure) and isinstance(call.error, Refused):
@@ -120,7 +123,9 @@ def _send_again(world: World, traced: Traced, ended: Ended, holders: list[str]) 
         host for name in holders if (host := world.records.hosts.get(name)) and host.state is HostState.FENCED
     ]
     if latest is None:
-        yield retries.try_again(world, evacuation, Reason("call-lost", "The call never reached Nova."))
+        yield retries.try_again(
+            world, evacuation, Reason("call-lost", "The evacuate call never reached Nova.")
+        )
     elif dead:
         queued = latest.destination is None or len(ended.requests) > 1
         left = [Abandoned(host.name, latest.id, world.now, host.absence.since, queued) for host in dead]
@@ -131,7 +136,9 @@ def _send_again(world: World, traced: Traced, ended: Ended, holders: list[str]) 
     elif latest.stage is Stage.QUEUED:
         if retries.is_overdue(world, evacuation):
             yield retries.try_again(
-                world, evacuation, Reason("request-lost", "Its request never reached a conductor.")
+                world,
+                evacuation,
+                Reason("request-lost", "The evacuation request never reached nova-conductor."),
             )
     elif holders:
         yield _after_a_live_holder(world, traced, evacuation, names)
@@ -143,4 +150,8 @@ def _after_a_live_holder(world: World, traced: Traced, evacuation: Evacuation, n
     if proofs.has_rebooted(world, traced):
         cause = Reason("destination-rebooted", f"Destination {name} rebooted during the rebuild.")
         return retries.try_again(world, evacuation, cause, at_once=True)
-    return retries.try_again(world, evacuation, Reason("recalled", f"Its request was recalled from {name}."))
+    return retries.try_again(
+        world,
+        evacuation,
+        Reason("recalled", f"The evacuation request was taken back from the RabbitMQ queue of {name}."),
+    )

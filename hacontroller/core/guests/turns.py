@@ -15,8 +15,8 @@ from hacontroller.core.world import Permitted, Steps, Wait, World
 
 _TELL_SECONDS = 5  # a wait for its turn that is shorter than this is not worth a write
 _OUTRANKED = Wait("outranked", "Guests with a higher priority go first.")
-_NO_SLOT = Wait("no-slot", "As many guests are on their way as max_in_flight allows.")
-_NOVA_BUSY = Wait("nova-busy", "Nova is answering slowly, so only a few guests are sent at a time.")
+_NO_SLOT = Wait("no-slot", "Waiting for other evacuations to finish, because max_in_flight is reached.")
+_NOVA_BUSY = Wait("nova-busy", "Nova is answering slowly, so only a few guests are evacuated at a time.")
 
 
 def free_slots(world: World, moving: list[Evacuation]) -> int:

@@ -36,7 +36,7 @@ def fenced(world: World, host: Host) -> Steps:
     yield from looking.probe(world, host, every=5) if watched_closely else ()
     if not world.records.has(incident_key(host.incident or "")):
         host, opened = fencing.with_incident(world, host, IncidentState.RECOVERING, fencing.HOST_IS_OFF)
-        lost = Reason("record-lost", "The record of its incident was lost.")
+        lost = Reason("record-lost", "The record of the host's incident was lost.")
         yield Step((world.moved(host, HostState.FENCED, lost), *opened))
     elif order := host.ordered(Verb.CONFIRM_FENCED):
         yield from _take_a_word(world, host, order)
@@ -103,11 +103,15 @@ def _alive(world: World, host: Host) -> Steps:
     ) and (not evidence.fell_short(ReadPower, host.name)):
         if evidence.has_reported(host.name, after=world.now - NOVA_DOWN_SECONDS):
             message = (
-                "The agent beats while the fence device says off, so nothing moves. Check the devices file."
+                "The host sends heartbeats while its fence device reports off, so no guest is evacuated. "
+                "Check the devices file: the device may belong to another machine."
             )
             yield from world.explain(host, Reason(reasons.SHOWS_LIFE, message, alert=True))
     elif isinstance(cut, Wait):
-        message = f"The fenced host is running, and could harm guests. It is not powered off. {cut.message}"
+        message = (
+            "The fenced host is running, and could harm guests. hacontroller does not power it off. "
+            f"{cut.message}"
+        )
         yield from world.explain(host, replace(cut, code=reasons.SHOWS_LIFE, message=message, alert=True))
     else:
         message = (
@@ -138,7 +142,7 @@ def _is_past_its_work(world: World, host: Host, incident: Incident) -> bool:
 def _let_back(world: World, host: Host, incident: Incident) -> Steps:
     wait = may_power_on(world, host, Boot.READMISSION)
     if not isinstance(wait, Wait):
-        reason = Reason("powering-on", "Nothing that the host could harm is left. Powering on.")
+        reason = Reason("powering-on", "The host's boot can no longer harm any guest. Powering on.")
         yield replace(readmission.begin(world, host, reason, Phase.POWER_ON), call=wait)
     elif wait.code in (reasons.MOVED_ALREADY, reasons.GUEST_UNREAD):
         yield from _check_guests_left(world, host, incident)
@@ -156,7 +160,10 @@ def _check_guests_left(world: World, host: Host, incident: Incident) -> Steps:
     """All at once. The pre-flight check then tracks the request of any that someone else has moved."""
     for guest_id in () if queues.is_readable(world, host) else queues.unrecorded_guests(world, host) or ():
         if not guests.is_tracked(world, guest_id):
-            moved = Reason(reasons.MOVED_ALREADY, f"Someone else has evacuated it from {host.name}.")
+            moved = Reason(
+                reasons.MOVED_ALREADY,
+                f"Someone other than hacontroller has evacuated the guest from {host.name}.",
+            )
             yield world.move(guests.bare_record(incident, guest_id), GuestState.PENDING, moved)
     for evacuation in world.records.evacuations_of(incident.id):
         wait = is_where_we_left_it(world, evacuation)
@@ -194,10 +201,15 @@ def quarantined(world: World, host: Host) -> Steps:
         if isinstance(proof, OffProof):
             off = replace(host, absence=replace(host.absence, off_level=proof.level))
             yield world.move(
-                off, HostState.FENCED, Reason("fenced", "The host reads off, and there is work to do.")
+                off,
+                HostState.FENCED,
+                Reason("fenced", "The quarantined host is off, so its recovery continues."),
             )
         else:
-            cause = f"it has no heartbeat, and is not proven off. {proof.message} Boot it, or power it off"
+            cause = (
+                f"it has no heartbeat, and nothing shows that it is off. {proof.message} Boot the host, or "
+                "power it off"
+            )
             yield from world.explain(
                 host, replace(quarantine(host, cause), needs=proof.needs, brief=not proof.alert)
             )

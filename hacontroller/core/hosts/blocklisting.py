@@ -146,13 +146,15 @@ def why_it_stays_listed(world: World, host: Host) -> Wait | None:
         return None
     if not world.policy.storage_fencing:
         message = (
-            "It may be on Ceph's blocklist, and storage fencing is off. Remove its entries by hand, and run "
-            f"`hacontroller host readmit {host.name}`."
+            "The host may be on Ceph's blocklist, and storage fencing is off. Remove its entries by hand, "
+            f"and run `hacontroller host readmit {host.name}`."
         )
         return Wait("storage-fencing-off", message, alert=True)
     if cause := world.evidence.trouble(Unblock, host.name) or world.evidence.trouble(ReadBlocklist, CLOUD):
-        return Wait("blocklist-fails", f"Its entries in Ceph's blocklist cannot be lifted: {cause}", True)
+        return Wait(
+            "blocklist-fails", f"The host's entries in Ceph's blocklist cannot be removed: {cause}", True
+        )
     verdict = may_unblock(world, host)
     if isinstance(verdict, Wait) and not verdict.brief:
-        return replace(verdict, message=f"It stays on Ceph's blocklist. {verdict.message}")
+        return replace(verdict, message=f"The host stays on Ceph's blocklist. {verdict.message}")
     return replace(wait, brief=True)

@@ -41,7 +41,7 @@ def fenced(world: World, host: Host) -> Steps:
         return
     proof = prove_off(world, host)
     if isinstance(proof, OffProof) and proof.level:
-        off = Reason("fenced", "The host reads off now, so all of its guests can move.")
+        off = Reason("fenced", "The host is off now, so all of its guests can be evacuated.")
         yield world.move(fencing.with_power_off(world, proof), HostState.FENCED, off)
         return
     yield from world.explain(host, _is_cut_off(world, host))
@@ -55,23 +55,31 @@ def fenced(world: World, host: Host) -> Steps:
 def _is_cut_off(world: World, host: Host) -> Reason:
     evidence = world.evidence
     if cause := evidence.trouble(ReadBlocklist, CLOUD):
-        return Reason("ceph-unread", f"It may still run, and Ceph's blocklist cannot be read: {cause}", True)
+        return Reason(
+            "ceph-unread", f"The host may still run, and Ceph's blocklist cannot be read: {cause}", True
+        )
     last = evidence.read(ReadBlocklist, CLOUD, max_age=ROUTINE_AGE)
     if last and host.state is HostState.FENCED and not cut_off.addresses_of(host) <= last.value.listed:
         wait = blocklist.may_block(world, host, Grounds.REPAIR)
         cause = f" {wait.message}" if isinstance(wait, Wait) and not wait.brief else ""
         message = (
-            f"Ceph no longer lists each of its addresses, so its old guests may write. Power it off.{cause}"
+            "Some of the host's addresses are no longer on Ceph's blocklist, so old copies of its guests "
+            f"may write to their disks. Power the host off.{cause}"
         )
         return Reason("blocklist-fails", message, alert=True)
-    state = "It is running again" if host.name in evidence.beating else "It may still run"
+    state = "The host is running again" if host.name in evidence.beating else "The host may still run"
     last_try = evidence.last_write(PowerOff, host.name)
     failure = last_try.value.detail if isinstance(last_try, Answer) else ""
     held = may_cut_power(world, host, Cut.CUT_OFF) if host.state is HostState.FENCED else None
-    power = f"Power-off keeps being tried: {failure}." if failure else "Power-off keeps being tried."
+    power = (
+        f"Still trying to power the host off: {failure}."
+        if failure
+        else "Still trying to power the host off."
+    )
     power = held.message if isinstance(held, Wait) and not held.brief else power
     message = (
-        f"The host is cut off from Ceph, so its guests on Ceph move. {state}, with their old copies. {power} "
-        f"If you power it off by hand, run `hacontroller host confirm-fenced {host.name}`."
+        f"The host is cut off from Ceph, so its guests with disks on Ceph are evacuated. {state}, with old "
+        f"copies of those guests. {power} If you power it off by hand, run "
+        f"`hacontroller host confirm-fenced {host.name}`."
     )
     return Reason("cut-off", message, alert=True)

@@ -121,14 +121,17 @@ def trouble(world: World, host: Host) -> Reason | None:
     answer = world.evidence.read(Survey, host.name, max_age=ANY_AGE)
     for reading in answer.value if answer else ():
         if reading.power is Power.UNKNOWN:
-            return Reason("device-fails", f"Its fence device does not answer: {reading.detail}", alert=True)
+            remedy = f". {reading.remedy}" if reading.remedy else ""
+            message = f"The host's fence device does not answer: {reading.detail}{remedy}"
+            return Reason("device-fails", message, alert=True)
     if wait := holds.device_is_its_own(world, host):
         return wait
     if broken := _broken_probe(world, host):
         return broken
     if host.devices.probes_silent:
         message = (
-            "None of its probes answers, so they cannot tell a network fault from a failure. Check them."
+            "None of the host's probes answers, so they cannot tell a network fault from a dead host. "
+            "Check the probed network, and the host's probes in the devices file."
         )
         return Reason("probes-silent", message, alert=True)
     return None

@@ -38,7 +38,11 @@ def become_fenced(world: World, proof: Proof, reason: Reason) -> Step:
     if again and not host.fencing.by_order and (order is None or order.from_pacemaker):
         absence = replace(absence, quarantine="it failed again soon after it came back")
     if order and by_order:
-        cause = "it had lost its storage" if order.for_storage else f"{order.by} had it evacuated"
+        cause = (
+            "it had lost its storage"
+            if order.for_storage
+            else f"{order.by} ran `hacontroller host evacuate` for it"
+        )
         absence = replace(absence, keep_off=cause)
     if host.name in world.evidence.stopped_cleanly:
         absence = replace(absence, keep_off="it was shut down cleanly")
@@ -69,7 +73,7 @@ def with_word(world: World, host: Host, by: str) -> Host:
 
 def without_word(host: Host) -> Host:
     """It has shown life since, so that word proves nothing any more. It still keeps the host off."""
-    keep_off = host.absence.keep_off or f"{host.absence.confirmed_by} confirmed it off in person"
+    keep_off = host.absence.keep_off or f"{host.absence.confirmed_by} confirmed by hand that it was off"
     return replace(host, absence=replace(host.absence, confirmed_by="", keep_off=keep_off))
 
 

@@ -46,11 +46,11 @@ def _run(world: World, incident: Incident, clearance: dispatch.Clearance) -> Ste
         yield from _watch_for_late_guests(world, incident, host)
     elif host_key(incident.host) in world.records.unreadable:
         yield from world.explain(
-            incident, Reason("record-unreadable", "Its host's record cannot be read.", True)
+            incident, Reason("record-unreadable", "The host's record cannot be read.", True)
         )
     elif incident.state is IncidentState.FENCING:
         if host is None:
-            called_off = Reason("called-off", "The host showed life, or was put in maintenance.")
+            called_off = Reason("called-off", "The host showed signs of life, or was put in maintenance.")
             yield world.move(incident, IncidentState.CALLED_OFF, called_off)
         elif host.state is not HostState.FENCING:
             # On an order, the host was still running when this was opened.
@@ -95,7 +95,7 @@ def _recover(world: World, incident: Incident, host: Host, clearance: dispatch.C
     elif world.evidence.trouble(ListGuests, host.name):
         yield from world.explain(incident, _unlisted(world, host))
     elif unfinished:
-        yield from world.explain(incident, Reason("moving-guests", "Moving its guests."))
+        yield from world.explain(incident, Reason("moving-guests", "Evacuating the host's guests."))
     else:
         listed = looking.guests_of(
             world, host.name, max_age=TRACE_AGE, after=world.evidence.moment(host.since)
@@ -145,12 +145,14 @@ def _close(world: World, incident: Incident) -> Steps:
     if any(evacuation.is_open for evacuation in evacuations):
         return
     if count := sum(key.startswith(evacuation_key(incident.id, "")) for key in world.records.unreadable):
-        unreadable = Reason("record-unreadable", f"{count} of its records cannot be read.", alert=True)
+        unreadable = Reason(
+            "record-unreadable", f"{count} of the incident's records cannot be read.", alert=True
+        )
         yield from world.explain(incident, unreadable)
     elif alerts := sum(evacuation.alert for evacuation in evacuations):
         message = (
-            f"Its guests have ended ({tally(evacuations)}), with alerts on {alerts} of them. "
-            f"See `hacontroller incident show {incident.id}`."
+            f"Recovery has ended ({tally(evacuations)}), with alerts on {alerts} of the guests. See "
+            f"`hacontroller incident show {incident.id}`."
         )
         yield world.move(incident, IncidentState.FAILED, Reason("guests-left", message, alert=True))
     else:

@@ -128,7 +128,7 @@ def _hindrance(world: World, host: Host, call: type[Disable | SetService]) -> st
 def in_force(host: Host) -> Reason:
     if host.maintenance:
         return Reason("maintenance", host.maintenance.describe(host.name))
-    return Reason("maintenance", f"In maintenance until `hacontroller host readmit {host.name}`.")
+    return Reason("maintenance", f"In maintenance until you run `hacontroller host readmit {host.name}`.")
 
 
 def trouble(world: World, host: Host) -> Reason | None:
@@ -136,8 +136,8 @@ def trouble(world: World, host: Host) -> Reason | None:
     terms, readmit = host.maintenance, f"`hacontroller host readmit {host.name}`"
     if terms and terms.overrun:
         message = (
-            f"The maintenance that {terms.by} set has expired while the host was not healthy, so it goes on. "
-            f"When nobody is working on the host, run {readmit}."
+            f"The maintenance that {terms.by} set has expired while the host was not healthy, so the host "
+            f"stays in maintenance. When nobody is working on the host, run {readmit}."
         )
         return Reason("maintenance-overrun", message, alert=True)
     service = world.evidence.service(host.name, max_age=ROUTINE_AGE)
@@ -155,8 +155,9 @@ def still_disabled(world: World, host: Host) -> Reason | None:
         return None
     if not host.disabled_for_maintenance:
         message = (
-            "Nova has the service disabled for maintenance, but we have no record of that. If the work goes "
-            f"on, run `hacontroller host maintenance {host.name}`. Afterwards, enable the service by hand."
+            "The host's service in Nova is disabled for maintenance, but hacontroller has no record of "
+            f"that. If the work continues, run `hacontroller host maintenance {host.name}`. Afterwards, "
+            "enable the service by hand."
         )
     elif world.since(host.since) > _ENABLE_SECONDS:
         cause = _hindrance(world, host, SetService) or (

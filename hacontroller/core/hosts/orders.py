@@ -17,7 +17,9 @@ def _take(world: World, host: Host) -> Steps:
     order = host.order
     if order and _has_lapsed(world, host, order):
         lapsed = Reason(
-            "order-lapsed", f"The order of {order.by} has lapsed. Give it again if it stands.", True
+            "order-lapsed",
+            f"The command that {order.by} gave has expired. Run it again if you still want it.",
+            True,
         )
         yield world.move(replace(host, order=None), host.state, lapsed)
     elif order and order.taken_at is None:

@@ -25,7 +25,7 @@ from hacontroller.core.safety.power_off import Cut, may_cut_power
 from hacontroller.core.safety.power_on import Boot, may_power_on
 from hacontroller.core.world import Step, Steps, Wait, World
 
-REBOOTED = Reason("rebooted", "The host has rebooted, so its guests are started again in place.")
+REBOOTED = Reason("rebooted", "The host has rebooted, so its guests are started again on the same host.")
 COMING_BACK = Reason("host-returning", "The host is coming back.")
 _POWER_ON_SECONDS = 60
 
@@ -104,7 +104,9 @@ def _give_up(world: World, host: Host) -> Step:
     if host.name in world.evidence.beating:
         return world.move(gone, HostState.QUARANTINED, power_on.quarantine(host, f"{cause} ({host.reason})"))
     gone = replace(gone, absence=replace(host.absence, quarantine="it did not boot"))
-    return world.move(gone, HostState.SUSPECT, Reason("no-boot", f"The host is suspect, because {cause}."))
+    return world.move(
+        gone, HostState.SUSPECT, Reason("no-boot", f"The host may have failed, because {cause}.")
+    )
 
 
 def _was_back(host: Host, back: Readmission) -> bool:
@@ -160,7 +162,7 @@ def _power_on(world: World, host: Host, back: Readmission) -> Steps:
         yield from world.explain(host, replace(verdict, message=message, alert=verdict.alert or is_stuck))
     elif not back.restarts or world.now - after >= KEY_LINGERS_SECONDS:  # the key of its last boot is gone
         if tried and tried.value.detail:
-            message = f"Power-on keeps being tried: {tried.value.detail}.{advice}"
+            message = f"Still trying to power the host on: {tried.value.detail}.{advice}"
             yield from world.explain(host, Reason(POWER_ON_FAILS, message, alert=True))
         yield from world.keep_sending(verdict, every=5)
 
@@ -200,7 +202,11 @@ def _boot(world: World, host: Host, back: Readmission, service: Service) -> Step
             yield from world.explain(host, _restart_by_hand(unclosed, ""))
         else:
             yield _next(
-                world, host, back, Phase.TIDY, Reason("tidying", "nova-compute is up. Checking its guests.")
+                world,
+                host,
+                back,
+                Phase.TIDY,
+                Reason("tidying", "nova-compute is up. Checking the host's guests."),
             )
 
 
@@ -238,7 +244,7 @@ def _restart(world: World, host: Host, back: Readmission, cause: Reason) -> Step
         yield replace(_next(world, host, back, Phase.POWER_OFF, restarting), call=verdict)
     elif verdict.alert:
         yield from world.explain(
-            host, _restart_by_hand(cause, f"We may not restart the host. {verdict.message}")
+            host, _restart_by_hand(cause, f"hacontroller may not restart the host. {verdict.message}")
         )
 
 
@@ -253,9 +259,17 @@ def _power_off(world: World, host: Host, back: Readmission, service: Service) ->
             world, host, back, Phase.POWER_ON, Reason("powering-on", "The host is off. Powering on again.")
         )
     elif evidence.device_of(host.name) is None or evidence.read_on(host.name, after=after):
-        yield _next(world, host, back, Phase.BOOT, Reason("restart-failed", "The host did not go off."))
+        yield _next(
+            world,
+            host,
+            back,
+            Phase.BOOT,
+            Reason("restart-failed", "The host did not power off for its restart."),
+        )
     elif evidence.beating_since.get(host.name, 0) > after + LEASE_SECONDS:
-        yield _next(world, host, back, Phase.BOOT, Reason("booting", "Its agent has begun to beat anew."))
+        yield _next(
+            world, host, back, Phase.BOOT, Reason("booting", "The host's heartbeat has started again.")
+        )
     else:
         yield from looking.read_power(world, host, 10, after)
         if evidence.fell_short(ReadPower, host.name):
@@ -274,9 +288,13 @@ def _tidy(world: World, host: Host, back: Readmission, service: Service) -> Step
         return
     if not (work or tidying.has_guests_to_start(world, host) or world.records.queued_on(host.name)):
         wait = (
-            f" It must now stay healthy for {world.policy.settle_seconds:g} s." if service.forced_down else ""
+            f" The host must now stay healthy for {world.policy.settle_seconds:g} s."
+            if service.forced_down
+            else ""
         )
-        yield _next(world, host, back, Phase.SETTLE, Reason("settling", f"Its guests are checked.{wait}"))
+        yield _next(
+            world, host, back, Phase.SETTLE, Reason("settling", f"The host's guests are checked.{wait}")
+        )
 
 
 def _settle(world: World, host: Host, back: Readmission, service: Service) -> Steps:
@@ -301,7 +319,7 @@ def _enable(world: World, host: Host, back: Readmission) -> Steps:
     else:
         if cause := world.evidence.trouble(SetService, host.name):
             yield from world.explain(
-                host, Reason("enable-fails", f"Nova does not take it back: {cause}", True)
+                host, Reason("enable-fails", f"The host's service cannot be enabled in Nova: {cause}", True)
             )
         yield from world.send(verdict, every=10)
 

@@ -50,7 +50,11 @@ def handle_loss(world: World, host: Host) -> Steps:
         order = Order(
             Verb.EVACUATE, "hacontroller", world.now, taken_at=world.now, boot_id=boot_id, for_storage=True
         )
-        reason = Reason("storage-lost", f"{lost} Other hosts have it, so this one is fenced.", alert=True)
+        reason = Reason(
+            "storage-lost",
+            f"{lost} Other hosts still reach that storage, so this host is fenced.",
+            alert=True,
+        )
         yield world.move(replace(host, order=order), HostState.SUSPECT, reason)
     else:
         yield from world.explain(host, replace(verdict, message=f"{lost} {verdict.message}", alert=True))
@@ -59,12 +63,19 @@ def handle_loss(world: World, host: Host) -> Steps:
 def _what_is_lost(world: World, host: Host) -> str:
     claims, storage = world.evidence.claims.get(host.name), host.storage.lost
     checks = claims.checks.get(storage) if claims else None
-    lost = f'Its storage "{storage}" is lost.'
+    lost = f'The host has lost its storage "{storage}".'
     if checks and checks.never_passed and not checks.failing:
-        lost = f'No check of its storage "{storage}" has passed since its agent started. Are they right?'
+        lost = (
+            f'No check of the host\'s storage "{storage}" has passed since its agent started. See whether '
+            "the agent's storage_check lines are correct."
+        )
     service = world.evidence.service(host.name, max_age=ROUTINE_AGE)
     cause = world.evidence.trouble(Disable, host.name) if service and not service.disabled else None
-    return f"{lost} It still gets new guests, since Nova does not disable it ({cause})." if cause else lost
+    return (
+        f"{lost} The host still gets new guests, since its service cannot be disabled in Nova ({cause})."
+        if cause
+        else lost
+    )
 
 
 def _keep_new_guests_away(world: World, host: Host) -> Steps:
@@ -84,10 +95,12 @@ def trouble(world: World, host: Host) -> Reason | None:
     evidence, claims = world.evidence, world.evidence.claims.get(host.name)
     checks = claims.checks if claims else {}
     unwatched = (
-        f"Its agent cannot watch all that it should: {claims.trouble}" if claims and claims.trouble else ""
+        f"The host's agent cannot watch everything that its settings name: {claims.trouble}"
+        if claims and claims.trouble
+        else ""
     )
     if doubted := [name for name in checks if checks[name].failing or checks[name].never_passed]:
-        message = f'A check of its storage "{min(doubted)}" fails, while another passes. {unwatched}'
+        message = f'A check of the host\'s storage "{min(doubted)}" fails, while another passes. {unwatched}'
         return Reason("storage-check-fails", message.strip(), alert=True)
     if unwatched:
         return Reason("agent-trouble", unwatched, alert=True)
@@ -97,8 +110,8 @@ def trouble(world: World, host: Host) -> Reason | None:
     )
     if is_ours and world.now - evidence.claims_changed_at(host.name) > _ENABLE_SECONDS:
         message = (
-            "It has its storage again, and we cannot enable its service. If Nova has open evacuations from "
-            "it, restart nova-compute there. Otherwise enable it by hand."
+            "The host has its storage again, but hacontroller cannot enable its service. If Nova has open "
+            "evacuations from the host, restart nova-compute there. Otherwise enable the service by hand."
         )
         return Reason("still-disabled", message, alert=True)
     if not world.policy.storage_fencing or not signs.has_beaten_for_long(world, host.name, 0):
@@ -106,8 +119,8 @@ def trouble(world: World, host: Host) -> Reason | None:
     answer = evidence.read(ReadBlocklist, CLOUD, max_age=ROUTINE_AGE)
     if answer and (listed := answer.value.listed.intersection(host.storage.addresses)):
         message = (
-            f"Ceph has its address {min(listed)} on the blocklist, so its guests cannot use their disks. "
-            f"Run `hacontroller host evacuate {host.name}`, which also lifts the entry."
+            f"The host's address {min(listed)} is on Ceph's blocklist, so its guests cannot use their "
+            f"disks. Run `hacontroller host evacuate {host.name}`, which also removes the entry."
         )
         return Reason(BLOCKLISTED, message, alert=True)
     return blocklist.addresses_are_known(world, host) or blocklist.addresses_are_its_own(world, host)

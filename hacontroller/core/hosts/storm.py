@@ -26,7 +26,8 @@ def work_the_brake(world: World) -> Steps:
     failed = tuple(sorted(name for name, host in candidates.items() if _counts(world, host)))
     if excess := _excess(world, failed):
         message = (
-            f"{excess}, so no host is powered off. If they have failed, run `hacontroller storm release`."
+            f"{excess}, so no host is powered off. If they really have failed, run "
+            "`hacontroller storm release`."
         )
         engaged = replace(brake, hosts=failed, more_hosts=0, calm_since=None).bounded()
         if brake.state is BrakeState.RELEASED and len(set(failed) - set(brake.hosts)) <= brake.more_hosts:
@@ -36,7 +37,11 @@ def work_the_brake(world: World) -> Steps:
     elif brake.state is BrakeState.OFF or not world.evidence.read(ReadAggregates, CLOUD, max_age=ANY_AGE):
         return
     elif brake.state is BrakeState.RELEASED:
-        yield world.move(_idle(brake), BrakeState.OFF, Reason("storm-over", "The storm is over."))
+        yield world.move(
+            _idle(brake),
+            BrakeState.OFF,
+            Reason("storm-over", "Few hosts are failing now, so the storm brake is off."),
+        )
     else:
         yield from _cool_down(world, brake)
 
@@ -50,13 +55,16 @@ def _cool_down(world: World, brake: Brake) -> Steps:
     if brake.calm_since is None:
         seconds = world.policy.storm_cooldown_seconds
         message = (
-            f"Few hosts are silent now. The brake ends in {seconds:g} s, or at `hacontroller storm release`."
+            f"Few hosts are failing now. The storm brake ends in {seconds:g} s, or when you run "
+            "`hacontroller storm release`."
         )
         yield world.move(
             replace(brake, calm_since=world.now), brake.state, Reason("cooling", message, alert=True)
         )
     elif has_cooled_down(world, brake.calm_since):
-        yield world.move(_idle(brake), BrakeState.OFF, Reason("storm-over", "The brake has cooled down."))
+        yield world.move(
+            _idle(brake), BrakeState.OFF, Reason("storm-over", "The storm brake's waiting time is over.")
+        )
 
 
 def _idle(brake: Brake) -> Brake:

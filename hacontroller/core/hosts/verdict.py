@@ -18,7 +18,10 @@ from hacontroller.core.safety.power_off import Cut, may_cut_power
 from hacontroller.core.world import Step, Steps, Wait, World
 
 _FIRST_READING_SECONDS = 2
-_ONE_SIGNAL = Reason("one-signal", "Its heartbeat and its reports to Nova did not stop together.")
+_ONE_SIGNAL = Reason(
+    "one-signal",
+    "The host's heartbeat and its reports to Nova did not stop together, so a failure is not confirmed.",
+)
 
 
 def judge(world: World, host: Host) -> Steps:
@@ -60,8 +63,8 @@ def obey(world: World, host: Host, order: Order) -> Steps:
 
 
 def _claim_of(host: Host, order: Order) -> str:
-    lost = f'Its storage "{host.storage.lost}" is lost'
-    return lost if order.for_storage else f"{order.by} had the host evacuated"
+    lost = f'The host has lost its storage "{host.storage.lost}"'
+    return lost if order.for_storage else f"{order.by} asked to evacuate the host"
 
 
 def _fence_for_storage(world: World, host: Host) -> Steps:
@@ -82,14 +85,14 @@ def contradiction(world: World, host: Host, order: Order, claim: str) -> Step | 
     """Any sign of life after the order wins over it."""
     after = world.evidence.moment(order.taken_at)
     if signs.has_power(world, host, after):
-        life = "its fence device says on"
+        life = "its fence device reports on"
     elif address := signs.answers_at(world, host.name, after):
-        life = f"it answers at {address}"
+        life = f"it answers a probe at {address}"
     elif signs.has_beaten_for_long(world, host.name, after):
-        life = "its agent beats"
+        life = "it still sends heartbeats"
     else:
         return None
-    dropped = Reason(ORDER_DROPPED, f"{claim}, but {life}. That order is dropped.", alert=True)
+    dropped = Reason(ORDER_DROPPED, f"{claim}, but {life}. That confirmation is ignored.", alert=True)
     return world.move(replace(host, order=None), host.state, dropped)
 
 
@@ -117,7 +120,11 @@ def _fence_if_proven(world: World, host: Host, claim: str) -> Steps:
     proof = prove_off(world, host)
     if isinstance(proof, OffProof):
         run = off_run(world, host) if proof.level else None
-        reads = "The host was powered off, and reads off" if run and run.caused else "The host reads off"
+        reads = (
+            "The host was powered off, and its fence device reports off"
+            if run and run.caused
+            else "The host's fence device reports off"
+        )
         message = " ".join(f"{part}." for part in (claim, run and reads, _grounds(world, host)) if part)
         yield fencing.become_fenced(world, proof, Reason("fenced", message))
     else:
@@ -139,11 +146,17 @@ def _cut_power(world: World, host: Host, why: Cut) -> Steps:
     elif evidence.is_due(verdict.call, every=0, after=after):
         is_on = evidence.read_on(host.name, after=after)
         grounds = (
-            f"{_grounds(world, host)}, and the fence device {'says on' if is_on else 'has not answered'}"
+            f"{_grounds(world, host)}, and the fence device {'reports on' if is_on else 'has not answered'}"
         )
         if order := host.ordered(Verb.EVACUATE):
-            grounds = _claim_of(host, order) if order.for_storage else f"{order.by} ordered its evacuation"
-        reason = Reason("powering-off", f"{grounds}. Nothing moves until it is fenced.", not (is_on or order))
+            grounds = (
+                _claim_of(host, order) if order.for_storage else f"{order.by} asked to evacuate the host"
+            )
+        reason = Reason(
+            "powering-off",
+            f"{grounds}. No guest is evacuated until the host is fenced.",
+            not (is_on or order),
+        )
         host, opened = fencing.with_incident(
             world, host, IncidentState.FENCING, Reason("powering-off", "Powering the host off.")
         )
@@ -162,8 +175,11 @@ def _while_it_is_not_off(world: World, host: Host, why: Cut, failure: str | None
     if host.is_cut_off:
         yield from cut_off.await_the_verdict(world, host)
     elif failure is not None:
-        nor_ceph = f" Nor can it be cut off from Ceph. {wait.message}" if wait else ""
-        message = f"Nothing moves until the host is off. Power-off keeps being tried: {failure}.{nor_ceph}"
+        nor_ceph = f" The host cannot be cut off from Ceph either. {wait.message}" if wait else ""
+        message = (
+            "No guest is evacuated until the host is off. Still trying to power the host off: "
+            f"{failure}.{nor_ceph}"
+        )
         yield from world.explain(host, Reason("power-off-fails", f"{message} {death.by_hand(host)}", True))
 
 

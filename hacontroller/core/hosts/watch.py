@@ -26,8 +26,8 @@ from hacontroller.core.model.states import SILENT, GuestState, HostState
 from hacontroller.core.safety import death, holds, signs
 from hacontroller.core.world import Step, Steps, World
 
-_BEATING = Reason("up", "The agent is beating.")
-_NEVER_SEEN = Reason("no-agent", "No agent has been seen on it, so it is never fenced.")
+_BEATING = Reason("up", "The agent sends heartbeats.")
+_NEVER_SEEN = Reason("no-agent", "No agent has been seen on the host, so the host is never fenced.")
 _CLEAN_STOP = Reason("clean-stop", "The agent was stopped cleanly.")
 _RETIRED = Reason(
     "forgotten",
@@ -122,7 +122,9 @@ def _unwatched(world: World, host: Host) -> Steps:
     elif service is None:
         return
     elif signs.bears_our_mark(service) and not host.forgotten:
-        lost = Reason("record-lost", "Nova shows that we fenced the host, but its record is gone.")
+        lost = Reason(
+            "record-lost", "Nova shows that hacontroller fenced the host, but the record of that is lost."
+        )
         yield world.move(host, HostState.SUSPECT, lost)
     elif service.up:
         if not host.forgotten:
@@ -176,7 +178,9 @@ def _check_live_host(world: World, host: Host) -> Steps:
     if world.evidence.beating[host.name] not in ("", host.boot_id):
         yield _greet(world, host, _BEATING)
     elif signs.bears_our_mark(signs.service_of(world, host.name)):
-        marked = Reason("marked-but-alive", "The host is alive, but Nova has our mark that it is down.")
+        marked = Reason(
+            "marked-but-alive", "The host is alive, but Nova still has the forced_down that hacontroller set."
+        )
         yield readmission.begin(world, replace(host, absence=replace(host.absence, since=world.now)), marked)
     elif (seen, known) != (host.signals, host.devices):
         yield world.amend(replace(host, signals=seen, devices=known))
@@ -191,10 +195,15 @@ def _check_live_host(world: World, host: Host) -> Steps:
 def _trouble_of_live_host(world: World, host: Host) -> Reason | None:
     if host.signals.lost is Signal.NOVA:
         return Reason(
-            "nova-compute-down", "The agent beats, but nova-compute does not report. Start it.", True
+            "nova-compute-down",
+            "The agent sends heartbeats, but nova-compute does not report to Nova. Start nova-compute.",
+            True,
         )
     if host.excluded and (cause := world.evidence.trouble(Exclude, host.name)):
-        message = f"We may have excluded it from scheduling in Placement, and cannot undo that: {cause}"
+        message = (
+            "hacontroller may have excluded the host from scheduling with a trait in Placement, and cannot "
+            f"remove that trait: {cause}"
+        )
         return Reason("exclusion-stuck", message, alert=True)
     return (
         devices.trouble(world, host)
@@ -215,7 +224,10 @@ def _departed(world: World, host: Host) -> Steps:
         # Until its rebuild ends, a guest is in no list of its destination's.
         arriving = [e for e in world.records.open_evacuations.values() if e.destination == host.name]
         if count := len(arriving) + len(listed or ()):
-            message = f"The agent stopped cleanly, and the host then went quiet with {count} guests."
+            message = (
+                f"The agent stopped cleanly. Then the host stopped reporting to Nova, with {count} guests "
+                "on it."
+            )
             quiet = replace(host, signals=replace(host.signals, lost=Signal.HEARTBEAT))
             yield world.move(quiet, HostState.SUSPECT, Reason("quiet-after-stop", message))
         elif unlisted := _unlisted(world, host):
@@ -260,9 +272,10 @@ def _in_maintenance(world: World, host: Host) -> Steps:
     # After a reboot, Nova soon records the guests that ran as stopped.
     if any(host.has_rebooted or _is_wanted(guest) for guest in listed or ()):
         way_out = (
-            f"It has rebooted. {readmit} checks them."
+            f"The host has rebooted. Run {readmit} to have the guests checked."
             if rebooted
-            else f"If it is only rebooting, wait. Otherwise {readmit} lets us power it off and move them."
+            else f"If the host is only rebooting, wait. Otherwise run {readmit}, which lets hacontroller "
+            "power the host off and evacuate the guests."
         )
         message = f"The host is in maintenance, and its guests may be down. {way_out}"
         yield from world.explain(host, Reason("down-in-maintenance", message, alert=True))
@@ -277,7 +290,7 @@ def _in_maintenance(world: World, host: Host) -> Steps:
 def _runs_in_maintenance(world: World, host: Host) -> Steps:
     beats = host.name in world.evidence.beating
     if beats and (lost := holds.has_its_storage(world, host)):
-        yield from world.explain(host, replace(lost, message=f"{lost.message} It is in maintenance."))
+        yield from world.explain(host, replace(lost, message=f"{lost.message} The host is in maintenance."))
     elif trouble := maintenance.trouble(world, host):
         yield from world.explain(host, trouble)
     elif host.alert and (beats or signs.nova_hears(world, host.name)):
@@ -314,7 +327,11 @@ def _quiet_since(world: World, host: Host) -> float | None:
 def _unlisted(world: World, host: Host) -> Reason | None:
     cause = world.evidence.trouble(ListGuests, host.name)
     return (
-        Reason("guests-unread", f"The host is quiet, and its guests cannot be listed: {cause}", True)
+        Reason(
+            "guests-unread",
+            f"The host has stopped reporting to Nova, and its guests cannot be listed: {cause}",
+            True,
+        )
         if cause
         else None
     )

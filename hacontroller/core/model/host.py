@@ -53,8 +53,11 @@ class Maintenance:
 
     def describe(self, name: str) -> str:
         why = f" ({self.reason})" if self.reason else ""
-        expiry = "" if self.seconds_left is None else ", or its expiry does if the host is healthy then"
-        return f"Put in maintenance by {self.by}{why}. `hacontroller host readmit {name}` ends that{expiry}."
+        expiry = "" if self.seconds_left is None else ", and so does the expiry if the host is healthy then"
+        return (
+            f"Put in maintenance by {self.by}{why}. `hacontroller host readmit {name}` ends the "
+            f"maintenance{expiry}."
+        )
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def why_excluded(
         "exclude_images": _matches(policy.exclude_images, guest.image_id, image.name if image else ""),
     }
     if setting := next((name for name, hit in listed.items() if hit), None):
-        return f"{setting} names it"
+        return f"the setting {setting} excludes it"
     host_tags = {_tag(aggregate.metadata) for aggregate in aggregates}
     if False in host_tags:
         return "an aggregate of its host is tagged as not evacuable"
@@ -51,7 +51,7 @@ def _why_untagged(policy: Policy, guest: Guest, image: Image | None) -> str | No
         return None
     if image and (_tag(image.properties) or "evacuable" in map(str.casefold, image.tags)):
         return None
-    return "neither it, its flavor nor its image is tagged evacuable"
+    return "none of the guest, its flavor and its image is tagged evacuable"
 
 
 def storage_of(policy: Policy, aggregates: Iterable[Aggregate]) -> Storage:

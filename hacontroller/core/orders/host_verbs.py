@@ -31,7 +31,7 @@ def apply(verb: HostVerb, records: Records, stamp: Stamp, names: Sequence[str]) 
 def find_host(records: Records, name: str) -> Host:
     matching = match_names([name], records.hosts)
     if matching.ambiguous:
-        raise UserError(f'"{name}" fits several hosts. Give the whole name.')
+        raise UserError(f'"{name}" matches several hosts. Give the whole name.')
     if not matching.spelling_of:
         raise UserError(f'There is no host "{name}". `hacontroller host list` shows them all.')
     return records.hosts[next(iter(matching.spelling_of))]
@@ -42,7 +42,8 @@ def members_of(records: Records, aggregate: str) -> list[str]:
     if not members:
         known = sorted({name for host in records.hosts.values() for name in host.aggregates})
         raise UserError(
-            f'No host is in an aggregate "{aggregate}". The known ones are: {", ".join(known) or "none"}.'
+            f'No host is in an aggregate "{aggregate}". The known aggregates are: '
+            f"{', '.join(known) or 'none'}."
         )
     return members
 
@@ -68,10 +69,10 @@ def evacuate(records: Records, stamp: Stamp, host: Host) -> Host | None:
         if host.fencing.by_order and host.absence.keep_off:
             return None
         raise UserError(
-            f"{host.name} is {host.state.value} already. `hacontroller incident retry` moves what is left, "
-            "and `hacontroller host maintenance` keeps the host from being powered on."
+            f"{host.name} is {host.state.value} already. `hacontroller incident retry` evacuates the guests "
+            "that are left, and `hacontroller host maintenance` keeps the host from being powered on."
         )
-    reason = Reason("ordered", f"{stamp.owner} orders the host powered off and evacuated.")
+    reason = Reason("ordered", f"{stamp.owner} asked to power the host off and evacuate its guests.")
     return _order(host, Order(Verb.EVACUATE, stamp.owner, stamp.now), reason, stamp)
 
 
@@ -109,7 +110,9 @@ def maintenance(
     if host.state in OUT_OF_SERVICE or host.absence.since is not None or host.is_cut_off:
         return move(held, host.state, Reason("maintenance", message), stamp)
     if may_be_off := host.state is HostState.FENCING:
-        message = f"Our power-off may have reached the host, and its guests are not moved. {message}"
+        message = (
+            f"hacontroller may already have powered the host off, and its guests are not evacuated. {message}"
+        )
     held = replace(held.reset(), signals=host.signals)
     return move(held, HostState.MAINTENANCE, Reason("maintenance", message, may_be_off), stamp)
 
@@ -157,22 +160,26 @@ def forget(records: Records, stamp: Stamp, host: Host) -> Host | None:
     incident = records.incident_of(host)
     involved = any(host.name in (e.source, e.destination) for e in records.open_evacuations.values())
     if involved or (incident and incident.is_open):
-        raise UserError(f"Guests of {host.name} are unfinished. Wait, or cancel its incident.")
+        raise UserError(
+            f"The recovery of some guests of {host.name} is not finished. Wait, or run "
+            f"`hacontroller incident cancel {host.name}`."
+        )
     if records.queued_on(host.name):
         raise UserError(
-            f"The queue of {host.name} holds a request that would harm a guest if it ever booted. "
-            "Delete that queue, and say so with `hacontroller host readmit --queue-purged`."
+            f"The RabbitMQ queue of {host.name} holds an old evacuation request, which would harm a guest "
+            "if the host ever booted. Delete that queue, and then run "
+            f"`hacontroller host readmit --queue-purged {host.name}`."
         )
     if host.is_cut_off:
         raise UserError(
-            f"{host.name} is only cut off from Ceph, and may still run old copies of its guests. "
-            "Power it off by hand, and say so with `hacontroller host confirm-fenced`."
+            f"{host.name} is only cut off from Ceph, and may still run old copies of its guests. Power it "
+            f"off by hand, and then run `hacontroller host confirm-fenced {host.name}`."
         )
     if host.blocklisting:
         raise UserError(
             f"Ceph may still have {', '.join(host.blocklisting.addresses)} on its blocklist, which would "
-            "keep the next host at that address out. Once this host is off for good, remove each with "
-            "`ceph osd blocklist range rm ADDRESS/32` (or /128), and try again after a minute."
+            "block the next host that gets such an address. Once this host is off permanently, remove each "
+            "entry with `ceph osd blocklist range rm ADDRESS/32` (or /128), and try again after a minute."
         )
     blank = replace(host.reset(), forgotten=True, boot_id="", has_rebooted=False)
     devices = Devices(wrong_levels=host.devices.wrong_levels)  # which would otherwise be believed again

@@ -27,7 +27,7 @@ def find_incident(records: Records, wanted: str) -> Incident:
         return records.incidents[wanted]
     matching = match_names([wanted], {*records.hosts, *(i.host for i in records.incidents.values())})
     if matching.ambiguous:
-        raise UserError(f'"{wanted}" fits several hosts. Give the whole name, or an incident\'s id.')
+        raise UserError(f'"{wanted}" matches several hosts. Give the whole name, or an incident\'s id.')
     of_host = [incident for incident in records.incidents.values() if incident.host in matching.spelling_of]
     if not of_host:
         raise UserError(f'There is no incident for "{wanted}". `hacontroller incident list` shows them all.')
@@ -44,7 +44,7 @@ def cancel(records: Records, stamp: Stamp, incident_id: str) -> list[Record]:
         return [move(cancelled, IncidentState.CANCELLED, Reason("cancelled", message, alert=True), stamp)]
     left = [each for each in records.left_behind.values() if each.incident == incident.id]
     if left and records.host_of(incident) is None:
-        dismissed = f"{stamp.owner} dismissed its alert."
+        dismissed = f"{stamp.owner} dismissed the alert."
         left = [replace(each, awaits_a_write=False) for each in left]
         return [
             move(each, each.state, Reason("dismissed", f"{dismissed} {each.reason}"), stamp)
@@ -65,7 +65,7 @@ def retry(records: Records, stamp: Stamp, incident_id: str) -> list[Record]:
         return []
     if host is None:
         raise UserError(
-            f"{incident.host} has been up since incident {incident.id}, so that cannot be retried. "
+            f"{incident.host} has been up since incident {incident.id}, so that incident cannot be retried. "
             "`hacontroller status` shows the host as it is now."
         )
     state = IncidentState.FENCING if host.state is HostState.FENCING else IncidentState.RECOVERING
@@ -82,7 +82,7 @@ def pass_on(records: Records, stamp: Stamp, incident_id: str) -> list[Record]:
 
 def obey(evacuation: Evacuation, incident: Incident, stamp: Stamp) -> Evacuation | None:
     if incident.state is IncidentState.CANCELLED:
-        cancelled = Reason("cancelled", "Its incident was cancelled.", alert=True)
+        cancelled = Reason("cancelled", "The guest's incident was cancelled.", alert=True)
         return (
             move(evacuation, GuestState.CANCELLED, cancelled, stamp) if evacuation.state in UNSENT else None
         )
@@ -98,14 +98,14 @@ def obey(evacuation: Evacuation, incident: Incident, stamp: Stamp) -> Evacuation
         fresh = replace(
             retried, retry=replace(retry, attempts=0, not_before=0, setbacks=(), shared_cause=False)
         )
-        return move(fresh, GuestState.PENDING, Reason("retried", "Its incident is retried."), stamp)
+        return move(fresh, GuestState.PENDING, Reason("retried", "The guest's incident is retried."), stamp)
     return None
 
 
 def pause(records: Records, stamp: Stamp) -> list[Record]:
     if records.pause.state is PauseState.PAUSED:
         return []
-    message = f"Paused by {stamp.owner}. Nothing is fenced or moved until `hacontroller resume`."
+    message = f"Paused by {stamp.owner}. Nothing is fenced or evacuated until you run `hacontroller resume`."
     return [move(records.pause, PauseState.PAUSED, Reason("paused", message, alert=True), stamp)]
 
 

@@ -77,7 +77,9 @@ class Capacity:
         """Placement checks a claim against old usage when another races it."""
         if self._racing and not self.holds_any_race(needs):
             return Wait(
-                "capacity-tight", "Capacity is tight, so the guest goes when the last one has its allocation."
+                "capacity-tight",
+                "Little capacity is left, so the guest waits until the previous guest has its "
+                "allocation in Placement.",
             )
         return None
 

@@ -30,14 +30,17 @@ class Grounds(Enum):
 def addresses_are_known(world: World, host: Host) -> Wait | None:
     if host.storage.addresses:
         return None
-    message = f"The agent of {host.name} has named no storage address. Set [agent] storage_networks there."
+    message = f"The agent of {host.name} reports no storage address. Set [agent] storage_networks there."
     return Wait("no-storage-address", message, alert=True)
 
 
 def addresses_are_its_own(world: World, host: Host) -> Wait | None:
     """Or an agent could have another host cut off, or let back in."""
     if len(cut_off.addresses_of(host)) > MOST_BLOCKLISTED:
-        message = f"{host.name} has named over {MOST_BLOCKLISTED} storage addresses. Check its agent."
+        message = (
+            f"{host.name} reports over {MOST_BLOCKLISTED} storage addresses. Check [agent] storage_networks "
+            "there."
+        )
         return Wait("shared-storage-address", message, alert=True)
     for address in sorted(cut_off.addresses_of(host)):
         listed_for = (
@@ -47,8 +50,8 @@ def addresses_are_its_own(world: World, host: Host) -> Wait | None:
         )
         if others := world.records.hosts_at(address).union(listed_for) - {host.name}:
             message = (
-                f"{host.name} and {min(others)} both name the storage address {address}, so neither can be "
-                "cut off from Ceph. Check [agent] storage_networks on both."
+                f"{host.name} and {min(others)} both report the storage address {address}, so neither can "
+                "be cut off from Ceph. Check [agent] storage_networks on both."
             )
             return Wait("shared-storage-address", message, alert=True)
     return None
@@ -78,7 +81,7 @@ def every_power_level_has_failed(world: World, host: Host) -> Wait | None:
     is_trying = host.state is HostState.FENCING and evidence.is_running(PowerOff, host.name)
     if none_answers and is_trying and world.since(host.since) >= POWER_OFF_TRIED_SECONDS:
         return None
-    return Wait("powering-off", "The power-off has not failed yet.", brief=True)
+    return Wait("powering-off", "Ceph's blocklist is used only after a power-off has failed.", brief=True)
 
 
 def is_proven_off(world: World, host: Host) -> Wait | None:
@@ -89,7 +92,11 @@ def is_proven_off(world: World, host: Host) -> Wait | None:
 def _none_may_land(world: World, host: Host, kind: type[Write[None]], recorded_at: float) -> Wait | None:
     made_at = max(recorded_at, world.evidence.unheard_at(kind, host.name))
     if world.evidence.is_running(kind, host.name) or world.now - made_at < BLOCK_LANDS_SECONDS:
-        return Wait("ceph-call-may-land", "An earlier call may still reach Ceph.", brief=True)
+        return Wait(
+            "ceph-call-may-land",
+            "Waiting, because an earlier blocklist call may still reach Ceph.",
+            brief=True,
+        )
     return None
 
 
@@ -136,15 +143,20 @@ def old_guests_are_gone(world: World, host: Host) -> Wait | None:
     """The host is off. Or it has booted since the entries, and nova-compute has been through its records."""
     evidence, name = world.evidence, host.name
     if host.is_cut_off:
-        return Wait(BLOCKLISTED, f"Only the blocklist keeps the old guests of {name} from their disks.")
+        return Wait(
+            BLOCKLISTED,
+            f"Only Ceph's blocklist keeps the old copies of the guests on {name} from writing to their "
+            "disks.",
+        )
     if name not in evidence.beating:
-        not_read = Wait(BLOCKLISTED, f"The fence device of {name} does not say off.", brief=True)
+        not_read = Wait(BLOCKLISTED, f"The fence device of {name} does not report off.", brief=True)
         return is_proven_off(world, host) or (None if off_run(world, host) else not_read)
     if not signs.has_beaten_for_long(world, name, 0):  # a restore of etcd brings back an old key
-        return Wait(BLOCKLISTED, f"The agent of {name} has only just begun to beat.", brief=True)
+        return Wait(BLOCKLISTED, f"The heartbeat of {name} has only just started.", brief=True)
     if not (cut_off.boot_is_known(world, host) and cut_off.is_in_another_boot(world, host)):
         message = (
-            f"Nothing shows that {name} has booted since it was listed, so old guests may run. Reboot it."
+            f"Nothing shows that {name} has booted since it was blocklisted, so old copies of its guests "
+            "may still run. Reboot the host."
         )
         return Wait(BLOCKLISTED, message, alert=True)
     if not evidence.has_reported(name, after=evidence.beating_since[name]):

@@ -44,7 +44,7 @@ def no_guest_is_moving(world: World, host: Host) -> Wait | None:
     for evacuation in world.records.in_flight.values():
         involved = (evacuation.source, *(request.host for request in evacuation.requests.abandoned))
         if host.name in involved or evacuation.guest in stale:
-            return Wait("guests-moving", "Guests that it could harm are still moving.")
+            return Wait("guests-moving", "Its boot could harm guests that are still being evacuated.")
     for evacuation, holder in _live_rebuilds(world):
         if evacuation.source == host.name != holder and (
             wait := _other_host_is_off(world, evacuation, holder)
@@ -81,7 +81,10 @@ def harm(world: World, host: Host) -> Wait | None:
         if not request.request or any(
             r.host != host.name for r in world.records.queued_for(evacuation.guest)
         ):
-            message = f"A request in its queue could run {evacuation.subject} twice. {_purge(world, host)}"
+            message = (
+                f"An old evacuation request in the host's RabbitMQ queue could run {evacuation.subject} "
+                f"twice. {_purge(world, host)}"
+            )
             return Wait("stale-request", message, alert=True)
     for evacuation, holder in _live_rebuilds(world):
         source = evacuation.source
@@ -116,7 +119,7 @@ def is_where_we_left_it(world: World, evacuation: Evacuation) -> Wait | None:
     if guest.host != evacuation.source or guests.no_request_is_under_way(
         world, Traced(evacuation, answer, guest)
     ):
-        return Wait(MOVED_ALREADY, f"Someone else is moving {evacuation.subject}.")
+        return Wait(MOVED_ALREADY, f"Someone other than hacontroller is moving {evacuation.subject}.")
     return None
 
 
@@ -127,7 +130,14 @@ def moved_guests_are_on_record(world: World, host: Host) -> Wait | None:
     unrecorded = queues.unrecorded_guests(world, host)
     if unrecorded is None:
         return holds.evacuations_unknown(world, host.name)
-    return Wait(MOVED_ALREADY, "Someone else has moved some of its guests.") if unrecorded else None
+    return (
+        Wait(
+            MOVED_ALREADY,
+            "Someone other than hacontroller has moved some of the host's guests, which are not checked yet.",
+        )
+        if unrecorded
+        else None
+    )
 
 
 def no_disk_would_be_destroyed(world: World, host: Host) -> Wait | None:
@@ -146,9 +156,10 @@ def no_disk_would_be_destroyed(world: World, host: Host) -> Wait | None:
         return None
     # The names come last, since a long reason is cut.
     message = (
-        "Some hosts do not share its storage, so its boot may delete the disk of each guest that is still on "
-        f"it and has an open evacuation. Copy those disks, and run `hacontroller host readmit {host.name}`. "
-        f"At risk ({len(at_risk)}): {', '.join(sorted(at_risk.values()))}."
+        "Some hosts do not share this host's storage, so its boot may delete the disk of each guest that "
+        "is still on it and has an open evacuation in Nova. Copy those disks, and run "
+        f"`hacontroller host readmit {host.name}`. At risk ({len(at_risk)}): "
+        f"{', '.join(sorted(at_risk.values()))}."
     )
     return Wait(DISK_AT_RISK, message, alert=True)
 
@@ -167,7 +178,10 @@ def guests_records_are_readable(world: World, host: Host) -> Wait | None:
 
 def no_stale_request_is_recorded(world: World, host: Host) -> Wait | None:
     if stale := world.records.queued_on(host.name):
-        message = f"Its queue holds a request that would harm {stale[0][0].subject}. {_purge(world, host)}"
+        message = (
+            "The host's RabbitMQ queue holds an old evacuation request that would harm "
+            f"{stale[0][0].subject}. {_purge(world, host)}"
+        )
         return Wait("stale-request", message, alert=not queues.is_readable(world, host))
     return None
 
@@ -177,7 +191,10 @@ def queue_is_accounted_for(world: World, host: Host) -> Wait | None:
     order = host.ordered(Verb.READMIT)
     if queues.is_within_reach(world, host) or host.absence.service_before or (order and order.queue_purged):
         return None
-    message = f"The records of what its queue holds were lost. {_purge(world, host)}"
+    message = (
+        "The host's RabbitMQ queue may hold old evacuation requests, whose records were lost. "
+        f"{_purge(world, host)}"
+    )
     return Wait("stale-request", message, alert=True)
 
 
@@ -186,7 +203,7 @@ def no_start_is_hidden(world: World, host: Host) -> Wait | None:
     for evacuation, has_one in queues.unchecked_guests(world, host):
         if has_one is not False:
             read = FindUnansweredStart(evacuation.guest)
-            return unknown(world, read, GUEST_UNREAD, f"The actions of {evacuation.subject}")
+            return unknown(world, read, GUEST_UNREAD, f"The instance actions of {evacuation.subject}")
     return None
 
 
@@ -204,7 +221,10 @@ def no_request_was_overtaken(world: World, host: Host) -> Wait | None:
         if history is None:
             return unknown(world, ReadHistory(guest_id), GUEST_UNREAD, f"Guest {guest_id}")
         if history.value.guest and any(each.may_be_queued for each in history.value.requests):
-            message = f"Its queue may hold an old request for {history.value.guest.name}."
+            message = (
+                "The host's RabbitMQ queue may hold an old evacuation request for "
+                f"{history.value.guest.name}."
+            )
             return Wait("stale-request", f"{message} {_purge(world, host)}", alert=True)
     return None
 
@@ -225,23 +245,26 @@ def _look_at_queue(world: World, host: Host, max_age: float) -> Wait | None:
         return None
     queue = queues.queue_of(world, host, max_age)
     if queue is None or unreadable:
-        return unknown(world, Peek(host.name), "queue-unread", f"The queue of {host.name}")
+        return unknown(world, Peek(host.name), "queue-unread", f"The RabbitMQ queue of {host.name}")
     for message in queue.value.messages:
         stale = queues.is_stale(world, host, message)
         if stale is None:
             return unknown(world, ReadHistory(message.guest), GUEST_UNREAD, f"Guest {message.guest}")
         if stale:
-            return Wait("recalling", "The stale requests in its queue are being recalled.")
+            return Wait(
+                "recalling", "Old evacuation requests are being removed from the host's RabbitMQ queue."
+            )
     if queue.value.consumers:
         return Wait(
-            "still-connected", "RabbitMQ has not dropped its connection yet, which may hold requests."
+            "still-connected",
+            "RabbitMQ has not dropped the host's connection yet, which may hold old evacuation requests.",
         )
     return None
 
 
 def _purge(world: World, host: Host) -> str:
     if queues.is_readable(world, host):
-        return "Waiting to recall it."
+        return "Waiting until hacontroller has cleared the queue of old requests."
     # A purge would spare the messages that the dead host's connection still holds.
     verb = "Fix" if world.evidence.can_recall else "Set"
     return (

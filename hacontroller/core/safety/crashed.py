@@ -54,16 +54,16 @@ def last_call_failed(world: World, restart: Restart) -> Exception | None:
 def restarts_are_on(world: World, traced: Traced) -> Wait | None:
     if world.policy.restart_crashed:
         return None
-    return Wait(reasons.NOT_RESTARTED, "[crashes] restart is off.")
+    return Wait(reasons.NOT_RESTARTED, "The setting [crashes] restart is off.")
 
 
 def nobody_else_has_it_in_hand(world: World, traced: Traced) -> Wait | None:
     records, guest_id = world.records, traced.guest.id
     is_unread = any(key.startswith(EVACUATIONS) and key.endswith(guest_id) for key in records.unreadable)
     if is_unread or any(each.guest == guest_id for each in records.open_evacuations.values()):
-        return Wait("guest-busy", "The guest is part of an incident, which goes first.")
+        return Wait("guest-busy", "The guest is part of a host's incident, which must finish first.")
     if task := traced.guest.task_state:
-        return Wait("guest-busy", f"Nova has a task for the guest ({task}), which goes first.")
+        return Wait("guest-busy", f"Nova has a task for the guest ({task}), which must finish first.")
     return None
 
 
@@ -71,11 +71,11 @@ def its_owner_wants_it_running(world: World, traced: Traced) -> Wait | None:
     """Soon after a crash, Nova itself records the guest as stopped."""
     state, trace = traced.guest.vm_state, traced.trace
     if state in ("paused", "suspended") or (state == "stopped" and trace.stopped_by_a_user):
-        return Wait(reasons.AS_ASKED, f"It is {state}, as was last asked.")
+        return Wait(reasons.AS_ASKED, f"The guest is {state}, as its owner or an operator last asked.")
     is_ours_to_start = trace.stopped_by_nova_age is not None or restart_of(traced).is_sent
     if state == "active" or (state == "stopped" and is_ours_to_start):
         return None
-    return Wait(reasons.NOT_RESTARTED, f"Nova shows it as {state}.")
+    return Wait(reasons.NOT_RESTARTED, f"Nova shows the guest as {state}.")
 
 
 def its_agent_claims_the_crash(world: World, traced: Traced) -> Wait | None:
@@ -85,17 +85,19 @@ def its_agent_claims_the_crash(world: World, traced: Traced) -> Wait | None:
     if world.now - evidence.contact.at < KEY_LINGERS_SECONDS:  # a restore of etcd brings back old claims
         return Wait("after-a-gap", "The controller has only just reached etcd.", brief=True)
     if not (claims and claims.watches_guests):
-        return Wait("crash-unwatched", "Its host's agent does not see libvirt just now.")
+        return Wait("crash-unwatched", "The agent on the guest's host cannot reach libvirt just now.")
     if is_claimed(world, restart):
         return None
-    return Wait(reasons.CRASH_UNCLAIMED, "Its host's agent no longer says that it has crashed.", brief=True)
+    return Wait(
+        reasons.CRASH_UNCLAIMED, "The agent on the guest's host no longer reports the crash.", brief=True
+    )
 
 
 def nova_sees_that_it_is_down(world: World, traced: Traced) -> Wait | None:
     """A hard reboot of a guest that runs would be a crash of our own making."""
     verdict = runs(world, restart_of(traced))
     if verdict is None:
-        return unknown(world, AskHypervisor(traced.guest.id), "hypervisor-unread", "The guest's power")
+        return unknown(world, AskHypervisor(traced.guest.id), "hypervisor-unread", "The guest's power state")
     return Wait("guest-runs", "The guest runs.", brief=True) if verdict else None
 
 
@@ -110,7 +112,10 @@ def last_restart_has_had_time(world: World, traced: Traced) -> Wait | None:
 def restarts_are_left(world: World, traced: Traced) -> Wait | None:
     if len(recent_restarts(world, restart_of(traced))) < world.policy.restarts_per_hour:
         return None
-    message = "It has had its restarts for this hour, and is left down. Find the cause, and start it."
+    message = (
+        "The guest has used all its restarts for this hour, and is left down. Find out why it crashes, and "
+        "then start it."
+    )
     return Wait(reasons.CRASH_LOOP, message, alert=True)
 
 
@@ -118,7 +123,10 @@ def crash_brake_is_off(world: World, traced: Traced) -> Wait | None:
     brake, records = world.records.crash_brake, world.records
     is_held = brake.state is BrakeState.ENGAGED and (traced.guest.host in brake.hosts or brake.more_hosts)
     if is_held or CRASH_BRAKE_KEY in records.unreadable or world.evidence.is_backing_off(CRASH_BRAKE_KEY):
-        message = "Many guests have crashed at once. `hacontroller storm release` lets them be restarted."
+        message = (
+            "Many guests have crashed at once, so restarts are held back. To allow them, run "
+            "`hacontroller storm release`."
+        )
         return Wait("crash-braked", message, alert=True)
     return None
 

@@ -65,7 +65,9 @@ def boot_is_known(world: World, host: Host) -> bool:
 def storage_fencing_is_on(world: World, host: Host) -> Wait | None:
     if world.policy.storage_fencing:
         return None
-    return Wait("storage-fencing-off", "[ceph] storage_fencing is off. Turn it on again.", alert=True)
+    return Wait(
+        "storage-fencing-off", "The setting [ceph] storage_fencing is off. Turn it on again.", alert=True
+    )
 
 
 def is_cut_off_on_record(world: World, host: Host) -> Wait | None:
@@ -84,7 +86,7 @@ def every_osd_turns_it_away(world: World, host: Host) -> Wait | None:
     if cause := world.evidence.trouble(Block, host.name):
         message = f"Ceph does not blocklist {host.name}: {cause} {death.by_hand(host)}"
         return Wait("blocklist-fails", message, alert=True)
-    message = f"Waiting until every OSD of Ceph turns {host.name} away."
+    message = f"Waiting until every Ceph OSD blocks {host.name}."
     return Wait("blocklist-awaited", message, needs=ReadBlocklist(CLOUD))
 
 
@@ -122,7 +124,9 @@ def is_not_blocklisted(world: World, host: Host) -> Wait | None:
     """No guest could use its disks there."""
     if host.blocklisting is None:
         return None
-    return Wait(BLOCKLISTED, f"{host.name} is still on Ceph's blocklist. Waiting until we have removed it.")
+    return Wait(
+        BLOCKLISTED, f"{host.name} is still on Ceph's blocklist. Waiting until hacontroller has removed it."
+    )
 
 
 def blocklist_is_lifted_if_it_can_be(world: World, host: Host) -> Wait | None:

@@ -20,12 +20,14 @@ from hacontroller.core.world import Wait, World
 
 def by_hand(host: Host) -> str:
     command = f"`hacontroller host confirm-fenced {host.name}`"
-    return f"To recover its guests, power it off by hand and run {command}."
+    return f"To recover the guests, power the host off by hand and run {command}."
 
 
 def no_heartbeat(world: World) -> Wait:
     return Wait(
-        "no-heartbeat", f"No heartbeat. Power-off after {world.policy.silence_seconds:g} s of silence."
+        "no-heartbeat",
+        f"No heartbeat. Power-off after {world.policy.silence_seconds:g} s of silence, unless the "
+        "heartbeat returns.",
     )
 
 
@@ -37,7 +39,7 @@ def silence_is_long(world: World, host: Host) -> Wait | None:
     if world.evidence.silence(host.name) >= world.policy.silence_seconds:
         return None
     if host.order or host.state is HostState.FENCED or host.name in world.evidence.stopped_cleanly:
-        return Wait("no-heartbeat", f"Waiting until {host.name} has been silent for long enough.")
+        return Wait("no-heartbeat", f"Waiting until {host.name} has had no heartbeat for long enough.")
     return no_heartbeat(world)
 
 
@@ -62,9 +64,15 @@ def both_signals_count(world: World, host: Host) -> Wait | None:
     if host.signals.lost is None or _probes_stand_in(world, host):
         return None
     if host.signals.lost is Signal.HEARTBEAT:
-        message = f"The agent of {host.name} stopped while the host still reported to Nova. Start the agent."
+        message = (
+            f"The agent of {host.name} stopped while the host still reported to Nova, so a failure cannot "
+            "be confirmed. Start hacontroller-agent there."
+        )
         return Wait("agent-lost", f"{message} {by_hand(host)}", alert=True)
-    message = f"nova-compute on {host.name} stopped well before the agent, so only one signal is left."
+    message = (
+        f"nova-compute on {host.name} stopped long before the heartbeat did, so the missing heartbeat alone "
+        "cannot confirm a failure."
+    )
     return Wait("nova-compute-lost", f"{message} {by_hand(host)}", alert=True)
 
 
@@ -78,7 +86,9 @@ def probes_were_run(world: World, host: Host) -> Wait | None:
 
 def no_probe_answers(world: World, host: Host) -> Wait | None:
     if address := signs.answers_at(world, host.name, signs.watched_from(world, host)):
-        message = f"{host.name} is silent, but answers at {address}. Check its management network."
+        message = (
+            f"{host.name} has no heartbeat, but answers a probe at {address}. Check its management network."
+        )
         return Wait("probe-answers", message, alert=True)
     return None
 
@@ -89,10 +99,15 @@ def no_dump_is_running(world: World, host: Host) -> Wait | None:
     dumping = probing and probing.dump_age is not None and probing.dump_age < DUMP_SILENCE_SECONDS
     if dumping and silence < policy.kdump_max_seconds:
         return Wait(
-            "dumping", f"The host is writing a crash dump. It has up to {policy.kdump_max_seconds:g} s."
+            "dumping",
+            f"The host is writing a crash dump. The power-off waits up to {policy.kdump_max_seconds:g} "
+            "s for that.",
         )
     if silence < policy.kdump_wait_seconds:
-        return Wait("dump-awaited", f"A crash kernel has {policy.kdump_wait_seconds:g} s to announce a dump.")
+        return Wait(
+            "dump-awaited",
+            f"Waiting {policy.kdump_wait_seconds:g} s to see whether the host starts a crash dump (kdump).",
+        )
     return None
 
 
@@ -103,7 +118,7 @@ def report_is_overdue(world: World, host: Host) -> Wait | None:
 
 def still_reports(world: World, host: Host) -> Wait:
     if signs.nova_hears(world, host.name):
-        message = f"{host.name} has no heartbeat, but still reports to Nova. Check its agent."
+        message = f"{host.name} has no heartbeat, but still reports to Nova. Check hacontroller-agent there."
         return Wait("still-reports", message, alert=True)
     return Wait("report-not-due", f"{host.name} has no heartbeat, but its report to Nova is not overdue yet.")
 
@@ -113,13 +128,14 @@ def others_are_heard(world: World, host: Host) -> Wait | None:
     reports = fresh_reports(world)
     service = reports.services.get(host.name) if reports else None
     if reports is None or service is None or reports.flowing_since is None:
-        message = "Nova hears few or no live hosts either. Check RabbitMQ and the conductors."
+        message = "Few or none of the live hosts report to Nova either. Check RabbitMQ and nova-conductor."
         return Wait("nova-hears-nobody", f"{message} {by_hand(host)}", alert=True)
     due_at = (service.reported_at or 0) + world.policy.report_interval - REPORT_SLACK_SECONDS
     # After an outage of RabbitMQ or the database, each host needs an interval to send its next report.
     if reports.newest < due_at or reports.asked_at - reports.flowing_since < reports.limit:
         return Wait(
-            "others-awaited", "Waiting for another host's report, to show that Nova still hears them."
+            "others-awaited",
+            "Waiting for another host to report, which shows that Nova still receives reports.",
         )
     return None
 
@@ -128,7 +144,10 @@ def its_cell_has_settled(world: World, host: Host) -> Wait | None:
     """A cell's hosts cannot report while it is away, and other cells' reports say nothing of that."""
     reports = fresh_reports(world)
     if reports and reports.asked_at - reports.relisted_at.get(host.name, -math.inf) < NOVA_DOWN_SECONDS:
-        return Wait("others-awaited", "Nova has only just listed the host again. It gets a minute to report.")
+        return Wait(
+            "others-awaited",
+            "Nova has only just listed the host again. Waiting a minute for the host to report.",
+        )
     return None
 
 
@@ -137,8 +156,8 @@ def reports_are_seen_in_time(world: World, host: Host) -> Wait | None:
     reports = fresh_reports(world)
     if reports and reports.delayed and not _probes_stand_in(world, host):
         message = (
-            f"A cell of Nova hangs, so the reports of {host.name} are seen a minute late, and it has no "
-            f"probe to stand in for them. If it is dead, run `hacontroller host evacuate {host.name}`."
+            f"A cell of Nova hangs, so the reports of {host.name} are seen a minute late, and the host has "
+            f"no probe to use instead. If the host is dead, run `hacontroller host evacuate {host.name}`."
         )
         return Wait("cell-hangs", message, alert=True)
     return None
@@ -149,7 +168,8 @@ def reports_are_not_just_slow(world: World, host: Host) -> Wait | None:
     reports = fresh_reports(world)
     if reports and reports.delayed and reports.age(host.name) < DELAYED_SILENCE_SECONDS:
         message = (
-            f"A cell hangs, so Nova must show {DELAYED_SILENCE_SECONDS} s without a report from the host."
+            "A cell of Nova hangs. Waiting until the host has not reported to Nova for "
+            f"{DELAYED_SILENCE_SECONDS} s."
         )
         return Wait("reports-slow", message)
     if reports and not reports.are_slow:
@@ -159,5 +179,6 @@ def reports_are_not_just_slow(world: World, host: Host) -> Wait | None:
         if held_for >= NOVA_DOWN_SECONDS / 2:  # Nova allows no longer an interval than this
             return None
     return Wait(
-        "reports-slow", "Live hosts have been reporting late. Waiting until Nova itself calls it down."
+        "reports-slow",
+        "Live hosts have been reporting late. Waiting until Nova itself shows this host as down.",
     )

@@ -46,7 +46,7 @@ def has_settled(world: World, host: Host) -> Wait | None:
     healthy_for = world.now - max(began, evidence.beating_since.get(host.name, world.now + 1))
     if healthy_for >= seconds and evidence.has_reported(host.name, after=world.now - NOVA_DOWN_SECONDS):
         return None
-    return Wait("settling", f"It must now stay healthy for {seconds:g} s.", brief=True)
+    return Wait("settling", f"The host must now stay healthy for {seconds:g} s.", brief=True)
 
 
 def is_source_of_no_open_evacuation(world: World, host: Host) -> Wait | None:
@@ -60,7 +60,9 @@ def no_evacuation_is_open(world: World, host: Host, after: float) -> Wait | None
     if answer is None:
         return holds.evacuations_unknown(world, host.name)
     if answer.value:
-        return Wait(EVACUATIONS_OPEN, f"Nova has open evacuation records from it ({len(answer.value)}).")
+        return Wait(
+            EVACUATIONS_OPEN, f"Nova has open evacuation records from this host ({len(answer.value)})."
+        )
     return None
 
 
@@ -77,14 +79,16 @@ def was_set_aside(world: World, host: Host) -> Wait | None:
     service = signs.service_of(world, host.name)
     if service and (signs.is_a_spare(world, service) or signs.was_set_aside_by_us(service)):
         return None
-    return Wait("not-healthy", f"{host.name} is no spare.")
+    return Wait("not-healthy", f"{host.name} is not a spare host.")
 
 
 def we_disabled_it_for_maintenance(world: World, host: Host) -> Wait | None:
     """Our record and Nova must agree. With the mark alone, the record of the maintenance may be lost."""
     if host.disabled_for_maintenance and bears_maintenance_mark(signs.service_of(world, host.name)):
         return None
-    return Wait("still-disabled", f"We did not disable {host.name}, so we do not enable it.")
+    return Wait(
+        "still-disabled", f"hacontroller did not disable {host.name}, so it does not enable that host."
+    )
 
 
 def is_back_in_service(world: World, host: Host) -> Wait | None:

@@ -69,14 +69,17 @@ def call_cannot_arrive(world: World, traced: Traced) -> Wait | None:
     made_at = world.evidence.moment(sent_at(traced))
     call = world.evidence.last_write(Evacuate, traced.guest.id, made_at)
     if isinstance(call, Answer):
-        return Wait("no-trace", "Nova accepted the call, but shows no trace of it.")
+        return Wait("no-trace", "Nova accepted the evacuate call, but shows no instance action for it.")
     left_by = (call.answered_at if call else made_at) + SEND_DEADLINE_SECONDS
     if (
         world.evidence.api_was_quiet(after=left_by)
         and traced.answer.asked_at >= left_by + LOST_REQUEST_SECONDS
     ):
         return None
-    return Wait("reply-lost", "It is unknown whether Nova got the call. Watching for its trace.")
+    return Wait(
+        "reply-lost",
+        "It is unknown whether Nova got the evacuate call. Watching the guest's instance actions.",
+    )
 
 
 def no_conductor_can_take_it(world: World, traced: Traced) -> Wait | None:
@@ -87,7 +90,9 @@ def no_conductor_can_take_it(world: World, traced: Traced) -> Wait | None:
     if working_since and traced.answer.asked_at - max(working_since, made_at) >= QUEUE_READ_SECONDS:
         return None
     return Wait(
-        "not-taken", "No conductor has taken its request. Check RabbitMQ and the conductors.", brief=True
+        "not-taken",
+        "No nova-conductor has taken the evacuation request. Check RabbitMQ and nova-conductor.",
+        brief=True,
     )
 
 
@@ -97,7 +102,7 @@ def scheduling_has_ended(world: World, traced: Traced) -> Wait | None:
         latest and latest.stage not in (Stage.QUEUED, Stage.UNSCHEDULED) and not latest.failed_before_start
     )
     if (placed and not holders(traced)) or any(each.stage is Stage.SCHEDULING for each in traced.requests):
-        return Wait("scheduling", "Nova does not show where its request went.", brief=True)
+        return Wait("scheduling", "Nova does not show which host got the evacuation request.", brief=True)
     return None
 
 
@@ -110,9 +115,9 @@ def no_holder_can_start_it(world: World, traced: Traced) -> Wait | None:
         if host is None or host.state is not HostState.FENCED:
             its_own = [each for each in traced.requests if each.destination == name]
             message = (
-                f"{name} has its request, and has not {'finished' if its_own else 'begun'} the "
-                f"rebuild. Look at nova-compute there. `hacontroller host evacuate {name}` would power that "
-                "host off, and move all its guests."
+                f"{name} has the evacuation request, and has not {'finished' if its_own else 'begun'} the "
+                "rebuild. Read nova-compute's log there. As a last resort, "
+                f"`hacontroller host evacuate {name}` powers that host off, and evacuates all its guests."
             )
             late = next(filter(None, map(may_hide_a_start, its_own)), None)
             return late or Wait("rebuild-unfinished", message, brief=True)
@@ -129,7 +134,7 @@ def fenced_holders_are_out_of_the_way(world: World, traced: Traced) -> Wait | No
             if has_begun and (wait := evacuation.storage_locks_have_lapsed(world, host)):
                 return wait
             if not signs.is_down_in_nova(world, host):
-                return Wait(MARKING_DOWN, f"{name} is fenced, but not marked down yet.", brief=True)
+                return Wait(MARKING_DOWN, f"{name} is fenced, but not yet forced down in Nova.", brief=True)
     return None
 
 
@@ -140,7 +145,10 @@ def destination_has_let_go(world: World, traced: Traced) -> Wait | None:
     if latest and latest.failed_before_start and traced.is_rebuilding and not waited:
         host = world.records.hosts.get(latest.destination or "")
         if host is None or host.state is not HostState.FENCED or host.is_cut_off:
-            return Wait(GIVING_UP, f"{latest.destination} is giving the guest up: {latest.error}")
+            return Wait(
+                GIVING_UP,
+                f"The rebuild failed, and {latest.destination} is still cleaning up: {latest.error}",
+            )
     return None
 
 

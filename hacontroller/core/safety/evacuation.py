@@ -49,13 +49,13 @@ def nova_has_it_down(world: World, host: Host) -> Wait | None:
         return None
     if cause := world.evidence.trouble(MarkDown, host.name):
         return Wait("mark-refused", f"Nova has not accepted forced_down yet: {cause}", alert=True)
-    return Wait(reasons.MARKING_DOWN, "Marking the host down in Nova.")
+    return Wait(reasons.MARKING_DOWN, "Setting forced_down on the host's service in Nova.")
 
 
 def storage_locks_have_lapsed(world: World, host: Host) -> Wait | None:
     seconds = world.policy.post_fence_seconds
     if seconds and world.since(host.fencing.at) < seconds:
-        return Wait("storage-locks", f"Waiting {seconds:g} s for the storage locks of {host.name} to lapse.")
+        return Wait("storage-locks", f"Waiting {seconds:g} s for the storage locks of {host.name} to expire.")
     return None
 
 
@@ -84,7 +84,8 @@ def is_still_on_its_source(world: World, traced: Traced) -> Wait | None:
 def record_has_space(world: World, traced: Traced) -> Wait | None:
     if sum(1 for _ in world.records.still_queued(traced.evacuation)) >= MOST_ABANDONED:
         message = (
-            "Too many fenced hosts hold old requests for the guest. Delete their queues, and readmit them."
+            "Too many fenced hosts hold old evacuation requests for the guest. Delete their RabbitMQ "
+            "queues, and run `hacontroller host readmit --queue-purged` for each."
         )
         return Wait("too-many-requests", message, alert=True)
     return None
@@ -93,8 +94,9 @@ def record_has_space(world: World, traced: Traced) -> Wait | None:
 def disk_may_move(world: World, traced: Traced) -> Wait | None:
     if traced.guest.has_ephemeral_disk and storage_of(world, traced.evacuation.source) is Storage.LOCAL:
         message = (
-            f"Its disk is on {traced.evacuation.source}, and ephemeral_storage is local, so it waits for "
-            "that host. To lose the disk instead, set `rebuild` and retry."
+            f"The guest's disk is on {traced.evacuation.source} (ephemeral_storage is local), so the guest "
+            "waits for that host. To evacuate it and lose the disk, set ephemeral_storage to `rebuild` and "
+            "run `hacontroller incident retry`."
         )
         return Wait(reasons.DISK_IS_LOCAL, message, alert=True)
     return None
@@ -115,17 +117,20 @@ def no_old_copy_can_write(world: World, traced: Traced) -> Wait | None:
 def ceph_alone_stops_it(world: World, source: Host, guest: Guest) -> Wait | None:
     """`plan` asks this too, of a host that is not cut off."""
     if guest.is_being_moved:  # the source could still hand its memory to a host that Ceph serves
-        cause = "it is being migrated"
+        cause = "the guest is being migrated"
     elif guest.has_ephemeral_disk and not source.storage.ephemeral_disks_on_ceph:
-        cause = "its ephemeral disk is not known to be on Ceph"
+        cause = "the guest's ephemeral disk is not known to be on Ceph"
     elif answer := world.evidence.read(ReadVolumes, guest.id, max_age=VOLUMES_AGE):
         patterns = world.policy.ceph_volume_backends
         others = [name for name in answer.value if not (name and any(fnmatchcase(name, p) for p in patterns))]
         if not others:
             return None
-        cause = f"it has a volume on {others[0] or 'an unknown backend'}, which [ceph] volume_backends lacks"
+        cause = (
+            f"the guest has a volume on {others[0] or 'an unknown backend'}, which is not in [ceph] "
+            "volume_backends"
+        )
     else:
-        return unknown(world, ReadVolumes(guest.id), "volumes-unread", "Its volumes")
+        return unknown(world, ReadVolumes(guest.id), "volumes-unread", "The guest's volumes")
     return Wait(reasons.NOT_ON_CEPH, cause, alert=True)
 
 

@@ -20,14 +20,14 @@ from hacontroller.core.world import Wait, World
 
 def not_paused(world: World, _: object) -> Wait | None:
     if world.records.is_paused:
-        return Wait("paused", "Recovery is paused. `hacontroller resume` lets it go on.", alert=True)
+        return Wait("paused", "Recovery is paused. To continue, run `hacontroller resume`.", alert=True)
     return None
 
 
 def not_cancelled(world: World, host: Host) -> Wait | None:
     incident = world.records.incident_of(host)
     if host.incident and incident_key(host.incident) in world.records.unreadable:
-        return Wait("record-unreadable", "The record of its incident cannot be read.", alert=True)
+        return Wait("record-unreadable", "The incident's record cannot be read.", alert=True)
     if incident and incident.state is IncidentState.CANCELLED:
         message = f"The incident is cancelled. `hacontroller incident retry {incident.id}` resumes it."
         return Wait("cancelled", message)
@@ -36,7 +36,7 @@ def not_cancelled(world: World, host: Host) -> Wait | None:
 
 def not_in_maintenance(world: World, host: Host) -> Wait | None:
     if host.in_maintenance or host.state is HostState.MAINTENANCE:
-        message = f"{host.name} is in maintenance until `hacontroller host readmit {host.name}`."
+        message = f"{host.name} is in maintenance until you run `hacontroller host readmit {host.name}`."
         return Wait("maintenance", message, alert=True)
     return None
 
@@ -53,8 +53,8 @@ def brake_is_off(world: World, host: Host) -> Wait | None:
     """If the failed hosts cannot be counted, there may be a storm."""
     if world.records.is_braked or world.evidence.is_backing_off(BRAKE_KEY):
         message = (
-            "The storm brake holds the power-off. "
-            "If those hosts have failed, run `hacontroller storm release`."
+            "Many hosts seem to have failed at once, so the storm brake holds the power-off back. If they "
+            "really have failed, run `hacontroller storm release`."
         )
         return Wait("braked", message, alert=True)
     return None
@@ -65,9 +65,7 @@ def aggregates_are_known(world: World, host: Host) -> Wait | None:
     after = world.evidence.missing_since.get(host.name, 0)
     if world.evidence.read(ReadAggregates, CLOUD, max_age=AGGREGATES_AGE, after=after):
         return None
-    return unknown(
-        world, ReadAggregates(CLOUD), "aggregates-unread", "The limits and overrides on the aggregates"
-    )
+    return unknown(world, ReadAggregates(CLOUD), "aggregates-unread", "The metadata of the aggregates")
 
 
 def nova_lists_it(world: World, host: Host) -> Wait | None:
@@ -85,7 +83,10 @@ def nova_shows_our_mark(world: World, host: Host) -> Wait | None:
     """Otherwise someone else has taken charge of it, or our record comes from an old snapshot."""
     if signs.is_marked_down(world, host):
         return None
-    message = f"Nova does not show {host.name} marked down for this incident, so its power is left to you."
+    message = (
+        f"Nova does not show {host.name} as forced down for this incident, so hacontroller leaves its power "
+        "alone. Find out who changed the service."
+    )
     return Wait("mark-missing", message, alert=True)
 
 
@@ -99,8 +100,8 @@ def has_a_device(world: World, host: Host) -> Wait | None:
 def device_is_its_own(world: World, host: Host) -> Wait | None:
     if host.devices.wrong_levels:
         message = (
-            f"The fence device of {host.name} read off while the host was alive, so it is another "
-            "machine's. Correct the devices file and reload the controllers."
+            f"The fence device of {host.name} reported off while the host was alive, so it belongs to "
+            "another machine. Correct the devices file and reload the controllers."
         )
         return Wait(WRONG_DEVICE, message, alert=True)
     return None
@@ -116,7 +117,10 @@ def no_unrecorded_call_may_land(world: World, incident: Incident | None) -> Wait
     )
     if seen_whole or evidence.api_was_quiet(after=evidence.contact.at + SEND_DEADLINE_SECONDS):
         return None
-    return Wait("after-a-gap", "The controller was out of touch with etcd. Any earlier call must land first.")
+    return Wait(
+        "after-a-gap",
+        "The controller had lost contact with etcd. Waiting until any call from before that has arrived.",
+    )
 
 
 def journal_is_complete(world: World, host: Host) -> Wait | None:

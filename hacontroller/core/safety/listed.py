@@ -21,7 +21,7 @@ from hacontroller.core.safety.gate import Gate, Rule
 from hacontroller.core.safety.traced import trace_of
 from hacontroller.core.world import Wait, World
 
-_UNUSUAL = Wait("guest-unread", "The guest must be read by itself.", brief=True)
+_UNUSUAL = Wait("guest-unread", "The guest's details must be read from Nova first.", brief=True)
 
 
 @dataclass(frozen=True)

@@ -22,13 +22,17 @@ def seconds_alone(world: World, host: Host) -> float | None:
 def operator_chose_it(world: World, host: Host) -> Wait | None:
     if world.policy.lost_storage_seconds:
         return None
-    return Wait("storage-lost", f"To move its guests, run `hacontroller host evacuate {host.name}`.", True)
+    return Wait(
+        "storage-lost", f"To evacuate its guests, run `hacontroller host evacuate {host.name}`.", True
+    )
 
 
 def others_have_the_storage(world: World, host: Host) -> Wait | None:
     if world.evidence.works_since(host.storage.lost) is not None:
         return None
-    message = "Most other hosts do not reach it either, so nobody is fenced. Check the storage itself."
+    message = (
+        "Most other hosts cannot reach that storage either, so no host is fenced. Check the storage itself."
+    )
     others = (claims for name, claims in world.evidence.claims.items() if name != host.name)
     if not any(host.storage.lost in claims.checks for claims in others):
         message = "No other host checks a storage of that name, so the host is not fenced."
@@ -42,8 +46,8 @@ def two_checks_fail(world: World, host: Host) -> Wait | None:
     if checks.show_a_loss and checks.failing >= LEAST_FAILING_CHECKS:
         return None
     message = (
-        "It is not fenced, since that takes two failing checks that used to pass. If its guests are "
-        f"frozen, run `hacontroller host evacuate {host.name}`."
+        "The host is not fenced, since that needs two failing storage checks that used to pass. If its "
+        f"guests are frozen, run `hacontroller host evacuate {host.name}`."
     )
     return Wait("one-storage-check", message, alert=True)
 
@@ -63,13 +67,19 @@ def its_guests_would_gain(world: World, host: Host) -> Wait | None:
         return holds.guests_unknown(world, host.name)
     running = [guest for guest in listing.value if guest.vm_state != "stopped"]
     if not running:
-        return Wait("storage-lost", "It is not fenced, since no guest runs on it.", alert=True)
+        return Wait("storage-lost", "The host is not fenced, since no guest runs on it.", alert=True)
     is_shared = aggregates is not None and selection.storage_of(world.policy, aggregates) is Storage.SHARED
     if not is_shared and any(guest.has_ephemeral_disk for guest in running):
-        message = "It is not fenced, since some of its guests have local disks, and may be running well."
+        message = (
+            "The host is not fenced, since some of its guests have local disks, and may be running well."
+        )
         return Wait("storage-lost", message, alert=True)
     verdicts = [selected.why_excluded(world, guest, AGGREGATES_AGE) for guest in running]
-    none_moves = Wait("storage-lost", "It is not fenced, since none of its guests is selected.", alert=True)
+    none_moves = Wait(
+        "storage-lost",
+        "The host is not fenced, since none of its guests is selected for evacuation.",
+        alert=True,
+    )
     return (
         None if None in verdicts else next((each for each in verdicts if isinstance(each, Wait)), none_moves)
     )

@@ -44,8 +44,8 @@ def heartbeat_has_ended(world: World, host: Host) -> Wait | None:
         return None
     if (run := off_run(world, host)) and signs.has_beaten_for_long(world, host.name, run.began_at):
         message = (
-            f"The fence device of {host.name} says off while its agent beats, so it may be another "
-            "machine's. See which machine is off, and correct the devices file."
+            f"The fence device of {host.name} reports off while the host still sends heartbeats, so the "
+            "device may belong to another machine. See which machine is off, and correct the devices file."
         )
         return Wait("still-beats", message, alert=True)
     return Wait("still-beats", f"Waiting for the heartbeat of {host.name} to end.")
@@ -53,7 +53,7 @@ def heartbeat_has_ended(world: World, host: Host) -> Wait | None:
 
 def device_does_not_say_on(world: World, host: Host) -> Wait | None:
     if signs.has_power(world, host, signs.off_since(world, host)):
-        return Wait(SHOWS_LIFE, f"{host.name} should be off, but its fence device says on.", alert=True)
+        return Wait(SHOWS_LIFE, f"{host.name} should be off, but its fence device reports on.", alert=True)
     return None
 
 
@@ -66,10 +66,13 @@ def device_says_off_steadily(world: World, host: Host) -> Wait | None:
         message = f"The fence device of {host.name} does not answer, so nothing shows that the host is off."
         return Wait("device-silent", f"{message} {death.by_hand(host)}", alert=True, needs=read)
     if run is None:
-        return Wait("power-unread", f"The power of {host.name} must be read first.", needs=read, brief=True)
+        return Wait(
+            "power-unread", f"The power state of {host.name} must be read first.", needs=read, brief=True
+        )
     if run.lasted < steady_seconds(world, host, run):
         message = (
-            f"The fence device of {host.name} says off. It is asked again, as a BMC can err for a moment."
+            f"The fence device of {host.name} reports off. Asking again, since a BMC can be wrong for a "
+            "moment."
         )
         return Wait("off-unconfirmed", message, needs=read)
     return None
@@ -84,7 +87,9 @@ def device_was_asked(world: World, host: Host) -> Wait | None:
             is_known or world.evidence.was_tried(type(read), host.name, max_age=DEVICE_TRIED_AGE, after=after)
         ):
             return Wait(
-                "asking-device", f"{host.name} is said to be off. Asking its device once more.", needs=read
+                "asking-device",
+                f"{host.name} was confirmed to be off. Asking its fence device once more.",
+                needs=read,
             )
     return None
 
@@ -107,7 +112,10 @@ def reports_were_read_since(world: World, host: Host) -> Wait | None:
     """A list that waited for a hung cell is fresh by its answer, and its rows may be older than the word."""
     reports = death.fresh_reports(world)
     if reports and reports.delayed and reports.asked_at < signs.watched_from(world, host):
-        return Wait("report-not-due", "A cell hangs. Waiting for a list of reports from after this order.")
+        return Wait(
+            "report-not-due",
+            "A cell of Nova hangs. Waiting for a list of services that is newer than this command.",
+        )
     return None
 
 

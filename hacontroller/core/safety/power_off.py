@@ -41,7 +41,7 @@ def order_stands(world: World, host: Host) -> Wait | None:
     is_an_operators = order is not None and not (order.from_pacemaker or order.for_storage)
     if order and is_an_operators and abs(world.now - (order.taken_at or 0)) <= ORDER_SECONDS:
         return None
-    return Wait("order-lapsed", "No order to power it off stands.", alert=True)
+    return Wait("order-lapsed", "No command to power the host off is in force.", alert=True)
 
 
 def order_is_for_this_boot(world: World, host: Host) -> Wait | None:
@@ -50,7 +50,9 @@ def order_is_for_this_boot(world: World, host: Host) -> Wait | None:
     if host.order is None or not evidence.is_inherited(host.order):
         return None
     if world.now - evidence.contact.at < LEASE_SECONDS or signs.has_another_boot(world, host):
-        return Wait("order-lapsed", "The order may be from before the host's last boot.", brief=True)
+        return Wait(
+            "order-lapsed", "The command may have been given before the host's last boot.", brief=True
+        )
     return None
 
 
@@ -65,7 +67,7 @@ def nova_holds_it_down(world: World, host: Host) -> Wait | None:
         return holds.nova_lists_it(world, host) or NOVA_UNREAD
     if service.forced_down or signs.is_marked_down(world, host, max_age):
         return None
-    return Wait(IN_SERVICE, "The host is running, and Nova does not hold it down.")
+    return Wait(IN_SERVICE, "The host is running, and is not forced down in Nova.")
 
 
 def it_could_do_harm(world: World, host: Host) -> Wait | None:
@@ -99,13 +101,15 @@ def it_has_only_just_come_on(world: World, host: Host) -> Wait | None:
     if all((guest.task_state or "").startswith("rebuild") for guest in listing.value):
         return None
     if came_on is None:
-        return Wait("report-not-due", "It has guests, and we do not know yet whether it reports to Nova.")
+        return Wait(
+            "report-not-due", "The host has guests, and it is not known yet whether the host reports to Nova."
+        )
     return Wait(IN_SERVICE, "The host has been up for a while, and has guests.")
 
 
 def restarts_are_left(world: World, host: Host) -> Wait | None:
     if host.readmission and host.readmission.restarts > MOST_RESTARTS:
-        return Wait("restarts-used", f"{MOST_RESTARTS} restarts have not closed them.", alert=True)
+        return Wait("restarts-used", f"{MOST_RESTARTS} restarts of the host have not fixed this.", alert=True)
     return None
 
 
@@ -117,9 +121,11 @@ def no_guest_runs_on_it(world: World, host: Host) -> Wait | None:
     for guest in listing.value:
         runs = world.evidence.read(AskHypervisor, guest.id, max_age=HOST_CONTENTS_AGE, after=booted_at)
         if runs is None:
-            return unknown(world, AskHypervisor(guest.id), "hypervisor-unread", f"The power of {guest.name}")
+            return unknown(
+                world, AskHypervisor(guest.id), "hypervisor-unread", f"The power state of {guest.name}"
+            )
         if runs.value:
-            return Wait("guest-runs", f"{guest.name} runs on it.", alert=True)
+            return Wait("guest-runs", f"{guest.name} runs on the host.", alert=True)
     return None
 
 

@@ -31,7 +31,8 @@ class Boot(Enum):
 
 def quarantine(host: Host, cause: str) -> Wait:
     message = (
-        f"Quarantined, because {cause}. When it is repaired, run `hacontroller host readmit {host.name}`."
+        f"Quarantined (kept out of service), because {cause}. When the host is repaired, run "
+        f"`hacontroller host readmit {host.name}`."
     )
     return Wait(QUARANTINED, message, alert=True)
 
@@ -40,7 +41,7 @@ def readmission_is_wanted(world: World, host: Host) -> Wait | None:
     if host.absence.quarantine:
         return quarantine(host, host.absence.quarantine)
     if world.policy.readmit_mode is Readmit.MANUAL:
-        return _needs_an_order(host, "readmission is manual")
+        return _needs_an_order(host, "the settings say that hosts are readmitted by hand")
     if host.absence.service_before is None:
         return _needs_an_order(host, "it is not known whether an operator had disabled it")
     return None
@@ -51,7 +52,7 @@ def nobody_is_working_on_it(world: World, host: Host) -> Wait | None:
     if absence.keep_off:
         return _needs_an_order(host, absence.keep_off)
     if absence.confirmed_by:
-        return _needs_an_order(host, f"{absence.confirmed_by} confirmed it off in person")
+        return _needs_an_order(host, f"{absence.confirmed_by} confirmed by hand that it was off")
     if absence.service_before and absence.service_before.disabled:
         return _needs_an_order(host, "an operator had disabled it")
     return None
@@ -61,7 +62,9 @@ def _needs_an_order(host: Host, cause: str) -> Wait | None:
     if host.ordered(Verb.READMIT):
         return None
     return Wait(
-        "readmit-needed", f"It waits for `hacontroller host readmit {host.name}`, because {cause}.", True
+        "readmit-needed",
+        f"The host waits for `hacontroller host readmit {host.name}`, because {cause}.",
+        True,
     )
 
 
@@ -69,7 +72,7 @@ def it_was_just_restarted(world: World, host: Host) -> Wait | None:
     """It had read its queue. The longer it is off, the more may have come, and it must be readmitted anew."""
     if host.readmission and abs(world.now - host.readmission.at) <= RESTART_SECONDS:
         return None
-    return Wait(POWER_ON_FAILS, "It has been off for too long since its restart began.", alert=True)
+    return Wait(POWER_ON_FAILS, "The host has been off for too long since its restart began.", alert=True)
 
 
 def device_works(world: World, host: Host) -> Wait | None:
@@ -79,17 +82,20 @@ def device_works(world: World, host: Host) -> Wait | None:
     if evidence.off_run(host.name, max_age=OFF_AGE) and not is_silent:
         return None
     read = ReadPower(host.name, evidence.device_of(host.name) or "")
-    return Wait("device-unread", "Its fence device does not answer.", needs=read, brief=not is_silent)
+    return Wait("device-unread", "The host's fence device does not answer.", needs=read, brief=not is_silent)
 
 
 def recovery_does_not_hold_it(world: World, host: Host) -> Wait | None:
     """A watched host that is off may be losing its guests this instant, whatever its record says yet."""
     if host.state is HostState.DEPARTED:
         return Wait(
-            "shut-down", "It was shut down cleanly, and someone may be working on it. Power it on by hand."
+            "shut-down",
+            "The host was shut down cleanly, and someone may be working on it. Power it on by hand.",
         )
     if host.state is not HostState.UNWATCHED:
-        return Wait("recovering", "Recovery brings it back when that is safe. See `hacontroller status`.")
+        return Wait(
+            "recovering", "hacontroller brings the host back when that is safe. See `hacontroller status`."
+        )
     return None
 
 

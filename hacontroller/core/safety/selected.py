@@ -16,7 +16,7 @@ def why_excluded(world: World, guest: Guest, max_age: float) -> str | Wait | Non
     if selection.needs_image(world.policy, guest):
         answer = world.evidence.read(ReadImage, guest.image_id, max_age=IMAGE_AGE)
         if answer is None:
-            what = "Its image decides whether it is selected, and"
+            what = "The guest's image decides whether the guest is selected for recovery, and"
             return unknown(world, ReadImage(guest.image_id), "image-unread", what)
         image = answer.value
     aggregates = signs.aggregates_of(world, guest.host, max_age)

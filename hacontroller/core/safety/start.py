@@ -120,7 +120,11 @@ def may_start(world: World, traced: Traced, why: Purpose, how: How) -> Permitted
 
 
 def its_owner_is_deleting_it(world: World, traced: Traced) -> Wait | None:
-    return None if traced.guest.task_state == "deleting" else Wait("not-deleting", "Nobody is deleting it.")
+    return (
+        None
+        if traced.guest.task_state == "deleting"
+        else Wait("not-deleting", "Nobody is deleting the guest.")
+    )
 
 
 DELETE: Gate[Traced] = Gate(

@@ -31,7 +31,9 @@ UNPLACED = (Stage.QUEUED, Stage.SCHEDULING)
 _PLACED = (Stage.SCHEDULED, Stage.UNSCHEDULED, Stage.REBUILDING)
 _NOTHING_COPIED_YET = ("accepted", "queued", "preparing")
 _CALL_MAY_LAND = Wait(
-    reasons.CALL_MAY_LAND, "An earlier call about the guest may still reach Nova.", brief=True
+    reasons.CALL_MAY_LAND,
+    "Waiting, because an earlier call about the guest may still reach Nova.",
+    brief=True,
 )
 
 
@@ -142,7 +144,9 @@ def no_request_is_under_way(world: World, traced: Traced) -> Wait | None:
         placed = request.stage in _PLACED and "NoValidHost" not in request.error
         unfinished = request.stage in UNPLACED or (placed and is_busy)
         if unfinished or (request.destination != guest.host and may_hide_a_start(request)):
-            message = f"Request {request.id} is under way already, so that one is tracked."
+            message = (
+                f"Nova is already working on request {request.id} for the guest, so that request is tracked."
+            )
             return Wait(reasons.REQUEST_UNDER_WAY, message)
     return None
 
@@ -161,8 +165,9 @@ def no_overtaken_request_may_wake(world: World, traced: Traced) -> Wait | None:
     """Its host would rebuild the guest beside the next rebuild, or else leave it in ERROR."""
     if name := holder_of_overtaken(world, traced):
         message = (
-            f"{name} may still hold an earlier request for the guest. Delete the queue compute.{name}, "
-            "restart nova-compute there, and then remove the guest's allocation on that host."
+            f"{name} may still hold an earlier evacuation request for the guest. Delete the RabbitMQ queue "
+            f"compute.{name}, restart nova-compute there, and then remove the guest's allocation on that "
+            "host."
         )
         return Wait("overtaken", message, alert=True)
     return None
@@ -172,7 +177,7 @@ def would_not_be_revived(world: World, traced: Traced) -> Wait | None:
     """Nova evacuates or resets a guest whatever its task, and so forgets a delete."""
     guest = traced.guest
     if guest.task_state == "deleting":
-        return Wait(reasons.DELETING, "Its owner is deleting it.")
+        return Wait(reasons.DELETING, "The guest's owner is deleting it.")
     if guest.task_state == "soft-deleting" or guest.vm_state in (
         "shelved",
         "shelved_offloaded",
@@ -223,7 +228,8 @@ def no_old_request_may_wake(world: World, traced: Traced) -> Wait | None:
             proof = prove_still_off(world, old.host)
             if isinstance(proof, Wait):
                 message = (
-                    f"{old.host} holds an old request for the guest, and may be running. {proof.message}"
+                    f"{old.host} holds an old evacuation request for the guest, and that host may be "
+                    f"running. {proof.message}"
                 )
                 return Wait("old-request", message, proof.alert, proof.needs, proof.brief)
     return None
