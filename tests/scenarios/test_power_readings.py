@@ -266,3 +266,11 @@ def test_a_device_check_just_after_the_power_loss_does_not_delay_the_first_call(
     go_off(sim)
     wait(sim, lambda: sim.referee.calls)
     assert sim.referee.first_call_at - died_at < 8.5
+
+
+def test_the_alert_of_a_failing_device_says_what_to_change(monkeypatch):
+    refusal = PowerReading(Power.UNKNOWN, detail="it refuses the login", remedy='Correct "password".')
+    monkeypatch.setattr(SimFencer, "survey", lambda *_: (refusal,))
+    sim = cloud(guests=1, device_check_seconds=60)
+    wait(sim, lambda: alert(host(sim)) == "device-fails")
+    assert host(sim)["reason"].endswith('it refuses the login. Correct "password".')
