@@ -1,4 +1,4 @@
-"""`write-files`: the units, rules, dashboard and samples that come with the package."""
+"""`write-files`: the units, rules, samples and means of deployment that come with the package."""
 
 import os
 import re
@@ -10,6 +10,7 @@ from hacontroller.errors import UserError
 from hacontroller.shipped import shipped
 from hacontroller.text import plain
 
+_SHIPPED = ("config/*", "systemd/*", "deploy/**/*", "Containerfile")
 _USUAL_PROGRAM = "/opt/hacontroller/bin/hacontroller"
 # A unit would need quoting for any other path, or its sandbox would hide it.
 _FIT_FOR_A_UNIT = re.compile(r"(?!/(home|root|tmp|var/tmp|run/user)/)[\w/.+@-]+", re.ASCII)
@@ -18,11 +19,11 @@ _FIT_FOR_A_UNIT = re.compile(r"(?!/(home|root|tmp|var/tmp|run/user)/)[\w/.+@-]+"
 def write_files(arguments: Namespace) -> None:
     root = shipped()
     program = _program()
-    for source in sorted(
-        path for path in (*root.glob("config/*"), *root.glob("systemd/*")) if path.is_file()
-    ):
-        target = arguments.folder / source.relative_to(root)
-        written = _create(target, source.read_text("utf-8").replace(_USUAL_PROGRAM, program))
+    found = (path for pattern in _SHIPPED for path in sorted(root.glob(pattern)))
+    for source in (path for path in found if path.is_file() and path.suffix != ".pyc"):
+        target, text = arguments.folder / source.relative_to(root), source.read_text("utf-8")
+        is_for_an_image = source.name == "Containerfile"
+        written = _create(target, text if is_for_an_image else text.replace(_USUAL_PROGRAM, program))
         print(plain(f"wrote {target}" if written else f"kept  {target}, which exists"))
 
 

@@ -16,7 +16,8 @@ USUAL = "/opt/hacontroller/bin/hacontroller"
 
 
 def shipped(root):
-    files = (path for folder in ("config", "systemd") for path in (root / folder).iterdir())
+    paths = (path for folder in ("config", "systemd", "deploy") for path in (root / folder).rglob("*"))
+    files = (path for path in (*paths, root / "Containerfile") if path.is_file() and path.suffix != ".pyc")
     return {str(path.relative_to(root)): path.read_text() for path in files}
 
 
@@ -96,9 +97,12 @@ def test_it_runs_outside_the_checkout(source, uv, wheel, tmp_path):
     )
     program = tmp_path / "venv/bin/hacontroller"
     run(program, "write-files", "out", cwd=tmp_path)
-    assert {"config/alerts.yaml", "config/fencing.yaml", "systemd/hacontroller.service"} <= {
-        *shipped(tmp_path / "out")
-    }
+    assert {
+        "config/alerts.yaml",
+        "config/fencing.yaml",
+        "systemd/hacontroller.service",
+        "deploy/ansible/site.yml",
+    } <= {*shipped(tmp_path / "out")}
     assert "host confirm-fenced" in run(program, "explain", "power-off-fails", cwd=tmp_path)
     assert "every promise held" in run(program, "simulate", "host-goes-off", cwd=tmp_path)
     daemons = "import hacontroller.daemon.service, hacontroller.agent.heartbeat"
