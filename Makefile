@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: test lint test-lab test-real test-matrix demo demo-real soak mutate bench
+.PHONY: test lint test-lab test-real test-deploy test-matrix demo demo-real soak mutate bench
 
 test: lint
 	$(BIN)/pytest -m "not slow"
@@ -15,11 +15,14 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports --no-cache
 
 test-lab: $(INSTALLED)
-	$(BIN)/pytest -m slow --ignore tests/lab
+	$(BIN)/pytest -m slow --ignore tests/lab --ignore tests/deploy
 	$(BIN)/pytest tests/lab
 
 test-real: $(INSTALLED)
 	$(BIN)/pytest --real tests/lab
+
+test-deploy: $(INSTALLED)
+	$(BIN)/pytest tests/deploy
 
 test-matrix: $(INSTALLED)
 	$(BIN)/python -m tests.lab.matrix
