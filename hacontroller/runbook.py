@@ -104,7 +104,7 @@ def _draw(entry: Entry) -> str:
 def _spell_out(link: re.Match[str]) -> str:
     words, page, anchor = link.groups()
     if page:
-        return f"{words} (see docs/{page})"
+        return f"{words} (see docs/{page} in the source)"
     target = _target(words, anchor)
     return words if target.is_code else f'{words} (see "{target.title}")'
 

@@ -18,7 +18,7 @@ METADATA_TIMEOUT_SECONDS = 30
 _UNFIT = {
     "fence_ack_manual": "does not cut power",
     "fence_evacuate": "does not cut power",
-    "fence_hacontroller": "would only call us back",
+    "fence_hacontroller": "would only call hacontroller again",
     "fence_sbd": "asks the host to reset itself",
     "fence_zvmip": "reports a machine that it cannot find as off",
 }
@@ -129,7 +129,7 @@ def _ask_for_metadata(path: Path, place: Place) -> ElementTree.Element:
 def _unfitness(metadata: ElementTree.Element) -> str | None:
     actions = {each.get("name"): each for each in metadata.iter("action")}
     if "on" in actions and actions["on"].get("automatic") == "1":
-        return "cuts a host off and leaves its guests running"
+        return "only disconnects a host, and leaves its guests running"
     if not {"off", "status"} <= actions.keys():
         return "cannot both cut power and read it back"
     return None

@@ -26,8 +26,8 @@ _REFUSED = {
     "boto3_debug": _LEAKS,
 }
 _ONLY_SAFE_VALUE = {
-    "method": ("onoff", "any other turns the power on again"),
-    "delay": ("0", "power would be cut long after the last check that it should be"),
+    "method": ("onoff", "any other value turns the power on again"),
+    "delay": ("0", "the power would be cut long after the last check that the host is dead"),
 }
 # fence_ipmilan pastes these into ipmitool's command line unquoted, where a second word is a command.
 _ONE_WORD = {"cipher", "target", "hexadecimal_kg", "ipmitool_timeout"}

@@ -37,7 +37,10 @@ class AddressWatch(Watch):
                 "Narrow storage_networks, and restart the agent."
             )
         if not seen:
-            return (), "This host has no address in storage_networks, other than loopback. Correct that."
+            return (), (
+                "This host has no address in storage_networks, other than loopback. Correct [agent] "
+                "storage_networks."
+            )
         return tuple(sorted(seen)), ""
 
     def step(self) -> None:

@@ -128,7 +128,10 @@ class Agent:
                 return False
             recorded = False
         self._become(
-            "stopped", "recorded a clean stop" if recorded else "it held no key, so it recorded no clean stop"
+            "stopped",
+            "recorded a clean stop"
+            if recorded
+            else "this agent had no heartbeat key in etcd, so it recorded no clean stop",
         )
         return True
 
@@ -142,13 +145,19 @@ class Agent:
         elif outcome is not Outcome.RENEWED or self._state != "beating":
             self._become("beating", f"{outcome.value}, through {endpoint}")
         elif endpoint != self._endpoint:
-            log.warning("%s  %s -> %s  the former failed a call", self._host, self._endpoint, endpoint)
+            log.warning(
+                "%s  %s -> %s  changed to another etcd endpoint, because a call failed",
+                self._host,
+                self._endpoint,
+                endpoint,
+            )
         self._endpoint, self._trouble = endpoint, ""
 
     def _describe_clash(self, outcome: Outcome) -> str:
         return (
-            f"another agent uses this name (boot id {self._membership.rival_boot_id or 'unknown'}); "
-            f"this one {outcome.value}. Either hides the other's death: stop one, or correct its --host"
+            f"another agent uses this name (boot id {self._membership.rival_boot_id or 'unknown'}); this "
+            f"one {outcome.value}. Each agent would hide the failure of the other's host: stop one, or "
+            "correct its --host"
         )
 
     def _warn_once(self) -> None:

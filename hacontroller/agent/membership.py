@@ -22,7 +22,7 @@ class Outcome(Enum):
     REJOINED = "joined again, since etcd had lost its key or its lease"
     TOOK_OVER = "took its key over from an earlier agent"
     TOOK_BACK = "took its key back"
-    YIELDED = "leaves the key to it"
+    YIELDED = "leaves the heartbeat key to the other"
 
 
 class Membership:
@@ -58,7 +58,7 @@ class Membership:
         try:
             outcome = self._hold(self._client.get(self._key)[0])
         except (coordination.MemberAlreadyExist, coordination.MemberNotJoined, coordination.GroupNotCreated):
-            raise Unavailable("the group changed while we were joining it") from None
+            raise Unavailable("the agents' group in etcd changed while this agent was joining it") from None
         if self._clean_stop_may_stand and outcome is not Outcome.YIELDED:
             # Only after joining, so that the host is never without both.
             self._client.ask("kv/deleterange", {"key": encode(self._clean_stop_key)})

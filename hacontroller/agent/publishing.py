@@ -85,7 +85,9 @@ class Publisher(Watch):
 
     def _log_failure(self, failure: str) -> None:
         if failure != self._failure:
-            log.warning("%s  claims not published yet: %s", self._host, failure)
+            log.warning(
+                "%s  the state of guests and storage is not written to etcd yet: %s", self._host, failure
+            )
         self._failure = failure
 
 

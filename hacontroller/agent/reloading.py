@@ -37,7 +37,7 @@ class Reloader:
             try:
                 self._reload()
             except (Unavailable, UserError) as error:
-                log.error("%s  settings not reloaded, so the old ones stay: %s", self._host, error)
+                log.error("%s  settings not reloaded, so the old settings stay: %s", self._host, error)
 
     def _reload(self) -> None:
         settings = self._load()

@@ -13,7 +13,9 @@ def ask(what_follows: Sequence[str], yes: bool) -> None:
     if not yes and not (sys.stdin and sys.stdin.isatty()):
         *affected, warning = what_follows
         named = f" ({'; '.join(' '.join(line.split()) for line in affected)})" if affected else ""
-        raise UserError(f"There is no terminal to ask on, so add --yes if you mean this{named}: {warning}")
+        raise UserError(
+            f"There is no terminal to ask for confirmation, so add --yes if you mean this{named}: {warning}"
+        )
     for line in what_follows:  # on standard error, so that the question shows when the output is redirected
         print(_fitted(plain(line)), file=sys.stderr)
     if not yes and _answer() not in ("y", "yes"):
@@ -27,7 +29,7 @@ def _fitted(line: str) -> str:
 
 
 def _answer() -> str:
-    print("Go on? [y/N] ", end="", file=sys.stderr, flush=True)
+    print("Continue? [y/N] ", end="", file=sys.stderr, flush=True)
     try:
         return sys.stdin.readline().strip().lower()
     except UnicodeDecodeError:

@@ -76,13 +76,16 @@ def _part(part: str, look: Callable[[], Findings], subject: str = "") -> Finding
         if isinstance(error, Unavailable):
             usual = _if_unreachable(part)
         elif isinstance(error, Refused) and error.status == 403:
-            usual = "Give the account the rights that docs/install.md lists."
+            usual = (
+                "Give the account the admin role. For a narrower role, docs/install.md in the source lists "
+                "the rights."
+            )
         yield Finding(Level.FAULT, part, subject or part, what, remedy or usual)
 
 
 def _if_unreachable(part: str) -> str:
-    address = f" If it does, check the address and port in {_ADDRESSES[part]}." if part in _ADDRESSES else ""
-    return f"Check that it runs and can be reached from here.{address}"
+    address = f" If it runs, check the address and port in {_ADDRESSES[part]}." if part in _ADDRESSES else ""
+    return f"Check that the service runs and can be reached from here.{address}"
 
 
 def _failing_node(part: str, failure: str) -> Finding:
@@ -131,7 +134,7 @@ def _write_right(store: Store) -> Findings:
     try:
         store.commit({"check": None}, expect={"check": 1}, term=None)
     except Conflict:
-        yield Finding(Level.OK, "etcd", "journal", "it may be read and written")
+        yield Finding(Level.OK, "etcd", "journal", "the records can be read and written")
 
 
 def _controllers(store: Store) -> Findings:
@@ -148,7 +151,13 @@ def _controllers(store: Store) -> Findings:
     if records.brake.state is BrakeState.ENGAGED:
         yield Finding(Level.WARNING, "etcd", "brake", "the storm brake is on", "See `hacontroller status`.")
     for key, why in sorted(records.unreadable.items()):
-        yield Finding(Level.FAULT, "etcd", key, f"this record is set aside: {why}", "See docs/runbook.md.")
+        yield Finding(
+            Level.FAULT,
+            "etcd",
+            key,
+            f"this record cannot be read, and is ignored: {why}",
+            "Run `hacontroller explain record-unreadable`.",
+        )
 
 
 def _nova(settings: ControllerSettings, seen: _Seen) -> Findings:
@@ -164,7 +173,7 @@ def _nova(settings: ControllerSettings, seen: _Seen) -> Findings:
 
 def _agents(seen: _Seen) -> Findings:
     if seen.services is None or seen.roster is None:
-        what = "the agents are not checked, since that takes both etcd and Nova"
+        what = "the agents are not checked, since that needs both etcd and Nova"
         yield Finding(Level.WARNING, "agent", "all", what, "Fix those, and check again.")
     else:
         yield from findings.of_agents(seen.services, seen.roster)
@@ -215,7 +224,7 @@ def _storage_fencing(settings: ControllerSettings, seen: _Seen) -> Findings:
 
 def _ceph(settings: CephSettings, seen: _Seen) -> Findings:
     seen.addresses = rights.read_addresses(settings)
-    yield Finding(Level.OK, "ceph", "blocklist", "it may be read")
+    yield Finding(Level.OK, "ceph", "blocklist", "Ceph's blocklist can be read")
     yield from _part("ceph", lambda: rights.try_an_entry(settings), "changes")
     yield from _part("ceph", lambda: rights.try_the_osds(settings), "osds")
 
@@ -223,10 +232,13 @@ def _ceph(settings: CephSettings, seen: _Seen) -> Findings:
 def _broker(settings: ControllerSettings) -> Findings:
     if settings.transport_urls:
         found = RabbitBroker(settings.transport_urls).survey()
-        yield Finding(Level.OK, "broker", "transport_url", "each cell's broker accepts it")
+        yield Finding(Level.OK, "broker", "transport_url", "the RabbitMQ of each cell accepts the login")
         yield from (_failing_node("broker", failure) for failure in found.failures)
         yield from versions.of_versions(versions.RABBITMQ, found.versions)
     else:
-        what = "it is not set, so a host with a stale request in its queue stays off until a person acts"
+        what = (
+            "transport_url is not set, so a fenced host with an old evacuation request in its RabbitMQ "
+            "queue stays off until a person deletes that queue"
+        )
         remedy = "Set [recovery] transport_url as in nova.conf."
         yield Finding(Level.WARNING, "broker", "transport_url", what, remedy)

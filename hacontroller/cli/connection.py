@@ -32,7 +32,7 @@ def find_incident(records: Records, wanted: str) -> Incident:
     hosts = match_names([wanted], records.hosts).spelling_of
     for incident_id in (wanted, *(records.hosts[name].incident or "" for name in hosts)):
         if why := records.unreadable.get(key := incident_key(incident_id)):
-            raise UserError(f"The record {key} is set aside: {why}.")
+            raise UserError(f"The record {key} in etcd cannot be read, and is ignored: {why}.")
     return verbs.find_incident(records, wanted)
 
 
@@ -44,5 +44,5 @@ def find_host(records: Records, wanted: str) -> Host:
         raise UserError(f'"{wanted}" matches several hosts. Give the whole name.')
     for name in matching.spelling_of:
         if why := records.unreadable.get(key := host_key(name)):
-            raise UserError(f"The record {key} is set aside: {why}.")
+            raise UserError(f"The record {key} in etcd cannot be read, and is ignored: {why}.")
     return host_verbs.find_host(records, wanted)

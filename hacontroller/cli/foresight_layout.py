@@ -53,15 +53,21 @@ def plan(summary: Summary) -> Page:
     yield from _cautions(summary)
     if summary["brake"]:
         yield Words(
-            f"The storm brake would hold: {summary['brake']}. Hosts that are already off are recovered."
+            f"The storm brake would stop all power-offs: {summary['brake']}. Hosts that are already off are "
+            "recovered."
         )
     else:
-        yield Words("The storm brake would not hold.")
+        yield Words("The storm brake would not stop any power-off.")
     yield from _guests(summary["guests"])
     if any(guest["may_swap"] for guest in summary["guests"]):
-        yield Words("* Its turn has capacity for only some. Which of them wait is settled by a race.")
+        yield Words(
+            "* There is capacity for only some of the guests that are evacuated together with this one. "
+            "Which of them will wait cannot be predicted."
+        )
     if "waits" in summary["guest_counts"]:
-        yield Words("A guest that waits goes on by itself once there is capacity, or when its host is back.")
+        yield Words(
+            "A guest that waits is recovered automatically once there is capacity, or when its host is back."
+        )
     yield from _other_failures(summary)
     yield from _unknowns(summary)
 
@@ -89,7 +95,9 @@ def _other_storage(exposures: Sequence[Summary]) -> Page:
     if not exposures:
         yield Words("No guest could be scheduled onto storage that is declared to be other than its own.")
         return
-    yield Words("These could be scheduled onto other storage. Nova would refuse, at the cost of an attempt:")
+    yield Words(
+        "These could be scheduled onto other storage. Nova would refuse that, and one attempt would be lost:"
+    )
     rows = [(g["name"], g["id"], e["host"], _some(e["destinations"])) for e in exposures for g in e["guests"]]
     yield from _table(("GUEST", "ID", "HOST", "OTHER STORAGE"), rows)
 
@@ -98,7 +106,8 @@ def _capacity(hosts: Sequence[Summary]) -> Page:
     short = [host for host in hosts if host["without_room"]]
     for host in short:
         yield Words(
-            f"No capacity to lose {host['name']}: {host['without_room']} of its {host['guests']} would wait."
+            f"Not enough capacity if {host['name']} dies: {host['without_room']} of its {host['guests']} "
+            "would wait."
         )
     if not short:
         yield Words("There is capacity to lose any one host.")
@@ -161,7 +170,7 @@ def _fate(guest: Summary) -> Words:
 
 def _unknowns(summary: Summary) -> Page:
     yield Words()
-    yield Words("What this cannot know:")
+    yield Words("What this forecast cannot know:")
     yield from (Words(f"  {unknown}", Tone.QUIET) for unknown in summary["unknowns"])
 
 

@@ -13,12 +13,13 @@ from hacontroller.foresight import findings
 from hacontroller.foresight.forecast import Fate, Forecaster, Outcome
 
 UNKNOWNS = (
-    "Capacity is by Placement's totals. The scheduler's filters (zones, aggregates, traits, NUMA, PCI) "
-    "may refuse a host that has capacity.",
+    "Capacity is computed from Placement's totals. The scheduler's filters (zones, aggregates, traits, "
+    "NUMA, PCI) may refuse a host that has capacity.",
     "Manila shares, accelerator ports and encrypted volumes show only when Nova is asked to evacuate.",
-    "Storage is taken as it is declared. `hacontroller check` shows whether the fence devices answer.",
+    "Storage is assumed to be as the settings declare it. `hacontroller check` shows whether the fence "
+    "devices answer.",
 )
-_CEPH_UNKNOWN = "Ceph is taken to answer. `hacontroller check` shows whether it does."
+_CEPH_UNKNOWN = "Ceph is assumed to answer. `hacontroller check` shows whether it does."
 
 
 def check(found: Sequence[findings.Finding]) -> Summary:
@@ -63,7 +64,7 @@ def _unknowns(forecaster: Forecaster) -> list[str]:
 
 def _notices(forecaster: Forecaster) -> list[str]:
     notices = (
-        [] if forecaster.outlook.leader else ["no controller is running, so nothing happens until one is"]
+        [] if forecaster.outlook.leader else ["no controller is running, so nothing happens until one starts"]
     )
     paused = holds.not_paused(forecaster.world, None)
     return notices + ([paused.message] if paused else [])

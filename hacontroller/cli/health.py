@@ -42,7 +42,8 @@ def agent(arguments: Namespace) -> int:
         return _say(False, str(error))
     if member is None or not member.lease:
         return _say(
-            False, f"etcd has no heartbeat of {host}. Start the agent, or give the same --host as it has."
+            False,
+            f"etcd has no heartbeat of {host}. Start the agent, or give the same --host as the agent has.",
         )
     if boot_id_in(member.value) != boot_id():
         return _say(False, f"The heartbeat of {host} comes from another machine. Check --host on both.")

@@ -18,23 +18,23 @@ from hacontroller.errors import UserError
 
 _MOST_DAYS = 365
 _CONFIRM = (
-    "Their guests will be started elsewhere on your word that these hosts are off. "
-    "If one is running, its guests run twice and their disks may be ruined."
+    "You confirm that these hosts are off, so their guests will be started on other hosts. If a host is "
+    "still running, its guests run twice and their disks may be ruined."
 )
 _EVACUATE = (
-    "Its power will be cut, with no shutdown, and its guests started elsewhere. "
-    "It stays off until `hacontroller host readmit`."
+    "The host's power will be cut, with no shutdown, and its guests will be started on other hosts. The "
+    "host stays off until you run `hacontroller host readmit`."
 )
 _READMIT = (
-    "These hosts go back into service, and are powered on if fenced. One that is dead and not fenced yet is "
-    "powered off, and its guests are moved. Nobody may be working on them."
+    "These hosts go back into service, and are powered on if fenced. A host that is dead and not fenced "
+    "yet is powered off, and its guests are evacuated. Make sure that nobody is working on these hosts."
 )
 _PURGED = (
-    " You vouch that their queues in RabbitMQ are deleted, or were purged while they had no consumer:"
-    " a request left there can run a guest twice."
+    " You confirm that their queues in RabbitMQ are deleted, or were purged while they had no consumer: a "
+    "request left there can run a guest twice."
 )
-_CUT_OFF = " One that may still run comes back only once it is off, or has booted."
-_BLOCKLISTED = " If storage fencing is off, you vouch that their entries in Ceph's blocklist are removed."
+_CUT_OFF = " A host that may still run comes back only after it has been off, or has booted."
+_BLOCKLISTED = " If storage fencing is off, you confirm that their entries in Ceph's blocklist are removed."
 
 
 def maintenance(arguments: Namespace) -> None:
@@ -75,9 +75,9 @@ def _with_its_terms(host: Host, said: str) -> str:
     """An earlier order may have asked for more than this one, and then it stands."""
     terms = host.maintenance
     left = terms and terms.seconds_left
-    expiry = f"It expires in {times.span(left)}." if left else "It has no expiry."
+    expiry = f"The maintenance expires in {times.span(left)}." if left else "The maintenance has no expiry."
     disabling = (
-        " The leader disables its service in Nova."
+        " The leading controller disables the host's service in Nova."
         if terms and terms.disables_service and not terms.seen_disabled
         else ""
     )
@@ -158,6 +158,8 @@ def _order(
     after = [session.journal.records.hosts.get(name, host) for name, host in hosts.items()]
     lines = [f"{host.name}: {says(host, reasons.get(host.name, already))}" for host in after]
     if changed and warning and session.journal.records.pause.state is PauseState.PAUSED:
-        lines.append("Note: nothing is fenced or moved until `hacontroller resume`.")
+        lines.append(
+            "Note: recovery is paused, so nothing is fenced or evacuated until you run `hacontroller resume`."
+        )
     rows = [{"name": host.name, "state": host.state.value, "changed": host.name in reasons} for host in after]
     session.report(bool(changed), *lines, about={"hosts": rows})

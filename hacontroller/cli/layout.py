@@ -9,8 +9,8 @@ from hacontroller.cli.maintenance_notes import maintenance_notes
 from hacontroller.cli.page import Page, Table, Tone, Words
 from hacontroller.cli.summaries import Summary
 
-NO_LEADER = "no controller is running, so nothing is watched or moved"
-_NO_HOSTS = Words("No host is known yet. They appear once a controller has read Nova.")
+NO_LEADER = "no controller is running, so no host is watched and no guest is evacuated"
+_NO_HOSTS = Words("No host is known yet. Hosts appear once a controller has read them from Nova.")
 _MAY_RUN = "(may still run)"  # a host that is only cut off from Ceph
 _FEW = 20  # up to this many hosts or guests, `status` lists them all
 _STATES_BY_TONE = {
@@ -76,7 +76,7 @@ def _headlines(summary: Summary) -> Page:
         each = (f"{c['name']} ({c['version'] or 'version unknown'})" for c in controllers)
         yield Words(f"Controllers: {', '.join(each)}")
     if summary["paused"]:
-        yield Words("Paused: nothing is fenced or moved until `hacontroller resume`", Tone.ALERT)
+        yield Words("Paused: nothing is fenced or evacuated until you run `hacontroller resume`", Tone.ALERT)
     for title, brake in (("Storm brake", summary["brake"]), ("Crash brake", summary["crash_brake"])):
         if brake["state"] != "off":
             tone = Tone.ALERT if brake["state"] == "engaged" else Tone.WARNING
@@ -113,7 +113,7 @@ def _stranded(summary: Summary) -> Page:
         return
     yield Words()
     yield Words(
-        "These guests ran on a host that is silent and not fenced, so they cannot be moved:", Tone.BAD
+        "These guests ran on a host that is silent and not fenced, so they cannot be evacuated yet:", Tone.BAD
     )
     rows = [
         (
@@ -135,7 +135,7 @@ def _storage_notes(hosts: Sequence[tuple[str, Summary]]) -> Page:
         addresses = ", ".join(row["blocklisted"])
         if row["cut_off"]:
             notes.append(
-                Words(f"{name} may still run. Its only fence is Ceph's blocklist: {addresses}", Tone.BAD)
+                Words(f"{name} may still run. It is fenced only by Ceph's blocklist: {addresses}", Tone.BAD)
             )
         elif addresses:
             notes.append(Words(f"{name} is still on Ceph's blocklist: {addresses}", Tone.WARNING))

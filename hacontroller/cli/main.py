@@ -25,8 +25,8 @@ def build_parser() -> argparse.ArgumentParser:
     add_config_file(parser, default=None)
     top = Commands(parser)
     daemons.add(top)
-    incident = top.group("incident", "see and steer the recovery of a host")
-    host = top.group("host", "see and steer the hosts")
+    incident = top.group("incident", "show, cancel or retry the recovery of a host")
+    host = top.group("host", "list the hosts, or act on them")
     reads.add(top, incident, host)
     orders.add(top, incident, host)
     tools.add(top)
@@ -47,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Unavailable as error:
         has_advice = str(error).endswith((".", "again"))
         return _fail(
-            str(error) if has_advice else f"{error}. Check that it runs, and try again.", UNAVAILABLE
+            str(error) if has_advice else f"{error}. Check that the service runs, and try again.", UNAVAILABLE
         )
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -21,5 +21,9 @@ def _note(name: str, terms: Summary) -> Words:
 
 def _expiry(seconds: int | None) -> str:
     if seconds is None:
-        return "It has no expiry."
-    return f"It expires in about {times.span(seconds)}." if seconds else "Its time is up."
+        return "The maintenance has no expiry."
+    return (
+        f"The maintenance expires in about {times.span(seconds)}."
+        if seconds
+        else "The maintenance has expired."
+    )

@@ -21,7 +21,7 @@ from hacontroller.journal.operator import Operator
 from hacontroller.text import plain
 
 TRIAL = Stamp("", 0, 0)  # for a dry run of a verb, so that a refusal comes before the question
-_RESUME = "Fencing and recovery start again: failed hosts are powered off, and their guests moved."
+_RESUME = "Fencing and recovery start again: failed hosts are powered off, and their guests are evacuated."
 
 
 class Session:
@@ -44,7 +44,10 @@ class Session:
             return
         print(*map(plain, lines), sep="\n")
         if leader is None:
-            print(f"Note: {NO_LEADER}. The next one to start finds this in the journal.")
+            print(
+                f"Note: {NO_LEADER}. The command is stored in etcd, and takes effect when a controller "
+                "starts."
+            )
 
 
 def cancel(arguments: Namespace) -> None:
@@ -62,7 +65,9 @@ def cancel(arguments: Namespace) -> None:
     ):
         message = f"Incident {incident_id} has ended ({state.value}), and nothing is left to cancel."
     if any(evacuation.state in IN_FLIGHT for evacuation in evacuations):
-        message += " What was sent cannot be called back, and is still tracked."
+        message += (
+            " Evacuations that Nova has already been asked for cannot be stopped, and are still tracked."
+        )
     session.report(changed, message, about={"incident": incident_id})
 
 
@@ -82,10 +87,12 @@ def _what_a_retry_does(records: Records, incident_id: str) -> list[str]:
     (retried,) = verbs.retry(records, TRIAL, incident_id)
     host = records.incidents[incident_id].host
     if retried.state is IncidentState.FENCING:
-        return [f"Fencing goes on: {host} will be powered off, and its guests started elsewhere."]
+        return [
+            f"Fencing continues: {host} will be powered off, and its guests will be started on other hosts."
+        ]
     return [
         f"{host}: {tally(records.evacuations_of(incident_id))}",
-        "Its unfinished guests get fresh attempts, and will be started elsewhere.",
+        "The incident's unfinished guests get new attempts, and will be started on other hosts.",
     ]
 
 
@@ -93,7 +100,7 @@ def pause(arguments: Namespace) -> None:
     session = Session(arguments)
     changed = session.operator.pause()
     said = "Paused" if changed else "Already paused"
-    session.report(changed, f"{said}. Nothing is fenced or moved until `hacontroller resume`.")
+    session.report(changed, f"{said}. Nothing is fenced or evacuated until you run `hacontroller resume`.")
 
 
 def resume(arguments: Namespace) -> None:

@@ -12,8 +12,8 @@ from hacontroller.core.orders import verbs
 from hacontroller.journal.journal import Journal
 
 _STORM = (
-    "The brake will no longer keep these hosts from being powered off and their guests moved. "
-    "If only their network has failed, that cuts the power of running guests."
+    "The storm brake will no longer keep these hosts from being powered off and their guests from being "
+    "evacuated. If only their network has failed, that cuts the power of running guests."
 )
 _CRASHES = (
     "The crash brake will no longer keep the crashed guests of these hosts from being restarted. "
@@ -27,7 +27,7 @@ def release(arguments: Namespace) -> None:
     _ask_to_release(session.journal, arguments.yes)
     before = _brakes(session.journal.records)
     if not session.operator.release_brake():
-        session.report(False, "The storm brake is not engaged, nor is the crash brake.")
+        session.report(False, "Neither the storm brake nor the crash brake is engaged.")
         return
     released = (
         f"The {name} brake is released. {brake.reason}"

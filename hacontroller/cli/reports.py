@@ -84,18 +84,21 @@ def before_the_records(records: Records, wanted: Filter, now: float, keep_days: 
     first_at = min((history[0].at for history in histories), default=now)
     may_be_older = any(len(host.history) >= HISTORY_LENGTH for host in records.hosts.values())
     if asked_from < first_at > kept_from and not may_be_older:
-        yield f"The range reaches past the records, which begin at {_utc(first_at)}."
+        yield f"The range starts before the oldest record, which is from {_utc(first_at)}."
     elif asked_from < kept_from:
         yield (
-            f"The range reaches past what is kept (keep_days = {keep_days:g}). "
-            f"Outages that ended before {_utc(kept_from)} may be missing."
+            f"The range starts before the records that are kept (keep_days = {keep_days:g}). Outages that "
+            f"ended before {_utc(kept_from)} may be missing."
         )
 
 
 def _left_out(records: Records, wanted: Filter) -> Iterator[str]:
     for name, host in sorted(records.hosts.items()):
         if host.stranded and host.stranded.more and (not wanted.hosts or name in wanted.hosts):
-            yield f"{host.stranded.more} more guests are down with {name}. They show once it is fenced."
+            yield (
+                f"{host.stranded.more} more guests are down with {name}. They are listed once that host is "
+                "fenced."
+            )
     for restart in records.restarts.values():
         is_cut = len(restart.history) >= HISTORY_LENGTH and wanted.since < restart.history[0].at
         if is_cut and (not wanted.projects or restart.project in wanted.projects):

@@ -39,7 +39,7 @@ def _report(sim: Simulation, broken: str | None, since: float) -> int:
     guests = sim.nova.guests
     running = sum(any(guest in machine.running for machine in sim.machines.values()) for guest in guests)
     print(
-        f"\n{running} of {len(guests)} guests run, after {sim.referee.calls.total()} evacuate calls "
-        f"and {len(sim.referee.powered_off)} power-offs. Verdict: {broken or 'every promise held'}."
+        f"\n{running} of {len(guests)} guests run, after {sim.referee.calls.total()} evacuate calls and "
+        f"{len(sim.referee.powered_off)} power-offs. Result: {broken or 'every promise held'}."
     )
     return 1 if broken else 0

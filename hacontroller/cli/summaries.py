@@ -38,7 +38,10 @@ def status(records: Records, leader: str | None, now: float) -> Summary:
 
 
 def set_aside(records: Records) -> list[str]:
-    return [f"Record {key} is set aside: {why}." for key, why in sorted(records.unreadable.items())]
+    return [
+        f"Record {key} in etcd cannot be read, and is ignored: {why}."
+        for key, why in sorted(records.unreadable.items())
+    ]
 
 
 def host_list(records: Records, now: float) -> list[Summary]:

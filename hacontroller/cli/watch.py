@@ -74,7 +74,7 @@ def _draw(looks: Iterable[Look]) -> None:
 
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the screen is restored
     with screen.live() as draw:
-        draw([Words("Reading etcd. Ctrl-C ends.", Tone.QUIET)])
+        draw([Words("Reading etcd. Press Ctrl-C to quit.", Tone.QUIET)])
         for look in looks:
             draw(_page(look))
 
@@ -84,7 +84,9 @@ def _page(look: Look) -> Page:
         yield Words(_complaint(look.trouble), Tone.ALERT)
     if look.summary:
         age = "OUT OF DATE: as of" if look.trouble else "As of"
-        yield Words(f"{age} {look.read_at}. Ctrl-C ends.", Tone.ALERT if look.trouble else Tone.QUIET)
+        yield Words(
+            f"{age} {look.read_at}. Press Ctrl-C to quit.", Tone.ALERT if look.trouble else Tone.QUIET
+        )
         yield from layout.status(look.summary, time.time())
 
 

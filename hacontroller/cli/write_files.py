@@ -32,7 +32,8 @@ def _program() -> str:
     if os.path.basename(installed) == "hacontroller" and _FIT_FOR_A_UNIT.fullmatch(installed):
         return installed
     print(
-        f"hacontroller: a unit cannot run this copy, so the units name {_USUAL_PROGRAM}. Install it there.",
+        "hacontroller: a systemd unit cannot run the program from where it is installed now, so the units "
+        f"name {_USUAL_PROGRAM}. Install hacontroller there.",
         file=sys.stderr,
     )
     return _USUAL_PROGRAM

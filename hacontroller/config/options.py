@@ -184,8 +184,8 @@ _silence = _amount(
     2 * LEASE_SECONDS, why=". With less than two leases, one late heartbeat looks like a failure"
 )
 _STORAGE = (
-    "shared (ephemeral disks are on shared storage), local (guests that have one stay where they are) "
-    "or rebuild (move them, and lose the disk)"
+    "shared (ephemeral disks are on shared storage), local (guests that have one stay where they are) or "
+    "rebuild (evacuate them, and lose the disk)"
 )
 
 OPTIONS = (

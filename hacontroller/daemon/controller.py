@@ -54,7 +54,7 @@ class Controller:
             self.leadership = None
             self._tell_role(f"standing by; the leader is {standing.leader or 'not chosen yet'}")
             return
-        self._tell_role(f"leading, in term {standing.term}")
+        self._tell_role(f"leading, in election term {standing.term}")
         if (
             self.leadership is None
             or self.leadership.term != standing.term
@@ -85,8 +85,8 @@ class Controller:
     def _tell_trouble(self, trouble: str | None) -> None:
         if trouble and not self.trouble:
             self._narrator.tell(
-                "etcd", "", f"nothing is fenced or moved until it works: {trouble}", logging.WARNING
+                "etcd", "", f"nothing is fenced or evacuated until etcd works: {trouble}", logging.WARNING
             )
         elif self.trouble and not trouble:
-            self._narrator.tell("etcd", "", "it works again")
+            self._narrator.tell("etcd", "", "etcd works again")
         self.trouble = trouble

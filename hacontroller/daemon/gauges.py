@@ -39,7 +39,7 @@ def gauges(snapshot: Snapshot, now: float) -> Gauges:
     """Only a working leader speaks for the cloud. Another's zeros would read as good news."""
     fresh = snapshot.is_fresh(now)
     etcd_trouble = snapshot.etcd_trouble or "etcd" in snapshot.waits_for
-    yield _gauge("tick_age_seconds", "Time since the loop last ticked.", now - snapshot.at)
+    yield _gauge("tick_age_seconds", "Time since the main loop last ran.", now - snapshot.at)
     yield _gauge("ready", "1 if this controller leads, or could.", fresh and snapshot.is_ready)
     yield _gauge("leader", "1 if this controller leads.", fresh and snapshot.leads)
     yield _gauge("etcd_trouble", "1 while this controller cannot use etcd.", etcd_trouble)
@@ -116,7 +116,7 @@ def _of_storage(hosts: list[Host]) -> Gauges:
     listed = [host for host in hosts if host.blocklisting]
     lost = [host for host in hosts if host.storage.lost]
     yield _gauge("hosts_cut_off", "Hosts that may still run, and whose only fence is Ceph.", len(cut_off))
-    yield _gauge("hosts_blocklisted", "Hosts that we have put on Ceph's blocklist.", len(listed))
+    yield _gauge("hosts_blocklisted", "Hosts that hacontroller has put on Ceph's blocklist.", len(listed))
     yield _gauge("hosts_without_storage", "Hosts that have lost a storage.", len(lost))
     kinds = {"cut-off": cut_off, "blocklisted": listed, "lost": lost}
     named: dict[tuple[str, ...], int] = {
@@ -152,8 +152,8 @@ def _of_switches(snapshot: Snapshot) -> Gauges:
     yield _gauge("brake_engaged", "1 while the storm brake stops power-offs.", engaged)
     yield _gauge("brake_hosts", "Failed hosts that the storm brake has counted.", counted)
     yield _gauge("paused", "1 while an operator has paused recovery.", paused)
-    yield _gauge("notices", "Troubles that belong to no one host or guest.", notices)
-    yield _gauge("unreadable_records", "Records that are set aside.", len(snapshot.unreadable))
+    yield _gauge("notices", "Problems that belong to no single host or guest.", notices)
+    yield _gauge("unreadable_records", "Records in etcd that cannot be read.", len(snapshot.unreadable))
 
 
 def _all(kind: type[R], snapshot: Snapshot) -> list[R]:

@@ -57,7 +57,7 @@ class Metrics:
         self._phases = self._timer("phase", "Time in an unfinished state.", _PHASE_BUCKETS, "kind", "state")
         self._incidents = self._timer("incident", "From opening to closing.", _PHASE_BUCKETS, "state")
         self._call_times = self._timer("call", "From deciding on a call to its end.", _CALL_BUCKETS, "call")
-        self.reload_failed = self._gauge("reload_failed", "1 if the last reload was turned down.")
+        self.reload_failed = self._gauge("reload_failed", "1 if the last reload of the settings was refused.")
         self.restart_needed = self._gauge("restart_needed", "Changed settings that only a restart applies.")
         self._gauge("build_info", "Always 1. The label is the version.", "version").labels(__version__).set(1)
         ProcessCollector(namespace="hacontroller", registry=self._registry)

@@ -28,10 +28,10 @@ class Permit:
         except Deposed:
             raise NotSent("this controller no longer leads") from None
         except Conflict:
-            raise Overtaken("a record that it relied on has changed") from None
+            raise Overtaken("a record that the decision relied on has changed") from None
         except (Unavailable, UserError) as error:
             raise NotSent(f"leadership could not be confirmed: {error}") from None
 
     def check_deadline(self) -> None:
         if self.clock.monotonic() > self.good_until:
-            raise NotSent("its send deadline passed")
+            raise NotSent("the decision is too old to act on")

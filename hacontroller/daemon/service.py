@@ -126,7 +126,9 @@ class Service:
                 wait([announcing] if announcing else [], _WITHDRAW_SECONDS)
         if self._wrong_broker:
             raise self._wrong_broker
-        self._narrator.tell(self._controller.name, "", "stopped; the journal holds all that is unfinished")
+        self._narrator.tell(
+            self._controller.name, "", "stopped; all unfinished work is stored in etcd for the next leader"
+        )
 
     def stop(self) -> None:
         self._stopping.set()
@@ -176,7 +178,7 @@ class Service:
             if error := reading.exception():
                 cause = error if isinstance(error, UserError) else f"a bug: {type(error).__name__}"
                 self._narrator.tell(
-                    "settings", "", f"not reloaded, so the old ones stay: {cause}", logging.ERROR
+                    "settings", "", f"not reloaded, so the old settings stay: {cause}", logging.ERROR
                 )
             else:
                 self._take(reading.result())
@@ -203,7 +205,7 @@ class Service:
             self._wrong_broker = error
             self.stop()
         except Unavailable as error:
-            self._narrator.tell("broker", "", f"starting without it: {error}", logging.WARNING)
+            self._narrator.tell("broker", "", f"starting without RabbitMQ: {error}", logging.WARNING)
 
     def _verify_etcd(self) -> None:
         self._ports.store.leader()
@@ -235,7 +237,7 @@ class Service:
             checking.result()
         except Unavailable as error:
             if name not in down:
-                self._narrator.tell(name, "", f"waiting for it: {error}", logging.WARNING)
+                self._narrator.tell(name, "", f"waiting until this service answers: {error}", logging.WARNING)
             down.add(name)
             return False
         down.discard(name)

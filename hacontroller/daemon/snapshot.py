@@ -33,7 +33,7 @@ class Snapshot:
     @property
     def status(self) -> str:
         if self.etcd_is_full:
-            return "etcd is at its space quota, so nothing is fenced or moved"
+            return "etcd is at its space quota, so nothing is fenced or evacuated"
         if self.space and self.space.nearly_full:
             return f"{self._activity}; etcd has used {self.space.used_percent}% of its space quota"
         return self._activity
@@ -43,7 +43,7 @@ class Snapshot:
         if self.waits_for:
             return f"waiting for {' and '.join(self.waits_for)}"
         if self.etcd_trouble:
-            return "etcd does not work, so nothing is fenced or moved"
+            return "etcd does not work, so nothing is fenced or evacuated"
         return "leading" if self.leads else "standing by"
 
 

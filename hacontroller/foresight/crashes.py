@@ -20,7 +20,11 @@ def why_not_restarted(forecaster: Forecaster) -> list[tuple[Guest, str | None]]:
     outlook, claims = forecaster.outlook, forecaster.world.evidence.claims
     running = {host: [g for g in guests if g.vm_state == "active"] for host, guests in outlook.guests.items()}
     if not outlook.policy.restart_crashed:
-        return [(guest, "[crashes] restart is off.") for guests in running.values() for guest in guests]
+        return [
+            (guest, "The setting [crashes] restart is off.")
+            for guests in running.values()
+            for guest in guests
+        ]
     watched = {host: running[host] for host in running if host in claims and claims[host].watches_guests}
     crashed = {host: replace(claims[host], crashes=_crashes(guests)) for host, guests in watched.items()}
     world = _world(outlook.with_claims(crashed), [guest for guests in watched.values() for guest in guests])
@@ -30,14 +34,18 @@ def why_not_restarted(forecaster: Forecaster) -> list[tuple[Guest, str | None]]:
 
     def why(host: str, guest: Guest) -> str | None:
         if host not in watched:
-            return "No agent watches the guests of its host. See [agent] libvirt_uri there."
+            return "No agent watches the guests of this guest's host. See [agent] libvirt_uri there."
         restart = world.records.restarts.get(restart_key(host, guest.id))
         if restart is None:
-            return "The record of its last crash cannot be read, or its host has too many."
+            return (
+                "The record of the guest's last crash cannot be read, or its host has too many crash records."
+            )
         if guest.id in restarted:
             return None
         # A wait of a moment is not recorded, so the record still has its first reason.
-        return "Nova's view of it is changing just now." if restart.code == "crashed" else restart.reason
+        return (
+            "The guest's state in Nova is changing just now." if restart.code == "crashed" else restart.reason
+        )
 
     return [(guest, why(host, guest)) for host, guests in running.items() for guest in guests]
 

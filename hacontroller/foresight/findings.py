@@ -8,7 +8,7 @@ from enum import Enum
 from hacontroller.core.model.facts import Power, PowerReading, Probing, Roster, Service
 from hacontroller.core.model.names import Matching, match_names
 
-_AS_IN_NOVA = "Name it as `openstack compute service list` does."
+_AS_IN_NOVA = "Use the name that `openstack compute service list` shows."
 _PROJECT_ID = re.compile(r"[0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -38,7 +38,10 @@ def of_project_ids(setting: str, projects: Sequence[str]) -> Findings:
     """By their form, since the account may have no right to list projects."""
     for project in projects:
         if project != "*" and not _PROJECT_ID.fullmatch(project):
-            what = f'{setting} has "{project}", which does not look like an id, and a name matches no guest'
+            what = (
+                f'{setting} has "{project}", which does not look like an id, and a project\'s name matches '
+                "no guest"
+            )
             remedy = f"Write the id that `openstack project show {project}` gives."
             yield Finding(Level.WARNING, "nova", "projects", what, remedy)
 
@@ -48,10 +51,13 @@ def of_agents(services: Sequence[Service], roster: Roster) -> Findings:
     beating, departed = match_names(roster.beating, hosts), match_names(roster.stopped_cleanly, hosts)
     for service in services:
         if service.host in beating.spelling_of:
-            yield Finding(Level.OK, "agent", service.host, "it beats")
+            yield Finding(Level.OK, "agent", service.host, "its agent sends heartbeats")
         else:
             what = "its agent was stopped" if service.host in departed.spelling_of else "it has no agent"
-            remedy = "Run `systemctl enable --now hacontroller-agent` on it, with the same [etcd] prefix."
+            remedy = (
+                "Run `systemctl enable --now hacontroller-agent` on the host, with the same [etcd] prefix "
+                "as the controllers."
+            )
             yield Finding(_gravity(service), "agent", service.host, f"{what}, so it is not protected", remedy)
     yield from _mismatches("agent", beating)
 
@@ -60,7 +66,7 @@ def of_device_names(services: Sequence[Service], devices: Matching) -> Findings:
     for service in services:
         if service.host not in devices.spelling_of:
             what = "it has no fence device, so it cannot be fenced"
-            remedy = "Add it to the devices file, and reload the controllers."
+            remedy = "Add the host to the devices file, and reload the controllers."
             yield Finding(_gravity(service), "device", service.host, what, remedy)
     yield from _mismatches("device", devices)
 
@@ -72,24 +78,29 @@ def of_readings(host: str, readings: Sequence[PowerReading], is_alive: bool) -> 
     for number, reading in enumerate(readings, start=1):
         device = "its fence device" if len(readings) == 1 else f"level {number} of its fence devices"
         if reading.power is Power.UNKNOWN:
-            usual = "Check its address, username and password in the devices file, and the network to it."
+            usual = (
+                "Check the device's address, username and password in the devices file, and the network to "
+                "it."
+            )
             remedy = reading.remedy or usual
             yield Finding(Level.FAULT, "device", host, f"{device} gives no status: {reading.detail}", remedy)
         elif reading.power is Power.OFF and is_alive:
-            what = f"{device} reads off while the host is alive, so it is another machine's"
+            what = f"{device} reports off while the host is alive, so it belongs to another machine"
             yield Finding(
                 Level.FAULT, "device", host, what, "Correct its address or plug in the devices file."
             )
         elif reading.power is Power.OFF:
-            what = f"{device} reads off, so nothing shows that it is this host's"
+            what = f"{device} reports off, so nothing shows that it belongs to this host"
             yield Finding(Level.WARNING, "device", host, what, "Check again once the host runs.")
         else:
-            yield Finding(Level.OK, "device", host, f"{device} reads on")
+            yield Finding(Level.OK, "device", host, f"{device} reports on")
 
 
 def of_probes(host: str, probing: Probing, is_alive: bool) -> Findings:
     if not probing.probes:
-        what = "it has no probe of a second network, so losing the management network gets it fenced"
+        what = (
+            "it has no probe on a second network, so it would be fenced if only its management network failed"
+        )
         remedy = "List its storage or tenant address under `probes:` in the devices file."
         yield Finding(Level.WARNING, "probe", host, what, remedy)
     elif probing.broken:
@@ -98,7 +109,7 @@ def of_probes(host: str, probing: Probing, is_alive: bool) -> Findings:
     elif probing.answer:
         yield Finding(Level.OK, "probe", host, f"it answers at {probing.answer}")
     elif is_alive:
-        remedy = "Correct its addresses under `probes:`, or open the way to them from this controller."
+        remedy = "Correct its addresses under `probes:`, or let this controller reach them."
         yield Finding(Level.WARNING, "probe", host, "it is alive, but none of its probes answers", remedy)
 
 
@@ -109,6 +120,6 @@ def _gravity(service: Service) -> Level:
 
 def _mismatches(part: str, matching: Matching) -> Findings:
     for name in matching.strays:
-        yield Finding(Level.WARNING, part, name, "it fits no compute service", _AS_IN_NOVA)
+        yield Finding(Level.WARNING, part, name, "this name matches no compute service", _AS_IN_NOVA)
     for name in matching.ambiguous:
-        yield Finding(Level.FAULT, part, name, "its name is ambiguous, so it is ignored", _AS_IN_NOVA)
+        yield Finding(Level.FAULT, part, name, "this name is ambiguous, so it is ignored", _AS_IN_NOVA)

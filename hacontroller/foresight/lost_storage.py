@@ -20,7 +20,7 @@ _ABOUT_THE_HOST = Gate(*(rule for rule in CUT_POWER.rules if rule.condition not 
 # The gate's own words for these tell a person what to do during the failure.
 _WORDS = {
     "storage-down": "Too few other hosts have passing checks of that storage.",
-    "one-storage-check": "It has fewer than two checks of that storage that have passed.",
+    "one-storage-check": "The host has fewer than two checks of that storage that have passed.",
 }
 
 
@@ -43,11 +43,13 @@ def losses(forecaster: Forecaster) -> Iterator[StorageLoss]:
     for name in forecaster.outlook.guests:
         host, claims = world.records.hosts.get(name), world.evidence.claims.get(name)
         if host is None:
-            yield StorageLoss(name, None, Response.UNNOTICED, "Its record cannot be read.")
+            yield StorageLoss(name, None, Response.UNNOTICED, "The host's record cannot be read.")
         elif host.state is not HostState.UP:
-            yield StorageLoss(name, None, Response.UNNOTICED, f"Its state is {host.state.value}.")
+            yield StorageLoss(name, None, Response.UNNOTICED, f"The host's state is {host.state.value}.")
         elif not (claims and claims.checks):
-            yield StorageLoss(name, None, Response.UNNOTICED, "Its agent has no [agent] storage_check.")
+            yield StorageLoss(
+                name, None, Response.UNNOTICED, "The host's agent has no [agent] storage_check."
+            )
         else:
             for storage in sorted(claims.checks):
                 why = judge.why_not_fenced(replace(host, storage=replace(host.storage, lost=storage)))

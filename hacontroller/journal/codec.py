@@ -83,9 +83,9 @@ def decode(key: str, stored: bytes) -> Record:
         if version != FORMAT or "state" not in fields or record.key != key:
             raise ValueError("its format, state or name is wrong")
         if isinstance(record, Evacuation) and record.state in IN_FLIGHT and record.requests.attempt is None:
-            raise ValueError("it was sent, but has no attempt")
+            raise ValueError("it says that the evacuate call was sent, but has no attempt")
         if isinstance(record, Restart) and record.is_sent and not record.sent_at:
-            raise ValueError("it was sent, but at no time")
+            raise ValueError("it says that a call was sent, but not when")
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise Unreadable(
             f"it is corrupt ({type(error).__name__}: {str(error)[:100]}); delete the key, "

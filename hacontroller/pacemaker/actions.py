@@ -35,7 +35,7 @@ from hafence.protocol import IS_OFF, OK
 
 LAST_BEAT_SECONDS = 2 * LEASE_SECONDS + 1  # a new etcd leader gives a dead host's key a second lease
 _READS_AT_ONCE = 16
-_NO_LEADER = "no controller leads, so no guest moves until one starts"
+_NO_LEADER = "no controller leads, so no guest is evacuated until one starts"
 
 Gate = Callable[[World, Host], Permitted | Wait]
 
@@ -82,7 +82,7 @@ class Site:
             _warn(f"{name}: {delay.message}")
         elif not self._store.leader():
             _warn(f"{name}: {_NO_LEADER}.")
-        stays = "; it is not powered on until recovery is done with it" if reboot else ""
+        stays = "; it is not powered on until the recovery of its guests allows that" if reboot else ""
         print(plain(f"Success: {name} {said}{stays}"))
         return OK
 
@@ -96,8 +96,11 @@ class Site:
             if reading.power is not Power.OFF:
                 raise
         if reading.power is not Power.OFF:
-            raise UserError(f"{name} does not read off, so no recovery was started: {reading.detail}")
-        return "reads off"
+            raise UserError(
+                f"the fence device of {name} does not report off, so no recovery was started: "
+                f"{reading.detail}"
+            )
+        return "is off"
 
     def _take_its_word(self, name: str, reboot: bool) -> str:
         if reboot:
@@ -109,18 +112,18 @@ class Site:
         while self._beats(name):
             if time.monotonic() > deadline:
                 raise UserError(
-                    f"{name} is not off: its agent still beats. "
-                    "Put its power device before this one in the fencing level."
+                    f"{name} is not off: its agent still sends heartbeats. Put its power device before this "
+                    "one in the fencing level."
                 )
             time.sleep(0.25)
-        return "is taken to be off, on Pacemaker's word"
+        return "is assumed to be off, because Pacemaker says so"
 
     def on(self, plug: str) -> int:
         name, entry = self._find(plug)
         if self._read(entry).power is not Power.ON:
             reading = self._switch(partial(may_power_on, why=Boot.PACEMAKER), name, "on")
             if reading.power is not Power.ON:
-                raise UserError(f"{name} does not read on: {reading.detail}")
+                raise UserError(f"the fence device of {name} does not report on: {reading.detail}")
         print(plain(f"Success: {name} is on"))
         return OK
 
@@ -166,7 +169,9 @@ class Site:
         hosts = self._journal.records.hosts
         name = next(iter(match_names([entry], hosts).spelling_of), None)
         power = pacemaker.power_without_a_device(hosts[name], self._beats(name)) if name else Power.UNKNOWN
-        return PowerReading(power, detail="it has no device to ask, does not beat, and is not fenced")
+        return PowerReading(
+            power, detail="it has no fence device to ask, sends no heartbeat, and is not fenced"
+        )
 
     def _find(self, plug: str) -> tuple[str, str]:
         """Its name in Nova, and its entry in the devices file, paired as the leader pairs them."""
@@ -174,7 +179,10 @@ class Site:
         name = find_host(self._journal.records, self._in_domain(plug)).name
         entry = match_names(self._fencer.levels(), self._journal.records.hosts).spelling_of.get(name)
         if entry is None:
-            raise UserError(f"The devices file has no one entry for {name}. Add it under that name.")
+            raise UserError(
+                f"The devices file has no entry for {name}, or has several that match. Add one under that "
+                "exact name."
+            )
         return name, entry
 
     def _in_domain(self, plug: str) -> str:

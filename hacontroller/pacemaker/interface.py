@@ -12,7 +12,7 @@ _OWN = (
     Option("action", "Fencing action", "o", default="off", required=True),
     Option("plug", "The compute host", "n", old_name="port", required=True),
     Option("config_file", "The controllers' configuration file", default=str(DEFAULT_PATH)),
-    Option("domain", "The host's DNS domain, where its short name fits several", "d"),
+    Option("domain", "The host's DNS domain, if its short name matches several hosts", "d"),
     Option("compute_domain", "The same as domain", old_name="compute-domain"),
     Option("record_only", "2 or disabled refuses to fence; any other value is ignored", "r"),
     Option("delay", "Seconds to wait before fencing", kind="second", default="0"),
@@ -46,8 +46,9 @@ INTERFACE = Interface(
     name="fence_hacontroller",
     summary="Fences an OpenStack compute host and has hacontroller recover its guests",
     description=(
-        "Powers a compute host off through its own device in hacontroller's devices file, reads that back, "
-        "and starts the recovery of its guests. It never powers on a host that recovery holds."
+        "Powers a compute host off through its own device in hacontroller's devices file, checks that the "
+        "host is off, and starts the recovery of its guests. It never powers on a host that must stay off "
+        "for a recovery."
     ),
     options=(*_OWN, *_OF_FENCE_COMPUTE, *_OF_EVERY_AGENT),
     actions=(

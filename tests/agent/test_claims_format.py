@@ -41,7 +41,9 @@ def test_the_largest_claims_come_back_as_they_were():
     "value", [b"", b"\xff", b"[]", b"[" * 40_000, b"9" * 40_000, b"{}" + b" " * MOST_BYTES], ids=range(6)
 )
 def test_a_value_that_is_not_claims_is_only_trouble(value):
-    assert decode_claims(value) == Claims("", trouble="The agent's claims cannot be read.")
+    assert decode_claims(value) == Claims(
+        "", trouble="What the agent reports about guests and storage cannot be read."
+    )
 
 
 @pytest.mark.parametrize(
@@ -63,7 +65,7 @@ def test_a_value_that_is_not_claims_is_only_trouble(value):
     ],
 )
 def test_a_flawed_field_is_dropped_whole_and_named(field, value):
-    trouble = f"These claims of the agent cannot be read: {field}."
+    trouble = f"These parts of the agent's report cannot be read: {field}."
     assert decode(**{field: value}) == Claims("boot-1", trouble=trouble)
 
 

@@ -156,7 +156,7 @@ def test_claims_that_etcd_refuses_cost_no_beat(start_etcd, start_agent):
     agent.logs("joined")
     etcd.fill_quota()
     agent.reload(ON_CEPH)
-    agent.logs("claims not published yet")
+    agent.logs("is not written to etcd yet")
     throughout(LEASE_SECONDS + 2, lambda: "compute1" in EtcdHeartbeats(client).read().beating)
     assert "waiting" not in agent.log
     etcd.free_quota()

@@ -154,7 +154,7 @@ def test_a_count_that_cannot_be_understood_is_taken_as_used_up(rabbit, etcd, con
 def test_a_reading_that_cannot_be_counted_is_not_made(rabbit, controller, trouble):
     host = limited(rabbit, starts(1), 5)
     etcd = {"endpoints": (f"http://127.0.0.1:{free_port()}",)} if trouble == "down" else {"user": AGENT}
-    with pytest.raises(Unavailable, match="cannot be kept in etcd"):
+    with pytest.raises(Unavailable, match="cannot be stored in etcd"):
         controller(5, **etcd).peek(host)
     with rabbit.channel() as channel:
         assert not channel.basic_get(f"compute.{host}").delivery_info["redelivered"]

@@ -54,7 +54,7 @@ def test_an_osd_tells_its_epoch_to_no_account_short_of_one_that_may_do_anything(
 
 
 @pytest.mark.parametrize(
-    ("key", "advice"), [(WRONG_KEY, "turned down the key"), ("not-a-key", "finds no usable key")]
+    ("key", "advice"), [(WRONG_KEY, "refused the key"), ("not-a-key", "finds no usable key")]
 )
 def test_a_wrong_key_is_explained_and_not_shown(account, tmp_path, key, advice):
     keyring = tmp_path / "keyring"

@@ -83,7 +83,7 @@ def test_an_empty_journal_says_what_is_missing(settings, store, tmp_path, capsys
     assert "No host is known yet" in text
     assert terminal.says("incident", "list") == "No incidents.\n"
     assert terminal.json("incident", "list") == terminal.json("status")["hosts"] == []
-    assert "not engaged" in terminal.says("storm", "release")
+    assert "Neither the storm brake" in terminal.says("storm", "release")
     assert "was not paused" in terminal.says("resume")
     assert store.read().total == 0
 
@@ -205,7 +205,7 @@ def test_a_release_of_the_brake_names_who_did_it_and_for_which_hosts(terminal, m
         r"Released by alice@\S+ for .*compute3, compute4", terminal.says("storm", "release", "--yes")
     )
     assert terminal.json("status")["brake"]["state"] == "released"
-    assert "not engaged" in terminal.says("storm", "release")
+    assert "Neither the storm brake" in terminal.says("storm", "release")
 
 
 def test_corrupt_and_newer_records_are_reported_while_the_others_show(terminal, store):

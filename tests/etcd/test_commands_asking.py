@@ -32,7 +32,7 @@ def test_yes_answers_the_question(terminal, store, press, words):
     terminal.says("pause")
     before = store.read().entries
     press(b"n\n")
-    assert "Go on?" not in terminal.run(*words, "--yes").err
+    assert "Continue?" not in terminal.run(*words, "--yes").err
     assert store.read().entries != before
 
 

@@ -157,7 +157,9 @@ def test_maintenance_with_terms_disables_the_service_until_it_expires(terminal, 
     )
     assert re.search(r"by an operator \(new DIMM\).* expires in 2 min 5 s", said)
     for view in (["status"], ["host", "list"]):
-        assert "set by an operator (new DIMM). It expires in about 2 min 5 s." in terminal.says(*view)
+        assert "set by an operator (new DIMM). The maintenance expires in about 2 min 5 s." in terminal.says(
+            *view
+        )
     assert terminal.json("host", "list")[3]["maintenance_terms"] == {
         "by": "an operator",
         "reason": "new DIMM",

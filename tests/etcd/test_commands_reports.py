@@ -143,13 +143,13 @@ def test_totals_add_up_and_so_do_two_ranges_that_split_an_outage(terminal):
 
 def test_report_says_when_its_range_reaches_past_the_records_or_what_is_kept(terminal, clock):
     assert terminal.json("report", "--since", "10m")["complete"]
-    assert "records, which begin at 2027-01-15 08:00" in terminal.says("report", "--since", "1h")
+    assert "oldest record, which is from 2027-01-15 08:00" in terminal.says("report", "--since", "1h")
     clock.now += 10 * DAY
     assert terminal.json("report", "--since", "8d")["complete"]
     terminal.configure(recovery={"keep_days": 7})
     assert not terminal.json("report", "--since", "8d")["complete"]
     for command in (["report", "--csv"], ["guest", "list"], ["incident", "list"]):
-        assert "past what is kept (keep_days = 7)" in terminal.run(*command, "--since", "8d").err
+        assert "records that are kept (keep_days = 7)" in terminal.run(*command, "--since", "8d").err
 
 
 def test_record_that_is_set_aside_makes_a_report_incomplete(terminal, client):

@@ -94,7 +94,7 @@ def test_a_full_etcd_gets_its_own_advice_and_no_other(start_etcd, tmp_path, caps
     etcd.fill_quota()
     message = Terminal(tmp_path, etcd.settings(), capsys).refuses("pause", code=3)
     assert "disarm its alarm" in message
-    assert "Check that it runs" not in message
+    assert "Check that the service runs" not in message
 
 
 def test_only_run_needs_a_choice_of_ephemeral_storage(terminal):
@@ -146,7 +146,7 @@ def test_run_waits_for_etcd_and_keystone_then_leads_and_resigns_on_sigterm(termi
 def test_run_stops_cleanly_on_sigterm_while_it_still_waits(terminal):
     class Impatient(logging.Handler):
         def emit(self, record):
-            if "waiting for it" in record.getMessage():
+            if "waiting until this service answers" in record.getMessage():
                 signal.raise_signal(signal.SIGTERM)
 
     logging.getLogger("hacontroller").addHandler(Impatient())

@@ -23,7 +23,7 @@ POLICY = Policy(
     Storage.SHARED, silence_seconds=2 * LEASE_SECONDS, report_interval=1, storm_min_hosts=len(HOSTS)
 )
 LONG_ENOUGH_TO_FENCE = POLICY.silence_seconds + 3
-BLIND = "nothing is fenced or moved until it works"
+BLIND = "nothing is fenced or evacuated until etcd works"
 
 
 @pytest.fixture(scope="module")

@@ -104,7 +104,9 @@ def test_unreadable_claims_are_trouble_and_their_host_is_still_alive(client):
     put_claims(client, b"compute1", bytes(1_000_000), put_member(client, b"compute1", utils.dumps({})))
     roster = EtcdHeartbeats(client).read()
     assert "compute1" in roster.beating
-    assert roster.claims == {"compute1": Claims("", trouble="The agent's claims cannot be read.")}
+    assert roster.claims == {
+        "compute1": Claims("", trouble="What the agent reports about guests and storage cannot be read.")
+    }
 
 
 def test_only_the_claims_that_changed_are_decoded_again(client):

@@ -111,7 +111,7 @@ def test_a_trusted_authority_serves_only_for_the_name_in_the_certificate(
 ):
     monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(authority.certificate))
     port = serve().server_port
-    assert "reads on" in finding(write(tmp_path, port, ssl_insecure=0))
+    assert "reports on" in finding(write(tmp_path, port, ssl_insecure=0))
     assert "HTTP 401" in finding(write(tmp_path, port, ssl_insecure=0, password="hunter3"))
     assert "for another name" in finding(write(tmp_path, port, ssl_insecure=0, ip="localhost"))
 
@@ -126,7 +126,7 @@ def test_a_reading_for_a_recovery_spends_no_second_login_on_the_cause(serve, tmp
 
 @pytest.mark.parametrize("address", ["::1", "[::1]"])
 def test_an_ipv6_address_works_with_or_without_brackets(serve, tmp_path, address):
-    assert "reads on" in finding(write(tmp_path, serve("::1").server_port, ip=address))
+    assert "reports on" in finding(write(tmp_path, serve("::1").server_port, ip=address))
 
 
 def test_a_bmc_with_several_systems_needs_a_systems_uri(serve, tmp_path):

@@ -145,7 +145,7 @@ def test_check_asks_the_devices_at_the_same_time(terminal, rack):
 
 def test_a_device_that_reads_off_under_a_live_host_is_another_machines(terminal, rack):
     rack.add("compute2", power="off")
-    assert "another machine's" in found(terminal, "fault", code=1)["device", "compute2"]
+    assert "another machine" in found(terminal, "fault", code=1)["device", "compute2"]
 
 
 def test_a_host_that_is_left_to_pacemaker_does_not_pass_for_checked(terminal, rack):
@@ -236,7 +236,7 @@ def test_no_other_answer_to_the_evacuate_request_passes_for_proof(terminal, open
 
 def test_check_sends_no_evacuate_request_about_a_guest_whose_host_is_down(terminal, openstack):
     openstack.routes[SERVICES]["services"][0] = service_row("compute1", state="down")
-    assert "unproven" in found(terminal, "warning", code=0)["account", "evacuate"]
+    assert "could not be checked" in found(terminal, "warning", code=0)["account", "evacuate"]
     assert openstack.seen(ACT) == []
 
 

@@ -104,7 +104,7 @@ def test_plan_admits_that_among_equals_it_cannot_tell_who_waits():
         ("moves", True),
         ("waits", True),
     ]
-    assert "settled by a race" in as_text(layout.plan(planned))
+    assert "cannot be predicted" in as_text(layout.plan(planned))
 
 
 def test_capacity_beside_a_member_of_its_anti_affinity_group_is_no_room():
@@ -192,7 +192,7 @@ def test_audit_weighs_each_host_alone_and_names_the_one_that_cannot_be_lost():
     found = audit(sim)
     assert [host["without_room"] for host in found["hosts"]] == [1, 0, 0, 0, 0]
     assert [(row["source"], row["outcome"]) for row in found["not_coming_back"]] == [("compute1", "waits")]
-    assert "No capacity to lose compute1: 1 of its 3 would wait." in as_text(layout.audit(found))
+    assert "Not enough capacity if compute1 dies: 1 of its 3 would wait." in as_text(layout.audit(found))
 
 
 def test_a_host_that_would_not_be_fenced_still_needs_room():

@@ -70,7 +70,7 @@ def test_check_passes_on_a_sound_set_up_and_then_names_five_planted_faults_at_on
         ("device", "compute1"): ("gives no status", "password"),
         ("device", "compute3"): ("same device as COMPUTE2", "its own address"),
         ("agent", "compute4"): ("no agent", "hacontroller-agent"),
-        ("device", "compute5"): ("no fence device", "Add it to the devices file"),
+        ("device", "compute5"): ("no fence device", "Add the host to the devices file"),
         ("account", "evacuate"): ("os_compute_api:os-evacuate", "admin role"),
     }
     faults = at_level("fault", findings)

@@ -103,10 +103,10 @@ def test_a_bad_file_leaves_the_controller_as_it_was_and_a_good_one_takes_effect(
         controller.logs("-> unwatched")
         rack.write(f"compute1: [{{ip: bmc1, pasword: {BMC_PASSWORD}}}]")
         hang_up(controller)
-        controller.logs("not reloaded, so the old ones stay")
+        controller.logs("not reloaded, so the old settings stay")
         assert 'Did you mean "password"?' in controller.log
         assert (metric(port, "reload_failed"), metric(port, "leader")) == (1, 1)
-        assert controller.log.count("leading, in term") == 1
+        assert controller.log.count("leading, in election term") == 1
 
         rack.write("stranger: [{ip: bmc9}]")
         terminal.configure(DEFAULT={"name": "ha9"})
@@ -114,7 +114,9 @@ def test_a_bad_file_leaves_the_controller_as_it_was_and_a_good_one_takes_effect(
         controller.logs("reloaded, but a restart is needed for [DEFAULT] name")
         controller.logs('Fence device "stranger" matches no compute service')
         assert (metric(port, "reload_failed"), metric(port, "restart_needed")) == (0, 1)
-        terms = {line.split()[-1] for line in controller.log.splitlines() if "leading, in term" in line}
+        terms = {
+            line.split()[-1] for line in controller.log.splitlines() if "leading, in election term" in line
+        }
         assert len(terms) == 2
         assert terminal.json("status")["leader"] == "ha1"
         controller.terminate()
@@ -133,7 +135,7 @@ def test_an_agent_moves_to_settings_that_work_and_never_leaves_the_group(termina
             terminal.configure(etcd=change)
             hang_up(agent)
             agent.logs(cause)
-        assert agent.log.count("not reloaded, so the old ones stay") == 2
+        assert agent.log.count("not reloaded, so the old settings stay") == 2
 
         terminal.configure(etcd={"pasword": None, "endpoints": etcd.nodes[0].url, "prefix": "other"})
         hang_up(agent)

@@ -49,7 +49,7 @@ def test_the_units_name_this_copy_if_they_can_run_it(program, named, tmp_path, m
     monkeypatch.setattr(sys, "argv", [program])
     main(["write-files", str(tmp_path)])
     assert f"ExecStart={named} run\n" in (tmp_path / "systemd/hacontroller.service").read_text()
-    assert ("cannot run this copy" in capsys.readouterr().err) == (named != program)
+    assert ("cannot run the program" in capsys.readouterr().err) == (named != program)
 
 
 def test_a_folder_that_cannot_be_written_is_named(tmp_path, capsys):

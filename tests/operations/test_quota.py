@@ -109,7 +109,7 @@ def test_an_idle_controller_warns_then_is_not_ready_and_recovers_by_itself(small
         small.fill_quota()
         controller.logs(AT_QUOTA)
         systemd.hears(f"STATUS={AT_QUOTA}")
-        assert ask(port, "/readyz") == (503, f"{AT_QUOTA}, so nothing is fenced or moved\n")
+        assert ask(port, "/readyz") == (503, f"{AT_QUOTA}, so nothing is fenced or evacuated\n")
         assert ask(port, "/healthz")[0] == 200
         metrics = ask(port, "/metrics")[1]
         assert (value(metrics, "etcd_full"), value(metrics, "ready")) == (1, 0)

@@ -89,7 +89,7 @@ def test_fencing_cuts_the_power_reads_it_back_and_leaves_an_order_and_the_host_o
 @pytest.mark.parametrize("hooks", [{"on_off": IGNORED}, {"on_status": UNREACHABLE}])
 def test_off_fails_and_orders_nothing_without_a_read_back_of_off(site, hooks):
     site.rack.add("bmc1", **hooks)
-    assert "does not read off" in site.fails("off")
+    assert "does not report off" in site.fails("off")
     assert site.host().order is None
 
 
@@ -128,14 +128,14 @@ def test_with_etcd_down_no_power_is_cut_and_status_still_answers(site):
 def test_pacemakers_word_is_taken_for_off_and_never_for_reboot(site):
     assert "stonith-action=off" in site.fails("reboot", "compute2")
     assert site.host(COMPUTE2).order is None
-    assert "Pacemaker's word" in site.ask("off", "compute2").out
+    assert "Pacemaker says so" in site.ask("off", "compute2").out
     assert site.host(COMPUTE2).order.from_pacemaker
 
 
 def test_a_heartbeat_outweighs_pacemakers_word(site, monkeypatch):
     monkeypatch.setattr(actions, "LAST_BEAT_SECONDS", 0)
     site.beat("compute2")
-    assert "its agent still beats" in site.fails("off", "compute2")
+    assert "its agent still sends heartbeats" in site.fails("off", "compute2")
     assert (site.host(COMPUTE2).order, site.ask("status", "compute2").code) == (None, 0)
 
 
@@ -154,7 +154,7 @@ def test_status_exits_with_0_for_on_2_for_off_and_1_for_unknown(site):
     assert site.ask("status") == Printed(2, "Status: OFF\n", "")
     site.rack.add("bmc1", on_status=UNREACHABLE)
     assert "Connection timed out" in site.fails("status")
-    assert "no device to ask" in site.fails("status", "compute2")
+    assert "no fence device to ask" in site.fails("status", "compute2")
     site.record(Host(name=COMPUTE2, state=HostState.FENCED))
     assert site.ask("status", "compute2").code == 2
 
@@ -167,7 +167,7 @@ def test_the_lists_have_whole_and_short_names(site):
 def test_a_short_name_that_fits_two_hosts_needs_the_domain(site):
     site.record(Host(name="compute1.other.test", state=HostState.UP))
     assert "matches several hosts" in site.fails("off")
-    assert "no one entry" in site.fails("off", domain="other.test")
+    assert "has no entry" in site.fails("off", domain="other.test")
     assert (site.power, site.ask("off", domain="lab.test").code, site.power) == ("on", 0, "off")
 
 

@@ -91,7 +91,7 @@ def test_a_guest_that_was_sent_is_corrupt_without_its_intent():
 
 def test_a_restart_that_was_sent_is_corrupt_without_its_time():
     key, value = next(sample for sample in SAMPLES if "restarts.is_sent" in stored.shown_by(*sample))
-    with pytest.raises(Unreadable, match="at no time"):
+    with pytest.raises(Unreadable, match="but not when"):
         opened(json.loads(value) | {"sent_at": []}, key)
 
 

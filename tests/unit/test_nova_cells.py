@@ -140,7 +140,7 @@ def test_a_host_stays_disabled_if_nova_will_not_clear_forced_down(nova):
 def test_half_a_change_is_not_reported_as_none_and_its_repeat_sends_only_the_rest(nova):
     nova.routes[DISABLE] = [lo.fault(429), nova.routes[DISABLE]]
     cloud = with_a_down_cell(nova)
-    with pytest.raises(Unavailable, match="but not its status") as raised:
+    with pytest.raises(Unavailable, match="but not the change of its status") as raised:
         cloud.mark_down(LIVE, "why", lo.wanted)
     assert not isinstance(raised.value, NotSent)
     cloud.mark_down(lo.COMPUTE1, "why", lo.wanted)

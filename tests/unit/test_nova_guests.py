@@ -102,7 +102,7 @@ def test_server_groups_of_every_project_are_read_by_offset_up_to_an_empty_page(n
 
 def test_server_groups_that_ignore_the_offset_are_an_outage(nova):
     nova.routes[GROUPS] = {"server_groups": [{"id": "a", "policy": "affinity", "members": []}]}
-    with pytest.raises(Unavailable, match="circle"):
+    with pytest.raises(Unavailable, match="repeat without end"):
         nova.cloud().server_groups()
 
 

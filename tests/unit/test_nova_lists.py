@@ -147,7 +147,7 @@ def test_guests_are_found_on_every_page_by_marker_with_the_filter_kept(nova):
 
 def test_pages_that_never_end_raise(nova):
     nova.routes[lo.SERVERS] = {"servers": [lo.server_row()], "servers_links": [{"rel": "next"}]}
-    with pytest.raises(Unavailable, match="circle"):
+    with pytest.raises(Unavailable, match="repeat without end"):
         guest_ids(nova.cloud())
 
 

@@ -23,7 +23,10 @@ SESSION_SECONDS = 10.0
 _SCRIPT = Path(__file__).with_name("librados.py")
 _DENIED = (-errno.EACCES, -errno.EPERM)
 _CHECK_MONITORS = "Check that they have a quorum, and can be reached from here."
-_GIVE_CAPS = "Give it the capabilities that docs/ceph.md lists."
+_GIVE_CAPS = (
+    'Give it the monitor capabilities "allow service mon r, allow service osd r", and allow it the '
+    'commands "pg map" and "osd blocklist". docs/ceph.md in the source has the exact line.'
+)
 
 Command = Mapping[str, object]
 
@@ -97,8 +100,9 @@ class Client:
             failed = True
         if failed:
             raise Unavailable(
-                "Ceph's monitors answer, but send no map. "
-                f"Give {self._name} the capabilities that docs/ceph.md lists."
+                f"Ceph's monitors answer, but send no map. Give {self._name} the monitor capabilities "
+                '"allow service mon r, allow service osd r". docs/ceph.md in the source has the exact '
+                "line."
             )
         answered = self._call("ask", [tuple(group) for group in groups], seconds)
         return frozenset(Group(*group) for group in answered)
@@ -138,8 +142,8 @@ class Client:
         if result in _DENIED:
             return Refused(
                 403,
-                f"Ceph turned down the key of {self._name}. "
-                f"Check [ceph] user, and compare {keyring} with `ceph auth get {self._name}`.",
+                f"Ceph refused the key of {self._name}. Check [ceph] user, and compare {keyring} with "
+                f"`ceph auth get {self._name}`.",
             )
         if result in (-errno.ENOENT, -errno.EINVAL, -errno.EIO):
             return Refused(
@@ -153,5 +157,5 @@ class Client:
         if result in _DENIED:
             return Refused(403, f"Ceph does not let {self._name} run `{command}`. {_GIVE_CAPS}")
         if result in (-errno.EINVAL, -errno.ENOTSUP):
-            return Refused(400, f"Ceph does not take `{command}`: {said}. {replies.UPGRADE}")
+            return Refused(400, f"Ceph does not accept `{command}`: {said}. {replies.UPGRADE}")
         return Unavailable(f"Ceph failed `{command}`: {said or os.strerror(-result)}")

@@ -38,7 +38,9 @@ def try_an_entry(settings: CephSettings) -> Findings:
         client.commands([removal(address)])
         was_removed = address not in client.osd_map().expiries
     if was_added and was_removed:
-        yield Finding(Level.OK, "ceph", "changes", "it may add an entry to the blocklist, and remove it")
+        yield Finding(
+            Level.OK, "ceph", "changes", "the account may add an entry to the blocklist, and remove it"
+        )
     else:
         what = f"Ceph accepted a trial entry for {address}, and its removal, but the list did not show both"
         yield Finding(Level.FAULT, "ceph", "changes", what, "Check again, and read the monitors' audit log.")
@@ -58,6 +60,6 @@ def try_the_osds(settings: CephSettings) -> Findings:
         return
     osds = [f"osd.{osd}" for osd in sorted({osd for osd in silent.values() if osd is not None})]
     names = ", ".join(osds[:5]) + (" and others" if osds[5:] else "")
-    what = f"placement groups on {names} do not answer, so no host could be proven cut off"
+    what = f"placement groups on {names} do not answer, so it could not be confirmed that a host is cut off"
     remedy = "See `ceph health detail`, and check that this machine reaches the OSDs' public addresses."
     yield Finding(Level.FAULT, "ceph", "osds", what, remedy)

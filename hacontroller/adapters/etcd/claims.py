@@ -39,7 +39,7 @@ def decode_claims(value: bytes) -> Claims:
     try:
         given = _a(dict, json.loads(value) if len(value) <= MOST_BYTES else None)
     except (ValueError, RecursionError):
-        return Claims("", trouble="The agent's claims cannot be read.")
+        return Claims("", trouble="What the agent reports about guests and storage cannot be read.")
     fields: dict[str, Any] = {"boot_id": ""}
     flawed = []
     for name, read in _READERS.items():
@@ -49,7 +49,7 @@ def decode_claims(value: bytes) -> Claims:
         except ValueError:
             flawed.append(name)
     if flawed:
-        flaws = f"These claims of the agent cannot be read: {', '.join(flawed)}."
+        flaws = f"These parts of the agent's report cannot be read: {', '.join(flawed)}."
         fields["trouble"] = _text(f"{flaws} {fields.get('trouble', '')}".strip())
     return Claims(**fields)
 

@@ -76,8 +76,9 @@ class EtcdClient:
         """What works but is unsafe. It asks etcd, so it raises as any call does."""
         if self._fail_over(self._admits_anyone, repeatable=True):
             return [
-                "etcd has no accounts enabled, so any host that can reach it can rewrite the journal. "
-                "Set them up as in docs/etcd.md."
+                "etcd has no accounts enabled, so any host that can reach it can rewrite hacontroller's "
+                "records. Add one user for the controllers and one for the agents, and run "
+                "`etcdctl auth enable`. docs/etcd.md in the source has the commands."
             ]
         if self._has_password and any(endpoint.scheme == "http" for endpoint in self.endpoints):
             return ["The etcd password travels unencrypted. Use https:// in [etcd] endpoints."]
@@ -115,7 +116,7 @@ class EtcdClient:
                 self._preferred = (index + 1) % count
                 if isinstance(error, NoAnswer) and not repeatable:
                     raise Unavailable(
-                        f"etcd may or may not have taken a write ({endpoint.url}: {error})"
+                        f"etcd may or may not have stored a write ({endpoint.url}: {error})"
                     ) from None
                 failures.append((endpoint, error))
             else:

@@ -40,4 +40,6 @@ def _as_unavailable() -> Iterator[None]:
     try:
         yield
     except (Unavailable, UserError) as error:
-        raise Unavailable(f"the count of its readings cannot be kept in etcd: {error}") from None
+        raise Unavailable(
+            f"the count of how often the queue was read cannot be stored in etcd: {error}"
+        ) from None

@@ -65,7 +65,7 @@ class Election:
         """What the leader key holds while that term lasts. It never waits for a campaign."""
         claim = self._claim
         if claim is None or claim.spoiled or claim.term != term:
-            raise Deposed(f"term {term} is over")
+            raise Deposed(f"this controller no longer leads (election term {term} is over)")
         return claim.value
 
     def _renew_if_due(self) -> None:

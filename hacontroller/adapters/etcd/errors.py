@@ -41,7 +41,8 @@ class LeaseGone(Unavailable):
 
 
 QUOTA_ADVICE = (
-    "Compact and defragment it, disarm its alarm, and turn on auto-compaction, as docs/etcd.md shows."
+    "Compact and defragment etcd, disarm its alarm, and turn on auto-compaction, as "
+    "`hacontroller explain HacontrollerEtcdFull` shows."
 )
 EXPECTS_TLS = "it expects TLS. Write https:// in [etcd] endpoints"
 HAS_NO_TLS = "it does not speak TLS. Write http:// in [etcd] endpoints, or turn on etcd's TLS"
@@ -61,13 +62,14 @@ def sort_reply(body: str, username: str | None) -> Exception:
         return UserError(f'etcd refused the login of "{username}". Check [etcd] username and password.')
     if "permission denied" in words:
         return UserError(
-            f'etcd denied "{username}" access to our keys. Check [etcd] prefix, and grant that user '
-            "its role as in docs/etcd.md."
+            f'etcd denied "{username}" access to hacontroller\'s keys. Check [etcd] prefix. Controllers '
+            "need readwrite on /PREFIX/ and read on tooz/groups/PREFIX/, and agents need readwrite on "
+            "tooz/groups/PREFIX/."
         )
     if "database space exceeded" in words:
         return QuotaFull(f"etcd is at its space quota and refuses writes. {QUOTA_ADVICE}")
     if "requested lease not found" in words:
-        return LeaseGone("our lease in etcd ran out")
+        return LeaseGone("the lease in etcd has expired")
     return NoAnswer(words)
 
 
@@ -118,7 +120,7 @@ def sort_transport(error: BaseException, timeout: float) -> Unavailable:
     if caused_by(requests.JSONDecodeError):
         return NoAnswer("its answer was not etcd's")
     if caused_by(ssl.SSLEOFError, ConnectionResetError, BrokenPipeError):
-        return HungUp("it hung up")
+        return HungUp("it closed the connection")
     return NoAnswer(_system_words(causes) or "the connection broke")
 
 

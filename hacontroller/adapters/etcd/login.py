@@ -41,7 +41,7 @@ class Login:
         try:
             return self._send(send, self._replace(token, timeout))
         except LoginNeeded:
-            raise NotSent("it did not take a fresh token") from None
+            raise NotSent("it did not accept a new token") from None
 
     def _send(self, send: Send, token: str | None) -> Json:
         try:

@@ -13,7 +13,7 @@ from hacontroller.errors import Unavailable, UserError
 from hafence.background import begin
 
 NEARLY_FULL_PERCENT = 80  # as in config/alerts.yaml
-FULL = f"etcd is at its space quota, so nothing is recorded, fenced or moved. {QUOTA_ADVICE}"
+FULL = f"etcd is at its space quota, so nothing is recorded, fenced or evacuated. {QUOTA_ADVICE}"
 QUOTA_UNKNOWN = (
     "etcd's /metrics cannot be read, so there is no warning before its quota is full. "
     "Let [etcd] endpoints serve that path, or alert on etcd's own metrics."
@@ -34,8 +34,9 @@ class Space:
     def warning(self) -> str | None:
         if self.nearly_full:
             return (
-                f"etcd has used {self.used_percent}% of its space quota, and recovery stops when it is full. "
-                "Compact and defragment it, and turn on auto-compaction, as docs/etcd.md shows."
+                f"etcd has used {self.used_percent}% of its space quota, and recovery stops when it is "
+                "full. Compact and defragment etcd, and turn on auto-compaction, as "
+                "`hacontroller explain HacontrollerEtcdFull` shows."
             )
         return FULL if self.full else None
 

@@ -77,7 +77,7 @@ class EtcdStore:
 
     def _raise_if_deposed(self, holder: Pair | None, term: int) -> None:
         if holder is None or (holder.created, holder.value) != (term, self._election.value_during(term)):
-            raise Deposed(f"term {term} is over")
+            raise Deposed(f"this controller no longer leads (election term {term} is over)")
 
     def _operation(self, key: str, value: bytes | None) -> Json:
         if value is None:

@@ -69,7 +69,8 @@ def _load() -> Any:
         import libvirt
     except ImportError as error:
         raise UserError(
-            f"libvirt's Python bindings cannot be loaded ({error}). Install them as in docs/agent.md."
+            f"libvirt's Python bindings cannot be loaded ({error}). Install libvirt-python into the agent's "
+            "virtual environment, or let that environment see the package python3-libvirt."
         ) from None
     libvirt.registerErrorHandler(lambda *_: None, None)  # or else it prints each error as well
     libvirt.virEventRegisterDefaultImpl()

@@ -110,12 +110,14 @@ def _layers(error: BaseException) -> Iterator[BaseException]:
 def status_error(peer: str, reply: requests.Response) -> Unavailable | Refused:
     status = reply.status_code
     if status == 401:
-        return NotSent(f"{peer} did not accept our token (401)")
+        return NotSent(f"{peer} did not accept hacontroller's token (401)")
     if status == 429:
-        return NotSent(f"{peer} is limiting our calls (429)")
+        return NotSent(f"{peer} is limiting the rate of calls (429)")
     message = _fault_message(reply)
     if message is None:  # a proxy's page says nothing of what the service behind it did
-        return Unavailable(f"{peer} answered {status}, not in its own words")
+        return Unavailable(
+            f"{peer} answered {status}, and the reply seems to come from a proxy or another service"
+        )
     if 400 <= status < 500:
         return Refused(status, message)
     kind = DatabaseDown if "DBConnectionError" in message else Unavailable

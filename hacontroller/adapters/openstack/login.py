@@ -174,16 +174,17 @@ class Login:
         status = error.http_status
         if status in (400, 401, 403):
             return Misconfigured(
-                f'{self._keystone} turned down the credentials of the cloud "{self._region.name}" '
-                f"({status}). Check its user, password, project and domains in clouds.yaml, "
-                "and put quotes around the password."
+                f'{self._keystone} refused the credentials of the cloud "{self._region.name}" ({status}). '
+                "Check its user, password, project and domains in clouds.yaml, and put quotes around the "
+                "password."
             )
         if status == 404 and error.request_id:  # a proxy's 404 has none, and may mean only an outage
             return Misconfigured(f"{self._keystone} has no such path (404). Check auth_url in clouds.yaml.")
         if status in (404, 405):
             return NotSent(
-                f"{self._keystone} answered {status}, not in its own words. Check the port and the path of "
-                "auth_url in clouds.yaml. If they are right, the proxy in front of Keystone cannot reach it."
+                f"{self._keystone} answered {status}, and the reply seems to come from a proxy or another "
+                "service. Check the port and the path of auth_url in clouds.yaml. If they are right, the "
+                "proxy in front of Keystone cannot reach it."
             )
         return NotSent(f"{self._keystone} answered {status}")
 

@@ -114,7 +114,7 @@ class NovaCloud:
         except Refused as refusal:
             if refusal.status != 404:
                 raise
-            raise Unavailable(f"Guest {guest_id} cannot be traced: {refusal}") from None
+            raise Unavailable(f"The instance actions of guest {guest_id} cannot be read: {refusal}") from None
         if history is None and guest is not None:
             raise Unavailable(f"Nova shows guest {guest_id} but not its actions")
         # An evacuation claims the same on each host, but another host's child providers are of no use.

@@ -43,7 +43,7 @@ def pages_with_replies(
         if marker is None:
             return
         if marker in markers:
-            raise Unavailable(f"Nova's pages of {first.path} go round in a circle")
+            raise Unavailable(f"Nova's pages of {first.path} repeat without end")
         markers.add(marker)
         call = replace(first, query={**first.query, "marker": marker})
 
@@ -59,7 +59,7 @@ def rows_by_offset(
         lambda reply: {expect(str, row["id"]): parse(row) for row in rows(reply.body, rows_key)},
     ):
         if page.keys() <= found.keys():
-            raise Unavailable(f"Nova's pages of {first.path} go round in a circle")
+            raise Unavailable(f"Nova's pages of {first.path} repeat without end")
         found |= page
         offset += len(page)
     return tuple(found.values())

@@ -12,7 +12,10 @@ from hacontroller.core.model.facts import Guest, ServiceList
 from hacontroller.errors import Refused, Unavailable
 from hacontroller.foresight.findings import Finding, Findings, Level
 
-_GRANT = "Give the account the admin role, or let it pass the policy that docs/install.md lists for this."
+_GRANT = (
+    "Give the account the admin role, or let it pass the policy for this call. docs/install.md in the "
+    "source lists the policies."
+)
 _UPGRADE = "Upgrade to Nova {} or later."
 # By the first microversion that shows the lack to be over.
 _LACKS = (
@@ -142,4 +145,6 @@ def _failed(right: str, error: Refused | Unavailable) -> Finding:
 
 
 def _unproven(right: str, why: str, remedy: str) -> Finding:
-    return Finding(Level.WARNING, "account", right, f"its right to {right} is unproven: {why}", remedy)
+    return Finding(
+        Level.WARNING, "account", right, f"its right to {right} could not be checked: {why}", remedy
+    )

@@ -34,4 +34,6 @@ def _set_by_host(
     try:
         session.write(status, check)
     except (NotSent, Refused) as error:  # either would claim that nothing has changed
-        raise Unavailable(f"Nova took forced_down for {service.host}, but not its status: {error}") from None
+        raise Unavailable(
+            f"Nova accepted forced_down for {service.host}, but not the change of its status: {error}"
+        ) from None

@@ -198,4 +198,6 @@ def _require_microversion(peer: str, call: Call, reply: requests.Response) -> No
             f"{peer} ignores microversions. Use Nova's /v2.1 endpoint, "
             f"and let the {VERSION_HEADER} header through any proxy."
         )
-    raise Unavailable(f"{peer} answered {reply.status_code}, not in its own words")
+    raise Unavailable(
+        f"{peer} answered {reply.status_code}, and the reply seems to come from a proxy or another service"
+    )

@@ -10,7 +10,7 @@ from hacontroller.adapters.openstack.paging import SERVERS, pages
 from hacontroller.adapters.openstack.session import OpenStackSession
 from hacontroller.errors import Refused
 
-REMEDY = "Give the account the admin role, or let it pass context_is_admin as docs/install.md shows."
+REMEDY = "Give the account the admin role, or let it pass the rule context_is_admin in Nova's policy."
 
 
 class Hidden(Refused):

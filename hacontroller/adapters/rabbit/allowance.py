@@ -71,7 +71,8 @@ class Allowance:
         if self._used >= self._limit - self._limit // 5:
             raise Unavailable(
                 f"{self._queue} is no longer read, since RabbitMQ drops a message after {self._limit} "
-                "readings. Lift its delivery-limit and say so in transport_url, or purge the queue."
+                "readings. Remove the queue's delivery-limit and set rabbit_quorum_delivery_limit=-1 in "
+                "transport_url, or purge the queue."
             )
         if not self._store(self._used + 1, reading=True):
             raise Unavailable(f"{self._queue} is being read by another call")

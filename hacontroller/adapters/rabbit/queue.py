@@ -94,7 +94,7 @@ class RabbitQueue:
         if ready > MAX_MESSAGES:
             raise Unavailable(
                 f"{self._name} holds {ready:,} messages, and at most {MAX_MESSAGES:,} can be read in order. "
-                "Look into it, and empty it with rabbitmqctl purge_queue."
+                "Find out why, and empty the queue with rabbitmqctl purge_queue."
             )
         if not ready:
             self._confirm_empty(allowance, consumers)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-INCIDENT = "an incident's id, or a host's name for its latest"
+INCIDENT = "an incident's id, or a host's name for that host's latest incident"
 
 
 def add_config_file(parser: argparse.ArgumentParser, default: str | None) -> None:

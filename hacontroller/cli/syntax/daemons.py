@@ -7,7 +7,9 @@ _HOST = "the host's name in Nova; default: this machine's"
 
 def add(top: Commands) -> None:
     run = top.add("run", "daemons:run", "run a controller")
-    run.add_argument("--dry-run", action="store_true", help="log what it would do, and change nothing")
+    run.add_argument(
+        "--dry-run", action="store_true", help="log what the controller would do, and change nothing"
+    )
     agent = top.add("agent", "daemons:agent", "run the heartbeat of a compute host")
     agent.add_argument("--host", metavar="NAME", help=_HOST)
     health = top.group("health", "exit with 0 if this machine's controller or agent works")

@@ -7,14 +7,18 @@ from hacontroller.cli.syntax.commands import INCIDENT, Commands
 
 def add(top: Commands, incident: Commands, host: Commands) -> None:
     status = top.add("status", "reads:status", "show the leader, the hosts and why anything waits", json=True)
-    status.add_argument("--watch", action="store_true", help="keep showing it as it changes, until Ctrl-C")
+    status.add_argument(
+        "--watch", action="store_true", help="keep showing the status as it changes, until Ctrl-C"
+    )
     _add_filters(incident.add("list", "reads:list_incidents", "list the incidents", json=True))
-    show = incident.add("show", "reads:show_incident", "show its guests and its timeline", json=True)
+    show = incident.add(
+        "show", "reads:show_incident", "show an incident's guests and its timeline", json=True
+    )
     show.add_argument("incident", metavar="X", help=INCIDENT)
     host.add("list", "reads:list_hosts", "list the hosts", json=True)
     guest = top.group("guest", "see what happened to the guests")
-    _add_filters(guest.add("list", "guests:list_guests", "list those that a failure has hit", json=True))
-    show = guest.add("show", "guests:show_guest", "show its outages and its timeline", json=True)
+    _add_filters(guest.add("list", "guests:list_guests", "list the guests that a failure has hit", json=True))
+    show = guest.add("show", "guests:show_guest", "show a guest's outages and its timeline", json=True)
     show.add_argument("guest", metavar="GUEST", help="a guest's name or UUID")
     report = top.add("report", "guests:report", "give the guests' downtime, by incident and by project")
     forms = report.add_mutually_exclusive_group()

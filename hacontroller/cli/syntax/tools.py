@@ -7,8 +7,10 @@ from hacontroller.cli.syntax.commands import Commands
 
 
 def add(top: Commands) -> None:
-    top.add("check", "foresight:check", "prove the set-up, and change nothing", json=True)
-    top.add("audit", "foresight:audit", "list the guests that would not survive their host", json=True)
+    top.add("check", "foresight:check", "test the set-up, and change nothing", json=True)
+    top.add(
+        "audit", "foresight:audit", "list the guests that would not come back if their host died", json=True
+    )
     plan = top.add("plan", "foresight:plan", "say what would happen if these hosts died now", json=True)
     plan.add_argument("hosts", nargs="+", metavar="HOST")
 
@@ -19,15 +21,21 @@ def add(top: Commands) -> None:
         "names", nargs="*", metavar="NAME", help="a code or an alert; with none, list them all"
     )
 
-    files = top.add("write-files", "write_files:write_files", "write out the units, alert rules and samples")
+    files = top.add(
+        "write-files",
+        "write_files:write_files",
+        "write the systemd units, alert rules and sample settings to a folder",
+    )
     files.add_argument("folder", type=Path, metavar="DIR", help="a file that exists there is kept")
 
-    _add_import(top.add("import", "importing:import_files", "turn InstanceHA's two files into ours"))
+    _add_import(
+        top.add("import", "importing:import_files", "convert InstanceHA's two files to hacontroller's")
+    )
 
     simulate = top.add("simulate", "simulate:simulate", "play a failure in a simulated cloud")
     choice = simulate.add_mutually_exclusive_group()
     choice.add_argument("scenario", nargs="?", metavar="SCENARIO", help="default: double-failure")
-    choice.add_argument("--seed", type=int, metavar="N", help="replay one run of the fault search")
+    choice.add_argument("--seed", type=int, metavar="N", help="replay the random faults of this seed")
     choice.add_argument("--list", action="store_true", help="list the scenarios")
 
 
