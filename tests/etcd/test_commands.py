@@ -97,7 +97,7 @@ def test_status_says_why_things_wait_and_how_to_go_on(terminal):
         re.M,
     )
     assert re.search(r"^compute1 +fenced \(!\) +\w.*`hacontroller host readmit", text, re.M)
-    assert re.search(r" guest-3 +pending +4 +Nova refused it: .*Policy", text)
+    assert re.search(r" guest-3 +pending +4 +Nova refused the evacuation: .*Policy", text)
 
 
 def test_status_as_json_has_the_leader_the_hosts_and_the_unsettled_guests(terminal, store):

@@ -21,7 +21,7 @@ def test_an_order_that_lets_guests_move_asks_first(terminal, store, press, words
     before = store.read().entries
     press(b"n\ny\n")
     refused = terminal.run(*words)
-    assert re.match(r"compute\d.*guests.*\nGo on\? .*Nothing was changed", refused.err, re.S)
+    assert re.match(r"compute\d.*guests.*\nContinue\? .*Nothing was changed", refused.err, re.S)
     assert (refused.code, store.read().entries) == (2, before)
     terminal.says(*words)
     assert store.read().entries != before

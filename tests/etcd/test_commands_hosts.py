@@ -108,7 +108,7 @@ def test_only_a_yes_at_the_terminal_gives_the_order(terminal, store, press, word
         press(keys)
         printed = terminal.run("host", *words)
         assert (printed.code, printed.out, store.read()) == (2, "", before)
-        assert re.match(rf"{words[1]}  \w+\n.*\nGo on\? \[y/N\] .*Nothing was changed", printed.err)
+        assert re.match(rf"{words[1]}  \w+\n.*\nContinue\? \[y/N\] .*Nothing was changed", printed.err)
     press(b" Y\n")
     assert terminal.says("host", *words).startswith(f"{words[1]}: ")
     assert list(store.read(before.revision).entries) == [f"hosts/{words[1]}"]
@@ -235,7 +235,7 @@ def test_an_order_given_under_pause_says_that_it_waits(terminal):
         (["maintenance", "compute4", "compute9\x1b[2J"], "`hacontroller host list`"),
         (["maintenance", ""], "`hacontroller host list`"),
         (["confirm-fenced", "--yes", "compute1", "compute4"], "compute4 is up"),
-        (["confirm-fenced", "--yes", "--aggregate", "rack2"], r"known ones are: rack\x1b1"),
+        (["confirm-fenced", "--yes", "--aggregate", "rack2"], r"known aggregates are: rack\x1b1"),
         (["confirm-fenced", "--yes"], "--aggregate NAME"),
         (["confirm-fenced", "--yes", "compute1", "--aggregate", "rack\x1b1"], "not both"),
         (["evacuate", "compute3"], "`hacontroller incident retry`"),

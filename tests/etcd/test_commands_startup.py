@@ -129,10 +129,10 @@ def test_run_waits_for_etcd_and_keystone_then_leads_and_resigns_on_sigterm(termi
     etcd.kill()
     with terminal.started("run") as controller:
         try:
-            controller.logs("waiting for it: etcd is unavailable")
+            controller.logs("waiting until this service answers: etcd is unavailable")
         finally:
             etcd.start()
-        controller.logs("waiting for it: Keystone")
+        controller.logs("waiting until this service answers: Keystone")
         assert terminal.json("status")["leader"] is None
         openstack.routes[LOGIN] = openstack.token
         controller.logs("-> unwatched")

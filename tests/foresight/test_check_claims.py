@@ -75,7 +75,7 @@ def test_each_flaw_of_an_address_is_named():
     ("backends", "level", "words"),
     [
         (None, "fault", "lists no Cinder"),
-        ((), "warning", "unproven"),
+        ((), "warning", "cannot be checked"),
         (("", ""), "fault", "hides the backends"),
         (("c@lvm#lvm",), "warning", "Cinder has c@lvm#lvm"),
         (("c@lvm#lvm", "c@rbd#rbd"), "ok", "matches c@rbd#rbd"),

@@ -126,7 +126,7 @@ def test_check_names_five_faults_at_once_each_with_its_remedy(terminal, openstac
         ("device", "compute1"): ("Unable to log in with ***", "password in the devices file"),
         ("device", "compute3"): ("same device as compute2", "its own address"),
         ("agent", "compute4"): ("no agent", "systemctl enable"),
-        ("device", "compute5"): ("no fence device", "Add it"),
+        ("device", "compute5"): ("no fence device", "Add the host"),
         ("account", "evacuate"): ("may not evacuate", "admin role"),
     }
     faults, text = found(terminal, "fault", code=1), terminal.run("check").out
