@@ -97,7 +97,9 @@ def test_a_controller_and_an_agent_run_and_are_healthy(podman, image, tmp_path):
         assert status()["hosts"][0]["agent_version"] == __version__
         for name in ("hacontroller", "hacontroller_agent"):
             podman("healthcheck", "run", name)
-        assert "it answers at ping 127.0.0.11" in podman("exec", "hacontroller", "hacontroller", "check")
+        assert "it answers at ping 127.0.0.11" in podman(
+            "exec", "hacontroller", "hacontroller", "check", "--json"
+        )
         needs = "fence_ipmilan -o metadata && ipmitool -V && fence_redfish -o metadata && ceph --version"
         podman(
             "exec", "hacontroller", "sh", "-c", f"{needs} && /opt/hacontroller/bin/python -c 'import libvirt'"
