@@ -5,7 +5,7 @@ from functools import partial
 
 from hacontroller.sim.timeline import Gate
 from tests.bench.scale.served_cloud import ServedCloud
-from tests.unit.openstack_loopback import fault
+from tests.unit.openstack_loopback import Answer, fault
 
 _NOBODY = re.compile(r"PUT .*/(?:os-services|resource_providers)/([0-9a-f-]{36})(/traits)?")
 
@@ -28,8 +28,14 @@ class Cloud(ServedCloud):
         with self._caught_up():
             self._machines[host].power_on(boot_seconds=1)
 
+    def is_running(self, guest):
+        with self._caught_up():
+            return guest in self._machines[self._nova.guests[guest].host].running
+
     def _answer(self, method_and_path, given):
-        """`check` proves each right by a write that cannot succeed."""
+        if asked := re.fullmatch("GET /v2.1/servers/(.+)/diagnostics", method_and_path):
+            return Answer(200, {"state": "running" if self.is_running(asked[1]) else "shutdown"})
+        # `check` proves each right by a write that cannot succeed.
         if nobody := _NOBODY.fullmatch(method_and_path):
             return fault(404, f"{nobody[1]} could not be found.")
         if method_and_path == "PUT /placement/allocations/not-a-uuid":
