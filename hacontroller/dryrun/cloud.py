@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from hacontroller.core.calls.ports import Cloud, LastCheck
 from hacontroller.core.model.facts import (
     Aggregate,
+    Contents,
     Guest,
     Image,
     Landing,
@@ -78,9 +79,9 @@ class DryCloud:
     def changed_guests(self, guest_ids: Collection[str], since: float) -> Mapping[str, Guest]:
         return {}
 
-    def allocations_on(self, service: Service) -> Mapping[str, Resources]:
-        """Without them each guest is traced, which shows what is pretended and what others have asked."""
-        return {}
+    def contents_of(self, service: Service) -> Contents:
+        real = self._real.contents_of(service)
+        return replace(real, evacuated=real.evacuated.union(self._guests.copy()))
 
     def server_groups(self) -> tuple[ServerGroup, ...]:
         return self._real.server_groups()

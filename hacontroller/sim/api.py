@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 from hacontroller.core.calls.ports import LastCheck
 from hacontroller.core.model.facts import (
     Aggregate,
+    Contents,
     Guest,
     Image,
     Landing,
@@ -138,10 +139,11 @@ class SimCloud:
     def consumers_on(self, service: Service) -> frozenset[str]:
         return frozenset(self._allocations_on(service.host))
 
-    def allocations_on(self, service: Service) -> Mapping[str, Resources]:
+    def contents_of(self, service: Service) -> Contents:
+        guests = {guest.id: guest for guest in self.guests_on(service)}
+        self._sim.reads.traced_at.update(dict.fromkeys(guests, self._nova.now))
         held = self._allocations_on(service.host)
-        self._sim.reads.traced_at.update(dict.fromkeys(held, self._nova.now))
-        return held
+        return Contents(guests, held, frozenset(self.latest_evacuations_from(service.host)))
 
     def ever_evacuated(self) -> frozenset[str]:
         current = self._read(Read.MIGRATIONS, self._nova.ever_evacuated)

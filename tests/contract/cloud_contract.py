@@ -145,11 +145,11 @@ class CloudContract:
     def test_the_lists_show_what_a_trace_does_before_an_evacuation_and_after(self, scene):
         guest, cloud, source = scene.stranded(), scene.cloud, scene.service(scene.source)
         trace = scene.trace(guest)
-        assert trace.guest in cloud.guests_on(source)
-        assert cloud.allocations_on(source)[guest] == trace.needs != {}
-        assert (guest in cloud.ever_evacuated(), scene.progress(guest)) == (False, None)
+        contents = cloud.contents_of(source)
+        assert (contents.guests[guest], contents.allocations[guest]) == (trace.guest, trace.needs)
+        assert guest not in cloud.ever_evacuated() | contents.evacuated
         scene.send(guest, to=scene.others[0])
-        assert guest in cloud.ever_evacuated()
+        assert guest in cloud.ever_evacuated() & cloud.contents_of(source).evacuated
         since = scene.progress(guest).updated_at - 3
         assert cloud.changed_guests({guest}, since) == {guest: scene.trace(guest).guest}
 

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from hacontroller.core.orders import host_verbs
-from hacontroller.sim.machines import Trouble
+from hacontroller.sim.machines import Bmc, Trouble
 from hacontroller.sim.rules.maintenance import MaintenanceRules
 from tests.scenarios.scenes import (
     alert,
@@ -183,3 +183,23 @@ def test_a_host_that_is_evacuated_in_maintenance_is_enabled_when_it_is_back():
     assert sim.operator.order_hosts(host_verbs.evacuate, ["compute1"]) == []
     order(sim, host_verbs.readmit)
     come_back(sim)
+
+
+def test_a_new_order_to_disable_disables_a_service_that_was_enabled_by_hand():
+    sim = booked(disable=True)
+    wait(sim, lambda: host(sim)["maintenance"]["seen_disabled"], seconds=60)
+    sim.nova.set_service("compute1", down=False)
+    sim.run(40)
+    book(sim, disable=True, reason="the trial failed")
+    wait(sim, lambda: service(sim).disabled, seconds=60)
+
+
+def test_a_second_order_withdraws_an_evacuation_that_has_not_cut_the_power():
+    sim = booked()
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    order(sim, host_verbs.evacuate)
+    sim.run(60)
+    book(sim)
+    sim.machines["compute1"].bmc = Bmc.WORKS
+    sim.run(90)
+    assert sim.machines["compute1"].powered

@@ -1,16 +1,28 @@
 """Many guests at once: reading by host, nearly full hosts, the pace of calls, and fair shares."""
 
-from hacontroller.core.model.facts import Landing
+from functools import partial
+
+from hacontroller.core.model.facts import Landing, ServerGroup
+from hacontroller.core.orders import host_verbs
 from hacontroller.errors import Unavailable
 from hacontroller.sim.api import SimCloud
+from hacontroller.sim.machines import Bmc
 from hacontroller.sim.nova_scheduler import Mishap
-from tests.scenarios.scenes import add_aggregate, codes, destinations, excluded, go_off, watch
+from tests.scenarios.scenes import add_aggregate, codes, destinations, excluded, go_off, order, watch
 from tests.scenarios.stage import calls, cloud, evacuation, host, recover, wait
 from tests.scenarios.test_call_counts import count_calls
+
+PRIORITY = "instanceha:restart_priority"
 
 
 def unwatched(guests, **policy):
     return cloud(guests, controllers=0, warm_up=0, **policy)
+
+
+def with_slow_rebuilds(sim, seconds):
+    for machine in sim.machines.values():
+        machine.spawn_seconds = seconds
+    return sim
 
 
 def sent_at(sim, source=None):
@@ -97,6 +109,95 @@ def test_a_guest_that_only_a_nearly_full_host_would_take_goes_there_after_the_ot
     assert destinations(sim, picky.id)[-1] == "compute2"
 
 
+def test_a_guest_of_high_priority_is_not_beaten_to_its_only_host_because_that_was_excluded():
+    sim = unwatched(30, max_in_flight=8)
+    for name, places in {"compute2": 2, "compute3": 10, "compute4": 10, "compute5": 10}.items():
+        sim.machines[name].capacity = places
+    peers = [sim.boot(name)[0].id for name in ("compute3", "compute4", "compute5")]
+    first, picky, *_ = sim.nova.guests.values()
+    first.metadata[PRIORITY], picky.metadata[PRIORITY] = "1000", "999"
+    sim.nova.groups = (ServerGroup("g", "anti-affinity", frozenset([picky.id, *peers])),)
+    go_off(watch(sim))
+    wait(sim, lambda: picky.host == "compute2", seconds=30)
+
+
+def test_a_refusal_that_our_exclusions_caused_raises_no_alert_and_enables_no_spare():
+    sim = unwatched(20, hosts=8)
+    for name, machine in sim.machines.items():
+        machine.cell = "old" if name <= "compute4" else "new"
+    sim.machines["compute2"].capacity = sim.machines["compute3"].capacity = 12
+    sim.nova.set_service("compute4", down=False, disabled=True, reason="spare")
+    go_off(watch(sim))
+    recover(sim, seconds=40)
+    assert sim.nova.services["compute4"].disabled
+    assert not any("no-valid-host" in codes(evacuation(sim, guest)) for guest in sim.nova.guests)
+
+
+def test_an_exclusion_lasts_from_one_wave_to_the_next(monkeypatch):
+    sim = with_slow_rebuilds(unwatched(40, max_in_flight=8), 8)
+    sim.machines["compute2"].capacity = 2
+    counts = count_calls(monkeypatch, "set_excluded")
+    go_off(watch(sim))
+    recover(sim)
+    assert counts["set_excluded"] == 2
+
+
+def test_no_host_is_kept_out_while_no_guest_can_be_sent():
+    sim = with_slow_rebuilds(unwatched(24, max_in_flight=8), 25)
+    sim.machines["compute2"].capacity = 2
+    sim.nova.guests["guest-3"].fails_spawn = True
+    go_off(watch(sim))
+    wait(sim, lambda: excluded(sim) and len(sent_at(sim)) >= 8)
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    sim.run(90)
+    assert excluded(sim) == []
+
+
+def test_a_nearly_full_host_that_is_disabled_for_maintenance_does_not_make_the_calls_serial():
+    sim = unwatched(40)
+    sim.machines["compute2"].capacity = 1
+    order(watch(sim), partial(host_verbs.maintenance, disable=True), "compute2")
+    sim.run(35)
+    go_off(sim)
+    recover(sim)
+    assert span(sent_at(sim)) < 4
+
+
+def test_no_host_is_overfilled_or_left_excluded_across_a_change_of_leader():
+    sim = unwatched(40, max_in_flight=16)
+    for name, places in {"compute2": 2, "compute3": 5, "compute4": 17, "compute5": 17}.items():
+        sim.machines[name].capacity = places
+    go_off(watch(sim, controllers=2))
+    wait(sim, lambda: len(sent_at(sim)) > 6)
+    sim.leader.crash()
+    recover(sim)
+    assert min(sim.nova.free_places().values()) >= 0
+    wait(sim, lambda: not excluded(sim), seconds=60)
+
+
+def test_a_guest_whose_trace_failed_for_a_moment_keeps_its_priority(monkeypatch):
+    def fails_twice(self, guest, known):
+        if guest == first.id and len(failures) < 2:
+            failures.append(guest)
+            raise Unavailable("Nova answered 500")
+        return trace(self, guest, known)
+
+    def fails_at_first(self, service):
+        if not failures:
+            raise Unavailable("Placement answered 500")
+        return contents_of(self, service)
+
+    failures, trace, contents_of = [], SimCloud.trace, SimCloud.contents_of
+    monkeypatch.setattr(SimCloud, "trace", fails_twice)
+    monkeypatch.setattr(SimCloud, "contents_of", fails_at_first)
+    sim = unwatched(50, max_in_flight=8)
+    first = sim.nova.guests["guest-1"]
+    first.metadata[PRIORITY] = "1000"
+    go_off(watch(sim))
+    wait(sim, lambda: first.requests)
+    assert len(sent_at(sim)) <= 20
+
+
 def test_an_exclusion_that_nova_compute_undoes_is_made_again():
     sim = unwatched(40, max_in_flight=8)
     sim.machines["compute2"].capacity = 2
@@ -127,9 +228,7 @@ def test_a_host_that_fails_later_does_not_wait_for_the_backlog():
     sim = cloud(45, hosts=9, controllers=0, warm_up=0, max_in_flight=4, storm_percent=100)
     sim.boot("compute2", 45)
     sim.boot("compute3", 2)
-    for machine in sim.machines.values():
-        machine.spawn_seconds = 5
-    go_off(watch(sim), "compute1", "compute2")
+    go_off(watch(with_slow_rebuilds(sim, 5)), "compute1", "compute2")
     sim.run(20)
     go_off(sim, "compute3")
     wait(sim, lambda: host(sim, "compute3")["state"] == "fenced")

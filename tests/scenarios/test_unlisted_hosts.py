@@ -161,3 +161,16 @@ def test_a_host_that_is_retired_as_the_manual_says_leaves_with_no_alert(beginnin
     assert not sim.run_until(lambda: alerts(sim), seconds=100), alerts(sim)
     assert (host(sim)["state"], sim.machines["compute1"].powered) == (None, False)
     assert sim.nova.services["compute1"].disabled
+
+
+def test_a_new_machine_under_the_name_of_a_retired_one_is_protected(monkeypatch):
+    sim = quick_cloud(guests=0)
+    begin_maintenance(sim)
+    go_off(sim)
+    sim.run(70)
+    order(sim, host_verbs.forget)
+    delete_the_service(sim, monkeypatch)
+    wait(sim, lambda: host(sim)["code"] == "retired", seconds=90)
+    monkeypatch.undo()
+    sim.machines["compute1"].power_on()
+    wait(sim, lambda: host(sim)["state"] == "up")

@@ -241,3 +241,16 @@ def test_a_list_leaves_the_root_of_a_guest_with_an_image_and_a_volume_in_doubt(n
         "servers": [lo.server_row("a", "compute1"), lo.server_row("b", "compute1", **volume)]
     }
     assert [guest.root_is_in_doubt for guest in nova.cloud().guests_on(lo.COMPUTE1)] == [False, True]
+
+
+def test_a_hosts_empty_list_of_evacuations_is_not_believed_while_its_cell_is_down(nova):
+    cloud = nova.cloud()
+    cloud.service_list()
+    nova.routes[lo.SERVERS] = {"servers": [lo.server_row(lo.GUEST, "compute1")]}
+    nova.routes["GET /placement/resource_providers"] = {"resource_providers": []}
+    nova.routes["GET /placement/resource_providers/provider-compute1/allocations"] = {"allocations": {}}
+    nova.routes["GET /v2.1/os-migrations"] = {"migrations": []}
+    assert cloud.contents_of(lo.COMPUTE1).evacuated == frozenset()
+    nova.routes[lo.SERVICES] = {"services": [DOWN_CELL]}
+    with pytest.raises(Unavailable):
+        cloud.contents_of(lo.COMPUTE1)

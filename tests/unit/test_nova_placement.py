@@ -53,7 +53,9 @@ def test_a_hosts_allocations_include_those_on_a_few_children_and_are_unknown_wit
     nova.routes[TREE] = {"resource_providers": [{"uuid": uuid} for uuid in ("provider-compute1", *gpus)]}
     nova.routes[f"{TREE}/provider-compute1/allocations"] = {"allocations": {lo.GUEST: {"resources": TINY}}}
     nova.routes[f"{TREE}/gpu-0/allocations"] = {"allocations": {lo.GUEST: {"resources": {"VGPU": 1}}}}
-    assert nova.cloud().allocations_on(lo.COMPUTE1).get(lo.GUEST) == shares
+    nova.routes[lo.SERVERS] = {"servers": [lo.server_row(lo.GUEST, "compute1")]}
+    nova.routes["GET /v2.1/os-migrations"] = {"migrations": []}
+    assert nova.cloud().contents_of(lo.COMPUTE1).allocations.get(lo.GUEST) == shares
 
 
 def test_consumers_are_those_of_the_hosts_provider_and_none_if_it_has_no_provider(nova):

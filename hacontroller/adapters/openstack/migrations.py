@@ -30,6 +30,13 @@ class Migrations:
         self._directory.service(service.host)
         return found or self._open_evacuations(service)
 
+    def evacuated_from(self, service: Service) -> frozenset[str]:
+        """Any record shows that the host's cell has answered."""
+        found = self._evacuations_from(service.host)
+        if not found:
+            self._directory.service(service.host)
+        return frozenset(record.guest for record in found or self._evacuations_from(service.host))
+
     def ever_evacuated(self) -> frozenset[str]:
         """A cell that is down for the first list may be back when we ask, so the list is read again."""
         first = self._evacuated()

@@ -32,6 +32,7 @@ from hacontroller.adapters.openstack.version import greatest_microversion
 from hacontroller.core.calls.ports import LastCheck
 from hacontroller.core.model.facts import (
     Aggregate,
+    Contents,
     Guest,
     Image,
     Landing,
@@ -174,8 +175,12 @@ class NovaCloud:
     def capacity(self) -> Room:
         return self._placement.capacity()
 
-    def allocations_on(self, service: Service) -> Mapping[str, Resources]:
-        return self._placement.allocations_on(service)
+    def contents_of(self, service: Service) -> Contents:
+        self._cells.require_none_hung("migrations")
+        guests = {guest.id: guest for guest in self.guests_on(service)}
+        return Contents(
+            guests, self._placement.allocations_on(service), self._migrations.evacuated_from(service)
+        )
 
     def consumers_on(self, service: Service) -> frozenset[str]:
         return self._placement.consumers_on(service)

@@ -6,6 +6,7 @@ from typing import Protocol
 from hacontroller.core.model.facts import (
     Aggregate,
     Blocklist,
+    Contents,
     Guest,
     Image,
     Landing,
@@ -52,8 +53,8 @@ class Cloud(Protocol):
     def changed_guests(self, guest_ids: Collection[str], since: float) -> Mapping[str, Guest]:
         """Those of them that one list shows as changed since that time of Nova's. It may miss any."""
 
-    def allocations_on(self, service: Service) -> Mapping[str, Resources]:
-        """What each consumer holds on that host. It is empty if the host has too many providers to read."""
+    def contents_of(self, service: Service) -> Contents:
+        """An answer that may be partial raises instead."""
 
     def set_excluded(self, service: Service, excluded: bool, last_check: LastCheck) -> None:
         """Make the scheduler pass a host by, or stop that, without touching its service."""

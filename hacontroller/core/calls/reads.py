@@ -8,6 +8,7 @@ from hacontroller.core.calls.ports import Remote
 from hacontroller.core.model.facts import (
     Aggregate,
     Blocklist,
+    Contents,
     Guest,
     Image,
     Migration,
@@ -15,7 +16,6 @@ from hacontroller.core.model.facts import (
     PowerReading,
     Probing,
     Queue,
-    Resources,
     Room,
     ServerGroup,
     Service,
@@ -78,12 +78,12 @@ class ListConsumers(Read[frozenset[str]]):
 
 
 @dataclass(frozen=True)
-class ListAllocations(Read[Mapping[str, Resources]]):
+class ReadContents(Read[Contents]):
     service: Service
-    label, longest_back_off = "list_allocations", 30
+    label, longest_back_off = "read_contents", 30
 
-    def perform(self, remote: Remote) -> Mapping[str, Resources]:
-        return remote.cloud.allocations_on(self.service)
+    def perform(self, remote: Remote) -> Contents:
+        return remote.cloud.contents_of(self.service)
 
 
 class ListEvacuated(Read[frozenset[str]]):

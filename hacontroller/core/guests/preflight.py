@@ -8,14 +8,14 @@ from hacontroller.core.calls.reads import ReadCapacity, ReadGroups, ReadProgress
 from hacontroller.core.calls.writes import ResetState, SetAllocation
 from hacontroller.core.guests import progress, retries
 from hacontroller.core.guests import records as guests
-from hacontroller.core.guests.by_host import HostLists
+from hacontroller.core.guests.by_host import HostLists, listed_trace
 from hacontroller.core.model import reasons
 from hacontroller.core.model.evacuation import Abandoned, Attempt, Evacuation, Need, Requests
 from hacontroller.core.model.facts import Stage
 from hacontroller.core.model.margins import AGGREGATES_AGE, GROUPS_AGE, TRACE_AGE
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.states import IN_FLIGHT, GuestState
-from hacontroller.core.placement import destinations, priorities
+from hacontroller.core.placement import destinations, exclusion, priorities
 from hacontroller.core.placement.capacity import Capacity
 from hacontroller.core.safety import selected
 from hacontroller.core.safety.cut_off import Proof
@@ -29,6 +29,9 @@ CHECKS_AT_ONCE = 4  # of the guests of one host; with more they all end late, an
 _HELD_POLL_SECONDS = 10
 _CLAIM_POLL_SECONDS = 0.3
 _BEGUN_SECONDS = 5
+_LIFTING = Wait(
+    "capacity-tight", "The guest needs a nearly full host, and waits until those are let in again."
+)
 _SENDABLE_STATES = ("active", "stopped", "error")
 _GROUP_MOVING = Wait(
     "group-moving", "Waiting while another member of the guest's anti-affinity group is evacuated."
@@ -51,6 +54,10 @@ class Sender:
     def _capacity(self) -> Capacity:
         return Capacity(self._world)
 
+    @cached_property
+    def _are_full_hosts_out(self) -> bool:
+        return exclusion.keeps_full_hosts_out(self._world)
+
     def wait_for_group(self, evacuation: Evacuation) -> Wait | None:
         if self._groups is not None:
             return _GROUP_MOVING if evacuation.guest in self._held_by_groups else None
@@ -65,7 +72,7 @@ class Sender:
         """With no proof it is only looked at."""
         world, after = self._world, changed_at(self._world, evacuation)
         answer = world.evidence.read(ReadTrace, evacuation.guest, max_age=TRACE_AGE, after=after)
-        answer = answer or self.lists.trace(evacuation)
+        answer = answer or (listed_trace(world, evacuation) if proof else None)
         is_held = evacuation.state is GuestState.HELD
         if answer is None:
             yield from world.ask(trace_of(evacuation), _HELD_POLL_SECONDS if is_held else 0, after)
@@ -142,10 +149,19 @@ class Sender:
             project=traced.guest.project_id,
             needs=tuple(Need(name, amount) for name, amount in sorted(needs.items())),
         )
-        sized, send_to = replace(evacuation, profile=profile), evacuation.retry.send_to
+        sized, retry, send_to = (
+            replace(evacuation, profile=profile),
+            evacuation.retry,
+            evacuation.retry.send_to,
+        )
         if not (capacity.is_known or world.evidence.trouble(ReadCapacity, CLOUD)):
             return
-        if capacity.is_known and not capacity.has_place(needs) and not send_to:
+        lacks_a_place = capacity.is_known and not capacity.has_place(needs)
+        wants_more_hosts = (retry.needs_every_host or lacks_a_place) and not retry.needs_capacity
+        if wants_more_hosts and self._are_full_hosts_out:
+            yield from world.explain(replace(sized, retry=replace(retry, needs_every_host=True)), _LIFTING)
+            yield from self._look_for_claims()
+        elif lacks_a_place and not send_to:
             yield retries.wait_for_capacity(world, sized)
         elif wait := capacity.could_be_overfilled(needs):
             yield from world.explain(evacuation, wait)

@@ -96,8 +96,9 @@ def look_at_the_landed(world: World, plain: list[Evacuation]) -> Steps:
 
 
 def poll(world: World, source: str, guests: int) -> Steps:
-    """With many on their way Nova is busy, and haste pays only if another guest waits for them."""
-    is_awaited = len(world.records.open_evacuations) > max(len(world.records.in_flight), _FEW)
+    """With many on their way Nova is busy, and haste pays only if it frees a slot."""
+    records = world.records
+    is_awaited = len(records.open_evacuations) > len(records.in_flight) >= world.policy.max_in_flight
     every = _HASTY_POLL_SECONDS if is_awaited else _BUSY_POLL_SECONDS if guests > _FEW else _POLL_SECONDS
     yield from world.ask(ReadProgress(source), every)
 

@@ -4,18 +4,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hacontroller.core.calls.writes import Exclude
 from hacontroller.core.model.evacuation import MOST_KNOWN, Abandoned, Evacuation, Requests
 from hacontroller.core.model.facts import DISK_NOT_SEEN, Request
 from hacontroller.core.model.reasons import CALL_MAY_LAND, Reason
 from hacontroller.core.model.states import GuestState
-from hacontroller.core.placement import setbacks
+from hacontroller.core.placement import exclusion, setbacks
 from hacontroller.core.safety.ended import Ended
 from hacontroller.core.world import Step, Steps, Wait, World
 from hacontroller.errors import Refused
 
 SLOW_RETRY_SECONDS = 120
-_LIFTING_SECONDS = 3
 _LONGEST_PAUSE_SECONDS = 300
 # Nova checks these before the state, so a guest that can never move is never reset.
 _NEVER_MOVES = re.compile(r"vTPM|have shares|accelerator|extended resource request|invalid state for", re.I)
@@ -112,12 +110,17 @@ def after_failure(world: World, evacuation: Evacuation, latest: Request) -> Step
     cause = Reason(
         "rebuild-failed", f"{latest.destination or 'Scheduling'} failed: {latest.error.rstrip('.')}."
     )
+    if "NoValidHost" in latest.error and exclusion.may_have_caused_a_refusal(world, evacuation):
+        message = (
+            "The scheduler found no host while nearly full hosts were excluded. Trying again with those."
+        )
+        retry = replace(evacuation.retry, needs_every_host=True, attempts=evacuation.retry.attempts - 1)
+        again = replace(evacuation, retry=retry, destination=None)
+        return world.move(again, GuestState.PENDING, Reason("ready", message))
     if "NoValidHost" in latest.error:
         # Placement's figures do not show what a filter refuses, so there is a timer too.
         pause = min(max(30, world.now - (evacuation.open_since or 0)), _LONGEST_PAUSE_SECONDS)
         refused = replace(evacuation, retry=replace(evacuation.retry, needs_capacity=True))
-        if not evacuation.retry.needs_capacity and _hosts_were_excluded(world, evacuation):
-            pause = _LIFTING_SECONDS  # the one that it needs may be among them
         return _wait(world, refused, "no-valid-host", "The scheduler found no host for the guest.", pause)
     lost_a_race = _LOST_CLAIM in latest.error and evacuation.retry.attempts <= _RACES
     if latest.destination is None or lost_a_race:
@@ -138,12 +141,6 @@ def after_failure(world: World, evacuation: Evacuation, latest: Request) -> Step
         )
         return _wait(world, replace(evacuation, retry=retry), "shared-cause", message, SLOW_RETRY_SECONDS)
     return try_again(world, replace(evacuation, retry=retry), cause)
-
-
-def _hosts_were_excluded(world: World, evacuation: Evacuation) -> bool:
-    attempt, records = evacuation.requests.attempt, world.records
-    lifted = (attempt and world.evidence.last_write(Exclude, name, attempt.at) for name in records.hosts)
-    return any(name in world.evidence.beating for name in records.excluded_hosts) or any(lifted)
 
 
 def try_again(

@@ -34,7 +34,6 @@ def track_guests(world: World) -> Steps:
 
     def track(world: World, evacuation: Evacuation) -> Steps:
         is_plain = progress.is_plain(world, evacuation)
-        plain.extend([evacuation] if is_plain else ())
         polled[evacuation.source] += is_plain or progress.is_failing(world, evacuation)
         # A fencing is news only for a guest whose request we have not found yet.
         news_at = 0 if evacuation.destination else last_fencing
@@ -42,6 +41,7 @@ def track_guests(world: World) -> Steps:
             reads[evacuation.source] += isinstance(step.call, ReadTrace)
             if not isinstance(step.call, ReadTrace) or reads[evacuation.source] <= CHECKS_AT_ONCE:
                 yield step
+        plain.extend([evacuation] if is_plain else ())
 
     yield from world.each(in_flight, track)
     yield from progress.look_at_the_landed(world, plain)

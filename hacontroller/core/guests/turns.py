@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from hacontroller.core.calls.writes import Evacuate
 from hacontroller.core.guests import progress
+from hacontroller.core.guests.by_host import listed_trace
 from hacontroller.core.guests.preflight import CHECKS_AT_ONCE, Sender
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.reasons import BUG
@@ -78,7 +79,7 @@ class Turns:
         yield from lists.ask(source)
         if lists.are_awaited_by(evacuation):
             self._slots -= 1
-        elif self._checks[source] < CHECKS_AT_ONCE or lists.trace(evacuation):
+        elif self._checks[source] < CHECKS_AT_ONCE or listed_trace(self._world, evacuation):
             steps = list(self._sender.check(evacuation, self._proofs[evacuation.incident]))
             self._slots -= 1
             self._checks[source] += not any(step.writes for step in steps)

@@ -119,8 +119,8 @@ def _mark_down(world: World, host: Host) -> Steps:
 
 def _find_guests(world: World, incident: Incident, host: Host, every: float) -> Steps:
     """This list also shows, in one call, which of the rebuilds that are traced one by one have ended."""
-    yield from looking.list_guests(world, host.name, every, world.evidence.moment(host.since))
     after = signs.listed_from(world, host)
+    yield from looking.list_guests(world, host.name, every, after)
     listed, known = (
         looking.guests_of(world, host.name, max_age=ROUTINE_AGE, after=after),
         world.records.guests_of(incident.id),

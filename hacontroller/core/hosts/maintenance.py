@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from hacontroller.core.calls.call import CLOUD
-from hacontroller.core.calls.reads import ReadServices
+from hacontroller.core.calls.reads import ReadCapacity, ReadServices
 from hacontroller.core.calls.writes import Disable, SetService
 from hacontroller.core.model.facts import Service
 from hacontroller.core.model.host import Host, Maintenance
@@ -16,6 +16,7 @@ from hacontroller.core.model.margins import (
 )
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.states import HostState
+from hacontroller.core.placement.capacity import Capacity
 from hacontroller.core.safety import holds
 from hacontroller.core.safety.enable import (
     Enable,
@@ -98,8 +99,10 @@ def _enable(world: World, host: Host) -> Steps:
         return
     yield from world.ask(ReadServices(CLOUD), _READ_SECONDS)
     service = _service_after_our_calls(world, host)
-    if bears_maintenance_mark(service):
+    if bears_maintenance_mark(service) and Capacity(world).may_rejoin(host.name):
         yield from world.send(may_enable(world, host, Enable.MAINTENANCE), every=10)
+    elif bears_maintenance_mark(service):
+        yield from world.ask(ReadCapacity(CLOUD), _READ_SECONDS)
     elif service and not service.forced_down and _no_call_may_land(world, host):
         yield world.amend(replace(host, disabled_for_maintenance=False))
 

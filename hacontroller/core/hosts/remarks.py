@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from hacontroller.core.hosts import looking
+from hacontroller.core.model.facts import Guest
 from hacontroller.core.model.host import (
     MOST_STRANDED,
     SHORT_TEXT,
@@ -104,10 +105,16 @@ def note_stranded_guests(world: World, host: Host) -> Steps:
         listed = looking.guests_of(world, name, max_age=ANY_AGE, after=after)
         if listed is None:
             return
-        running = sorted((g for g in listed if g.vm_state == "active"), key=lambda g: (g.name, g.id))
-        named = tuple(
-            StrandedGuest(guest.id[:SHORT_TEXT], guest.name[:SHORT_TEXT], guest.project_id[:SHORT_TEXT])
-            for guest in running[:MOST_STRANDED]
-        )
+        running = sorted(filter(None, map(_if_it_ran, listed)), key=lambda g: (g.short_name, g.uuid))
+        named = tuple(running[:MOST_STRANDED])
         stranded = Stranded(named, len(running) - len(named)) if named else None
         yield from [world.amend(replace(host, stranded=stranded))] if stranded != host.stranded else ()
+
+
+def _if_it_ran(guest: Guest) -> StrandedGuest | None:
+    """A guest that cannot be read gets an alert once it has a record. Until then it must stop no fencing."""
+    try:
+        named = StrandedGuest(guest.id[:SHORT_TEXT], guest.name[:SHORT_TEXT], guest.project_id[:SHORT_TEXT])
+        return named if guest.vm_state == "active" else None
+    except Exception:
+        return None

@@ -30,7 +30,7 @@ _BEATING = Reason("up", "The agent sends heartbeats.")
 _NEVER_SEEN = Reason("no-agent", "No agent has been seen on the host, so the host is never fenced.")
 _CLEAN_STOP = Reason("clean-stop", "The agent was stopped cleanly.")
 _RETIRED = Reason(
-    "forgotten",
+    "retired",
     "The host is retired, and Nova no longer lists it. Remove it from the devices file, and reload the "
     "controllers. It then leaves this list.",
 )
@@ -115,7 +115,9 @@ def _aggregates_interval(world: World) -> float:
 def _unwatched(world: World, host: Host) -> Steps:
     reports = world.evidence.reports(max_age=ROUTINE_AGE)
     service = reports.services.get(host.name) if reports else None
-    if host.name in world.evidence.beating:
+    if host.code == _RETIRED.code and (service or host.name in world.evidence.beating):
+        yield Step(deletes=(host.key,))  # a new machine has its name, and inherits nothing
+    elif host.name in world.evidence.beating:
         yield readmission.become_up(world, host, _BEATING)
     elif vanished := _vanished(world, host):
         yield from _drop_unless_it_matters(world, host, vanished)

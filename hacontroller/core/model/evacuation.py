@@ -91,6 +91,7 @@ class Retry:
     setbacks: tuple[Setback, ...] = ()  # the newest comes last
     shared_cause: bool = False  # its last failure was one that many hosts share
     needs_capacity: bool = field(default=False, metadata=stored_as("waits_for_room"))
+    needs_every_host: bool = False  # it was refused while nearly full hosts were excluded
     places_seen: int | None = None  # while it waits for capacity: it is tried again when there are more
     spare: str = ""  # the last spare that was enabled after the scheduler had refused it
     reset_from: str = ""  # the state or task for which alone Nova refused it

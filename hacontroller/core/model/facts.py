@@ -210,6 +210,15 @@ class Trace:
     started_since_evacuation: bool = False  # a user's last start or stop since then was a start
 
 
+@dataclass(frozen=True)
+class Contents:
+    """One host in full. The fields are read in this order, so that the quickest and gravest is the newest."""
+
+    guests: Mapping[str, Guest]
+    allocations: Mapping[str, Resources]  # by consumer; empty if the host has too many providers to read
+    evacuated: frozenset[str]  # the guests that have an evacuation record from this host, in any state
+
+
 class Landing(Enum):
     """The ways to ask Nova for an evacuation."""
 

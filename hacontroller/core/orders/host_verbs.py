@@ -104,7 +104,10 @@ def maintenance(
 ) -> Host | None:
     terms = Maintenance(stamp.owner, reason, disable, seconds)
     if host.state is HostState.MAINTENANCE or host.in_maintenance:
-        return _extend_maintenance(stamp, host, terms)
+        extended = _extend_maintenance(stamp, host, terms)
+        if host.order is None:
+            return extended
+        terms = (extended or host).maintenance or terms  # and it withdraws the order, as a first one would
     message = terms.describe(host.name)
     held = replace(host, in_maintenance=True, maintenance=terms, order=None)
     if host.state in OUT_OF_SERVICE or host.absence.since is not None or host.is_cut_off:
@@ -130,7 +133,8 @@ def _extend_maintenance(stamp: Stamp, host: Host, asked: Maintenance) -> Host | 
         terms = replace(terms, seconds_left=left, counted_at=None, overrun=False)
     if terms == before:
         return None
-    terms = replace(terms, by=asked.by, counted_at=None)
+    seen_disabled = terms.seen_disabled and not asked.disables_service
+    terms = replace(terms, by=asked.by, counted_at=None, seen_disabled=seen_disabled)
     is_calm = host.state is HostState.MAINTENANCE and not host.alert
     why = Reason("maintenance", terms.describe(host.name)) if is_calm else host.why
     return move(replace(host, in_maintenance=True, maintenance=terms), host.state, why, stamp)

@@ -34,9 +34,11 @@ class Capacity:
         self._world = world
         self._places: dict[Size, int] = {}
         self._racing = old_claims = 0
+        self._all_may_rejoin = False  # or a steady flow of claims would keep the excluded hosts out for good
         self._unseen: Counter[Size] = Counter()
         for incident in {evacuation.incident for evacuation in world.records.open_evacuations.values()}:
             for evacuation in world.records.evacuations_of(incident):
+                self._all_may_rejoin |= _waits_for_every_host(evacuation)
                 placed = evacuation.state in (GuestState.REBUILDING, GuestState.DONE)
                 if _may_be_claimed_now(world, evacuation):
                     self.claim(evacuation.profile.resources)
@@ -71,7 +73,7 @@ class Capacity:
     def _may_be_picked(self, name: str) -> bool:
         """An exclusion counts only while Placement shows it, since nova-compute undoes it now and then."""
         is_out = name in self._room.excluded and destinations.is_excluded(self._world, name)
-        return not is_out and _may_be_in_service(self._world, name)
+        return (self._all_may_rejoin or not is_out) and _may_be_in_service(self._world, name)
 
     def could_be_overfilled(self, needs: Resources) -> Wait | None:
         """Placement checks a claim against old usage when another races it."""
@@ -95,6 +97,11 @@ class Capacity:
         return self.is_known and all(self._unseen) and _holds(self.free.get(name, {}), self._unseen)
 
 
+def _waits_for_every_host(evacuation: Evacuation) -> bool:
+    retry = evacuation.retry
+    return retry.needs_every_host and not retry.needs_capacity and evacuation.state is GuestState.PENDING
+
+
 def _may_be_claimed_now(world: World, evacuation: Evacuation) -> bool:
     """A request that lay in a stalled RabbitMQ is taken as soon as that works again."""
     attempt, reports = evacuation.requests.attempt, world.evidence.reports(max_age=ROUTINE_AGE)
@@ -109,6 +116,8 @@ def _may_be_in_service(world: World, name: str) -> bool:
     """We ourselves may enable a spare or a returning host before the claims are made."""
     host, service = world.records.troubled_hosts.get(name), destinations.services(world).get(name)
     if host and host.state in (HostState.FENCED, HostState.QUARANTINED):
+        return False
+    if host and host.in_maintenance and service and service.disabled:  # it is enabled only if it may rejoin
         return False
     if service is None or not service.disabled or service.disabled_reason.startswith("hacontroller: "):
         return True

@@ -13,6 +13,8 @@ from hacontroller.core.calls.writes import Exclude
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.host import Host
 from hacontroller.core.model.margins import ROUTINE_AGE, SEND_DEADLINE_SECONDS
+from hacontroller.core.model.reasons import SHOWS_LIFE
+from hacontroller.core.model.records import Incident
 from hacontroller.core.model.states import TO_SEND, GuestState, HostState
 from hacontroller.core.placement import destinations, setbacks
 from hacontroller.core.placement.capacity import CLAIM_SECONDS, Capacity
@@ -21,6 +23,15 @@ from hacontroller.core.safety import signs
 from hacontroller.core.safety.start import may_tidy
 from hacontroller.core.world import Step, Steps, World
 
+_NEARLY_FULL = "it is nearly full"
+_SENDS_NOTHING = (
+    "device-silent",
+    SHOWS_LIFE,
+    "probe-answers",
+    "still-beats",
+    "still-reports",
+    "mark-refused",
+)
 _AHEAD_SECONDS = 1
 _MOST_HOSTS = 50  # beyond that the trouble is likelier ours than theirs
 
@@ -30,7 +41,8 @@ def exclude_hosts(world: World) -> Steps:
         return
     choosy = _choosy(world)
     wanted = _doubtful(world) | _unfit(world, choosy)
-    wanted |= dict.fromkeys(nearly_full(world, choosy, wanted), "it is nearly full")
+    if not any(evacuation.retry.needs_every_host for evacuation in choosy):
+        wanted |= dict.fromkeys(nearly_full(world, choosy, wanted), _NEARLY_FULL)
     capacity = cache(lambda: Capacity(world))
     hosts = (world.records.hosts[name] for name in dict.fromkeys([*wanted, *world.records.excluded_hosts]))
     yield from world.each(
@@ -51,6 +63,38 @@ def is_in_place(world: World) -> bool:
     )
 
 
+def keeps_full_hosts_out(world: World) -> bool:
+    """No guest waits for one that has fallen silent, or that Placement will not let back in."""
+    evidence = world.evidence
+    calls = (
+        evidence.last_write(Exclude, name)
+        for name in world.records.excluded_hosts
+        if name in evidence.beating
+    )
+    return any(
+        isinstance(last, Answer)
+        and isinstance(last.call, Exclude)
+        and last.call.why == _NEARLY_FULL
+        and _may_lift(world, last.call.subject)
+        for last in calls
+    )
+
+
+def may_have_caused_a_refusal(world: World, evacuation: Evacuation) -> bool:
+    """Hosts that look alike to us may differ in their cell, their traits or their guests' server groups."""
+    attempt, retry = evacuation.requests.attempt, evacuation.retry
+    if attempt is None or retry.needs_every_host or retry.needs_capacity:
+        return False
+    since = (world.evidence.last_write(Exclude, name, attempt.at) for name in world.evidence.beating)
+    lifted = (last for last in since if last and isinstance(last.call, Exclude) and not last.call.why)
+    return keeps_full_hosts_out(world) or any(lifted)
+
+
+def _may_lift(world: World, name: str) -> bool:
+    reports = world.evidence.reports(max_age=ROUTINE_AGE)
+    return reports is not None and name in reports.punctual_since and destinations.is_in_service(world, name)
+
+
 def last_change_at(world: World) -> float:
     """Capacity that was read before this does not show all of our exclusions."""
     calls = (world.evidence.last_write(Exclude, name) for name in world.records.excluded_hosts)
@@ -59,8 +103,19 @@ def last_change_at(world: World) -> float:
 
 def _choosy(world: World) -> list[Evacuation]:
     """A guest that has found no capacity takes any host."""
-    evacuations = world.records.open_evacuations.values()
-    return [e for e in evacuations if _is_being_placed(world, e) and not e.retry.needs_capacity]
+    records = world.records
+    held_up = {each.id for each in records.open.values() if isinstance(each, Incident) and _is_held_up(each)}
+    placing = (
+        e
+        for e in records.open_evacuations.values()
+        if e.incident not in held_up or e.state is GuestState.SENT
+    )
+    return [e for e in placing if _is_being_placed(world, e) and not e.retry.needs_capacity]
+
+
+def _is_held_up(incident: Incident) -> bool:
+    """It waits for a person, as for a fence device that has gone silent, and sends no guest until then."""
+    return incident.alert and incident.code in _SENDS_NOTHING
 
 
 def _unfit(world: World, choosy: list[Evacuation]) -> dict[str, str]:

@@ -19,8 +19,12 @@ def nearly_full(world: World, placing: Collection[Evacuation], passed_by: Collec
     """The fullest first. Each has a peer in the same aggregates with at least twice its room."""
     answer = world.evidence.read(ReadCapacity, CLOUD, max_age=ROUTINE_AGE)
     most, race = len(placing) // _GUESTS_FOR_EACH, min(len(placing), world.policy.max_in_flight)
-    sizes = [evacuation.profile.resources for evacuation in placing if evacuation.profile.needs]
-    if not (answer and most and sizes):
+    if not (answer and most):
+        return []
+    # A guest's size is known only once it has had its turn, so those that went before stand for the rest.
+    kin = (e for name in {each.incident for each in placing} for e in world.records.evacuations_of(name))
+    sizes = [each.resources for each in {e.profile.needs: e.profile for e in kin if e.profile.needs}.values()]
+    if not sizes:
         return []
     largest: Counter[str] = Counter()
     for size in sizes:

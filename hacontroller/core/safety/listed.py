@@ -1,63 +1,43 @@
 """Promises 1 and 5: when the lists of a host show all that a guest's own trace would.
 
 A trace takes three calls or more for each guest. Most guests have never been evacuated and are at rest, and
-the lists show that for all of them at once. The result is a trace like any other, as old as the oldest list.
+the lists show that for all of them at once. The result is a trace like any other.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from hacontroller.core.calls.call import CLOUD, Answer
-from hacontroller.core.calls.reads import ListAllocations, ListEvacuated, ListGuests, ReadProgress
+from hacontroller.core.calls.reads import ListEvacuated, ReadContents
 from hacontroller.core.model.evacuation import Evacuation, Requests
-from hacontroller.core.model.facts import Guest, Migration, Resources, Trace
-from hacontroller.core.model.host import Host
+from hacontroller.core.model.facts import Contents, Guest, Trace
 from hacontroller.core.model.margins import ANY_AGE, TRACE_AGE
 from hacontroller.core.model.restart import restart_key
 from hacontroller.core.model.states import GuestState
 from hacontroller.core.safety import signs
 from hacontroller.core.safety.gate import Gate, Rule
-from hacontroller.core.safety.traced import trace_of
+from hacontroller.core.safety.traced import changed_at, trace_of
 from hacontroller.core.world import Wait, World
 
-_UNUSUAL = Wait("guest-unread", "The guest's details must be read from Nova first.", brief=True)
-
-
-@dataclass(frozen=True)
-class Lists:
-    guests: Mapping[str, Guest]
-    allocations: Mapping[str, Resources]
-    evacuations: Mapping[str, Migration]  # from this host
-    ever_evacuated: frozenset[str]  # from any host. No guest has come to this one since it was read.
-    asked_at: float
-    answered_at: float
+_UNUSUAL = Wait("guest-unread", "The guest must be read by itself.", brief=True)
 
 
 @dataclass(frozen=True)
 class Listed:
     evacuation: Evacuation
     guest: Guest
-    lists: Lists
+    contents: Contents
+    ever_evacuated: frozenset[str]  # from any host. No guest has come to this one since it was read.
 
 
-def lists_of(world: World, host: Host) -> Lists | None:
-    evidence = world.evidence
-    guests = evidence.read(ListGuests, host.name, max_age=TRACE_AGE)
-    allocations = evidence.read(ListAllocations, host.name, max_age=TRACE_AGE)
-    evacuations = evidence.read(ReadProgress, host.name, max_age=TRACE_AGE)
-    ever = evidence.read(ListEvacuated, CLOUD, max_age=ANY_AGE, after=signs.listed_from(world, host))
-    if not (guests and allocations and evacuations and ever):
+def lists_for(world: World, evacuation: Evacuation) -> tuple[Answer[Contents], frozenset[str]] | None:
+    evidence, source = world.evidence, world.records.hosts.get(evacuation.source)
+    if source is None:
         return None
-    fresh: tuple[Answer[Any], ...] = (guests, allocations, evacuations)
-    return Lists(
-        {guest.id: guest for guest in guests.value},
-        allocations.value,
-        evacuations.value,
-        ever.value,
-        min(answer.asked_at for answer in fresh),
-        min(answer.answered_at for answer in fresh),
+    contents = evidence.read(
+        ReadContents, source.name, max_age=TRACE_AGE, after=changed_at(world, evacuation)
     )
+    ever = evidence.read(ListEvacuated, CLOUD, max_age=ANY_AGE, after=signs.listed_from(world, source))
+    return (contents, ever.value) if contents and ever else None
 
 
 def is_untried(world: World, evacuation: Evacuation) -> bool:
@@ -73,8 +53,8 @@ def its_record_is_new(world: World, listed: Listed) -> Wait | None:
 
 def was_never_evacuated(world: World, listed: Listed) -> Wait | None:
     """Nova makes a migration record before it sends a request on. So this guest has no request anywhere."""
-    guest, lists = listed.guest.id, listed.lists
-    return _UNUSUAL if guest in lists.ever_evacuated or guest in lists.evacuations else None
+    guest = listed.guest.id
+    return _UNUSUAL if guest in listed.ever_evacuated or guest in listed.contents.evacuated else None
 
 
 def is_at_rest(world: World, listed: Listed) -> Wait | None:
@@ -91,7 +71,7 @@ def wanted_state_is_beyond_doubt(world: World, listed: Listed) -> Wait | None:
 
 def holds_its_place(world: World, listed: Listed) -> Wait | None:
     """A guest that was being migrated has its allocation on the destination."""
-    return None if listed.lists.allocations.get(listed.guest.id) else _UNUSUAL
+    return None if listed.contents.allocations.get(listed.guest.id) else _UNUSUAL
 
 
 def its_disks_are_known(world: World, listed: Listed) -> Wait | None:
@@ -108,11 +88,12 @@ LISTS_SUFFICE: Gate[Listed] = Gate(
 )
 
 
-def trace_by_lists(world: World, evacuation: Evacuation, lists: Lists) -> Answer[Trace] | Wait:
-    guest = lists.guests.get(evacuation.guest)
-    if guest is None:
+def trace_by_lists(world: World, evacuation: Evacuation) -> Answer[Trace] | Wait:
+    if (lists := lists_for(world, evacuation)) is None:
         return _UNUSUAL
-    trace = Trace((), frozenset({evacuation.source}), guest, lists.allocations.get(guest.id, {}))
-    return LISTS_SUFFICE.objection(world, Listed(evacuation, guest, lists)) or Answer(
-        trace_of(evacuation), lists.asked_at, lists.answered_at, trace
-    )
+    answer, ever_evacuated = lists
+    if (guest := answer.value.guests.get(evacuation.guest)) is None:
+        return _UNUSUAL
+    trace = Trace((), frozenset({evacuation.source}), guest, answer.value.allocations.get(guest.id, {}))
+    wait = LISTS_SUFFICE.objection(world, Listed(evacuation, guest, answer.value, ever_evacuated))
+    return wait or Answer(trace_of(evacuation), answer.asked_at, answer.answered_at, trace)

@@ -1,14 +1,13 @@
 from dataclasses import replace
 
 from hacontroller.core.calls.call import CLOUD
-from hacontroller.core.calls.reads import ListAllocations, ListEvacuated, ListGuests, ReadProgress
+from hacontroller.core.calls.reads import ListEvacuated, ReadContents
 from hacontroller.core.model.claims import CrashKind
 from hacontroller.core.model.evacuation import Attempt
-from hacontroller.core.model.facts import MUDDLED, Migration
+from hacontroller.core.model.facts import Contents
 from hacontroller.core.model.restart import Restart
 from hacontroller.core.model.states import GuestState
 from hacontroller.core.safety import listed
-from hacontroller.core.world import Wait
 from tests.safety.cast import (
     FENCED,
     GUEST,
@@ -19,32 +18,30 @@ from tests.safety.cast import (
     WEB,
     WITH_GUEST,
     left_with,
-    subject,
 )
 from tests.safety.scene import ago, called, evacuation, leader, scene
 from tests.safety.table import BEFORE_THE_RULES, OPENS, Column, Table, row
 
-GUESTS, ALLOCATIONS = ListGuests(HOST, SERVICE), ListAllocations(HOST, SERVICE)
-EVACUATIONS, EVER = ReadProgress(HOST), ListEvacuated(CLOUD)
-HELD = {GUEST: {"VCPU": 1}}
+CONTENTS, EVER = ReadContents(HOST, SERVICE), ListEvacuated(CLOUD)
 CRASHED = Restart(host=HOST, guest=GUEST, crash="1", kind=next(iter(CrashKind)), noticed_at=ago(120))
 UNREAD = "guest-unread"
 
 
+def contents(read=1, **changes):
+    def change(before):
+        [earlier] = before.calls[CONTENTS.key][1].values()
+        return before.but(called(CONTENTS, {read: replace(earlier, **changes)}))
+
+    return change
+
+
 def shown(**state):
-    return called(GUESTS, {1: (replace(WEB, **state),)})
-
-
-def ask(world, scene, _):
-    lists = listed.lists_of(world, subject(world, scene))
-    return listed.trace_by_lists(world, scene.evacuation, lists) if lists else Wait(UNREAD, "")
+    return contents(guests={GUEST: replace(WEB, **state)})
 
 
 LISTED = FENCED.but(
     WITH_GUEST,
-    shown(),
-    called(ALLOCATIONS, {1: HELD}),
-    called(EVACUATIONS, {1: {}}),
+    called(CONTENTS, {1: Contents({GUEST: WEB}, {GUEST: {"VCPU": 1}}, frozenset())}),
     called(EVER, {91: frozenset()}),
 )
 
@@ -52,7 +49,7 @@ LISTED = FENCED.but(
 LISTS_SUFFICE = Table(
     "LISTS_SUFFICE",
     listed.LISTS_SUFFICE,
-    ask,
+    lambda world, scene, _: listed.trace_by_lists(world, scene.evacuation),
     {
         # The gate has one caller. The guest is Running, or Stopped.
         "R": Column(None, LISTED),
@@ -60,11 +57,10 @@ LISTS_SUFFICE = Table(
     },
     {
         BEFORE_THE_RULES: [
-            row("R -", UNREAD, "The list of guests is 4 s old.", called(GUESTS, {4: (WEB,)})),
-            row(". -", OPENS, "It is 3 s old.", called(GUESTS, {3: (WEB,)})),
-            row("R S", UNREAD, "The guest is not in it.", called(GUESTS, {1: ()})),
-            row("R S", UNREAD, "The allocations are 4 s old.", called(ALLOCATIONS, {4: HELD})),
-            row("R S", UNREAD, "The host's evacuations are 4 s old.", called(EVACUATIONS, {4: {}})),
+            row("R S", UNREAD, "The lists are 4 s old.", contents(read=4)),
+            row(". .", OPENS, "They are 3 s old.", contents(read=3)),
+            row("R S", UNREAD, "They are older than its record.", evacuation(since=ago(1))),
+            row("R S", UNREAD, "The guest is not in them.", contents(guests={})),
             row("R S", UNREAD, "All evacuations were listed while the host may have been on.",
                 called(EVER, {94: frozenset()})),
             row("R S", UNREAD, "They were listed before a gap.", leader(gap_ended=20)),
@@ -78,13 +74,9 @@ LISTS_SUFFICE = Table(
         ],
         "was_never_evacuated": [
             row("R S", UNREAD, "It was once evacuated, from afar.", called(EVER, {91: frozenset({GUEST})})),
-            row("R S", UNREAD, "Someone has just asked.",
-                called(EVACUATIONS, {1: {GUEST: Migration("accepted", None)}})),
-            row("R S", UNREAD, "That has failed.",
-                called(EVACUATIONS, {1: {GUEST: Migration("failed", OTHER)}})),
-            row("R S", UNREAD, "It has several records.", called(EVACUATIONS, {1: {GUEST: MUDDLED}})),
-            row(". .", OPENS, "Only others have.",
-                called(EVER, {91: frozenset({"db-1"})}), called(EVACUATIONS, {1: {"db-1": MUDDLED}})),
+            row("R S", UNREAD, "Someone has just asked.", contents(evacuated=frozenset({GUEST}))),
+            row(". .", OPENS, "Only others have been.",
+                called(EVER, {91: frozenset({"db-1"})}), contents(evacuated=frozenset({"db-1"}))),
         ],
         "is_at_rest": [
             row("R S", UNREAD, "It is in ERROR.", shown(vm_state="error")),
@@ -98,7 +90,7 @@ LISTS_SUFFICE = Table(
             row("R S", UNREAD, "It had crashed.", scene(restart=CRASHED)),
         ],
         "holds_its_place": [
-            row("R S", UNREAD, "It has no allocation on its host.", called(ALLOCATIONS, {1: {}})),
+            row("R S", UNREAD, "It has no allocation on its host.", contents(allocations={})),
         ],
         "its_disks_are_known": [
             row("R -", UNREAD, "Its root may be a volume.", shown(root_is_in_doubt=True)),
