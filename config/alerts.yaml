@@ -28,7 +28,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "No controller leads, so nothing is fenced or moved."
+          summary: "No controller leads, so nothing is fenced or evacuated."
           runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerNoLeader'
           runbook: docs/runbook.md#hacontrollernoleader
 
@@ -63,7 +63,7 @@ groups:
         expr: max without (instance) (max_over_time(hacontroller_etcd_full[1m])) == 1
         labels: {severity: critical}
         annotations:
-          summary: "etcd is at its space quota, so nothing is fenced or moved."
+          summary: "etcd is at its space quota, so nothing is fenced or evacuated."
           runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerEtcdFull'
           runbook: docs/runbook.md#hacontrolleretcdfull
 
@@ -115,7 +115,7 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "Recovery is paused, so nothing is fenced or moved. [paused]"
+          summary: "Recovery is paused, so nothing is fenced or evacuated. [paused]"
           runbook_url: '{{ query "hacontroller:runbook" | first | label "url" }}/HacontrollerPaused'
           runbook: docs/runbook.md#hacontrollerpaused
 

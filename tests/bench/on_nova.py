@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import parse_qs
@@ -15,7 +15,7 @@ import psutil
 from tests.bench import phases
 from tests.bench.figures import Figure
 from tests.lab import scenes
-from tests.lab.deployment import Deployment
+from tests.lab.deployment import FENCE_DEFAULTS, Deployment
 from tests.lab.pacemaker import ARRANGEMENTS, fencing_compute1
 from tests.pacemaker.cluster import run as run_command
 from tests.support.waiting import wait_for
@@ -75,13 +75,16 @@ def latencies(lab, runs):
 
 
 def silent_host(lab, runs):
-    for _ in range(runs):
+    for tuning in ({}, {"power_wait": 0}) * runs:
         with _deployed(lab) as deployment:
+            deployment.write_devices(defaults=FENCE_DEFAULTS | tuning)
             guests = scenes.watched_guests(deployment, 4)
             failed_at = time.time()
             lab.host("compute1").crash()
             _finish(deployment, guests, ["compute1"])
-            yield from _first_call("Host goes silent, to the first call", deployment, failed_at, 20)
+            title = f"Host goes silent{', power_wait 0' if tuning else ''}"
+            for figure in _first_call("to the first call", deployment, failed_at, 20):
+                yield replace(figure, name=f"{title}: {figure.name}")
 
 
 def dead_destination(lab, runs):

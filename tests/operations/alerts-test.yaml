@@ -30,7 +30,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: hacontroller}
             exp_annotations:
-              summary: No controller leads, so nothing is fenced or moved.
+              summary: No controller leads, so nothing is fenced or evacuated.
               runbook_url: http://ha1/runbook/HacontrollerNoLeader
               runbook: docs/runbook.md#hacontrollernoleader
 
@@ -137,7 +137,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: hacontroller}
             exp_annotations:
-              summary: Recovery is paused, so nothing is fenced or moved. [paused]
+              summary: Recovery is paused, so nothing is fenced or evacuated. [paused]
               runbook_url: http://localhost:9717/runbook/HacontrollerPaused
               runbook: docs/runbook.md#hacontrollerpaused
 
@@ -372,7 +372,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: hacontroller}
             exp_annotations:
-              summary: etcd is at its space quota, so nothing is fenced or moved.
+              summary: etcd is at its space quota, so nothing is fenced or evacuated.
               runbook_url: http://localhost:9717/runbook/HacontrollerEtcdFull
               runbook: docs/runbook.md#hacontrolleretcdfull
       - {alertname: HacontrollerEtcdNearlyFull, eval_time: 24m, exp_alerts: []}

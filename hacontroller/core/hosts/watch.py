@@ -92,7 +92,9 @@ def _worth_a_look(world: World) -> Iterable[Host]:
 
 
 def _services_interval(world: World) -> float:
-    interval = 5 if world.records.open else 30
+    # The first list may come before any heartbeat, and no host is fenced until one has shown reports flowing.
+    is_new = world.now - world.evidence.since < LEASE_SECONDS
+    interval = 2 if is_new else 5 if world.records.open else 30
     for host in world.records.troubled_hosts.values():
         if host.state in SILENT and world.since(host.since) < 60:
             return 1
