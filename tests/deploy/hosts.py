@@ -24,6 +24,11 @@ pid=$(cat "${0%/*}/${@: -2:1}/pid") || exit 255
 exec nsenter --all --target "$pid" \\
     env -i PATH=/usr/local/bin:/usr/sbin:/usr/bin HOME=/root LANG=C.UTF-8 sh -c "${@: -1}"
 """
+# A unit with a /proc of its own sees the real machine's boot id, and not the one that nspawn gave the host.
+_OWN_BOOT_ID = """[Service]
+ExecStartPre=+/bin/sh -c 'cat /proc/sys/kernel/random/boot_id > /run/boot_id && chmod 644 /run/boot_id'
+Environment=HACONTROLLER_BOOT_ID_FILE=/run/boot_id
+"""
 
 
 def cgroups():
@@ -37,8 +42,10 @@ class Host:
         self._folder, self._system, self._binds = site_folder / name, system, binds
         self._cgroup = cgroups() / f"hacontroller-test-{uuid.uuid4().hex}"
         self._nspawn = None
-        for part in ("upper/etc", "work", "root"):
+        drop_ins = "upper/etc/systemd/system/hacontroller-agent.service.d"
+        for part in (drop_ins, "work", "root"):
             (self._folder / part).mkdir(parents=True)
+        (self._folder / drop_ins / "nspawn.conf").write_text(_OWN_BOOT_ID)
         (self._folder / "upper/etc/hostname").write_text(f"{name}\n")
 
     def boot(self):

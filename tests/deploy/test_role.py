@@ -24,7 +24,6 @@ def deploy_with_every_watch(site):
     site.hosts["compute1"].run("mkdir -p /srv/storage && echo data > /srv/storage/file")
     agent = {
         "libvirt_uri": "qemu:///system",
-        "storage_networks": ["198.51.100.0/24"],
         "storage_check": ["nfs: stat -f /srv/storage/file", "nfs: sh -c 'cat /srv/storage/file | grep data'"],
     }
     common = site.variables("hacontroller_agents")["hacontroller_agent_settings"]
@@ -120,6 +119,9 @@ def test_ping_works_under_the_unit_and_a_ping_that_cannot_run_raises_a_notice(si
 
 def test_the_agent_watches_libvirt_and_storage_from_its_sandbox(site):
     host, passing = site.hosts["compute1"], {"nfs": {"passing": 2, "failing": 0, "never_passed": 0}}
+    host.run(
+        """mkdir -p /etc/libvirt && echo 'auth_unix_ro = "none"' > /etc/libvirt/libvirtd.conf"""
+    )  # no polkit
     host.run("useradd --system libvirt-qemu && systemd-run --property PrivateNetwork=yes libvirtd")
     site.wait("libvirt to be watched", lambda: claims(site).get("watches_guests"))
     site.wait("both checks to pass", lambda: claims(site)["checks"] == passing)
