@@ -173,7 +173,7 @@ def test_a_broker_that_hangs_does_not_hold_up_start_up_and_ends_in_a_warning(tmp
 
     def verify_cloud():
         started.set()
-        wait_for("the warning", lambda: "starting without it: it is down" in caplog.text, every=0.02)
+        wait_for("the warning", lambda: "starting without RabbitMQ: it is down" in caplog.text, every=0.02)
         starting.stop()
 
     monkeypatch.setattr(RabbitBroker, "verify", hang)
