@@ -27,6 +27,7 @@ _HASTY_POLL_SECONDS, _POLL_SECONDS, _BUSY_POLL_SECONDS = 1, 1.5, 5
 _FEW = 8
 _WORTH_A_LIST = 3
 _UNBEGUN_SECONDS = 30  # after which we ask where the request is
+_BUSY_SECONDS = 15
 _GOING_WELL = ("accepted", "pre-migrating", "done")
 
 
@@ -158,7 +159,18 @@ def _may_be_with_a_dead_host(world: World, evacuation: Evacuation, sent_at: floa
     troubled = world.records.troubled_hosts
     if evacuation.state is not GuestState.SENT:
         return evacuation.destination is None or evacuation.destination in troubled
-    return world.now - sent_at > _UNBEGUN_SECONDS or any(
+    return _is_left_behind(world, sent_at) or any(
         destinations.may_be_dead(world, host) or (host.state is HostState.FENCED and host.since > sent_at)
         for host in troubled.values()
+    )
+
+
+def _is_left_behind(world: World, sent_at: float) -> bool:
+    """While requests of about its age are still being begun, it only waits for a busy conductor."""
+    return world.now - sent_at > _UNBEGUN_SECONDS and not any(
+        other.state is GuestState.REBUILDING
+        and world.now - other.since < _BUSY_SECONDS
+        and other.requests.attempt
+        and other.requests.attempt.at < sent_at + _BUSY_SECONDS
+        for other in world.records.in_flight.values()
     )

@@ -133,11 +133,12 @@ def _find_guests(world: World, incident: Incident, host: Host, every: float) -> 
 
 
 def _listing_interval(world: World, unfinished: list[Evacuation]) -> float:
-    moving = (e for e in unfinished if e.state in IN_FLIGHT[:2])
+    moving = [e for e in unfinished if e.state in IN_FLIGHT[:2]]
     traced = any(
         not (world.evidence.is_running(Evacuate, e.guest) or progress.is_plain(world, e)) for e in moving
     )
-    return 1 if traced or not unfinished else _LATE_GUEST_SECONDS
+    # Each row of the list costs Nova time.
+    return max(1, len(moving) / 8) if traced or not unfinished else _LATE_GUEST_SECONDS
 
 
 def _close(world: World, incident: Incident) -> Steps:
