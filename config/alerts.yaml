@@ -211,15 +211,20 @@ groups:
             kind="host"}[1m]))` $labels.job $labels.host | query | sortByLabel "code" }}code={{ .Labels.code }}&{{ end }}
           runbook: docs/runbook.md#hacontrollerhostatrisk
 
+      # A host that is being retired is unwatched on purpose.
       - alert: HacontrollerHostsUnwatched
-        expr: max without (instance, state) (max_over_time(hacontroller_hosts{state="unwatched"}[1m])) > 0
+        expr: >-
+          max without (instance, state) (max_over_time(hacontroller_hosts{state="unwatched"}[1m])) > 0
+          unless max without (instance, state) (max_over_time(hacontroller_hosts{state="unwatched"}[1m]))
+          <= count without (kind, host, state) (group without (instance, code)
+          (max_over_time(hacontroller_reasons{state="unwatched",code=~"forgotten|retired"}[1m])))
         for: 60m
         labels: {severity: warning}
         annotations:
           summary: >-
             Some compute hosts have no agent, and would not be recovered. [no-agent]
             {{- with printf `group by (host)
-            (max_over_time(hacontroller_reasons{job=%q,state="unwatched"}[1m]))`
+            (max_over_time(hacontroller_reasons{job=%q,state="unwatched",code!~"forgotten|retired"}[1m]))`
             $labels.job | query | sortByLabel "host" }}
             Hosts:{{ range $i, $each := . }}{{ if lt $i 10 }} {{ $each.Labels.host }}{{ end }}{{ end }}
             {{- if gt (len .) 10 }} and more{{ end }}{{ end }}

@@ -231,6 +231,28 @@ tests:
               runbook_url: http://localhost:9717/runbook/HacontrollerHostsUnwatched
               runbook: docs/runbook.md#hacontrollerhostsunwatched
 
+  # Two hosts are being retired, which is no cause for an alert. After 70 minutes a third has no agent.
+  - interval: 30s
+    input_series:
+      - series: 'hacontroller_hosts{state="unwatched",job="hacontroller",instance="ha1"}'
+        values: 2x139 3x130
+      - series: 'hacontroller_reasons{kind="host",host="old1",state="unwatched",code="forgotten",job="hacontroller",instance="ha1"}'
+        values: 1x270
+      - series: 'hacontroller_reasons{kind="host",host="old2",state="unwatched",code="retired",job="hacontroller",instance="ha1"}'
+        values: 1x270
+      - series: 'hacontroller_reasons{kind="host",host="new",state="unwatched",code="no-agent",job="hacontroller",instance="ha1"}'
+        values: _x140 1x130
+    alert_rule_test:
+      - {alertname: HacontrollerHostsUnwatched, eval_time: 69m, exp_alerts: []}
+      - alertname: HacontrollerHostsUnwatched
+        eval_time: 132m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: hacontroller}
+            exp_annotations:
+              summary: "Some compute hosts have no agent, and would not be recovered. [no-agent] Hosts: new"
+              runbook_url: http://localhost:9717/runbook/HacontrollerHostsUnwatched
+              runbook: docs/runbook.md#hacontrollerhostsunwatched
+
   - interval: 30s
     input_series:
       - series: 'hacontroller_transitions_total{kind="host",state="fenced",job="hacontroller",instance="ha1"}'

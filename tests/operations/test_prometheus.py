@@ -6,6 +6,7 @@ import re
 import pytest
 import yaml
 
+from hacontroller.core.model.host import Host
 from hacontroller.core.model.states import GuestState, HostState, IncidentState, RestartState
 from hacontroller.daemon.http import serving
 from tests.etcd.waiting import eventually
@@ -21,7 +22,8 @@ QUERIES = [target["expr"].replace("$job", "hacontroller") for panel in PANELS fo
 @pytest.fixture
 def troubled():
     """Metrics in which every kind of series is present."""
-    return leader_with(*failed_recovery(), *other_troubles())
+    retiring = [Host(name=code, state=HostState.UNWATCHED, code=code) for code in ("forgotten", "retired")]
+    return leader_with(*failed_recovery(), *other_troubles(), *retiring)
 
 
 def test_every_alert_has_a_runbook_entry_and_a_story_in_which_it_fires():
