@@ -135,6 +135,8 @@ class SimCompute:
             self._start(guest)
         else:
             self.machine.destroy(guest.id)
+        if method == "start_instance" and guest.id not in self.machine.running:
+            running = False  # the start has failed, and Nova leaves the guest stopped
         if guest.host == self.machine.name and not (guest.task_state or "").startswith("rebuild"):
             guest.vm_state, guest.task_state = "active" if running else "stopped", None
             guest.was_powered, guest.updated_at = running, (EPOCH + self._nova.now) // 1

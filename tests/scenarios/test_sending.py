@@ -41,7 +41,7 @@ def test_ordinary_guests_are_sent_and_followed_without_a_read_of_their_own(monke
     counts = count_calls(monkeypatch, *(name for name in vars(SimCloud) if not name.startswith("_")))
     go_off(sim)
     recover(sim)
-    assert (counts["trace"], counts["evacuate"]) == (0, 40)
+    assert (counts["trace"], counts["evacuate"]) == (1, 40)
     assert counts.total() < 2 * 40
 
 
@@ -55,6 +55,18 @@ def test_a_request_of_an_admins_is_found_though_the_guest_was_reset_and_looks_or
     sim.nova.mishaps.clear()
     sim.nova.reset_state(last.id, to_active=True)
     wait(sim, lambda: evacuation(sim, last.id)["state"] == "sent")
+    assert sim.referee.calls[last.id] == 0
+
+
+def test_a_guest_that_its_owner_deletes_just_before_the_host_is_marked_down_is_not_sent():
+    sim = watch(unwatched(6))
+    last = sim.nova.guests["guest-6"]
+    go_off(sim)
+    wait(sim, lambda: host(sim)["code"] == "off-unconfirmed")
+    sim.run(1.25)
+    sim.nova.delete(last)
+    assert last.task_state == "deleting"
+    wait(sim, lambda: last.is_deleted, seconds=20)
     assert sim.referee.calls[last.id] == 0
 
 

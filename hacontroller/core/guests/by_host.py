@@ -6,7 +6,7 @@ from hacontroller.core.calls.call import CLOUD, Answer
 from hacontroller.core.calls.reads import ListEvacuated, ReadContents
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.facts import Trace
-from hacontroller.core.model.margins import ANY_AGE, TRACE_AGE
+from hacontroller.core.model.margins import ANY_AGE, ROUTINE_AGE, TRACE_AGE
 from hacontroller.core.safety import listed, signs
 from hacontroller.core.safety.traced import changed_at
 from hacontroller.core.world import Steps, Wait, World
@@ -39,6 +39,12 @@ class HostLists:
             and self._all_is_listed()
             and not world.evidence.trouble(ReadContents, source)
         )
+
+    def are_new(self, source: str) -> bool:
+        """They have not answered yet, and no guest of that host has gone."""
+        evacuations = self._world.records.evacuations_of(self._world.records.hosts[source].incident or "")
+        is_unread = not self._world.evidence.was_tried(ReadContents, source, max_age=ROUTINE_AGE)
+        return is_unread and len(self._untried(source)) == len(evacuations)
 
     def ask(self, source: str) -> Steps:
         world, read = self._world, None if source in self._asked else self._read(source)

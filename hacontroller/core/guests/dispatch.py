@@ -104,13 +104,9 @@ def send_guests(world: World) -> Steps:
     stuck = {evacuation.guest: evacuation for evacuation in clear if _is_stuck(world, evacuation)}
     yield from world.each(stuck.values(), lambda _, evacuation: sender.check(evacuation))
     ready = [e for e in clear if e.guest not in stuck and retries.is_due(world, e)]
-    marking = [
-        name for name, wait in verdicts.items() if isinstance(wait, Wait) and wait.code == MARKING_DOWN
-    ]
+    marking = any(isinstance(wait, Wait) and wait.code == MARKING_DOWN for wait in verdicts.values())
     if (ready or marking) and slots > 0:
         yield from world.ask(ReadCapacity(CLOUD), every=2, after=exclusion.last_change_at(world))
-    if marking and not proofs:  # the first host is read while it is being marked down
-        yield from sender.lists.ask(world.records.incidents[marking[0]].host)
     is_worth_a_look = (
         slots > 0 or world.evidence.news is None
     )  # now and then, the others are told why they wait

@@ -6,7 +6,7 @@ from hacontroller.core.model import selection
 from hacontroller.core.model.evacuation import Attempt, Evacuation, Retry, evacuation_key
 from hacontroller.core.model.facts import Guest, Stage
 from hacontroller.core.model.margins import KEY_LINGERS_SECONDS
-from hacontroller.core.model.reasons import FOUND, Reason
+from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.records import Incident
 from hacontroller.core.model.restart import restart_key
 from hacontroller.core.model.states import GuestState
@@ -135,7 +135,7 @@ def _found(world: World, evacuation: Evacuation) -> Evacuation:
         f"Found on {evacuation.source}. After recovery, the guest should be "
         f"{state_name(evacuation.wants_running)}."
     )
-    return world.moved(evacuation, evacuation.state, Reason(FOUND, message))
+    return world.moved(evacuation, evacuation.state, Reason("found", message))
 
 
 def with_doubt_resolved(world: World, traced: Traced) -> Evacuation:

@@ -77,7 +77,8 @@ class Turns:
     def _check(self, evacuation: Evacuation) -> Steps:
         source, lists = evacuation.source, self._sender.lists
         yield from lists.ask(source)
-        if lists.are_awaited_by(evacuation):
+        # A host's very first guest does not wait for the lists, since its own trace is quicker.
+        if lists.are_awaited_by(evacuation) and (source in self._checks or not lists.are_new(source)):
             self._slots -= 1
         elif self._checks[source] < CHECKS_AT_ONCE or listed_trace(self._world, evacuation):
             steps = list(self._sender.check(evacuation, self._proofs[evacuation.incident]))

@@ -1,17 +1,16 @@
 """A silent host, or one that there is an order to fence: get it switched off for certain."""
 
 from dataclasses import replace
-from itertools import islice
 
 from hacontroller.core.calls.call import CLOUD, Answer
-from hacontroller.core.calls.reads import ListEvacuated, ReadCapacity, ReadContents, ReadGroups, ReadPower
+from hacontroller.core.calls.reads import ListEvacuated, ReadGroups, ReadPower
 from hacontroller.core.calls.writes import PowerOff
 from hacontroller.core.hosts import blocklisting, cut_off, devices, fencing, looking, signals
 from hacontroller.core.model.facts import Power
 from hacontroller.core.model.host import Host, Order, Verb
 from hacontroller.core.model.margins import DEVICE_TRIED_AGE, ROUTINE_AGE
 from hacontroller.core.model.reasons import NO_DEVICE, ORDER_DROPPED, WRONG_DEVICE, Reason
-from hacontroller.core.model.states import SILENT, HostState, IncidentState
+from hacontroller.core.model.states import HostState, IncidentState
 from hacontroller.core.safety import death, holds, signs
 from hacontroller.core.safety.blocklist import Grounds
 from hacontroller.core.safety.off_proof import OffProof, off_run, prove_off
@@ -19,7 +18,6 @@ from hacontroller.core.safety.power_off import Cut, may_cut_power
 from hacontroller.core.world import Step, Steps, Wait, World
 
 _FIRST_READING_SECONDS = 2
-_FEW = 2
 _ONE_SIGNAL = Reason(
     "one-signal",
     "The host's heartbeat and its reports to Nova did not stop together, so a failure is not confirmed.",
@@ -114,14 +112,8 @@ def _read_ahead(world: World, host: Host, off_at: float) -> Steps:
     """While the "off" is being confirmed, read what its guests will need."""
     yield from world.ask(ReadGroups(CLOUD), every=60)
     yield from looking.list_guests(world, host.name, every=60, after=off_at)
-    listed = looking.guests_of(world, host.name, max_age=ROUTINE_AGE, after=off_at) or ()
-    service = world.evidence.service(host.name, max_age=ROUTINE_AGE)
-    if service and len(listed) > 1:
+    if len(looking.guests_of(world, host.name, max_age=ROUTINE_AGE, after=off_at) or ()) > 1:
         yield from world.ask(ListEvacuated(CLOUD), every=60, after=off_at)
-        silent = (each for each in world.records.troubled_hosts.values() if each.state in SILENT)
-        if len(list(islice(silent, _FEW + 1))) <= _FEW:  # of a rack, most would be too old by their turn
-            yield from world.ask(ReadContents(host.name, service), every=60, after=off_at)
-            yield from world.ask(ReadCapacity(CLOUD), every=60, after=off_at)
 
 
 def _take_a_word(world: World, host: Host, order: Order, claim: str) -> Steps:

@@ -16,12 +16,11 @@ from hacontroller.core.calls.writes import (
     Stop,
 )
 from hacontroller.core.model import reasons
-from hacontroller.core.model.evacuation import Evacuation, Requests
+from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.facts import Guest, Request, Stage, Trace
-from hacontroller.core.model.margins import LIST_AHEAD_SECONDS, SEND_DEADLINE_SECONDS, TRACE_AGE
+from hacontroller.core.model.margins import SEND_DEADLINE_SECONDS, TRACE_AGE
 from hacontroller.core.model.restart import Restart
-from hacontroller.core.model.states import GuestState, HostState
-from hacontroller.core.safety import signs
+from hacontroller.core.model.states import GuestState
 from hacontroller.core.safety.gate import unknown
 from hacontroller.core.safety.off_proof import OffProof, prove_still_off
 from hacontroller.core.world import Wait, World
@@ -86,18 +85,8 @@ def last_call_at(world: World, guest_id: str) -> float:
 
 def changed_at(world: World, evacuation: Evacuation) -> float:
     """A trace from before this may not show what we did, or why the record is in its present state."""
-    moments = (_in_its_state_since(world, evacuation), *(each.at for each in evacuation.requests.abandoned))
+    moments = (evacuation.since, *(request.at for request in evacuation.requests.abandoned))
     return max(*map(world.evidence.moment, moments), last_call_at(world, evacuation.guest))
-
-
-def _in_its_state_since(world: World, evacuation: Evacuation) -> float:
-    """A record that was only just opened stands for a guest that has waited since its host went off."""
-    source, history = world.records.hosts.get(evacuation.source), evacuation.history
-    is_new = history and (history[0].code, history[0].at) == (reasons.FOUND, evacuation.since)
-    is_off = source and source.state is HostState.FENCED and not source.is_cut_off
-    if source and is_off and is_new and evacuation.requests == Requests():
-        return max(signs.listed_from(world, source), evacuation.since - LIST_AHEAD_SECONDS)
-    return evacuation.since
 
 
 def trace_of(evacuation: Evacuation) -> ReadTrace:

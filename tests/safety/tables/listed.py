@@ -2,10 +2,10 @@ from dataclasses import replace
 
 from hacontroller.core.calls.call import CLOUD
 from hacontroller.core.calls.reads import ListEvacuated, ReadContents
+from hacontroller.core.calls.writes import MarkDown
 from hacontroller.core.model.claims import CrashKind
 from hacontroller.core.model.evacuation import Attempt
 from hacontroller.core.model.facts import Contents
-from hacontroller.core.model.records import Event
 from hacontroller.core.model.restart import Restart
 from hacontroller.core.model.states import GuestState
 from hacontroller.core.safety import listed
@@ -18,10 +18,9 @@ from tests.safety.cast import (
     SERVICE,
     WEB,
     WITH_GUEST,
-    key_went,
     left_with,
 )
-from tests.safety.scene import ago, called, evacuation, host, leader, scene
+from tests.safety.scene import ago, called, evacuation, leader, scene
 from tests.safety.table import BEFORE_THE_RULES, OPENS, Column, Table, row
 
 CONTENTS, EVER = ReadContents(HOST, SERVICE), ListEvacuated(CLOUD)
@@ -47,13 +46,6 @@ LISTED = FENCED.but(
     called(EVER, {91: frozenset()}),
 )
 
-JUST_FOUND = (
-    host(since=ago(1)),
-    evacuation(since=ago(1), history=(Event(ago(1), "pending", "", "found"),)),
-    contents(read=2),
-    called(EVER, {1: frozenset()}),
-)
-
 # fmt: off
 LISTS_SUFFICE = Table(
     "LISTS_SUFFICE",
@@ -69,9 +61,7 @@ LISTS_SUFFICE = Table(
             row("R S", UNREAD, "The lists are 4 s old.", contents(read=4)),
             row(". .", OPENS, "They are 3 s old.", contents(read=3)),
             row("R S", UNREAD, "They are older than its record.", evacuation(since=ago(1))),
-            row(". .", OPENS, "That is new, and they are from when its host was off.", JUST_FOUND),
-            row("R S", UNREAD, "They are from before its heartbeat ended.", JUST_FOUND, key_went(2)),
-            row("R S", UNREAD, "Its state has changed since.", JUST_FOUND, evacuation(since=ago(0.5))),
+            row("R S", UNREAD, "Our mark is newer.", called(MarkDown(HOST, SERVICE, ""), {1: None})),
             row("R S", UNREAD, "The guest is not in them.", contents(guests={})),
             row("R S", UNREAD, "All evacuations were listed while the host may have been on.",
                 called(EVER, {94: frozenset()})),
