@@ -1,9 +1,9 @@
 """How long a real Nova takes. The calls are from the case `latencies`, rounded up."""
 
 SPAWN_SECONDS = (4, 8)  # by host. The steps around it add 1.2 s, and the real lab needs about 7 s in all.
-_USUAL_SECONDS = 0.03
-_SECONDS = {"evacuate": 0.2, "server": 0.08, "servers": 0.08, "set_service": 0.06}
-_SECONDS_FOR_EACH_ROW = {"servers": 0.004, "migrations": 0.0005}
+_USUAL_SECONDS = 0.06
+_SECONDS = {"evacuate": 0.15, "server": 0.13, "actions": 0.12, "servers": 0.15, "set_service": 0.25}
+_SECONDS_FOR_EACH_ROW = {"servers": 0.012, "migrations": 0.0005}
 
 
 def seconds(name, answer):
