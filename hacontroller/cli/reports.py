@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from hacontroller.cli import outages, summaries, times
 from hacontroller.cli.filters import Filter
@@ -103,7 +104,17 @@ def _left_out(records: Records, wanted: Filter) -> Iterator[str]:
         is_cut = len(restart.history) >= HISTORY_LENGTH and wanted.since < restart.history[0].at
         if is_cut and (not wanted.projects or restart.project in wanted.projects):
             yield f"Crashes of guest {restart.guest} before {_utc(restart.history[0].at)} are no longer kept."
+    if wanted.projects and (count := _without_a_project(records, wanted)):
+        yield (
+            f"Guests whose project is not on record are left out: {count}. Release 0.1.0 recorded no "
+            "projects. To see those guests, run the command without --project."
+        )
     yield from summaries.set_aside(records)
+
+
+def _without_a_project(records: Records, wanted: Filter) -> int:
+    unknown = replace(wanted, projects=[""])
+    return sum(any(map(unknown.takes, own)) for own in outages.by_guest(records).values())
 
 
 def _utc(at: float) -> str:

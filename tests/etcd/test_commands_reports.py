@@ -63,6 +63,17 @@ def seconds(report):
     return {guest["id"]: guest["downtime_seconds"] for guest in report["guests"]}
 
 
+def test_a_projects_report_says_that_it_leaves_out_guests_whose_project_is_not_on_record(terminal, client):
+    assert terminal.json("report", "--project", "red")["complete"]
+    journal = two_failures().journal
+    [key] = [key for key in journal if key.endswith("/guest-2")]
+    EtcdStore(client).commit({key: journal[key].replace(b'"red"', b'""')}, {}, None)
+    report = terminal.json("report", "--project", "red")
+    assert (seconds(report).keys(), report["complete"]) == ({"guest-3", "guest-4"}, False)
+    assert "whose project is not on record are left out: 1." in report["warnings"][0]
+    assert terminal.json("report")["complete"]
+
+
 def test_guest_show_has_the_outages_of_every_incident(terminal):
     guest = terminal.json("guest", "show", "GUEST-1")
     hosts = [(outage["host"], outage["outcome"]) for outage in guest["outages"]]
