@@ -57,6 +57,14 @@ def wheel_of_the_last_release():
     return next(_cached("release", last_release.COMMIT, make).glob("*.whl"))
 
 
+def install(wheel, venv):
+    """On the operator's own machine. Returns the command."""
+    uv = Path(sys.executable).with_name("uv")
+    run(uv, "venv", "--python", sys.executable, venv)
+    run(uv, "pip", "install", "--python", venv / "bin/python", wheel)
+    return venv / "bin/hacontroller"
+
+
 def libraries(wheel):
     """For the hosts' Python. The last release needs none that this one does not."""
 

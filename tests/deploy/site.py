@@ -5,9 +5,10 @@ Nothing is installed on the hosts until `deploy`. A story changes `inventory` an
 
 import json
 import re
-import shutil
+import shlex
 import subprocess
 import tempfile
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -82,8 +83,17 @@ class Site:
         self.ports = {name: free_port() for name in CONTROLLERS}
         self.inventory = self._inventory()
         # The operator has the wheel and no checkout.
-        shutil.unpack_archive(self.new_wheel, folder / "wheel", "zip")
-        self.playbook = folder / "wheel/hacontroller/files/deploy/ansible/site.yml"
+        self._own_command = images.install(self.new_wheel, folder / "venv")
+        self.write_files("files")
+        self.down = set()
+
+    def on_own_machine(self, *words):
+        return images.run(self._own_command, *words, cwd=self.folder, env=clean_environment())
+
+    def write_files(self, name):
+        self.on_own_machine("write-files", name)
+        self.files = self.folder / name
+        self.playbook = self.files / "deploy/ansible/site.yml"
 
     def variables(self, name):
         """Of a group or a host, to be changed in place."""
@@ -116,7 +126,17 @@ class Site:
         return run
 
     def command(self, words, on="ha1"):
-        return self.hosts[on].run(f"hacontroller {words}")
+        output = self.hosts[on].run(f"hacontroller {words}")
+        if "--json" not in words:
+            print(f"{time.strftime('%T')} {on}# hacontroller {words}\n{output}\n")
+        return output
+
+    def confirm(self, words):
+        """At a terminal, where an order asks before it acts."""
+        output = self.hosts["ha1"].run(
+            f"echo y | script -qec {shlex.quote(f'hacontroller {words}')} /dev/null"
+        )
+        print(f"{time.strftime('%T')} ha1# hacontroller {words}\n{output}\n")
 
     def json(self, words, on="ha1"):
         return json.loads(self.command(f"{words} --json", on))
@@ -125,11 +145,17 @@ class Site:
         self.cloud.power_off([name])
         self.bmcs.read_off([name])
         self.hosts[name].cut_power()
+        self.down.add(name)
+
+    def shut_down(self, name):
+        self.hosts[name].shut_down()
+        self.lose_power(name)
 
     def power_on(self, name):
         (self.folder / f"bmcs/{name}.off").unlink()
         self.cloud.power_on(name)
         self.hosts[name].boot()
+        self.down.remove(name)
 
     def host(self, name):
         return next(host for host in self.json("host list") if host["name"] == name)
