@@ -164,7 +164,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: >-
-            {{ $labels.host }} may be dead, and is not being fenced.
+            {{ $labels.host }} may be dead, and is not fenced yet.
             {{- range printf `group by (code) (max_over_time(hacontroller_reasons{job=%q,host=%q,code!="",
             kind="host"}[1m]))` $labels.job $labels.host | query | sortByLabel "code" }} [{{ .Labels.code }}]{{ end }}
           runbook_url: >-

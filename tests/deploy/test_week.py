@@ -96,7 +96,7 @@ def answer_an_alert(site, prometheus, name):
         notes = alert["annotations"]
         print(notes)
         code = "powering-off"
-        assert notes["summary"] == f"{name} may be dead, and is not being fenced. [{code}]"
+        assert notes["summary"] == f"{name} may be dead, and is not fenced yet. [{code}]"
         assert f"[{code}]" in site.command("status")
         link = urlsplit(notes["runbook_url"])
         assert (link.hostname, link.port in site.ports.values()) == ("127.0.0.1", True)

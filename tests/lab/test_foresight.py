@@ -124,7 +124,7 @@ def test_what_plan_predicts_for_each_guest_is_what_then_happens_with_too_little_
     ended = json.loads(deployment.run("incident", "show", "compute1", "--json").stdout)["guests"]
     assert {row["id"]: row["state"] for row in ended} == {p["id"]: ENDS_AS[p["outcome"]] for p in planned}
     moving = [row for row in planned if row["outcome"] == "moves"]
-    assert [call.guest for call in lab.evacuate_calls()] == [row["id"] for row in moving]
+    assert lab.calls_per_guest() == {row["id"]: 1 for row in moving}  # of two projects, so they go together
     landed = lab.wait_until_recovered([row["id"] for row in moving], away_from=["compute1"])
     assert [(row["wanted"], landed[row["id"]].status) for row in moving] == [
         ("running", "ACTIVE"),

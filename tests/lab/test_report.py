@@ -1,9 +1,11 @@
 """The downtime report, against the lab's own record of when each guest stopped and ran."""
 
 import json
+import time
 
 import pytest
 
+from hacontroller.core.model.margins import KEY_LINGERS_SECONDS
 from tests.lab import scenes
 
 
@@ -11,6 +13,7 @@ from tests.lab import scenes
 def test_each_guests_downtime_agrees_with_the_hypervisors_record(lab, deployment, record_property):
     *running, stopped = guests = scenes.watched_guests(deployment, 6)
     lab.stop(stopped)
+    time.sleep(KEY_LINGERS_SECONDS)  # a controller that is any newer calls its figures approximate
 
     lab.host("compute1").crash()
     scenes.wait_for_recovery(deployment, guests)

@@ -182,7 +182,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: hacontroller, host: compute1}
             exp_annotations:
-              summary: compute1 may be dead, and is not being fenced.
+              summary: compute1 may be dead, and is not fenced yet.
               runbook_url: http://localhost:9717/runbook/HacontrollerHostNotFenced?
               runbook: docs/runbook.md#hacontrollerhostnotfenced
 
@@ -341,7 +341,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: hacontroller, host: compute1}
             exp_annotations:
-              summary: compute1 may be dead, and is not being fenced.
+              summary: compute1 may be dead, and is not fenced yet.
               runbook_url: http://localhost:9717/runbook/HacontrollerHostNotFenced?
               runbook: docs/runbook.md#hacontrollerhostnotfenced
       - alertname: HacontrollerHostNotFenced
@@ -349,7 +349,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: hacontroller, host: compute1}
             exp_annotations:
-              summary: compute1 may be dead, and is not being fenced.
+              summary: compute1 may be dead, and is not fenced yet.
               runbook_url: http://localhost:9717/runbook/HacontrollerHostNotFenced?
               runbook: docs/runbook.md#hacontrollerhostnotfenced
       - {alertname: HacontrollerHostNotFenced, eval_time: 10m, exp_alerts: []}
@@ -431,7 +431,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: hacontroller, host: c1}
             exp_annotations:
-              summary: c1 may be dead, and is not being fenced.
+              summary: c1 may be dead, and is not fenced yet.
               runbook_url: http://localhost:9717/runbook/HacontrollerHostNotFenced?
               runbook: docs/runbook.md#hacontrollerhostnotfenced
       - alertname: HacontrollerGuestsLeftBehind

@@ -321,3 +321,12 @@ def test_every_log_line_about_a_guest_has_its_uuid_and_project():
     lines = [line for _, who, line in sim.log if who and ("vm-1" in line or "guest-1" in line)]
     assert any("hard reboot" in line for line in lines)
     assert [line for line in lines if not line.endswith("  guest=guest-1 project=blue")] == []
+
+
+def test_a_guest_that_was_sent_with_no_project_on_record_gets_it_when_it_lands():
+    sim = quick_cloud()
+    go_off(sim)
+    wait(sim, lambda: sim.nova.migrations)
+    sim.nova.guests["guest-1"].project_id = "blue"
+    recover(sim)
+    assert evacuation(sim)["project"] == "blue"

@@ -78,6 +78,8 @@ def done(world: World, evacuation: Evacuation, guest: Guest) -> Step:
     if evacuation.may_have_run and guest.vm_state == "stopped":
         reason = Reason("may-have-run", f"{reason.message} {MAY_HAVE_RUN}", alert=True)
     arrived = replace(evacuation, destination=guest.host, awaits_a_write=guest.vm_state == "active")
+    if not arrived.profile.project:  # the first release did not record it
+        arrived = replace(arrived, profile=replace(arrived.profile, project=guest.project_id))
     return world.move(run_times.after_rebuild(world, arrived, guest), GuestState.DONE, reason)
 
 

@@ -158,5 +158,5 @@ def _close(world: World, incident: Incident) -> Steps:
         yield world.move(incident, IncidentState.FAILED, Reason("guests-left", message, alert=True))
     else:
         began = incident.down_since.at if incident.down_since else incident.opened_at
-        message = f"Finished {world.now - began:.1f} s after the host failed: {tally(evacuations)}."
+        message = f"Finished {world.now - began:.1f} s after the host went down: {tally(evacuations)}."
         yield world.move(incident, IncidentState.DONE, Reason("recovered", message))

@@ -119,7 +119,7 @@ def no_unrecorded_call_may_land(world: World, incident: Incident | None) -> Wait
         return None
     return Wait(
         "after-a-gap",
-        "The controller had lost contact with etcd. Waiting until any call from before that has arrived.",
+        "The controller is new, or had lost contact with etcd. Waiting until any earlier call has arrived.",
     )
 
 
