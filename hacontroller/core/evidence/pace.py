@@ -28,8 +28,8 @@ class Pace:
         pace, seconds = self.at(now), now - outcome.asked_at
         if isinstance(error, Overtaken | Refused):
             return pace
-        # With nothing to compare it to, only an answer that is quick by itself counts as such.
-        if not error and seconds <= max(_QUICK_SECONDS, 2 * pace.fastest if pace.fastest < math.inf else 0):
+        usual = 2 * pace.fastest if pace.fastest < math.inf else 0
+        if not error and seconds <= max(_QUICK_SECONDS, usual):
             return Pace(min(pace.calls + 1, most), min(pace.fastest, seconds), now, pace.halved_at)
         if max(pace.quick_at, pace.halved_at) > outcome.asked_at:
             return pace

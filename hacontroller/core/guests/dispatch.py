@@ -107,9 +107,8 @@ def send_guests(world: World) -> Steps:
     marking = any(isinstance(wait, Wait) and wait.code == MARKING_DOWN for wait in verdicts.values())
     if (ready or marking) and slots > 0:
         yield from world.ask(ReadCapacity(CLOUD), every=2, after=exclusion.last_change_at(world))
-    is_worth_a_look = (
-        slots > 0 or world.evidence.news is None
-    )  # now and then, the others are told why they wait
+    # With no free slot, the guests are only told now and then why they wait.
+    is_worth_a_look = slots > 0 or world.evidence.news is None
     if ready and is_worth_a_look and not priorities.a_list_is_awaited(world) and exclusion.is_in_place(world):
         yield from Turns(world, sender, proofs, ready, moving).take()
 

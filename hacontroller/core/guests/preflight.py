@@ -149,11 +149,8 @@ class Sender:
             project=traced.guest.project_id,
             needs=tuple(Need(name, amount) for name, amount in sorted(needs.items())),
         )
-        sized, retry, send_to = (
-            replace(evacuation, profile=profile),
-            evacuation.retry,
-            evacuation.retry.send_to,
-        )
+        sized, retry = replace(evacuation, profile=profile), evacuation.retry
+        send_to = retry.send_to
         if not (capacity.is_known or world.evidence.trouble(ReadCapacity, CLOUD)):
             return
         lacks_a_place = capacity.is_known and not capacity.has_place(needs)

@@ -18,6 +18,8 @@ _TELL_SECONDS = 5  # a wait for its turn that is shorter than this is not worth 
 _OUTRANKED = Wait("outranked", "Guests with a higher priority go first.")
 _NO_SLOT = Wait("no-slot", "Waiting for other evacuations to finish, because max_in_flight is reached.")
 _NOVA_BUSY = Wait("nova-busy", "Nova is answering slowly, so only a few guests are evacuated at a time.")
+# These two alternate from tick to tick, which is not worth a write either.
+_ALIKE = {_NO_SLOT.code: _NOVA_BUSY.code, _NOVA_BUSY.code: _NO_SLOT.code}
 
 
 def free_slots(world: World, moving: list[Evacuation]) -> int:
@@ -71,7 +73,7 @@ class Turns:
         else:
             yield from self._check(evacuation)
             return
-        if world.now - evacuation.since >= _TELL_SECONDS and evacuation.code not in _ALIKE.get(wait.code, ()):
+        if world.now - evacuation.since >= _TELL_SECONDS and evacuation.code != _ALIKE.get(wait.code):
             yield from world.explain(evacuation, wait)
 
     def _check(self, evacuation: Evacuation) -> Steps:
@@ -88,7 +90,3 @@ class Turns:
                 isinstance(step.call, Permitted) and isinstance(step.call.call, Evacuate) for step in steps
             )
             yield from steps
-
-
-# The two take turns from tick to tick, which is not worth a write either.
-_ALIKE = {_NO_SLOT.code: (_NOVA_BUSY.code,), _NOVA_BUSY.code: (_NO_SLOT.code,)}
