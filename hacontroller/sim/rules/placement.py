@@ -55,7 +55,8 @@ class PlacementRules(Rules):
     def _is_sound(self, name: str) -> bool:
         record, machine = self.host(name), self.sim.machines[name]
         is_up = record.get("state") == "up" and not record["alert"] and name not in self._unfit
-        return is_up and machine.boots == 1 and machine.troubles <= {Trouble.OWN_STORAGE}
+        is_well = machine.has_storage and machine.troubles <= {Trouble.OWN_STORAGE}
+        return is_up and is_well and machine.boots == 1
 
     def evacuates(self, guest: GuestRow) -> None:
         """A guest that has failed gives up its turn to another project's, which has not had one."""
