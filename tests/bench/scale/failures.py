@@ -84,8 +84,8 @@ def one_host_in_trouble(deployment, runs):
     """Two hosts go off together, with and without a fault for the first. The second is timed."""
     for _ in range(runs):
         usual_call, usual_end = _bystander(deployment, lambda *_: nullcontext())
-        yield Figure("Two hosts go off: to one's first call", usual_call, "s")
-        yield Figure("Two hosts go off: until its guests run", usual_end, "s")
+        yield Figure("Two hosts are suspect: to one's first call", usual_call, "s")
+        yield Figure("Two hosts are suspect: until its guests run", usual_end, "s")
         for title, fault in (
             ("The other's BMC hangs", _bmc_hangs),
             ("Nova is slow for the other", _slow_nova),
@@ -101,7 +101,8 @@ def _bystander(deployment, fault):
         outage = Outage(deployment, [troubled, bystander])
         running = outage.wait_until_running(bystander)
     outage.finish()
-    return outage.first_call("evacuate", bystander), running
+    noticed = outage.became("suspect", bystander)  # a lease ends up to a second sooner or later by chance
+    return outage.first_call("evacuate", bystander) - noticed, running - noticed
 
 
 def _bmc_hangs(deployment, host):

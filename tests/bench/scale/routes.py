@@ -93,6 +93,11 @@ class Api:
     def server(self, _query, guest):
         return {"server": self._server(self._nova.find(guest))}
 
+    @route("GET /v2.1/servers/*/diagnostics")
+    def diagnostics(self, _query, guest):
+        state = "running" if self._nova.is_running(guest) else "shutdown"
+        return {"state": state, "disk_details": [{"write_requests": 1}]}
+
     @route("GET /v2.1/servers/*/os-instance-actions")
     def actions(self, query, guest):
         rows = [replies.action(request) for request in reversed(self._nova.guests[guest].requests)]
