@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from tests.lab import readmission, scenes
+from tests.lab.rig import configs
 from tests.lab.rig.api import SECOND_PROJECT
 from tests.lab.rig.hosts import short_name
 from tests.support.waiting import wait_for
@@ -38,7 +39,7 @@ def spoil_devices(deployment):
 @contextmanager
 def evacuation_forbidden(lab):
     """Nova reads the file again whenever it changes."""
-    policy = lab.place.etc / "policy.yaml"
+    policy = configs.policy_file(lab.place, "nova")
     policy.write_text('"os_compute_api:os-evacuate": "role:someone-else"\n')
     try:
         yield
