@@ -33,3 +33,9 @@ def test_the_search_fails_a_controller_that_resends_a_guest_which_a_destination_
     monkeypatch.setattr(ended.PROVE_ENDED, "rules", rules)
     verdicts = (run_seed(seed).broken or "" for seed in range(200))
     assert any("was sent again" in verdict or "was sent while" in verdict for verdict in verdicts)
+
+
+def test_a_mark_down_that_lands_late_does_not_make_a_later_boot_look_like_a_long_one():
+    run = run_seed(24143)
+    assert run.broken is None
+    assert "Powering it off again" in "".join(run.sim.story())

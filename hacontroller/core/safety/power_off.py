@@ -12,6 +12,7 @@ from hacontroller.core.model.margins import (
     JUST_ON_SECONDS,
     KEY_LINGERS_SECONDS,
     LEASE_SECONDS,
+    NOVA_DOWN_SECONDS,
     ORDER_SECONDS,
     SERVICES_AGE,
 )
@@ -83,7 +84,9 @@ def _first_signal_at(world: World, host: Host) -> float | None:
     fenced_at = evidence.moment(host.fencing.at)
     report_at = max(fenced_at, reports.resumed_after.get(name, 0))
     if beat_at is None:
-        return report_at if evidence.has_reported(name, after=fenced_at) else None
+        # Our own mark-down may land late and more than once, and each time looks like a report.
+        counts_from = fenced_at + (NOVA_DOWN_SECONDS if reports.is_overdue(name) else 0)
+        return report_at if evidence.has_reported(name, after=counts_from) else None
     is_reporting = name in reports.punctual_since and name not in reports.edited
     return min(beat_at, report_at) if is_reporting else beat_at
 
