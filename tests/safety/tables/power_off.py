@@ -3,7 +3,7 @@ from dataclasses import replace
 from hacontroller.core.calls.reads import AskHypervisor, ListGuests
 from hacontroller.core.model.claims import Checks, Claims
 from hacontroller.core.model.facts import Probing
-from hacontroller.core.model.host import Signal, Verb
+from hacontroller.core.model.host import Fencing, Signal, Verb
 from hacontroller.core.model.policy import Readmit, Storage
 from hacontroller.core.model.records import Brake
 from hacontroller.core.model.states import BrakeState, GuestState, HostState
@@ -65,6 +65,7 @@ from tests.safety.cast import (
 from tests.safety.scene import (
     ENABLED,
     LONG_AGO,
+    ago,
     called,
     evacuation,
     host,
@@ -350,6 +351,9 @@ CUT_POWER = Table(
                 host(reports=(2, 12, 22, *reporting(until=106))), called(GUESTS, {5: (WEB,)})),
             row("- . . . - - .", OPENS, "It has a guest, no agent, and no report since its fencing.",
                 key_went(100), host(reports=reporting(until=106)), called(GUESTS, {5: (WEB,)})),
+            row("- . . . - - .", OPENS, "Its only report, 128 s ago, was our mark-down landing again.",
+                died(150), host(fencing=Fencing(ago(145)), reports=(128, *reporting(until=156))),
+                called(GUESTS, {5: (WEB,)})),
             row("- - . A - - .", "report-not-due", "It has a guest and no signal, in 16 s of watching.",
                 died(100), leader(gap_ended=16), called(GUESTS, {5: (WEB,)})),
             row("- - . A - - .", "report-not-due", "We have watched for 50 s, but Nova answers only now.",
