@@ -24,7 +24,7 @@ def _play(name: str) -> int:
     if name not in SCENARIOS:
         raise UserError(f'There is no scenario "{name}". Choose from: {", ".join(SCENARIOS)}.')
     print(f"{SCENARIOS[name].__doc__} Times are simulated.\n")
-    sim = set_the_stage()
+    sim = set_the_stage(SCENARIOS[name])
     try:
         SCENARIOS[name](sim)
         sim.run_until(lambda: not complaints(sim), every=1)

@@ -1,8 +1,14 @@
 """The stories that `hacontroller simulate` plays."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
+from hacontroller.sim.agents import SimAgents
+from hacontroller.sim.ceph import CephTrouble
+from hacontroller.sim.faults.crashes import crash, power_off_from_inside
 from hacontroller.sim.machines import Bmc, Trouble
+from hacontroller.sim.rules.crashes import CrashRules
+from hacontroller.sim.rules.storage import StorageRules
 from hacontroller.sim.simulation import Simulation
 
 WARM_UP_SECONDS = 30
@@ -61,6 +67,38 @@ def switch_dies(sim: Simulation) -> None:
     sim.run(70)
 
 
+def bmc_dies_too(sim: Simulation) -> None:
+    """A host and its BMC lose power together, and storage fencing is turned on."""
+    sim.say("the BMC of compute1 does not answer")
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    host_goes_off(sim)
+
+
+def guest_crashes(sim: Simulation) -> None:
+    """One guest crashes and another powers itself off, and restarts are turned on."""
+    crashed, stopped, *_ = sim.nova.guests.values()
+    crash(sim, crashed)
+    power_off_from_inside(sim, stopped)
+    sim.run(30)
+
+
+def host_loses_storage(sim: Simulation) -> None:
+    """A healthy host loses its storage, and is set to be evacuated after a minute of that."""
+    sim.say("compute1 loses its storage")
+    sim.machines["compute1"].has_storage = False
+    sim.run_until(lambda: sim.referee.calls)
+
+
+def ceph_stops(sim: Simulation) -> None:
+    """Ceph itself stops for three minutes, while hosts that lose their storage are set to be evacuated."""
+    sim.say("Ceph stops")
+    sim.ceph.troubles.add(CephTrouble.STOPPED)
+    sim.run(180)
+    sim.say("Ceph is back")
+    sim.ceph.troubles.remove(CephTrouble.STOPPED)
+    sim.run(10)
+
+
 def _goes_off(sim: Simulation, name: str) -> None:
     sim.say(f"{name} goes off")
     sim.machines[name].power_off()
@@ -71,6 +109,7 @@ def _suffers(sim: Simulation, name: str, trouble: Trouble) -> None:
     sim.machines[name].suffer(trouble)
 
 
+_OPTED_IN = (bmc_dies_too, guest_crashes, host_loses_storage, ceph_stops)
 SCENARIOS: dict[str, Scenario] = {
     scenario.__name__.replace("_", "-"): scenario
     for scenario in (
@@ -81,14 +120,20 @@ SCENARIOS: dict[str, Scenario] = {
         agent_dies,
         leader_dies,
         switch_dies,
+        *_OPTED_IN,
     )
 }
 
 
-def set_the_stage(guests: int = 12) -> Simulation:
+def set_the_stage(scenario: Scenario) -> Simulation:
     """Five hosts under one controller, with every guest on the first."""
     sim = Simulation()
-    sim.boot("compute1", guests)
+    sim.boot("compute1", 12)
+    if scenario in _OPTED_IN:
+        sim.policy = replace(sim.policy, storage_fencing=True, restart_crashed=True, lost_storage_seconds=60)
+        SimAgents(sim)
+        CrashRules(sim)
+        StorageRules(sim)
     sim.start_controller()
     sim.run(WARM_UP_SECONDS)
     return sim

@@ -178,3 +178,22 @@ def test_simulate_needs_no_configuration(terminal):
     assert re.search(r"12 of 12 guests run, .* every promise held", printed.out)
     assert "host-hangs" in terminal.type("simulate", "--list").out
     assert "Choose from: double-failure" in terminal.refuses("simulate", "earthquake")
+
+
+@pytest.mark.parametrize(
+    ("scenario", "running", "calls", "power_offs"),
+    [
+        ("host-hangs", 12, 12, 1),
+        ("agent-dies", 12, 0, 0),
+        ("switch-dies", 12, 0, 0),
+        ("bmc-dies-too", 12, 12, 0),
+        ("guest-crashes", 11, 0, 0),
+        ("host-loses-storage", 12, 12, 1),
+        ("ceph-stops", 12, 0, 0),
+    ],
+)
+def test_simulate_plays_each_kind_of_failure_to_its_end(terminal, scenario, running, calls, power_offs):
+    assert terminal.type("simulate", scenario).out.endswith(
+        f"{running} of 12 guests run, after {calls} evacuate calls and {power_offs} power-offs. "
+        "Result: every promise held.\n"
+    )
