@@ -25,17 +25,10 @@ class Migrations:
         return newest
 
     def open_from(self, service: Service) -> tuple[str, ...]:
-        # As with guests, an empty list may be that of a down cell.
-        found = self._open_evacuations(service)
-        self._directory.service(service.host)
-        return found or self._open_evacuations(service)
+        return tuple(record.guest for record in self._all_evacuations_from(service.host) if record.is_open)
 
     def evacuated_from(self, service: Service) -> frozenset[str]:
-        """Any record shows that the host's cell has answered."""
-        found = self._evacuations_from(service.host)
-        if not found:
-            self._directory.service(service.host)
-        return frozenset(record.guest for record in found or self._evacuations_from(service.host))
+        return frozenset(record.guest for record in self._all_evacuations_from(service.host))
 
     def ever_evacuated(self) -> frozenset[str]:
         """A cell that is down for the first list may be back when we ask, so the list is read again."""
@@ -61,8 +54,12 @@ class Migrations:
             record.status, record.destination and self._directory.spelt(record.destination), record.updated_at
         )
 
-    def _open_evacuations(self, service: Service) -> tuple[str, ...]:
-        return tuple(record.guest for record in self._evacuations_from(service.host) if record.is_open)
+    def _all_evacuations_from(self, host: str) -> list[replies.MigrationRecord]:
+        """Any record shows that the host's cell has answered. An empty list may be that of a down cell."""
+        if found := self._evacuations_from(host):
+            return found
+        self._directory.service(host)
+        return self._evacuations_from(host)
 
     def _evacuations_from(self, host: str) -> list[replies.MigrationRecord]:
         self._cells.require_none_hung("migrations")
