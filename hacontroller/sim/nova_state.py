@@ -73,6 +73,7 @@ class GuestRow:
             image_id="" if volume else "image",
             launched_at=self.launched_at,
             updated_at=self.updated_at,
+            volume_count=len(self.volume_backends),
         )
         return with_odd_field(fact, self.odd_field)
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from hacontroller.core.model.facts import Landing
+from hacontroller.core.model.facts import Landing, Stage
 from hacontroller.core.model.policy import Readmit
 from hacontroller.core.orders import host_verbs
 from hacontroller.sim.machines import Bmc, Trouble
@@ -22,6 +22,7 @@ from tests.scenarios.scenes import (
     quick_cloud,
     reset,
     stays_off,
+    suffer,
     unwatched_cloud,
     watch,
 )
@@ -235,3 +236,47 @@ def test_a_request_to_a_host_that_had_the_guests_allocation_already_is_not_taken
         admin_evacuates(sim)
     sim.run(120)
     assert (destinations(sim)[:2], calls(sim)) == (["compute2", "compute2"], [2])
+
+
+def admin_evacuates_at_a_new_microversion(sim):
+    """From 2.95, the guest lands stopped."""
+    admin_evacuates(sim)
+    sim.nova.guests["guest-1"].requests[-1].state_when_sent = "stopped"
+
+
+def test_a_running_guest_that_an_admin_lands_stopped_is_started():
+    sim = quick_cloud()
+    for machine in others(sim):
+        machine.spawn_seconds = 20
+    sim.operator.pause()
+    go_off(sim)
+    wait(sim, lambda: not sim.nova.is_up("compute1"))
+    admin_evacuates_at_a_new_microversion(sim)
+    sim.operator.resume()
+    guest_becomes(sim, "done")
+    assert len(runs_on(sim)) == 1
+
+
+def test_a_guest_that_is_evacuated_by_hand_as_its_alert_advises_is_not_left_stopped():
+    sim = quick_cloud()
+    suffer(sim, Trouble.FAILS_LATE, "compute2")
+    go_off(sim)
+    assert alert(guest_becomes(sim, "stalled")) == "may-have-started"
+    sim.machines["compute2"].destroy("guest-1")
+    sim.machines["compute2"].recover_from(Trouble.FAILS_LATE)
+    admin_evacuates_at_a_new_microversion(sim)
+    guest_becomes(sim, "done")
+    assert len(runs_on(sim)) == 1
+
+
+def test_a_reset_of_its_state_does_not_end_a_request_whose_cast_reported_an_error():
+    sim = quick_cloud()
+    guest = sim.nova.guests["guest-1"]
+    sim.nova.mishaps.add(Mishap.CAST_REPORTS_AN_ERROR)
+    dies_as_the_calls_go_out(sim, "compute2", Trouble.NOVA_DEAD)
+    go_off(sim)
+    wait(sim, lambda: guest.requests and guest.requests[0].stage is Stage.UNSCHEDULED)
+    sim.nova.mishaps.clear()
+    sim.nova.reset_state(guest.id, to_active=False)
+    sim.run(200)
+    assert calls(sim) == [1]

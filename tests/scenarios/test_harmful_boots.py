@@ -1,10 +1,13 @@
 """When nova-compute starts, it erases the signs of a migration, and may delete a disk."""
 
+import math
+
 import pytest
 
 from hacontroller.core.model.facts import Landing, Migration, Stage
 from hacontroller.core.model.policy import Readmit
 from hacontroller.core.orders import host_verbs
+from hacontroller.sim.faults.services import restore_etcd
 from hacontroller.sim.machines import Bmc, Trouble
 from hacontroller.sim.nova_scheduler import Mishap
 from tests.scenarios.scenes import (
@@ -260,3 +263,16 @@ def test_a_refusal_of_the_disk_is_remembered_although_an_earlier_request_lay_wit
     sim.run(150)
     second.bmc = Bmc.WORKS
     assert stays_off(sim, seconds=300) == "disk-at-risk"
+
+
+@pytest.mark.parametrize("has_a_snapshot", [False, True])
+def test_a_refused_disk_is_still_at_risk_after_etcd_loses_the_record(monkeypatch, has_a_snapshot):
+    sim = disk_at_risk(monkeypatch)
+    for machine in others(sim):
+        machine.capacity = 0
+    sim.etcd.go_down()
+    sim.run(4)
+    first_call = sim.nova.guests["guest-1"].requests[0].sent_at
+    restore_etcd(sim, sim.timeline.now - first_call + 20 if has_a_snapshot else math.inf)
+    sim.run(300)
+    assert stays_off(sim) == "disk-at-risk"

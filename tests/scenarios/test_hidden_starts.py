@@ -165,3 +165,28 @@ def test_such_a_host_stays_off_for_the_reboot_of_a_guest_that_an_admin_moved():
     owner_reboots_and_an_admin_evacuates(sim)
     order(sim, host_verbs.readmit)
     assert_it_is_back_only_after_a_purge(sim)
+
+
+@pytest.mark.parametrize("can_recall", [True, False])
+@pytest.mark.parametrize("delay", ["no leader", "mute bmc"])
+def test_a_restart_that_is_held_up_in_its_power_off_is_readmitted_anew(delay, can_recall):
+    sim = unwatched_cloud(guests=2)
+    sim.can_recall, machine = can_recall, sim.machines["compute1"]
+    sim.nova.guests["guest-2"].metadata = {"HA_Enabled": "False"}
+    dies_as_the_calls_go_out(watch(sim), "compute2")  # guest-1 is sent twice, which takes a restart
+    go_off(sim)
+    wait(sim, lambda: machine.powered, seconds=600)
+    if delay == "mute bmc":  # once it has obeyed
+        machine.on_change.append(lambda _: machine.powered or setattr(machine, "bmc", Bmc.UNREACHABLE))
+    wait(sim, lambda: sim.referee.powered_off == ["compute1"], seconds=600)
+    sim.leader.crash() if delay == "no leader" else machine.on_change.pop()
+    sim.run(60)
+    assert (machine.powered, host(sim)["comeback"]["leg"]) == (False, "power-off")
+    sim.nova.hard_reboot("guest-2")
+    sim.nova.evacuate("guest-2", Landing.AS_IT_WAS)
+    wait(sim, lambda: runs_on(sim, "guest-2"))
+    machine.bmc = Bmc.WORKS
+    sim.start_controller("ha2")
+    wait(sim, lambda: host(sim)["state"] == "fenced")
+    sim.run(200)
+    assert len(runs_on(sim, "guest-2")) == 1

@@ -2,6 +2,7 @@
 
 import pytest
 
+from hacontroller.core.model.claims import Checks
 from hacontroller.core.model.policy import Storage
 from hacontroller.core.orders import host_verbs
 from hacontroller.sim.api import Weather
@@ -206,3 +207,16 @@ def test_alert_says_so_if_nova_does_not_disable_the_host():
     wait(sim, lambda: "still gets new guests" in host(sim)["reason"])
     sim.weather.clear()
     wait(sim, lambda: disabled_hosts(sim) and "still gets new guests" not in host(sim)["reason"])
+
+
+def test_the_set_time_counts_from_the_second_check_that_fails(monkeypatch):
+    sim = fencing_cloud()
+    real, checks = sim.agents._check, {"compute1": Checks(failing=1)}  # the other cannot be run
+    monkeypatch.setattr(sim.agents, "_check", lambda machine: checks.get(machine.name) or real(machine))
+    lose_storage(sim)
+    sim.run(200)
+    checks.clear()
+    sim.run(55)
+    assert sim.referee.powered_off == []
+    sim.run(15)
+    assert sim.referee.powered_off == ["compute1"]

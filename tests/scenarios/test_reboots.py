@@ -5,6 +5,7 @@ import pytest
 from hacontroller.core.model.policy import Readmit, Storage
 from hacontroller.core.orders import host_verbs
 from hacontroller.sim.api import Weather
+from hacontroller.sim.faults.services import restore_etcd
 from hacontroller.sim.machines import Bmc, Trouble
 from hacontroller.sim.nova_state import MigrationRow
 from tests.scenarios.scenes import (
@@ -174,3 +175,67 @@ def test_a_returning_host_that_boots_and_hangs_while_nova_is_unreadable_is_soon_
     order(sim, host_verbs.readmit)
     come_back(sim)
     assert (alerts(sim), leftovers(sim)) == ({}, [])
+
+
+@pytest.mark.parametrize("phase", [0.1, 0.3, 0.6, 0.8])
+@pytest.mark.parametrize("is_restored", [False, True])
+def test_the_key_that_etcd_kept_through_its_outage_does_not_date_a_reboot(is_restored, phase):
+    sim = quick_cloud()
+    sim.tick_seconds = 0.25
+    sim.machines["compute1"].power_sync_seconds = 5
+    sim.etcd.go_down()
+    sim.machines["compute1"].reboot(60)
+    sim.run(150 + phase)
+    assert sim.nova.guests["guest-1"].vm_state == "stopped"
+    restore_etcd(sim, 1) if is_restored else sim.etcd.come_back(leases_restart=True)
+    assert alert(guest_becomes(sim, "failed")) == "may-have-run"
+
+
+def test_novas_own_stop_that_is_under_way_after_a_reboot_is_not_taken_for_the_owners():
+    sim = quick_cloud()
+    guest = sim.nova.guests["guest-1"]
+    sim.weather.add(Weather.DOWN)
+    sim.machines["compute1"].reboot(45)
+    sim.run(60)
+    # The power sync calls the stop API: an action with no user, the task, and a cast to itself.
+    guest.task_state, guest.stopped_by_nova_at, guest.was_powered = "powering-off", sim.nova.now, False
+    sim.weather.clear()
+    guest_becomes(sim, "staying")
+    sim.nova.cast("compute1", "stop_instance", guest)
+    guest_becomes(sim, "done")
+    assert runs_on(sim) == ["compute1"]
+
+
+def test_a_resized_guest_that_nova_found_off_after_a_reboot_has_an_alert():
+    sim = quick_cloud()
+    guest = sim.nova.guests["guest-1"]
+    guest.vm_state = "resized"
+    sim.leader.crash()
+    sim.machines["compute1"].reboot(45)
+    sim.run(120)
+    guest.was_powered = False
+    sim.start_controller("ha2")
+    assert alert(guest_becomes(sim, "failed")) == "may-have-run"
+
+
+@pytest.mark.parametrize("is_back", [False, True])
+def test_a_restored_record_does_not_hide_a_guest_that_was_migrated_back_since(is_back):
+    sim = quick_cloud(settle_seconds=5)
+    guest = sim.nova.guests["guest-1"]
+    go_off(sim)
+    recover(sim)
+    sim.run(3)
+    snapshot_at = sim.timeline.now
+    come_back(sim)
+    sim.machines[guest.host].destroy(guest.id)
+    guest.host, guest.allocated_on = "compute1", {"compute1"}
+    sim.machines["compute1"].running.add(guest.id)
+    sim.run(60)
+    sim.etcd.go_down()
+    go_off(sim)
+    if is_back:
+        sim.machines["compute1"].power_on(20)
+    sim.run(60)
+    restore_etcd(sim, sim.timeline.now - snapshot_at)
+    wait(sim, lambda: runs_on(sim), seconds=200)
+    assert (runs_on(sim) == ["compute1"]) == is_back

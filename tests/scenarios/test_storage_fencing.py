@@ -21,6 +21,7 @@ from tests.scenarios.scenes import (
     let_time_pass,
     notices,
     order,
+    others,
     suffer,
 )
 from tests.scenarios.stage import calls, evacuation, host, recover, runs_on, wait
@@ -269,3 +270,19 @@ def test_guest_that_nova_records_as_stopped_just_as_its_host_is_cut_off_ends_run
     sim.nova.computes["compute1"].sync_power()  # as when its power has returned, and its agent does not start
     recover(sim)
     assert sim.nova.guests["guest-1"].vm_state == "active"
+
+
+def test_a_volume_that_is_attached_on_a_live_cut_off_host_is_seen_before_the_guest_is_sent():
+    sim = ceph_cloud()
+    guest = sim.nova.guests["guest-1"]
+    for machine in others(sim):
+        machine.capacity = 0
+    lose_touch(sim)
+    guest_becomes(sim, "waiting")
+    sim.machines["compute1"].recover_from(Trouble.CUT_OFF)
+    sim.run(1)
+    guest.volume_backends, guest.is_on_ceph = (ON_LVM,), False
+    for machine in others(sim):
+        machine.capacity = 50
+    sim.run(60)
+    assert (calls(sim), alert(evacuation(sim))) == ([0], "not-on-ceph")

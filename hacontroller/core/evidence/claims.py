@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from hacontroller.core.model.claims import Claims, Crash
+from hacontroller.core.model.claims import LEAST_FAILING_CHECKS, Claims, Crash
 
 
 class ClaimLog:
@@ -13,6 +13,7 @@ class ClaimLog:
         self.crashes: dict[str, tuple[Crash, ...]] = {}
         self.lost_since: dict[tuple[str, str], float] = {}  # by host and storage
         self.works_since: dict[str, float] = {}  # by storage: no fewer hosts have it than have lost it
+        self._confirmed: set[tuple[str, str]] = set()
 
     def take(self, by_host: Mapping[str, Claims], now: float) -> set[str]:
         """Returns the hosts whose claims have changed."""
@@ -27,7 +28,14 @@ class ClaimLog:
     def _take_checks(self, now: float) -> None:
         checks = [(host, *each) for host, claims in self.by_host.items() for each in claims.checks.items()]
         lost = [(host, storage) for host, storage, counts in checks if counts.show_a_loss]
-        self.lost_since = {pair: self.lost_since.get(pair, now) for pair in lost}
+        confirmed = {
+            (host, storage) for host, storage, counts in checks if counts.failing >= LEAST_FAILING_CHECKS
+        }
+        anew, self._confirmed = (
+            confirmed - self._confirmed,
+            confirmed,
+        )  # the time starts again with the second
+        self.lost_since = {pair: now if pair in anew else self.lost_since.get(pair, now) for pair in lost}
         have_it = Counter(storage for _, storage, counts in checks if counts.all_pass)
         # A check that fails beside one that passes is a doubt about the storage, and never a vote for it.
         doubt_it = Counter(storage for _, storage, counts in checks if counts.failing or counts.show_a_loss)

@@ -79,7 +79,7 @@ class Evidence:
         return self.now - max(self._seen.missing_since.get(host, math.inf) - LEASE_SECONDS, self._seen.since)
 
     def boot_ended_at(self, host: str, boot_id: str) -> float | None:
-        """When the key of that boot went, if we saw it go."""
+        """When the key of that boot went, if we saw it go and etcd had been well until then."""
         return self._seen.boot_ended_at.get((host, boot_id))
 
     # What the agents claim, which is read with their heartbeats.

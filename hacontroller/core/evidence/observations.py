@@ -23,7 +23,7 @@ from hacontroller.core.evidence.reports import Reports
 from hacontroller.core.model.claims import Claims
 from hacontroller.core.model.facts import Probing, Roster
 from hacontroller.core.model.host import Order
-from hacontroller.core.model.margins import LEASE_SECONDS
+from hacontroller.core.model.margins import KEY_LINGERS_SECONDS, LEASE_SECONDS
 from hacontroller.core.model.names import Matching, match_names
 from hacontroller.core.model.policy import Policy
 
@@ -138,7 +138,8 @@ class Observations:
         self._hosts, self._roster = hosts, roster
         self.agents = match_names(roster.beating, hosts)
         beating = {host: roster.beating[name] for host, name in self.agents.spelling_of.items()}
-        self.boot_ended_at.update(dict.fromkeys(self.beating.items() - beating.items(), now))
+        if now - self.contact.at > KEY_LINGERS_SECONDS:  # or etcd may have kept the key of a boot long over
+            self.boot_ended_at.update(dict.fromkeys(self.beating.items() - beating.items(), now))
         for host, _ in beating.items() - self.beating.items():
             self.news.add(host)
             self.seen_beating.add(host)

@@ -114,7 +114,7 @@ def _bring_to_wanted_state(world: World, traced: Traced, ready_at: float) -> Ste
             yield from world.send(may_start(world, traced, Purpose.IN_PLACE, How.RESET_TO_ERROR), every=10)
     elif (resolved := guests.with_doubt_resolved(world, traced)) is not evacuation:
         yield world.amend(resolved)
-    elif evacuation.may_have_run and guest.vm_state == "stopped":
+    elif evacuation.may_have_run and guest.vm_state in ("stopped", "resized"):
         yield _end(
             world, evacuation, GuestState.FAILED, Reason("may-have-run", landing.MAY_HAVE_RUN, alert=True)
         )

@@ -24,10 +24,8 @@ MAY_HAVE_RUN = (
 
 
 def landed(world: World, traced: Traced) -> Steps:
-    evacuation, guest, attempt = traced.evacuation, traced.guest, traced.evacuation.requests.attempt
+    evacuation, guest = traced.evacuation, traced.guest
     host = world.records.hosts.get(guest.host)
-    # Where we foresaw the wanted state, any other is its owner's later choice.
-    amiss = attempt and (guest.vm_state == "active") == attempt.lands_running != evacuation.wants_running
     leaks = queues.leaks(world, traced)
     arrived = run_times.after_rebuild(world, replace(evacuation, destination=guest.host), guest)
     if host and (passed_on := pass_on(world, arrived, host)):
@@ -59,7 +57,7 @@ def landed(world: World, traced: Traced) -> Steps:
             GuestState.FAILED,
             Reason("landed-in-error", message, True),
         )
-    elif amiss:
+    elif _is_in_the_wrong_state(traced):
         yield from _put_right(world, traced)
     elif leaks and _may_free_capacity(world, traced):
         yield from world.send(may_tidy(world, SetAllocation(guest.id, leaks[0], {})), every=1)
@@ -95,6 +93,16 @@ def pass_on(world: World, evacuation: Evacuation, host: Host) -> Step | None:
         f"{incident.id}.",
     )
     return guests.hand_over(world, world.moved(evacuation, GuestState.DONE, reason), incident)
+
+
+def _is_in_the_wrong_state(traced: Traced) -> bool:
+    evacuation, trace, attempt = traced.evacuation, traced.trace, traced.evacuation.requests.attempt
+    nobody_stopped_it = not trace.stopped_by_a_user and trace.stopped_by_nova_age is None
+    if evacuation.wants_running and traced.guest.vm_state == "stopped" and nobody_stopped_it:
+        return True  # as after an admin's evacuation at microversion 2.95 or later
+    # Where we foresaw the wanted state, any other is its owner's later choice.
+    runs = traced.guest.vm_state == "active"
+    return attempt is not None and runs == attempt.lands_running != evacuation.wants_running
 
 
 def _may_free_capacity(world: World, traced: Traced) -> bool:

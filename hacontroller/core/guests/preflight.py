@@ -97,6 +97,8 @@ class Sender:
     def _obstacle(self, traced: Traced) -> list[Step] | None:
         """What is done instead of sending it."""
         world, evacuation = self._world, traced.evacuation
+        if (noted := _with_aftermath(evacuation, traced)).disk_was_unseen and not evacuation.disk_was_unseen:
+            return [world.amend(noted)]  # etcd has lost that, and the guest may never be sent again
         wait = EVACUATE.objection(world, traced)
         if wait and wait.code not in (reasons.DISK_IS_LOCAL, reasons.NOT_ON_CEPH):
             return list(_instead(world, traced, wait))
@@ -230,10 +232,9 @@ def _intent(world: World, traced: Traced, proof: Proof) -> Evacuation:
         (*evacuation.requests.known, *(request.id for request in traced.requests)),
         retries.abandoning(world, evacuation, owners if _has_its_owners_task(traced) else []),
     )
-    asked, attempts = guests.asked_to_run(guest), evacuation.retry.attempts + 1
-    unfinished = [request for request in traced.requests if request.stage is not Stage.FINISHED]
+    asked, attempts = guests.owners_wish(traced), evacuation.retry.attempts + 1
     sent = replace(
-        retries.with_aftermath(evacuation, unfinished),
+        _with_aftermath(evacuation, traced),
         requests=requests,
         retry=replace(evacuation.retry, attempts=attempts),
         destination=None,
@@ -242,6 +243,11 @@ def _intent(world: World, traced: Traced, proof: Proof) -> Evacuation:
     )
     message = f"Asking Nova to evacuate the guest. Attempt {attempts} of {world.policy.max_attempts}."
     return world.moved(sent, GuestState.SENT, Reason("sent", message))
+
+
+def _with_aftermath(evacuation: Evacuation, traced: Traced) -> Evacuation:
+    unfinished = [request for request in traced.requests if request.stage is not Stage.FINISHED]
+    return retries.with_aftermath(evacuation, unfinished)
 
 
 def _has_its_owners_task(traced: Traced) -> bool:

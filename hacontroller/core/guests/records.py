@@ -47,6 +47,21 @@ def open_record(
     return world.confined(bare, lambda world, _: [fill_in(world, bare, guest)])
 
 
+def reopen_if_back(world: World, incident: Incident, guest: Guest) -> list[Step]:
+    """For a guest on the incident's host. A restored record may say that it left, which was long ago."""
+    record = world.records.by_key.get(evacuation_key(incident.id, guest.id))
+    if not (isinstance(record, Evacuation) and record.state is GuestState.DONE and record.destination):
+        return []
+    if world.evidence.moment(record.since) > world.evidence.since:  # we wrote it, so the list is older
+        return []
+    requests = replace(record.requests, attempt=None)
+    anew = replace(
+        record, is_bare=True, destination=None, leave_alone=False, requests=requests, retry=Retry()
+    )
+    back = Reason("found", f"Nova shows the guest on {incident.host} again.")
+    return [world.move(anew, GuestState.STAYING, back)]
+
+
 def bare_record(incident: Incident, guest_id: str) -> Evacuation:
     return Evacuation(
         incident=incident.id,
@@ -88,10 +103,24 @@ def _filled_in(world: World, bare: Evacuation, incident: Incident, guest: Guest)
     filled = replace(
         bare,
         wants_running=was_running if asked is None else asked,
-        may_have_run=after_a_boot and guest.vm_state == "stopped" and asked is None,
+        may_have_run=after_a_boot and _may_be_off_by_a_boot(guest),
         profile=selection.profile_of(guest),
     )
     return _found(world, filled)
+
+
+def _may_be_off_by_a_boot(guest: Guest) -> bool:
+    """Nova stops a guest that it finds off, through its own API. Of a resized one it notes only the power."""
+    if guest.task_state == "powering-off":
+        return True
+    is_off = guest.vm_state == "stopped" or (guest.vm_state == "resized" and not guest.was_powered)
+    return is_off and asked_to_run(guest) is None
+
+
+def owners_wish(traced: Traced) -> bool | None:
+    """As `asked_to_run`, but a trace tells Nova's own stop from the owner's."""
+    is_novas = traced.guest.task_state == "powering-off" and traced.trace.stopped_by_nova_age is not None
+    return None if is_novas else asked_to_run(traced.guest)
 
 
 def _from_this_absence(world: World, incident: Incident, guest: Guest) -> Evacuation | None:
@@ -156,13 +185,13 @@ def with_doubt_resolved(world: World, traced: Traced) -> Evacuation:
         return evacuation if was_stopped else replace(evacuation, wants_running=True, may_have_run=False)
     if not evacuation.may_have_run:
         return evacuation
-    if trace.stopped_by_a_user or guest.vm_state != "stopped":
-        runs = guest.vm_state == "active" and not trace.stopped_by_a_user
+    if trace.stopped_by_a_user or not _may_be_off_by_a_boot(guest):
+        runs = guest.vm_state in ("active", "resized") and not trace.stopped_by_a_user
         return replace(evacuation, wants_running=runs, may_have_run=False)
     # Nova's own stop looks the same for a guest that shut itself down, and one that a reboot took.
     host = world.records.hosts[evacuation.source]
     rebooted_at = world.evidence.boot_ended_at(host.name, host.boot_id)
-    if rebooted_at is None:
+    if rebooted_at is None or guest.vm_state == "resized":
         return evacuation
     # Two spans are compared, each by its own clock.
     ran = age is not None and age <= traced.answer.answered_at - rebooted_at + KEY_LINGERS_SECONDS

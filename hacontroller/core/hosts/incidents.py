@@ -121,14 +121,11 @@ def _find_guests(world: World, incident: Incident, host: Host, every: float) -> 
     """This list also shows, in one call, which of the rebuilds that are traced one by one have ended."""
     after = signs.listed_from(world, host)
     yield from looking.list_guests(world, host.name, every, after)
-    listed, known = (
-        looking.guests_of(world, host.name, max_age=ROUTINE_AGE, after=after),
-        world.records.guests_of(incident.id),
-    )
-    for guest in (guest for guest in listed or () if guest.id not in known):
-        if not world.records.has(evacuation_key(incident.id, guest.id)) and not guests.is_tracked(
-            world, guest.id
-        ):
+    listed = looking.guests_of(world, host.name, max_age=ROUTINE_AGE, after=after)
+    for guest in (guest for guest in listed or () if not guests.is_tracked(world, guest.id)):
+        if world.records.has(evacuation_key(incident.id, guest.id)):
+            yield from guests.reopen_if_back(world, incident, guest)
+        else:
             yield from guests.open_record(world, incident, guest)
 
 

@@ -254,6 +254,8 @@ def _power_off(world: World, host: Host, back: Readmission, service: Service) ->
     if evidence.is_running(PowerOff, host.name):
         yield from _ask_what_runs(world, host)
         yield from world.keep_sending(may_cut_power(world, host, Cut.RESTART), every=0)
+    elif _reads_off(world, host, after) and (late := power_on.it_was_just_restarted(world, host)):
+        yield world.move(replace(host, readmission=None), HostState.FENCED, late)
     elif evidence.off_run(host.name, max_age=OFF_AGE, after=after):
         yield _next(
             world, host, back, Phase.POWER_ON, Reason("powering-on", "The host is off. Powering on again.")

@@ -69,6 +69,8 @@ def _to_start(world: World, host: Host, guest: Guest) -> Steps:
         yield from guests.open_record(world, incident, guest, GuestState.STAYING)
     elif isinstance(record, Evacuation) and record.state in _GIVEN_UP and not record.leave_alone:
         yield world.move(record, GuestState.STAYING, Reason("staying", f"{host.name} is back."))
+    else:
+        yield from guests.reopen_if_back(world, incident, guest)
 
 
 def _free_leaks(world: World, host: Host, service: Service, after: float, own: Collection[str]) -> Steps:

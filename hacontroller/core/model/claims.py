@@ -7,6 +7,7 @@ from enum import Enum
 MOST_ADDRESSES = 32
 MOST_STORAGES = 8
 MOST_CRASHES = 200
+LEAST_FAILING_CHECKS = 2  # to fence a host
 
 
 class CrashKind(Enum):

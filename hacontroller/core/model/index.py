@@ -92,9 +92,6 @@ class Records:
     def evacuations_of(self, incident_id: str) -> Collection[Evacuation]:
         return self._evacuations.get(incident_id, {}).values()
 
-    def guests_of(self, incident_id: str) -> Collection[str]:
-        return self._evacuations.get(incident_id, {}).keys()
-
     def has_an_open_evacuation(self, guest_id: str) -> bool:
         return guest_id in self._open_by_guest
 

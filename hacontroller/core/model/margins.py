@@ -41,7 +41,7 @@ OFF_STEADY_AFTER_DOUBT_SECONDS = 10
 OFF_BREAK_SECONDS = 30
 # From an agent's first beat. It allows for nova-compute's start, and for several tries of a power-off.
 JUST_ON_SECONDS = 120
-# For the power-on of a restart: a lingering key, a takeover, and a few tries.
+# For each of the power-off and the power-on of a restart: a lingering key, a takeover, and a few tries.
 RESTART_SECONDS = 45
 # BMCs refuse to power on a host that has only just gone off.
 OFF_BEFORE_ON_SECONDS = 20

@@ -55,9 +55,7 @@ def holders(traced: Traced) -> frozenset[str]:
     if latest.stage in UNPLACED:
         return earlier
     if latest.stage is Stage.UNSCHEDULED:
-        # Unless the scheduler said no or said nothing, the error may have come after the message left.
-        may_have_left = traced.guest.task_state and "MessagingTimeout" not in latest.error
-        return earlier | (gained or elsewhere) if may_have_left else earlier
+        return earlier if latest.was_never_placed else earlier | (gained or elsewhere)
     if latest.failed_before_start:
         return earlier - {latest.destination} | begun
     return earlier if latest.destination else earlier | (gained or elsewhere)

@@ -116,11 +116,12 @@ def no_old_copy_can_write(world: World, traced: Traced) -> Wait | None:
 
 def ceph_alone_stops_it(world: World, source: Host, guest: Guest) -> Wait | None:
     """`plan` asks this too, of a host that is not cut off."""
+    answer = world.evidence.read(ReadVolumes, guest.id, max_age=VOLUMES_AGE)
     if guest.is_being_moved:  # the source could still hand its memory to a host that Ceph serves
         cause = "the guest is being migrated"
     elif guest.has_ephemeral_disk and not source.storage.ephemeral_disks_on_ceph:
         cause = "the guest's ephemeral disk is not known to be on Ceph"
-    elif answer := world.evidence.read(ReadVolumes, guest.id, max_age=VOLUMES_AGE):
+    elif answer and len(answer.value) >= guest.volume_count:  # a live host can attach another
         patterns = world.policy.ceph_volume_backends
         others = [name for name in answer.value if not (name and any(fnmatchcase(name, p) for p in patterns))]
         if not others:

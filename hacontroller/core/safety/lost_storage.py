@@ -2,14 +2,12 @@
 
 from hacontroller.core.calls.reads import ListGuests
 from hacontroller.core.model import selection
-from hacontroller.core.model.claims import Checks
+from hacontroller.core.model.claims import LEAST_FAILING_CHECKS, Checks
 from hacontroller.core.model.host import Host
 from hacontroller.core.model.margins import AGGREGATES_AGE, HOST_CONTENTS_AGE
 from hacontroller.core.model.policy import Storage
 from hacontroller.core.safety import holds, selected, signs
 from hacontroller.core.world import Wait, World
-
-LEAST_FAILING_CHECKS = 2
 
 
 def seconds_alone(world: World, host: Host) -> float | None:

@@ -315,6 +315,8 @@ EVACUATE = Table(
                 called(VOLUMES, {2: (CEPH_POOL, "cinder@ceph#ssd")})),
             row(". . C", "volumes-unread", "Its volumes were never read.", called(VOLUMES, {2: FAILED})),
             row(". . C", "volumes-unread", "They are 16 s old.", called(VOLUMES, {16: (CEPH_POOL,)})),
+            row(". . C", "volumes-unread", "It has gained one since.",
+                called(VOLUMES, {10: (CEPH_POOL,)}), trace(volume_count=2)),
             row(". . .", OPENS, "They are 15 s old.", called(VOLUMES, {15: (CEPH_POOL,)})),
             row(". . -", OPENS, "Its volume is elsewhere, but its host is off as well as blocklisted.",
                 blocklisted(), called(VOLUMES, {2: (LVM_POOL,)})),

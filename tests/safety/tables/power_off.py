@@ -282,6 +282,8 @@ CUT_POWER = Table(
             row(". . . . . . .", OPENS, "It has lasted for 60 s.", checks({60: BOTH_FAIL})),
             row(". . . . . S .", "storage-lost", "The checks passed for a moment, 40 s ago.",
                 checks({100: BOTH_FAIL, 40: BOTH_PASS, 39: BOTH_FAIL})),
+            row(". . . . . S .", "storage-lost", "One check could not be run until 59 s ago.",
+                checks({100: Checks(failing=1), 59: BOTH_FAIL})),
             row(". . . . . S .", "storage-lost", "The other hosts got the storage back only 59 s ago.",
                 checks({100: BOTH_FAIL, 59: BOTH_PASS}, of=others)),
             row(". . . . . S .", "storage-lost", "We have watched for 59 s.", leader(gap_ended=59)),
