@@ -35,6 +35,7 @@ ovsdb-server "$home/ovs.db" --remote=punix:/run/openvswitch/db.sock --remote=ptc
 ovs-vsctl --no-wait init -- --may-exist add-br br-tenant -- set bridge br-tenant datapath_type=netdev \
     -- --may-exist add-port br-tenant tenant
 ovs-vswitchd --pidfile &
+until [ -S /run/libvirt/libvirt-sock ]; do sleep 0.02; done  # nova-compute exits if it starts without libvirt
 touch "$home/booted"
 
 sleep infinity &
