@@ -11,6 +11,7 @@ from tests.lab.deployment import Deployment
 from tests.lab.proxy import FaultProxy
 from tests.lab.rig.configs import CLOUD
 from tests.lab.rig.errors import CannotRun, LabError
+from tests.lab.rig.real import wiring
 from tests.lab.rig.tenancy import borrowed_lab
 from tests.lab.stopwatch import Stopwatch
 from tests.support.packages import cannot_run
@@ -75,15 +76,23 @@ def pytest_runtest_makereport(item):
 
 
 def evidence(fixtures):
-    if deployment := fixtures.get("deployment"):
-        yield from deployment.logs().items()
-    if lab := fixtures.get("lab"):
-        for name in ("mariadb", "keystone", "placement", "nova-api"):
-            lab.processes.resume(name)
-        try:
-            yield "the lab", lab.show()
-        except LabError as error:
-            yield "the lab", f"could not be shown: {error}"
+    lab, deployment = fixtures.get("lab"), fixtures.get("deployment")
+    if not lab:
+        return
+    logs = deployment.logs() if deployment else {}
+    for name in ("mariadb", "keystone", "placement", "nova-api"):
+        lab.processes.resume(name)
+    if lab.place.is_real:
+        yield "the guests' ports", shown(lambda: wiring.show(lab))
+    yield from logs.items()
+    yield "the lab", shown(lab.show)
+
+
+def shown(show):
+    try:
+        return show()
+    except LabError as error:
+        return f"could not be shown: {error}"
 
 
 def pytest_terminal_summary(terminalreporter):

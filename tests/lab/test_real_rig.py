@@ -1,11 +1,14 @@
 """The real lab does what its stories rely on. No controller takes part."""
 
+import re
 import socket
 import time
 
 import psutil
 import pytest
 
+from tests.lab import scenes
+from tests.lab.rig.real import frames, wiring
 from tests.support.processes import birth
 from tests.support.waiting import wait_for
 
@@ -48,6 +51,25 @@ def test_guests_of_a_host_that_is_off_write_again_with_its_address_blocklisted_o
 
     stopwatch.note_recovery()
     assert lab.faults() == []
+
+
+def test_frames_reach_a_guest_whose_tap_was_set_down_while_it_was_started(lab):
+    """Open vSwitch does that now and then, in a race with libvirt that a test cannot time."""
+    [guest] = lab.boot("compute1")
+    host, tap = lab.host("compute2"), frames.tap_name(lab.neutron.ports()[guest])
+    scenes.hold_rebuilds_on(lab, host)
+    lab.host("compute1").power_off()
+    evacuate_by_hand(lab, [guest])
+    scenes.wait_for_rebuilds_on(lab, host, 1)
+
+    lab.processes.run("ip", *host.inside(), "ip", "link", "set", tap, "down")
+    with pytest.raises(OSError, match="Network is down"):
+        frames.reach(host.namespace(), lab.neutron.ports()[guest])
+    assert re.search(rf"{tap} +DOWN", wiring.show(lab))
+
+    scenes.finish_rebuilds_on(lab, host)
+    lab.wait_until_recovered([guest], away_from=["compute1"])
+    assert lab.guests_that_frames_reach() == {guest}
 
 
 def test_power_off_ends_every_process_and_closes_no_connection(lab):

@@ -16,13 +16,17 @@ SECONDS = 5
 PIDFD_GETFD, TUNGETVNETHDRSZ = 438, 0x800454D7
 
 
+def tap_name(port):
+    return f"tap{port['id'][:11]}"
+
+
 def reach(host_namespace, port):
     """Call it in the lab's network. `port` is Neutron's."""
     source = network.mac(0, "tenant")
     frame = bytes.fromhex((port["mac_address"] + source).replace(":", "")) + EXPERIMENTAL + bytes(46)
     with network.inside(host_namespace):
         tap = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
-        tap.bind((f"tap{port['id'][:11]}", EVERY_TYPE))
+        tap.bind((tap_name(port), EVERY_TYPE))
     with tap, socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as switch:
         return _arrives(frame, lambda: switch.sendto(frame, ("tenant", 0)), tap)
 
@@ -51,7 +55,7 @@ def _arrives(frame, send, receiver):
     deadline = time.monotonic() + SECONDS
     while time.monotonic() < deadline:
         send()
-        with contextlib.suppress(OSError):  # a timeout, or the link is down
+        with contextlib.suppress(TimeoutError):  # a link that is down raises: no story expects one
             if receiver.recv(2048) == frame:
                 return True
     return False
