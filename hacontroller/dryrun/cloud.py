@@ -99,7 +99,7 @@ class DryCloud:
     def open_evacuations_from(self, service: Service) -> tuple[str, ...]:
         return self._real.open_evacuations_from(service)
 
-    def volume_backends(self, guest_id: str) -> tuple[str, ...]:
+    def volume_backends(self, guest_id: str) -> Mapping[str, str]:
         return self._real.volume_backends(guest_id)
 
     def had_unanswered_start(self, guest_id: str) -> bool:

@@ -50,7 +50,7 @@ class Outlook:
     guests: Mapping[str, tuple[Guest, ...]]  # of the hosts in question, in Nova's order
     traces: Mapping[str, Trace]  # of those guests, and of the others in their anti-affinity groups
     images: Mapping[str, Image | Exception | None]
-    volumes: Mapping[str, tuple[str, ...] | Exception]  # by guest, and only with storage fencing on
+    volumes: Mapping[str, Mapping[str, str] | Exception]  # by guest, and only with storage fencing on
 
     def with_claims(self, by_host: Mapping[str, Claims]) -> "Outlook":
         """As if the agents of these hosts, which beat, claimed this instead."""

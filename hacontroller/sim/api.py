@@ -189,10 +189,8 @@ class SimCloud:
         self._sim.referee.disables(self._process, service.host)
         self._write(lambda: self._nova.disable(service.host, reason))
 
-    def volume_backends(self, guest_id: str) -> tuple[str, ...]:
-        return self._read(
-            Read.ACTIONS, lambda: self._nova.find(guest_id).volume_backends, self._host_of(guest_id)
-        )
+    def volume_backends(self, guest_id: str) -> Mapping[str, str]:
+        return self._read(Read.ACTIONS, lambda: self._nova.find(guest_id).volumes, self._host_of(guest_id))
 
     def set_allocation(self, guest_id: str, host: str, resources: Resources, last_check: LastCheck) -> None:
         self._change(lambda: self._nova.set_allocation(guest_id, host, bool(resources)), last_check)

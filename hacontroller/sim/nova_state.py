@@ -54,6 +54,13 @@ class GuestRow:
     started_since_evacuation: bool = False
     answered: set[str] = field(default_factory=set)  # the messages that a nova-compute has read
 
+    @property
+    def volumes(self) -> dict[str, str]:
+        """Their backends, by id."""
+        return {
+            f"volume {number} on {backend}": backend for number, backend in enumerate(self.volume_backends)
+        }
+
     def as_fact(self) -> Guest:
         volume = self.boots_from_volume
         fact = Guest(
@@ -73,7 +80,7 @@ class GuestRow:
             image_id="" if volume else "image",
             launched_at=self.launched_at,
             updated_at=self.updated_at,
-            volume_count=len(self.volume_backends),
+            volume_ids=frozenset(self.volumes),
         )
         return with_odd_field(fact, self.odd_field)
 

@@ -87,6 +87,10 @@ def healthy(name):
     return Machine(Host(name=name, state=HostState.UP, boot_id="boot-1", devices=devices))
 
 
+def volumes_on(*backends, read=2):
+    return called(VOLUMES, {read: {f"volume-{number}": backend for number, backend in enumerate(backends)}})
+
+
 def key_went(when, of=host):
     return of(beats={LONG_AGO: "boot-1", when: None})
 
@@ -201,7 +205,7 @@ ONLY_CUT_OFF = (
     ceph_lists(ADDRESSES),
     host(off_level=""),
     called(POWER, {4: MUTE}),
-    called(VOLUMES, {2: (CEPH_POOL,)}),
+    volumes_on(CEPH_POOL),
 )
 OTHER_IS_CUT_OFF = (
     OTHER_IS_FENCED,

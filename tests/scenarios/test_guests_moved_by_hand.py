@@ -280,3 +280,19 @@ def test_a_reset_of_its_state_does_not_end_a_request_whose_cast_reported_an_erro
     sim.nova.reset_state(guest.id, to_active=False)
     sim.run(200)
     assert calls(sim) == [1]
+
+
+def test_a_guest_that_nova_stopped_after_a_reboot_is_started_after_an_admins_evacuation():
+    sim = quick_cloud()
+    sim.machines["compute1"].power_sync_seconds = 5
+    sim.operator.pause()
+    reset(sim)
+    guest_becomes(sim, "staying")
+    wait(sim, lambda: sim.nova.guests["guest-1"].vm_state == "stopped")
+    go_off(sim)
+    wait(sim, lambda: not sim.nova.is_up("compute1"))
+    admin_evacuates(sim)
+    sim.run(20)
+    sim.operator.resume()
+    guest_becomes(sim, "done")
+    assert len(runs_on(sim)) == 1

@@ -276,3 +276,23 @@ def test_a_refused_disk_is_still_at_risk_after_etcd_loses_the_record(monkeypatch
     restore_etcd(sim, sim.timeline.now - first_call + 20 if has_a_snapshot else math.inf)
     sim.run(300)
     assert stays_off(sim) == "disk-at-risk"
+
+
+@pytest.mark.parametrize("has_a_snapshot", [False, True])
+def test_a_disk_is_still_at_risk_when_the_record_of_anothers_refusal_is_lost(monkeypatch, has_a_snapshot):
+    sim = quick_cloud(guests=2)
+    for machine in others(sim):
+        machine.suffer(Trouble.OWN_STORAGE)
+    resets_between_its_claim_and_the_disk_check(sim, "compute2", monkeypatch)
+    go_off(sim)
+    refused = sim.nova.guests["guest-2"]
+    wait(sim, lambda: sim.nova.open_evacuations_from("compute1") == ("guest-1",) and refused.requests)
+    for machine in others(sim):
+        machine.capacity = 0
+    wait(sim, lambda: alert(host(sim)) == "disk-at-risk", seconds=1200)
+    sim.nova.delete(refused)
+    sim.etcd.go_down()
+    sim.run(4)
+    restore_etcd(sim, sim.timeline.now - refused.requests[0].sent_at + 20 if has_a_snapshot else math.inf)
+    sim.run(300)
+    assert stays_off(sim) == "disk-at-risk"

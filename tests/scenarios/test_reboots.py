@@ -218,24 +218,14 @@ def test_a_resized_guest_that_nova_found_off_after_a_reboot_has_an_alert():
     assert alert(guest_becomes(sim, "failed")) == "may-have-run"
 
 
-@pytest.mark.parametrize("is_back", [False, True])
-def test_a_restored_record_does_not_hide_a_guest_that_was_migrated_back_since(is_back):
-    sim = quick_cloud(settle_seconds=5)
-    guest = sim.nova.guests["guest-1"]
+@pytest.mark.parametrize("gap", ["no leader", "etcd is down"])
+def test_a_host_that_reboots_and_then_dies_unseen_leaves_no_guest_stopped_in_silence(gap):
+    sim = quick_cloud()
+    sim.machines["compute1"].power_sync_seconds = 5
+    sim.leader.crash() if gap == "no leader" else sim.etcd.go_down()
+    sim.machines["compute1"].reboot(45)
+    sim.run(70)
     go_off(sim)
-    recover(sim)
-    sim.run(3)
-    snapshot_at = sim.timeline.now
-    come_back(sim)
-    sim.machines[guest.host].destroy(guest.id)
-    guest.host, guest.allocated_on = "compute1", {"compute1"}
-    sim.machines["compute1"].running.add(guest.id)
-    sim.run(60)
-    sim.etcd.go_down()
-    go_off(sim)
-    if is_back:
-        sim.machines["compute1"].power_on(20)
-    sim.run(60)
-    restore_etcd(sim, sim.timeline.now - snapshot_at)
-    wait(sim, lambda: runs_on(sim), seconds=200)
-    assert (runs_on(sim) == ["compute1"]) == is_back
+    sim.run(20)
+    sim.start_controller("ha2") if gap == "no leader" else sim.etcd.come_back(leases_restart=True)
+    assert alert(guest_becomes(sim, "done")) == "may-have-run"

@@ -272,8 +272,9 @@ def test_guest_that_nova_records_as_stopped_just_as_its_host_is_cut_off_ends_run
     assert sim.nova.guests["guest-1"].vm_state == "active"
 
 
-def test_a_volume_that_is_attached_on_a_live_cut_off_host_is_seen_before_the_guest_is_sent():
-    sim = ceph_cloud()
+@pytest.mark.parametrize("before", [(), (ON_CEPH,)])
+def test_a_volume_that_is_attached_on_a_live_cut_off_host_is_seen_before_the_guest_is_sent(before):
+    sim = ceph_cloud(volumes={"guest-1": before})
     guest = sim.nova.guests["guest-1"]
     for machine in others(sim):
         machine.capacity = 0
@@ -286,3 +287,12 @@ def test_a_volume_that_is_attached_on_a_live_cut_off_host_is_seen_before_the_gue
         machine.capacity = 50
     sim.run(60)
     assert (calls(sim), alert(evacuation(sim))) == ([0], "not-on-ceph")
+
+
+def test_a_cut_off_host_that_is_powered_off_at_last_is_not_blocklisted_a_second_time():
+    sim, machine = moved_from_a_live_host()
+    sim.run(60)
+    machine.bmc = Bmc.WORKS
+    machine.recover_from(Trouble.CUT_OFF)
+    come_back(sim)
+    assert "".join(sim.story()).count("Blocklisted in Ceph") == 1

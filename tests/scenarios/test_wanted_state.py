@@ -14,6 +14,7 @@ from tests.scenarios.scenes import (
     go_off,
     guest_becomes,
     order,
+    others,
     quick_cloud,
     reset,
     suffer,
@@ -132,3 +133,40 @@ def test_guest_that_its_owner_stops_between_a_reboot_and_a_failure_of_its_host_e
     sim.operator.resume()
     recover(sim)
     assert (guest.vm_state, guest.host != "compute1") == ("stopped", True)
+
+
+def cloud_with_a_stopped_guest():
+    sim = unwatched_cloud(guests=0)
+    sim.boot("compute1", vm_state="stopped")
+    return sim
+
+
+def owner_starts_it_and_its_host_returns(sim):
+    sim.nova.set_running("guest-1", True)
+    sim.referee.should_run["guest-1"] = True
+    wait(sim, lambda: runs_on(sim))
+
+
+def test_an_owners_start_is_not_undone_after_nova_refused_the_evacuation():
+    sim = cloud_with_a_stopped_guest()
+    sim.nova.guests["guest-1"].refusal = (409, "'evacuate' not supported for vTPM-enabled instance")
+    go_off(watch(sim))
+    guest_becomes(sim, "failed")
+    owner_starts_it_and_its_host_returns(sim)
+    sim.run(300)
+    assert runs_on(sim) == ["compute1"]
+
+
+def test_an_owners_start_is_not_undone_when_the_host_fails_again_as_it_returns():
+    sim = cloud_with_a_stopped_guest()
+    for machine in others(sim):
+        machine.capacity = 0
+    go_off(watch(sim))
+    guest_becomes(sim, "waiting")
+    owner_starts_it_and_its_host_returns(sim)
+    sim.run(1)
+    for machine in others(sim):
+        machine.capacity = 50
+    go_off(sim)
+    sim.run(400)
+    assert len(runs_on(sim)) == 1

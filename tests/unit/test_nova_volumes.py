@@ -28,12 +28,15 @@ def openstack(tmp_path, monkeypatch):
 def test_each_volume_has_its_backend_whatever_the_catalog_calls_cinder(openstack, kind, path):
     del openstack.catalog["volumev3"]
     openstack.catalog[kind] = openstack.url + path
-    assert openstack.cloud().volume_backends(lo.GUEST) == (RBD, LVM)
+    assert openstack.cloud().volume_backends(lo.GUEST) == {"root": RBD, "data": LVM}
 
 
 def test_clouds_yaml_may_give_cinders_endpoint(openstack):
     url = openstack.catalog.pop("volumev3")
-    assert openstack.cloud(block_storage_endpoint_override=url).volume_backends(lo.GUEST) == (RBD, LVM)
+    assert openstack.cloud(block_storage_endpoint_override=url).volume_backends(lo.GUEST) == {
+        "root": RBD,
+        "data": LVM,
+    }
 
 
 @pytest.mark.parametrize(
@@ -51,7 +54,7 @@ def test_clouds_yaml_may_give_cinders_endpoint(openstack):
 )
 def test_a_backend_that_is_hidden_or_changing_is_empty(openstack, answer):
     openstack.routes[DATA] = answer
-    assert openstack.cloud().volume_backends(lo.GUEST) == (RBD, "")
+    assert openstack.cloud().volume_backends(lo.GUEST) == {"root": RBD, "data": ""}
 
 
 @pytest.mark.parametrize(
@@ -71,7 +74,7 @@ def test_a_cloud_with_no_cinder_starts_and_needs_none_for_a_guest_with_no_volume
     with pytest.raises(Unavailable, match="no block-storage endpoint"):
         cloud.volume_backends(lo.GUEST)
     openstack.routes[ATTACHMENTS] = {"volumeAttachments": []}
-    assert (cloud.volume_backends(lo.GUEST), cloud.some_volume_backends()) == ((), None)
+    assert (cloud.volume_backends(lo.GUEST), cloud.some_volume_backends()) == ({}, None)
 
 
 def test_the_sample_leaves_out_volumes_that_have_no_backend_yet(openstack):

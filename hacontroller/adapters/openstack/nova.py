@@ -202,7 +202,7 @@ class NovaCloud:
                 return None
             raise
 
-    def volume_backends(self, guest_id: str) -> tuple[str, ...]:
+    def volume_backends(self, guest_id: str) -> Mapping[str, str]:
         return volumes.backends_of(self._session, guest_id)
 
     def some_volume_backends(self) -> tuple[str, ...] | None:

@@ -13,13 +13,13 @@ _NOT_MIGRATING = (None, "success", "error")
 _CHANGING = ("retyping", "maintenance")
 
 
-def backends_of(session: OpenStackSession, guest_id: str) -> tuple[str, ...]:
+def backends_of(session: OpenStackSession, guest_id: str) -> dict[str, str]:
     # Unlike the guest's own record, this list has a volume from the moment that its attachment begins.
     ids = session.read(
         calls.attachments(guest_id),
         lambda reply: [expect(str, row["volumeId"]) for row in rows(reply.body, "volumeAttachments")],
     )
-    return tuple(_read_backend(session, volume_id) for volume_id in ids)
+    return {volume_id: _read_backend(session, volume_id) for volume_id in ids}
 
 
 def sample(session: OpenStackSession) -> tuple[str, ...] | None:

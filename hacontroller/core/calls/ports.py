@@ -90,8 +90,8 @@ class Cloud(Protocol):
     def has_written(self, guest_id: str) -> bool | None:
         """To any disk, since its process began. None if it is deleted or does not run, or has no counters."""
 
-    def volume_backends(self, guest_id: str) -> tuple[str, ...]:
-        """Cinder's `host@backend#pool` for each of its volumes. Empty text if it is hidden, or changing."""
+    def volume_backends(self, guest_id: str) -> Mapping[str, str]:
+        """Cinder's `host@backend#pool` by volume id. Empty text if it is hidden, or changing."""
 
     def had_unanswered_start(self, guest_id: str) -> bool:
         """Whether no host began the last start before its last evacuation, or the first after that."""

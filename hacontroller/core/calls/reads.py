@@ -167,10 +167,10 @@ class FindUnansweredStart(Read[bool]):
         return remote.cloud.had_unanswered_start(self.subject)
 
 
-class ReadVolumes(Read[tuple[str, ...]]):
+class ReadVolumes(Read[Mapping[str, str]]):
     label, longest_back_off = "read_volumes", 30
 
-    def perform(self, remote: Remote) -> tuple[str, ...]:
+    def perform(self, remote: Remote) -> Mapping[str, str]:
         return remote.cloud.volume_backends(self.subject)
 
 

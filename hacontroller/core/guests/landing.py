@@ -97,7 +97,9 @@ def pass_on(world: World, evacuation: Evacuation, host: Host) -> Step | None:
 
 def _is_in_the_wrong_state(traced: Traced) -> bool:
     evacuation, trace, attempt = traced.evacuation, traced.trace, traced.evacuation.requests.attempt
-    nobody_stopped_it = not trace.stopped_by_a_user and trace.stopped_by_nova_age is None
+    age = trace.stopped_by_nova_age  # a stop from before the attempt is already part of what it is owed
+    is_old = age is None or (attempt is not None and age >= traced.answer.answered_at - attempt.at)
+    nobody_stopped_it = not trace.stopped_by_a_user and is_old
     if evacuation.wants_running and traced.guest.vm_state == "stopped" and nobody_stopped_it:
         return True  # as after an admin's evacuation at microversion 2.95 or later
     # Where we foresaw the wanted state, any other is its owner's later choice.

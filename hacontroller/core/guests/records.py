@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+from hacontroller.core.calls.reads import ListGuests
 from hacontroller.core.model import selection
 from hacontroller.core.model.evacuation import Attempt, Evacuation, Retry, evacuation_key
 from hacontroller.core.model.facts import Guest, Stage
-from hacontroller.core.model.margins import KEY_LINGERS_SECONDS
+from hacontroller.core.model.host import Host
+from hacontroller.core.model.margins import ANY_AGE, KEY_LINGERS_SECONDS
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.records import Incident
 from hacontroller.core.model.restart import restart_key
@@ -48,12 +50,13 @@ def open_record(
 
 
 def reopen_if_back(world: World, incident: Incident, guest: Guest) -> list[Step]:
-    """For a guest on the incident's host. A restored record may say that it left, which was long ago."""
+    """For a guest in the latest list of the incident's host. It may have left, and been moved back."""
     record = world.records.by_key.get(evacuation_key(incident.id, guest.id))
     if not (isinstance(record, Evacuation) and record.state is GuestState.DONE and record.destination):
         return []
-    if world.evidence.moment(record.since) > world.evidence.since:  # we wrote it, so the list is older
-        return []
+    left_at = world.evidence.moment(record.since)
+    if world.evidence.read(ListGuests, incident.host, max_age=ANY_AGE, after=left_at) is None:
+        return []  # the list is from before it left
     requests = replace(record.requests, attempt=None)
     anew = replace(
         record, is_bare=True, destination=None, leave_alone=False, requests=requests, retry=Retry()
@@ -97,9 +100,7 @@ def _filled_in(world: World, bare: Evacuation, incident: Incident, guest: Guest)
     asked = asked_to_run(guest)
     was_running = guest.vm_state == "active" or (guest.vm_state in ("resized", "error") and guest.was_powered)
     host = records.hosts.get(incident.host)
-    # A host that is only cut off may have booted with no agent, and nova-compute would then record stops.
-    may_have_booted = host is not None and (host.has_rebooted or host.is_cut_off)
-    after_a_boot = bare.state is GuestState.STAYING or may_have_booted
+    after_a_boot = bare.state is GuestState.STAYING or (host is not None and _may_have_booted(world, host))
     filled = replace(
         bare,
         wants_running=was_running if asked is None else asked,
@@ -107,6 +108,12 @@ def _filled_in(world: World, bare: Evacuation, incident: Incident, guest: Guest)
         profile=selection.profile_of(guest),
     )
     return _found(world, filled)
+
+
+def _may_have_booted(world: World, host: Host) -> bool:
+    """Unseen, if it is only cut off, or if we did not see its last known boot end."""
+    ended_unseen = bool(host.boot_id) and world.evidence.boot_ended_at(host.name, host.boot_id) is None
+    return host.has_rebooted or host.is_cut_off or ended_unseen
 
 
 def _may_be_off_by_a_boot(guest: Guest) -> bool:
@@ -174,6 +181,9 @@ def with_doubt_resolved(world: World, traced: Traced) -> Evacuation:
         is_stopped = guest.vm_state == "stopped" and trace.stopped_by_a_user and not guest.task_state
         is_ours = evacuation.requests.attempt is not None
         return replace(evacuation, wants_running=False) if is_stopped and not is_ours else evacuation
+    is_active = guest.vm_state == "active" and not guest.task_state and not trace.stopped_by_a_user
+    if is_active and (trace.started_since_evacuation or not (trace.requests or evacuation.requests.known)):
+        return replace(evacuation, wants_running=True, may_have_run=False)  # no rebuild made it active
     if evacuation.requests.attempt:  # a stop may then be our own, but a start is its owner's
         was_started = evacuation.requests.known and trace.started_since_evacuation
         return replace(evacuation, wants_running=True, may_have_run=False) if was_started else evacuation

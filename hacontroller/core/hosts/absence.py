@@ -20,7 +20,7 @@ from hacontroller.core.model.records import Incident, incident_key
 from hacontroller.core.model.states import GuestState, HostState, IncidentState
 from hacontroller.core.safety import queues, signs
 from hacontroller.core.safety.boot_harm import is_where_we_left_it
-from hacontroller.core.safety.off_proof import OffProof, prove_off
+from hacontroller.core.safety.off_proof import OffProof, prove_off, word_is_about_this_absence
 from hacontroller.core.safety.power_off import Cut, may_cut_power
 from hacontroller.core.safety.power_on import Boot, may_power_on, quarantine
 from hacontroller.core.world import Step, Steps, Wait, World
@@ -42,7 +42,7 @@ def fenced(world: World, host: Host) -> Steps:
         yield from _take_a_word(world, host, order)
     elif host.is_cut_off:
         yield from cut_off.fenced(world, host)
-    elif host.absence.confirmed_by and (host.name in world.evidence.beating or _shows_life(world, host)):
+    elif host.absence.confirmed_by and _has_outlived_the_word(world, host):
         yield world.amend(fencing.without_word(host))
     elif _shows_life(world, host):
         yield from _alive(world, host)
@@ -52,6 +52,11 @@ def fenced(world: World, host: Host) -> Steps:
         yield world.move(host, HostState.FENCED, _OFF_AGAIN)
     elif incident and _is_past_its_work(world, host, incident):
         yield from _let_back(world, host, incident)
+
+
+def _has_outlived_the_word(world: World, host: Host) -> bool:
+    is_alive = host.name in world.evidence.beating or _shows_life(world, host)
+    return is_alive or word_is_about_this_absence(world, host) is not None
 
 
 def _matters_now(world: World, host: Host, incident: Incident | None) -> bool:

@@ -77,7 +77,10 @@ def instead_of_power(world: World, host: Host, why: Grounds) -> tuple[list[Step]
 def _begin(world: World, host: Host) -> Steps:
     listing = cut_off.blocklist_for(world, host)
     was_listed = listing is not None and not listing.listed.isdisjoint(host.storage.addresses)
-    if host.state is HostState.FENCED and 0 <= world.now - (host.fencing.at or 0) < _CEPH_WAITS_SECONDS:
+    fenced_at = host.fencing.at or 0
+    is_just_off = host.state is HostState.FENCED and 0 <= world.now - fenced_at < _CEPH_WAITS_SECONDS
+    # If it was cut off until then, Ceph has no client of it to wait for.
+    if is_just_off and not world.evidence.last_write(Unblock, host.name, fenced_at):
         verdict = may_block(world, host, Grounds.OFF)
         for step in world.send(verdict, every=0):
             is_write = isinstance(step.call, Permitted)

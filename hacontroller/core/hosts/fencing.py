@@ -72,7 +72,7 @@ def with_word(world: World, host: Host, by: str) -> Host:
 
 
 def without_word(host: Host) -> Host:
-    """It has shown life since, so that word proves nothing any more. It still keeps the host off."""
+    """It may have been on since, so that word proves nothing any more. It still keeps the host off."""
     keep_off = host.absence.keep_off or f"{host.absence.confirmed_by} confirmed by hand that it was off"
     return replace(host, absence=replace(host.absence, confirmed_by="", keep_off=keep_off))
 

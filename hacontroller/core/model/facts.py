@@ -106,7 +106,7 @@ class Guest:
     launched_at: float | None = field(default=None, compare=False)
     updated_at: float | None = field(default=None, compare=False)
     root_is_in_doubt: bool = False  # it has an image and volumes, and a list does not show which is its root
-    volume_count: int = 0
+    volume_ids: frozenset[str] = frozenset()
 
     @property
     def is_being_moved(self) -> bool:

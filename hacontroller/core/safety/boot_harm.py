@@ -145,7 +145,7 @@ def no_disk_would_be_destroyed(world: World, host: Host) -> Wait | None:
     evacuations = world.records.evacuations_in_absence(host)
     failures = (setback.error for each in evacuations for setback in each.retry.setbacks)
     was_unseen = any(each.disk_was_unseen for each in evacuations) or DISK_NOT_SEEN in failures
-    if not was_unseen:
+    if not was_unseen and host.absence.service_before:  # without that, records of refusals may be lost too
         return None
     answer = world.evidence.read(ListOpenEvacuations, host.name, max_age=HOST_CONTENTS_AGE)
     if answer is None:
@@ -156,7 +156,7 @@ def no_disk_would_be_destroyed(world: World, host: Host) -> Wait | None:
         return None
     # The names come last, since a long reason is cut.
     message = (
-        "Some hosts do not share this host's storage, so its boot may delete the disk of each guest that "
+        "Some hosts may not share this host's storage, so its boot may delete the disk of each guest that "
         "is still on it and has an open evacuation in Nova. Copy those disks, and run "
         f"`hacontroller host readmit {host.name}`. At risk ({len(at_risk)}): "
         f"{', '.join(sorted(at_risk.values()))}."

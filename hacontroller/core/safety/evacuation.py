@@ -121,9 +121,10 @@ def ceph_alone_stops_it(world: World, source: Host, guest: Guest) -> Wait | None
         cause = "the guest is being migrated"
     elif guest.has_ephemeral_disk and not source.storage.ephemeral_disks_on_ceph:
         cause = "the guest's ephemeral disk is not known to be on Ceph"
-    elif answer and len(answer.value) >= guest.volume_count:  # a live host can attach another
+    elif answer and guest.volume_ids <= answer.value.keys():  # a live host can attach another
         patterns = world.policy.ceph_volume_backends
-        others = [name for name in answer.value if not (name and any(fnmatchcase(name, p) for p in patterns))]
+        backends = answer.value.values()
+        others = [name for name in backends if not (name and any(fnmatchcase(name, p) for p in patterns))]
         if not others:
             return None
         cause = (

@@ -126,6 +126,20 @@ def a_report_would_have_shown(world: World, host: Host) -> Wait | None:
     return None if watched and signs.is_marked_down(world, host) else death.report_is_overdue(world, host)
 
 
+def word_is_about_this_absence(world: World, host: Host) -> Wait | None:
+    """A restored record may hold a word from before the host came back, so Nova must agree with it."""
+    evidence, given_at = world.evidence, host.absence.confirmed_at or host.fencing.at or 0
+    reports = death.fresh_reports(world)
+    if reports is None or evidence.moment(given_at) > evidence.since:
+        return None  # other rules wait for the list
+    # Our own mark moves the time of its last report too, but soon after the word.
+    has_reported = reports.age(host.name) + NOVA_DOWN_SECONDS < world.now - given_at
+    if signs.is_marked_down(world, host) and not has_reported:
+        return None
+    message = f"{host.name} was confirmed to be off, but may have been on since."
+    return Wait("mark-missing", f"{message} {death.by_hand(host)}", alert=True)
+
+
 _DEVICES = (Basis.DEVICE, Basis.UNPROVEN, Basis.COMMANDED)
 _WORDS = (Basis.PACEMAKER, Basis.PERSON, Basis.WORD_ON_RECORD)
 
@@ -147,6 +161,7 @@ PROVE_OFF: Gate[Host] = Gate(
     Rule(1, death.silence_is_long, unless=(Basis.DEVICE,)),
     Rule(1, death.report_is_overdue, unless=(Basis.DEVICE, Basis.WORD_ON_RECORD)),
     Rule(1, a_report_would_have_shown, only=(Basis.WORD_ON_RECORD,)),
+    Rule(1, word_is_about_this_absence, only=(Basis.WORD_ON_RECORD,)),
     # If nobody cut the power, an unproven device needs all that a power-off would.
     Rule(1, death.was_not_shut_down, only=(Basis.UNPROVEN,)),
     Rule(1, death.both_signals_count, only=(Basis.UNPROVEN,)),

@@ -1,7 +1,7 @@
 from hacontroller.core.calls.reads import Survey
 from hacontroller.core.calls.writes import PowerOff
 from hacontroller.core.model.facts import Power, PowerReading
-from hacontroller.core.model.host import Signal, Verb
+from hacontroller.core.model.host import Fencing, Signal, Verb
 from hacontroller.core.model.states import HostState
 from hacontroller.core.safety import off_proof
 from hacontroller.core.safety.off_proof import Basis
@@ -37,6 +37,7 @@ from tests.safety.cast import (
     subject,
 )
 from tests.safety.scene import (
+    ENABLED,
     LONG_AGO,
     ago,
     called,
@@ -210,6 +211,15 @@ PROVE_OFF = Table(
                 MARKED_JUST_NOW, leader(gap_ended=15), nova(last_read=3)),
             row("- . - - - - - W", "report-not-due", "Someone else's mark has just moved it.",
                 service_is(FORCED_DOWN, since=5)),
+        ],
+        "word_is_about_this_absence": [
+            row("- . - - - - - W", "mark-missing", "The word is older than our view, and our mark is gone.",
+                leader(gap_ended=50), service_is(ENABLED)),
+            row("- . - - - - - .", OPENS, "It is as old, and Nova shows our mark.", leader(gap_ended=50)),
+            row("- . - - - - - .", OPENS, "We took the word ourselves, and have not marked the host yet.",
+                service_is(ENABLED)),
+            row("- . - - - - - W", "mark-missing", "It bears our mark, but reported long after the word.",
+                leader(gap_ended=50), host(fencing=Fencing(ago(160)))),
         ],
         "was_not_shut_down": [
             row(". . U . . . . .", "shut-down", "It was shut down cleanly, and may be booting.",

@@ -365,6 +365,8 @@ POWER_ON = Table(
                 failed_with(DISK_NOT_SEEN), ONE_WAS_MOVED, READMIT),
             row("B . .", "disk-at-risk", "The same, and a retry has cleared the setbacks.",
                 failed_with("NoSpace"), evacuation(disk_was_unseen=True), ONE_WAS_MOVED),
+            row("B . .", "disk-at-risk", "No refusal is on record, but the records of its absence were lost.",
+                failed_with("NoSpace"), ONE_WAS_MOVED, host(service_before=None), READMIT),
             row(". . .", OPENS, "That guest has since landed on a host that sees its disk.",
                 failed_with(DISK_NOT_SEEN), ONE_WAS_MOVED,
                 evacuation(state=GuestState.DONE, destination=OTHER)),

@@ -52,6 +52,7 @@ from tests.safety.cast import (
     left_with,
     requested,
     traced,
+    volumes_on,
 )
 from tests.safety.scene import (
     LONG_AGO,
@@ -242,7 +243,7 @@ START = Table(
         ],
         "no_old_copy_can_write": [
             row("- - - P -", "not-on-ceph", "Its host is only cut off, and its volume is on other storage.",
-                ONLY_CUT_OFF, called(VOLUMES, {2: (LVM_POOL,)})),
+                ONLY_CUT_OFF, volumes_on(LVM_POOL)),
             row("- - - P -", "not-on-ceph", "Its ephemeral disk is not known to be on Ceph.",
                 ONLY_CUT_OFF, host(ephemeral_disks_on_ceph=False)),
             row("- - - P -", "not-on-ceph", "A reset would clear the task of a migration that may go on.",
@@ -377,10 +378,10 @@ DELETE = Table(
         "no_old_copy_can_write": [
             row(".", OPENS, "Its host is only cut off, and its disks are all on Ceph.", ONLY_CUT_OFF),
             row("D", "not-on-ceph", "Its old copy could write to a volume that Nova would free.",
-                ONLY_CUT_OFF, called(VOLUMES, {2: (LVM_POOL,)})),
+                ONLY_CUT_OFF, volumes_on(LVM_POOL)),
             row("D", "volumes-unread", "Its volumes were never read.", ONLY_CUT_OFF, called(VOLUMES, {})),
             row(".", OPENS, "Its volume is elsewhere, but its host is off.",
-                called(VOLUMES, {2: (LVM_POOL,)})),
+                volumes_on(LVM_POOL)),
         ],
         "no_call_may_land": [
             row("D", "call-may-land", "An evacuation is running.",

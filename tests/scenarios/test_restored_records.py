@@ -1,0 +1,90 @@
+"""A record says what was true once. etcd was restored since, or a person has undone our work."""
+
+import pytest
+
+from hacontroller.core.model.policy import Readmit
+from hacontroller.core.orders import host_verbs
+from hacontroller.sim.faults.services import restore_etcd
+from hacontroller.sim.machines import Bmc, Trouble
+from tests.scenarios.scenes import alert, come_back, go_off, incident, order, quick_cloud, suffer
+from tests.scenarios.stage import calls, host, recover, runs_on, wait
+
+
+def migrate_back(sim):
+    guest = sim.nova.guests["guest-1"]
+    sim.machines[guest.host].destroy(guest.id)
+    guest.host, guest.allocated_on = "compute1", {"compute1"}
+    sim.machines["compute1"].running.add(guest.id)
+
+
+def wait_until_it_settles(sim):
+    wait(sim, lambda: (host(sim).get("comeback") or {}).get("leg") == "settle")
+
+
+@pytest.mark.parametrize("is_back", [False, True])
+def test_a_restored_record_does_not_hide_a_guest_that_was_migrated_back_since(is_back):
+    sim = quick_cloud(settle_seconds=5)
+    go_off(sim)
+    recover(sim)
+    sim.run(3)
+    snapshot_at = sim.timeline.now
+    come_back(sim)
+    migrate_back(sim)
+    sim.run(60)
+    sim.etcd.go_down()
+    go_off(sim)
+    if is_back:
+        sim.machines["compute1"].power_on(20)
+    sim.run(60)
+    restore_etcd(sim, sim.timeline.now - snapshot_at)
+    wait(sim, lambda: runs_on(sim), seconds=200)
+    assert (runs_on(sim) == ["compute1"]) == is_back
+
+
+def test_a_guest_that_is_forced_back_to_a_returning_host_is_started_after_its_next_reboot():
+    sim = quick_cloud(readmit_mode=Readmit.MANUAL)
+    go_off(sim)
+    recover(sim)
+    sim.run(30)
+    sim.machines["compute1"].power_on(45)
+    wait_until_it_settles(sim)
+    reason = sim.nova.services["compute1"].disabled_reason
+    sim.nova.set_service("compute1", down=False, disabled=True, reason=reason)
+    migrate_back(sim)
+    sim.run(30)
+    sim.machines["compute1"].power_off()
+    sim.machines["compute1"].power_on(3)
+    sim.run(200)
+    order(sim, host_verbs.readmit)
+    wait(sim, lambda: runs_on(sim) == ["compute1"], seconds=400)
+
+
+@pytest.mark.parametrize("is_readmitted", [True, False])
+@pytest.mark.parametrize("trouble", [Trouble.HUNG, Trouble.CUT_OFF])
+def test_a_restored_confirmation_is_no_proof_for_a_later_failure(trouble, is_readmitted):
+    sim = quick_cloud(settle_seconds=5)
+    machine = sim.machines["compute1"]
+    machine.bmc = Bmc.UNREACHABLE
+    go_off(sim)
+    sim.run(60)
+    order(sim, host_verbs.confirm_fenced)
+    recover(sim)
+    snapshot_at = sim.timeline.now + 30
+    sim.run(60)
+    machine.power_on(45)
+    wait_until_it_settles(sim)
+    if is_readmitted:
+        order(sim, host_verbs.readmit)
+        come_back(sim)
+    migrate_back(sim)
+    sim.etcd.go_down()
+    suffer(sim, trouble)
+    sim.run(60)
+    restore_etcd(sim, sim.timeline.now - snapshot_at)
+    sim.run(300)
+    assert (calls(sim), alert(incident(sim))) == ([1], "device-silent")
+
+    go_off(sim)
+    order(sim, host_verbs.confirm_fenced)
+    recover(sim)
+    assert calls(sim) == [2]
