@@ -296,3 +296,31 @@ def test_a_disk_is_still_at_risk_when_the_record_of_anothers_refusal_is_lost(mon
     restore_etcd(sim, sim.timeline.now - refused.requests[0].sent_at + 20 if has_a_snapshot else math.inf)
     sim.run(300)
     assert stays_off(sim) == "disk-at-risk"
+
+
+def test_a_disk_is_at_risk_although_the_refused_guest_is_deleted_before_a_leader_reads_that(monkeypatch):
+    sim = quick_cloud(guests=2)
+    for machine in others(sim):
+        machine.suffer(Trouble.OWN_STORAGE)
+    resets_between_its_claim_and_the_disk_check(sim, "compute2", monkeypatch)
+    go_off(sim)
+    refused = sim.nova.guests["guest-2"]
+    wait(sim, lambda: refused.requests)
+    sim.leader.crash()
+    sim.run(30)
+    for machine in others(sim):
+        machine.capacity = 0
+    sim.nova.delete(refused)
+    sim.start_controller("ha2")
+    assert stays_off(sim, seconds=500) == "disk-at-risk"
+
+
+def test_a_host_in_maintenance_keeps_its_power_while_a_disk_is_copied_from_a_rescue_image(monkeypatch):
+    sim = disk_at_risk(monkeypatch)
+    machine = sim.machines["compute1"]
+    order(sim, host_verbs.maintenance)
+    machine.power_on(60)
+    machine.suffer(Trouble.NOVA_DEAD)
+    machine.suffer(Trouble.AGENT_DEAD)
+    let_time_pass(sim, sim.policy.return_timeout + 300)
+    assert machine.powered

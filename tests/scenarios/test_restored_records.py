@@ -88,3 +88,52 @@ def test_a_restored_confirmation_is_no_proof_for_a_later_failure(trouble, is_rea
     order(sim, host_verbs.confirm_fenced)
     recover(sim)
     assert calls(sim) == [2]
+
+
+def test_a_restored_confirmation_that_was_still_pending_is_no_proof_for_a_later_failure():
+    sim = quick_cloud()
+    machine = sim.machines["compute1"]
+    machine.bmc = Bmc.UNREACHABLE
+    go_off(sim)
+    sim.run(10)
+    order(sim, host_verbs.confirm_fenced)
+    sim.run(2)
+    snapshot_at = sim.timeline.now
+    assert host(sim)["order"]
+    recover(sim)
+    machine.power_on(45)
+    wait_until_it_settles(sim)
+    comes_back_and_suffers_until_a_restore(sim, Trouble.CUT_OFF, snapshot_at)
+    assert (calls(sim), runs_on(sim)) == ([1], ["compute1"])
+
+
+def test_a_restored_order_does_not_power_off_a_later_boot_whose_agent_is_dead():
+    sim = quick_cloud()
+    order(sim, host_verbs.evacuate)
+    wait(sim, lambda: not sim.machines["compute1"].powered)
+    snapshot_at = sim.timeline.now
+    recover(sim)
+    comes_back_and_suffers_until_a_restore(sim, Trouble.AGENT_DEAD, snapshot_at)
+    assert (sim.machines["compute1"].boots, runs_on(sim)) == (2, ["compute1"])
+
+
+def comes_back_and_suffers_until_a_restore(sim, trouble, snapshot_at):
+    order(sim, host_verbs.readmit)
+    come_back(sim)
+    migrate_back(sim)
+    sim.etcd.go_down()
+    suffer(sim, trouble)
+    sim.run(60)
+    restore_etcd(sim, sim.timeline.now - snapshot_at)
+    sim.run(200)
+
+
+def test_a_confirmation_outlasts_a_leader_that_dies_before_the_mark():
+    sim = quick_cloud(controllers=2)
+    sim.machines["compute1"].bmc = Bmc.UNREACHABLE
+    go_off(sim)
+    sim.run(60)
+    sim.referee.ambushes["fenced"] = [sim.leader.crash]
+    order(sim, host_verbs.confirm_fenced)
+    recover(sim)
+    assert calls(sim) == [1]

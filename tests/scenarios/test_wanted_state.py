@@ -170,3 +170,16 @@ def test_an_owners_start_is_not_undone_when_the_host_fails_again_as_it_returns()
     go_off(sim)
     sim.run(400)
     assert len(runs_on(sim)) == 1
+
+
+def test_a_guest_that_its_owner_started_on_a_returning_host_is_started_after_the_next_reboot():
+    sim = cloud_with_a_stopped_guest()
+    sim.machines["compute1"].power_sync_seconds = 1
+    sim.nova.guests["guest-1"].refusal = (409, "'evacuate' not supported for vTPM-enabled instance")
+    go_off(watch(sim))
+    guest_becomes(sim, "done")
+    owner_starts_it_and_its_host_returns(sim)
+    sim.run(10)
+    reset(sim)
+    come_back(sim)
+    assert runs_on(sim) == ["compute1"]

@@ -67,7 +67,7 @@ def _start(world: World, evacuation: Evacuation) -> Steps:
             unread = unknown(world, trace_of(evacuation), "guest-unread", "The guest")
             yield from world.explain(evacuation, replace(unread, needs=None))
         elif answer.value.guest is None:
-            yield guests.skip_deleted(world, evacuation)
+            yield guests.skip_deleted(world, evacuation, answer.value)
         elif evacuation.is_bare:
             yield guests.fill_in(world, evacuation, answer.value.guest)
         else:

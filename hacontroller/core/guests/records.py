@@ -5,7 +5,7 @@ from dataclasses import replace
 from hacontroller.core.calls.reads import ListGuests
 from hacontroller.core.model import selection
 from hacontroller.core.model.evacuation import Attempt, Evacuation, Retry, evacuation_key
-from hacontroller.core.model.facts import Guest, Stage
+from hacontroller.core.model.facts import DISK_NOT_SEEN, Guest, Stage, Trace
 from hacontroller.core.model.host import Host
 from hacontroller.core.model.margins import ANY_AGE, KEY_LINGERS_SECONDS
 from hacontroller.core.model.reasons import Reason
@@ -184,10 +184,12 @@ def with_doubt_resolved(world: World, traced: Traced) -> Evacuation:
     is_active = guest.vm_state == "active" and not guest.task_state and not trace.stopped_by_a_user
     if is_active and (trace.started_since_evacuation or not (trace.requests or evacuation.requests.known)):
         return replace(evacuation, wants_running=True, may_have_run=False)  # no rebuild made it active
+    age, incident = trace.stopped_by_nova_age, world.records.incidents.get(evacuation.incident)
+    if incident and age is not None and age < traced.answer.answered_at - incident.opened_at:
+        return replace(evacuation, wants_running=True, may_have_run=False)  # so it has run since
     if evacuation.requests.attempt:  # a stop may then be our own, but a start is its owner's
         was_started = evacuation.requests.known and trace.started_since_evacuation
         return replace(evacuation, wants_running=True, may_have_run=False) if was_started else evacuation
-    age = trace.stopped_by_nova_age
     if age is not None and restart_key(evacuation.source, guest.id) in world.records.open_restarts:
         return replace(evacuation, wants_running=True, may_have_run=False)  # it crashed, and awaits a restart
     if guest.vm_state == "error" and any(each.stage is not Stage.FINISHED for each in trace.requests[-1:]):
@@ -217,6 +219,9 @@ def follow(world: World, traced: Traced, reason: Reason) -> Step:
     return world.move(replace(evacuation, requests=requests, destination=None), GuestState.SENT, reason)
 
 
-def skip_deleted(world: World, evacuation: Evacuation) -> Step:
+def skip_deleted(world: World, evacuation: Evacuation, trace: Trace) -> Step:
+    """A refusal of its disk still says that the disks of its host's other guests are at risk."""
     deleted = Reason("deleted", "The guest's owner has deleted it.")
-    return world.move(replace(evacuation, leave_alone=True), GuestState.SKIPPED, deleted)
+    unseen = evacuation.disk_was_unseen or any(r.error.startswith(DISK_NOT_SEEN) for r in trace.requests)
+    ended = replace(evacuation, leave_alone=True, disk_was_unseen=unseen)
+    return world.move(ended, GuestState.SKIPPED, deleted)

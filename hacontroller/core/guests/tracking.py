@@ -81,7 +81,7 @@ def _trace(world: World, evacuation: Evacuation, news_at: float) -> Steps:
         traced = Traced(evacuation, answer, guest)
         yield from landing.landed(world, traced) if has_landed else _under_way(world, traced)
     elif answer:
-        yield guests.skip_deleted(world, evacuation)
+        yield guests.skip_deleted(world, evacuation, answer.value)
     elif cause := evidence.trouble(ReadTrace, evacuation.guest):
         yield from retries.watch(
             world, evacuation, Wait("guest-unread", f"Nova does not show the guest: {cause}")

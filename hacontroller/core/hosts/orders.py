@@ -34,7 +34,7 @@ def _has_lapsed(world: World, host: Host, order: Order) -> bool:
     inherited = world.evidence.is_inherited(order)
     if order.verb is Verb.READMIT or order.for_storage or (order.taken_at is None and not inherited):
         return False
-    if inherited and signs.has_another_boot(world, host):
+    if inherited and (signs.has_another_boot(world, host) or signs.has_outlived_its_order(world, host)):
         return True
     return abs(world.now - (order.taken_at or order.at)) > ORDER_SECONDS
 

@@ -133,8 +133,8 @@ def word_is_about_this_absence(world: World, host: Host) -> Wait | None:
     if reports is None or evidence.moment(given_at) > evidence.since:
         return None  # other rules wait for the list
     # Our own mark moves the time of its last report too, but soon after the word.
-    has_reported = reports.age(host.name) + NOVA_DOWN_SECONDS < world.now - given_at
-    if signs.is_marked_down(world, host) and not has_reported:
+    allowed = NOVA_DOWN_SECONDS if signs.is_marked_down(world, host) else 0
+    if signs.reported_after(world, reports, host.name, given_at) <= allowed:
         return None
     message = f"{host.name} was confirmed to be off, but may have been on since."
     return Wait("mark-missing", f"{message} {death.by_hand(host)}", alert=True)

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from hacontroller.core.calls.call import CLOUD, Answer
 from hacontroller.core.calls.reads import Probe, ReadAggregates
 from hacontroller.core.calls.writes import MarkDown
+from hacontroller.core.evidence.reports import Reports
 from hacontroller.core.model.facts import Aggregate, Probing, Service
 from hacontroller.core.model.host import Host, Verb
 from hacontroller.core.model.margins import (
     ANY_AGE,
     KEY_LINGERS_SECONDS,
     LIST_AHEAD_SECONDS,
+    NOVA_DOWN_SECONDS,
     PROBE_AGE,
     SERVICES_AGE,
 )
@@ -96,6 +98,20 @@ def has_another_boot(world: World, host: Host) -> bool:
     """Whether its agent beats in another boot than the last one on its record."""
     known = (host.order and host.order.boot_id) or host.boot_id
     return bool(known) and world.evidence.beating.get(host.name, "") not in ("", known)
+
+
+def has_outlived_its_order(world: World, host: Host) -> bool:
+    """A restored order may be from before the host came back. With no heartbeat, only Nova shows that."""
+    evidence, order = world.evidence, host.order
+    reports = evidence.reports(max_age=SERVICES_AGE)
+    if not (order and reports and evidence.is_inherited(order)) or host.name in evidence.beating:
+        return False
+    return reported_after(world, reports, host.name, order.taken_at or order.at) > NOVA_DOWN_SECONDS
+
+
+def reported_after(world: World, reports: Reports, name: str, recorded: float) -> float:
+    """By how long its last report followed a recorded time. It is as rough as the controllers' clocks."""
+    return world.now - recorded - reports.age(name)
 
 
 def has_beaten_for_long(world: World, name: str, after: float) -> bool:

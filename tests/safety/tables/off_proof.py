@@ -215,6 +215,8 @@ PROVE_OFF = Table(
         "word_is_about_this_absence": [
             row("- . - - - - - W", "mark-missing", "The word is older than our view, and our mark is gone.",
                 leader(gap_ended=50), service_is(ENABLED)),
+            row("- . - - - - - .", OPENS, "It is as old, and nothing has touched the service since.",
+                leader(gap_ended=50), host(service={LONG_AGO: ENABLED})),
             row("- . - - - - - .", OPENS, "It is as old, and Nova shows our mark.", leader(gap_ended=50)),
             row("- . - - - - - .", OPENS, "We took the word ourselves, and have not marked the host yet.",
                 service_is(ENABLED)),
