@@ -93,7 +93,9 @@ def test_host_that_is_proven_off_is_blocklisted_so_that_no_guest_waits_for_ceph(
     stopwatch.note("blocklisted", blocked_at)
     stopwatch.note_recovery()
     lifted_at = line_with(deployment, "No longer blocklisted").at
-    [power_on] = wait_for("its boot", lambda: [e for e in lab.events("power-on") if e.at > blocked_at])
+    [power_on] = wait_for(  # RabbitMQ may take three minutes to drop the host's connection
+        "its boot", lambda: [e for e in lab.events("power-on") if e.at > blocked_at], seconds=420
+    )
     assert lifted_at < power_on.at
     assert (lab.ceph.blocklisted(), lab.faults()) == ([], [])
 
