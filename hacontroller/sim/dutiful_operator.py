@@ -11,7 +11,7 @@ from hacontroller.sim import alerts
 from hacontroller.sim.etcd import agent_name
 from hacontroller.sim.machines import Bmc, Machine
 from hacontroller.sim.simulation import Simulation
-from hacontroller.sim.stored import Stored, is_paused, of_kind
+from hacontroller.sim.stored import Stored, is_cut_off, is_paused, of_kind
 
 _REBOOT_AGAIN_SECONDS = 120
 
@@ -83,12 +83,17 @@ class DutifulOperator:
             or alerts.asks_for_power_on_by_hand(host)
         ):
             self._readmit(host, machine)
-        elif alert and alerts.asks_for_confirm_fenced(host) and self._waited[name] > 1:
+        elif alert and self._must_be_fenced_by_hand(host, machine):
             sim.say(f"an operator pulls the plug of {name}, and confirms it")
             machine.power_off()
             sim.operator.order_hosts(host_verbs.confirm_fenced, [name])
         elif self._waited[name] > 8 and (self._is_abandoned(host) or alerts.says_a_probe_answers(host)):
             self._boot(machine)
+
+    def _must_be_fenced_by_hand(self, host: Stored, machine: Machine) -> bool:
+        if is_cut_off(host) and machine.bmc is Bmc.ANOTHER_MACHINES:
+            return True
+        return alerts.asks_for_confirm_fenced(host) and self._waited[machine.name] > 1
 
     def _has_an_unrecorded_mark(self, host: Stored) -> bool:
         reason = self._sim.nova.services[host["name"]].disabled_reason

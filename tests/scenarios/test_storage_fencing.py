@@ -296,3 +296,12 @@ def test_a_cut_off_host_that_is_powered_off_at_last_is_not_blocklisted_a_second_
     machine.recover_from(Trouble.CUT_OFF)
     come_back(sim)
     assert "".join(sim.story()).count("Blocklisted in Ceph") == 1
+
+
+def test_the_alert_of_a_cut_off_host_says_when_its_device_may_be_another_machines():
+    sim, machine = moved_from_a_live_host()
+    machine.recover_from(Trouble.CUT_OFF)
+    machine.bmc = Bmc.ANOTHER_MACHINES
+    sim.run(90)
+    assert (alert(host(sim)), blocklisted(sim)) == ("cut-off", ["compute1"])
+    assert "the device may belong to another machine" in host(sim)["reason"]

@@ -68,18 +68,21 @@ def _is_cut_off(world: World, host: Host) -> Reason:
         )
         return Reason("blocklist-fails", message, alert=True)
     state = "The host is running again" if host.name in evidence.beating else "The host may still run"
-    last_try = evidence.last_write(PowerOff, host.name)
-    failure = last_try.value.detail if isinstance(last_try, Answer) else ""
-    held = may_cut_power(world, host, Cut.CUT_OFF) if host.state is HostState.FENCED else None
-    power = (
-        f"Still trying to power the host off: {failure}."
-        if failure
-        else "Still trying to power the host off."
-    )
-    power = held.message if isinstance(held, Wait) and not held.brief else power
     message = (
         f"The host is cut off from Ceph, so its guests with disks on Ceph are evacuated. {state}, with old "
-        f"copies of those guests. {power} If you power it off by hand, run "
+        f"copies of those guests. {_why_it_is_not_off(world, host)} If you power it off by hand, run "
         f"`hacontroller host confirm-fenced {host.name}`."
     )
     return Reason("cut-off", message, alert=True)
+
+
+def _why_it_is_not_off(world: World, host: Host) -> str:
+    held = may_cut_power(world, host, Cut.CUT_OFF) if host.state is HostState.FENCED else None
+    if isinstance(held, Wait) and not held.brief:
+        return held.message
+    run = off_run(world, host)
+    if run and signs.has_beaten_for_long(world, host.name, run.began_at):
+        return "Its fence device reports off, so the device may belong to another machine."
+    last_try = world.evidence.last_write(PowerOff, host.name)
+    failure = last_try.value.detail if isinstance(last_try, Answer) else ""
+    return f"Still trying to power the host off{f': {failure}' if failure else ''}."
