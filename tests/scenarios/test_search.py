@@ -39,3 +39,9 @@ def test_a_mark_down_that_lands_late_does_not_make_a_later_boot_look_like_a_long
     run = run_seed(24143)
     assert run.broken is None
     assert "Powering it off again" in "".join(run.sim.story())
+
+
+def test_a_crashed_guest_is_restarted_though_its_two_slow_polls_had_fallen_out_of_step():
+    run = run_seed(64908)
+    assert run.broken is None
+    assert "Restart 2 of 3" in "".join(run.sim.story())

@@ -52,12 +52,13 @@ def _restart(world: World, restart: Restart) -> Steps:
 
 
 def _look(world: World, restart: Restart, every: float, after: float) -> Steps:
-    """Side by side, since the guest is down meanwhile. A question for a dead host would only hang."""
-    yield from world.ask(ReadHistory(restart.guest), every, after)
+    """Side by side, or one could be too old whenever the other is new. A dead host would only hang."""
+    history = list(world.ask(ReadHistory(restart.guest), every, after))
+    yield from history
     last = world.evidence.read(ReadHistory, restart.guest, max_age=ROUTINE_AGE)
     guest = last.value.guest if last else None
     if (guest.host if guest else restart.host) in world.evidence.beating:
-        yield from world.ask(AskHypervisor(restart.guest), every, after)
+        yield from world.ask(AskHypervisor(restart.guest), 0 if history else every, after)
     if restart.is_open and not restart.is_sent:  # for its tags
         yield from world.ask(ReadAggregates(CLOUD), ROUTINE_AGE / 2)
 
