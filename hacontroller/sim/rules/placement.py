@@ -76,6 +76,7 @@ class PlacementRules(Rules):
             is_ready = record["state"] == "pending" and other.host == guest.host and not other.task_state
             is_ready = is_ready and not record["retries"]  # a retry gives every guest a new turn
             is_ready = is_ready and not self._waits_for_its_own_group(record, guest)
+            is_ready = is_ready and record.get("code") != "capacity-tight"  # it has a slot, and waits in it
             if is_ready and has_waited and is_next_in_its_project and not self.referee.calls[other.id]:
                 self.referee.require(
                     False, 3, f"{guest.name} was sent again, while {other.name} of another project waits"
