@@ -34,9 +34,8 @@ def is_tracked(world: World, guest_id: str) -> bool:
 
 def with_all_known(world: World, evacuation: Evacuation) -> Evacuation:
     """A request that was shown to have ended in another of the guest's incidents stays ended."""
-    keys = (evacuation_key(incident, evacuation.guest) for incident in world.records.incidents)
-    records = (each for each in map(world.records.by_key.get, keys) if isinstance(each, Evacuation))
-    others = (request for each in sorted(records, key=lambda e: e.since) for request in each.requests.known)
+    records = world.records.evacuations_of_guest(evacuation.guest)
+    others = (request for each in records for request in each.requests.known)
     known = tuple(dict.fromkeys([*evacuation.requests.known, *others]))
     return replace(evacuation, requests=replace(evacuation.requests, known=known))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from hacontroller.core.model.evacuation import Abandoned, Evacuation
+from hacontroller.core.model.evacuation import Abandoned, Evacuation, evacuation_key
 from hacontroller.core.model.host import Host
 from hacontroller.core.model.reasons import PROBE_BROKEN
 from hacontroller.core.model.records import (
@@ -91,6 +91,11 @@ class Records:
 
     def evacuations_of(self, incident_id: str) -> Collection[Evacuation]:
         return self._evacuations.get(incident_id, {}).values()
+
+    def evacuations_of_guest(self, guest_id: str) -> list[Evacuation]:
+        """In every incident, oldest first."""
+        found = (self.by_key.get(evacuation_key(incident, guest_id)) for incident in self.incidents)
+        return sorted((each for each in found if isinstance(each, Evacuation)), key=lambda each: each.since)
 
     def has_an_open_evacuation(self, guest_id: str) -> bool:
         return guest_id in self._open_by_guest

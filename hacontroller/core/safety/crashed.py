@@ -72,10 +72,21 @@ def its_owner_wants_it_running(world: World, traced: Traced) -> Wait | None:
     state, trace = traced.guest.vm_state, traced.trace
     if state in ("paused", "suspended") or (state == "stopped" and trace.stopped_by_a_user):
         return Wait(reasons.AS_ASKED, f"The guest is {state}, as its owner or an operator last asked.")
+    if _ran_only_for_its_rebuild(world, traced):
+        return Wait(reasons.AS_ASKED, "The guest was evacuated, and should be stopped.")
     is_ours_to_start = trace.stopped_by_nova_age is not None or restart_of(traced).is_sent
     if state == "active" or (state == "stopped" and is_ours_to_start):
         return None
     return Wait(reasons.NOT_RESTARTED, f"Nova shows the guest as {state}.")
+
+
+def _ran_only_for_its_rebuild(world: World, traced: Traced) -> bool:
+    """It crashed before we could stop it, so the stop is Nova's own."""
+    restart = restart_of(traced)
+    return not traced.trace.started_since_evacuation and any(
+        each.destination == restart.host and each.since >= restart.noticed_at and not each.wants_running
+        for each in world.records.evacuations_of_guest(restart.guest)[-1:]
+    )
 
 
 def its_agent_claims_the_crash(world: World, traced: Traced) -> Wait | None:
