@@ -175,6 +175,10 @@ class PowerRules:
             and self._stored.get(f"hosts/{name}", {}).get("state") in ("suspect", "fencing", "fenced")
             and abs(since - self._silence_began.get(name, 0)) < 3
             and agent_name(name) not in sim.etcd.data.clean_stops
+            # Its agent had died alone, and no leader saw it beat again.
+            and not (
+                self._stored[f"hosts/{name}"].get("lost_witness") == "heartbeat" and since < self._blind_at
+            )
         }
         policy = sim.policy
         share = 100 * len(dead) / len(sim.machines)
