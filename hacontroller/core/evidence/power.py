@@ -16,6 +16,7 @@ class OffRun:
     lasted: float  # at least this long lies between its first reading and its last
     caused: bool  # by our own power-off, whose read-back is its first reading
     doubted_at: float  # when the device last said on or did not answer, if that was just before
+    was_mute: bool = False  # and it did not answer, which a host's death does not explain
     broken: bool = False  # the device has failed to answer since, so the next "off" begins a new run
 
     @property
@@ -49,4 +50,7 @@ class PowerLog:
         if run and unbroken and run.level == answer.value.level:
             return replace(run, latest=answer, lasted=max(run.lasted, asked_at - run.began_at))
         lately = asked_at - self.doubted_at <= 2 * OFF_BREAK_SECONDS  # a silent device is asked with back-off
-        return OffRun(answer, answer.answered_at, 0, False, self.doubted_at if lately else -math.inf)
+        was_mute = lately and (self.on is None or self.on.answered_at < self.doubted_at)
+        return OffRun(
+            answer, answer.answered_at, 0, False, self.doubted_at if lately else -math.inf, was_mute
+        )

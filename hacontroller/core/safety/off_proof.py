@@ -203,7 +203,7 @@ def steady_seconds(world: World, host: Host, run: OffRun) -> float:
     evidence = world.evidence
     unseen = host.state is not HostState.FENCED and host.name not in evidence.seen_beating
     unsure = not run.caused and (unseen or _failed_its_check(world, host))
-    in_doubt = unsure or run.doubted_at >= signs.off_since(world, host)
+    in_doubt = unsure or run.was_mute or run.doubted_at >= signs.off_since(world, host)
     return OFF_STEADY_AFTER_DOUBT_SECONDS if in_doubt else OFF_STEADY_SECONDS
 
 
