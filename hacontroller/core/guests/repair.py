@@ -8,7 +8,7 @@ from hacontroller.core.calls.reads import AskHypervisor, ReadHistory
 from hacontroller.core.calls.writes import Stop
 from hacontroller.core.guests import landing, recall
 from hacontroller.core.guests import records as guests
-from hacontroller.core.model.evacuation import Abandoned, Evacuation
+from hacontroller.core.model.evacuation import Abandoned, Evacuation, evacuation_key
 from hacontroller.core.model.facts import Stage, Trace
 from hacontroller.core.model.host import Host, Phase
 from hacontroller.core.model.margins import HOST_CONTENTS_AGE, TRACE_AGE
@@ -113,7 +113,11 @@ def _repair(world: World, evacuation: Evacuation) -> Steps:
     )
     if _is_a_second_copy(world, traced):
         yield from _stop_the_second_copy(world, traced)
-    elif host and (passed_on := landing.pass_on(world, evacuation, host)):
+    elif (
+        host
+        and not _was_started_in_this_boot(world, host, guest.id)
+        and (passed_on := landing.pass_on(world, evacuation, host))
+    ):
         yield passed_on
     elif guest.vm_state == "error":
         yield from world.send(may_start(world, traced, Purpose.REPAIR, How.RESET_TO_ACTIVE), every=10)
@@ -125,6 +129,16 @@ def _repair(world: World, evacuation: Evacuation) -> Steps:
             yield world.move(evacuation, GuestState.DONE, Reason("repaired", message))
         elif runs:
             yield from world.send(may_tidy(world, Stop(guest.id)), every=10)
+
+
+def _was_started_in_this_boot(world: World, host: Host, guest_id: str) -> bool:
+    """Its host's incident has then finished with it, and would not take it up again."""
+    record = world.records.by_key.get(evacuation_key(host.incident or "", guest_id))
+    has_stayed = isinstance(record, Evacuation) and record.destination is None
+    is_finished = record is not None and record.state in (GuestState.DONE, GuestState.REPAIRING)
+    return (
+        has_stayed and is_finished and host.readmission is not None and host.readmission.phase is Phase.TIDY
+    )
 
 
 def _is_a_second_copy(world: World, traced: Traced) -> bool:
