@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from hacontroller.core.calls.reads import AskHypervisor, ListOpenEvacuations, ReadTrace
 from hacontroller.core.calls.writes import HardReboot, SetAllocation, Stop
-from hacontroller.core.guests import landing, run_times
+from hacontroller.core.guests import landing, run_times, wanted_state
 from hacontroller.core.guests import records as guests
 from hacontroller.core.model import reasons
 from hacontroller.core.model.evacuation import Evacuation
@@ -112,7 +112,7 @@ def _bring_to_wanted_state(world: World, traced: Traced, ready_at: float) -> Ste
         from_before = called_at < ready_at and world.now - ready_at > _TASK_SECONDS
         if touched and (traced.is_rebuilding or from_before):
             yield from world.send(may_start(world, traced, Purpose.IN_PLACE, How.RESET_TO_ERROR), every=10)
-    elif (resolved := guests.with_doubt_resolved(world, traced)) is not evacuation:
+    elif (resolved := wanted_state.with_doubt_resolved(world, traced)) is not evacuation:
         yield world.amend(resolved)
     elif evacuation.may_have_run and guest.vm_state in ("stopped", "resized"):
         yield _end(

@@ -6,7 +6,7 @@ from functools import cached_property
 from hacontroller.core.calls.call import CLOUD
 from hacontroller.core.calls.reads import ReadCapacity, ReadGroups, ReadProgress, ReadTrace
 from hacontroller.core.calls.writes import ResetState, SetAllocation
-from hacontroller.core.guests import progress, retries
+from hacontroller.core.guests import progress, retries, wanted_state
 from hacontroller.core.guests import records as guests
 from hacontroller.core.guests.by_host import HostLists, listed_trace
 from hacontroller.core.model import reasons
@@ -225,14 +225,14 @@ def _selection(world: World, traced: Traced) -> list[Step] | None:
 
 def _intent(world: World, traced: Traced, proof: Proof) -> Evacuation:
     """The gate has just found that none of its earlier requests is under way."""
-    evacuation, guest, source = guests.with_doubt_resolved(world, traced), traced.guest, proof.host
+    evacuation, guest, source = wanted_state.with_doubt_resolved(world, traced), traced.guest, proof.host
     owners = [Abandoned(source.name, "", world.now, source.absence.since, queued=True)]
     requests = Requests(
         Attempt(world.now, tuple(sorted(traced.trace.allocated_on)), guest.vm_state != "stopped"),
         (*evacuation.requests.known, *(request.id for request in traced.requests)),
         retries.abandoning(world, evacuation, owners if _has_its_owners_task(traced) else []),
     )
-    asked, attempts = guests.owners_wish(traced), evacuation.retry.attempts + 1
+    asked, attempts = wanted_state.owners_wish(traced), evacuation.retry.attempts + 1
     sent = replace(
         _with_aftermath(evacuation, traced),
         requests=requests,
