@@ -278,14 +278,18 @@ def test_a_refused_disk_is_still_at_risk_after_etcd_loses_the_record(monkeypatch
     assert stays_off(sim) == "disk-at-risk"
 
 
-@pytest.mark.parametrize("has_a_snapshot", [False, True])
-def test_a_disk_is_still_at_risk_when_the_record_of_anothers_refusal_is_lost(monkeypatch, has_a_snapshot):
+def one_is_left_open_and_another_refused(monkeypatch):
     sim = quick_cloud(guests=2)
     for machine in others(sim):
         machine.suffer(Trouble.OWN_STORAGE)
     resets_between_its_claim_and_the_disk_check(sim, "compute2", monkeypatch)
     go_off(sim)
-    refused = sim.nova.guests["guest-2"]
+    return sim, sim.nova.guests["guest-2"]
+
+
+@pytest.mark.parametrize("has_a_snapshot", [False, True])
+def test_a_disk_is_still_at_risk_when_the_record_of_anothers_refusal_is_lost(monkeypatch, has_a_snapshot):
+    sim, refused = one_is_left_open_and_another_refused(monkeypatch)
     wait(sim, lambda: sim.nova.open_evacuations_from("compute1") == ("guest-1",) and refused.requests)
     for machine in others(sim):
         machine.capacity = 0
@@ -299,12 +303,7 @@ def test_a_disk_is_still_at_risk_when_the_record_of_anothers_refusal_is_lost(mon
 
 
 def test_a_disk_is_at_risk_although_the_refused_guest_is_deleted_before_a_leader_reads_that(monkeypatch):
-    sim = quick_cloud(guests=2)
-    for machine in others(sim):
-        machine.suffer(Trouble.OWN_STORAGE)
-    resets_between_its_claim_and_the_disk_check(sim, "compute2", monkeypatch)
-    go_off(sim)
-    refused = sim.nova.guests["guest-2"]
+    sim, refused = one_is_left_open_and_another_refused(monkeypatch)
     wait(sim, lambda: refused.requests)
     sim.leader.crash()
     sim.run(30)

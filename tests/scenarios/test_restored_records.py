@@ -21,6 +21,20 @@ def wait_until_it_settles(sim):
     wait(sim, lambda: (host(sim).get("comeback") or {}).get("leg") == "settle")
 
 
+def readmit(sim):
+    order(sim, host_verbs.readmit)
+    come_back(sim)
+
+
+def suffers_with_its_guest_until_a_restore(sim, trouble, snapshot_at):
+    migrate_back(sim)
+    sim.etcd.go_down()
+    suffer(sim, trouble)
+    sim.run(60)
+    restore_etcd(sim, sim.timeline.now - snapshot_at)
+    sim.run(300)
+
+
 @pytest.mark.parametrize("is_back", [False, True])
 def test_a_restored_record_does_not_hide_a_guest_that_was_migrated_back_since(is_back):
     sim = quick_cloud(settle_seconds=5)
@@ -74,14 +88,8 @@ def test_a_restored_confirmation_is_no_proof_for_a_later_failure(trouble, is_rea
     machine.power_on(45)
     wait_until_it_settles(sim)
     if is_readmitted:
-        order(sim, host_verbs.readmit)
-        come_back(sim)
-    migrate_back(sim)
-    sim.etcd.go_down()
-    suffer(sim, trouble)
-    sim.run(60)
-    restore_etcd(sim, sim.timeline.now - snapshot_at)
-    sim.run(300)
+        readmit(sim)
+    suffers_with_its_guest_until_a_restore(sim, trouble, snapshot_at)
     assert (calls(sim), alert(incident(sim))) == ([1], "device-silent")
 
     go_off(sim)
@@ -103,7 +111,8 @@ def test_a_restored_confirmation_that_was_still_pending_is_no_proof_for_a_later_
     recover(sim)
     machine.power_on(45)
     wait_until_it_settles(sim)
-    comes_back_and_suffers_until_a_restore(sim, Trouble.CUT_OFF, snapshot_at)
+    readmit(sim)
+    suffers_with_its_guest_until_a_restore(sim, Trouble.CUT_OFF, snapshot_at)
     assert (calls(sim), runs_on(sim)) == ([1], ["compute1"])
 
 
@@ -113,19 +122,9 @@ def test_a_restored_order_does_not_power_off_a_later_boot_whose_agent_is_dead():
     wait(sim, lambda: not sim.machines["compute1"].powered)
     snapshot_at = sim.timeline.now
     recover(sim)
-    comes_back_and_suffers_until_a_restore(sim, Trouble.AGENT_DEAD, snapshot_at)
+    readmit(sim)
+    suffers_with_its_guest_until_a_restore(sim, Trouble.AGENT_DEAD, snapshot_at)
     assert (sim.machines["compute1"].boots, runs_on(sim)) == (2, ["compute1"])
-
-
-def comes_back_and_suffers_until_a_restore(sim, trouble, snapshot_at):
-    order(sim, host_verbs.readmit)
-    come_back(sim)
-    migrate_back(sim)
-    sim.etcd.go_down()
-    suffer(sim, trouble)
-    sim.run(60)
-    restore_etcd(sim, sim.timeline.now - snapshot_at)
-    sim.run(200)
 
 
 def test_a_confirmation_outlasts_a_leader_that_dies_before_the_mark():
