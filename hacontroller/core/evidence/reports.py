@@ -33,6 +33,7 @@ class Reports:
     punctual_since: Mapping[str, float] = field(default_factory=dict)  # on time at each reading since
     resumed_after: Mapping[str, float] = field(default_factory=dict)  # it was overdue then, and has reported
     down_since: Mapping[str, float] = field(default_factory=dict)  # by Nova's verdict, while others report
+    forced_down_since: Mapping[str, float] = field(default_factory=dict)  # at each reading since
     late: Set[str] = frozenset()  # live hosts whose report is overdue
     edited: Set[str] = frozenset()  # the time of their last report is that of a change to their settings
     caught_late_at: Mapping[str, float] = field(default_factory=dict)
@@ -120,6 +121,9 @@ class Reports:
                 if not service.up
                 and (not service.forced_down or ages[name] > NOVA_DOWN_SECONDS)
                 and (others_report or name in self.down_since)
+            },
+            forced_down_since={
+                n: self.forced_down_since.get(n, now) for n, each in services.items() if each.forced_down
             },
             late=late,
             edited=(self.edited | moved) - reported,

@@ -165,7 +165,8 @@ def old_guests_are_gone(world: World, host: Host) -> Wait | None:
         )
     if name not in evidence.beating:
         not_read = Wait(BLOCKLISTED, f"The fence device of {name} does not report off.", brief=True)
-        return is_proven_off(world, host) or (None if off_run(world, host) else not_read)
+        by_its_device = holds.device_is_its_own(world, host) if off_run(world, host) else not_read
+        return is_proven_off(world, host) or by_its_device
     if not signs.has_beaten_for_long(world, name, 0):  # a restore of etcd brings back an old key
         return Wait(BLOCKLISTED, f"The heartbeat of {name} has only just started.", brief=True)
     if not (cut_off.boot_is_known(world, host) and cut_off.is_in_another_boot(world, host)):

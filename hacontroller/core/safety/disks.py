@@ -16,6 +16,7 @@ from hacontroller.core.model.policy import Storage
 from hacontroller.core.model.reasons import DISK_AT_RISK
 from hacontroller.core.model.states import HostState
 from hacontroller.core.safety import boot_harm, holds, queues, signs
+from hacontroller.core.safety.evacuation import storage_of
 from hacontroller.core.safety.gate import unknown
 from hacontroller.core.world import Wait, World
 
@@ -38,12 +39,7 @@ def no_disk_would_be_destroyed(world: World, host: Host) -> Wait | None:
     names = ", ".join(sorted(at_risk.values()))
     if len(names) > _LONGEST_LIST:
         names = "too many to name, so copy the disks of all its guests"
-    then = (
-        "Keep nova-compute masked, since its start could also run a guest twice."
-        if boot_harm.harm(world, host) or world.records.queued_on(host.name)
-        else "Then delete its RabbitMQ queue, start nova-compute, and run "
-        f"`hacontroller host readmit {host.name}`."
-    )
+    then = _after_the_copy(world, host)
     message = (
         "Do not let nova-compute start on this host. It may delete the disk of each guest that has an open "
         "evacuation in Nova, because other hosts may not see those disks. Put the host in maintenance, boot "
@@ -52,13 +48,22 @@ def no_disk_would_be_destroyed(world: World, host: Host) -> Wait | None:
     return Wait(DISK_AT_RISK, message, alert=True)
 
 
+def _after_the_copy(world: World, host: Host) -> str:
+    if boot_harm.harm(world, host) or world.records.queued_on(host.name):
+        return "Keep nova-compute masked, since its start could also run a guest twice."
+    if _others_without_storage(world, host):
+        return "Keep nova-compute masked while `hacontroller status` shows a host that has lost its storage."
+    readmit = f"`hacontroller host readmit {host.name}`"
+    return f"Then delete its RabbitMQ queue, start nova-compute, and run {readmit}."
+
+
 def destinations_see_the_storage(world: World, host: Host) -> Wait | None:
     """Nova asks the destination of each open evacuation about the directory, and deletes it after a no.
 
     A destination that is silent or off now may be back by then.
     """
-    without = (world.records.hosts_without_storage.keys() | world.records.unreadable_hosts) - {host.name}
-    if not without or host.storage.ephemeral_disks_on_ceph or _keeps_no_shared_disk(world, host):
+    without = _others_without_storage(world, host)
+    if not without:
         return None
     after = queues.emptied_at(world, host)
     answer = world.evidence.read(ReadProgress, host.name, max_age=HOST_CONTENTS_AGE, after=after)
@@ -83,9 +88,12 @@ def destinations_see_the_storage(world: World, host: Host) -> Wait | None:
     return Wait("destination-lost-storage", message, alert=True)
 
 
-def _keeps_no_shared_disk(world: World, host: Host) -> bool:
-    aggregates = signs.aggregates_of(world, host.name, AGGREGATES_AGE)
-    return aggregates is not None and selection.storage_of(world.policy, aggregates) is Storage.REBUILD
+def _others_without_storage(world: World, host: Host) -> set[str]:
+    """None matters if Nova asks nobody about this host's disks, or if they are given up anyway."""
+    without = (world.records.hosts_without_storage.keys() | world.records.unreadable_hosts) - {host.name}
+    if not without or host.storage.ephemeral_disks_on_ceph or storage_of(world, host.name) is Storage.REBUILD:
+        return set()
+    return without
 
 
 def _may_have_one_of(world: World, name: str, guest_ids: Collection[str]) -> bool:

@@ -50,17 +50,16 @@ def is_not_migrating(world: World, traced: Traced) -> Wait | None:
 
 def _left_no_copy(world: World, traced: Traced) -> bool:
     """Of a migration whose source has been off. Either host's last word may have been that it has moved."""
-    migration = traced.trace.migration
-    if migration is None or migration.status == _CHOOSING_A_HOST:
+    migration, source = traced.trace.migration, world.records.hosts.get(traced.guest.host)
+    if migration is None or migration.status == _CHOOSING_A_HOST or (source and source.is_cut_off):
         return False
     if migration.status in _NOTHING_COPIED_YET and traced.guest.task_state != "resize_prep":
         return True
     proof = prove_still_off(world, migration.destination or "")
-    source = world.records.hosts.get(traced.guest.host)
     if not (isinstance(proof, OffProof) and source):
         return False
     saved_by = max(signs.last_word_is_saved_by(world, each) for each in (source, proof.host))
-    return traced.answer.asked_at >= saved_by and not source.is_cut_off
+    return traced.answer.asked_at >= saved_by
 
 
 def was_not_being_migrated(world: World, traced: Traced) -> Wait | None:

@@ -40,14 +40,22 @@ def sent_at(traced: Traced) -> float:
     return attempt.at if attempt else traced.evacuation.since
 
 
+def _gained(traced: Traced) -> frozenset[str]:
+    """The hosts on which it has been given an allocation since the attempt began."""
+    attempt = traced.evacuation.requests.attempt
+    return traced.trace.allocated_on - {
+        traced.evacuation.source,
+        *(attempt.allocated_before if attempt else ()),
+    }
+
+
 def holders(traced: Traced) -> frozenset[str]:
     """The hosts that may yet start the guest. A dead one never says so, but Placement names it."""
-    requests, attempt = traced.requests, traced.evacuation.requests.attempt
+    requests = traced.requests
     if not requests:
         return frozenset()
     latest = requests[-1]
-    elsewhere = traced.trace.allocated_on - {traced.evacuation.source}
-    gained = elsewhere - set(attempt.allocated_before if attempt else ())
+    elsewhere, gained = traced.trace.allocated_on - {traced.evacuation.source}, _gained(traced)
     is_in_doubt = traced.evacuation.may_be_claimed_late or any(each.may_claim_late for each in requests)
     claimed = gained if gained and not is_in_doubt else elsewhere
     begun = {each.destination for each in requests if each.destination and not each.failed_before_start}
@@ -115,11 +123,11 @@ def scheduling_has_ended(world: World, traced: Traced) -> Wait | None:
 
 
 def allocations_name_the_holder(world: World, traced: Traced) -> Wait | None:
-    """A resize that crosses our call takes every allocation, the source's too, and claims its own host."""
+    """A resize that crosses our call takes every allocation and claims a host, or else puts them back."""
     trace, source = traced.trace, traced.evacuation.source
     was_moved = trace.evacuated_after_a_move or trace.migrated_since_evacuation
     is_unread = any(each.may_be_queued for each in traced.requests) and not was_recalled(world, traced)
-    if was_moved and is_unread and source not in trace.allocated_on:
+    if was_moved and is_unread and not (source in trace.allocated_on and _gained(traced)):
         message = "A migration has taken the allocations, so nothing shows which host got the request."
         return Wait("scheduling", message, brief=True)
     return None

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from hacontroller.core.calls.call import CLOUD, Answer
 from hacontroller.core.calls.reads import ListEvacuated, ReadContents
-from hacontroller.core.calls.writes import MarkDown
 from hacontroller.core.model.evacuation import Evacuation, Requests
 from hacontroller.core.model.facts import Contents, Guest, Trace
 from hacontroller.core.model.margins import ANY_AGE, TRACE_AGE
@@ -34,10 +33,9 @@ def lists_for(world: World, evacuation: Evacuation) -> tuple[Answer[Contents], f
     evidence, source = world.evidence, world.records.hosts.get(evacuation.source)
     if source is None:
         return None
-    # Until its host is marked down, an owner's delete leaves only a task, which an evacuation would erase.
-    marked = evidence.last_write(MarkDown, source.name)
-    after = max(changed_at(world, evacuation), marked.answered_at if marked else 0)
-    contents = evidence.read(ReadContents, source.name, max_age=TRACE_AGE, after=after)
+    contents = evidence.read(
+        ReadContents, source.name, max_age=TRACE_AGE, after=changed_at(world, evacuation)
+    )
     ever = evidence.read(ListEvacuated, CLOUD, max_age=ANY_AGE, after=signs.listed_from(world, source))
     return (contents, ever.value) if contents and ever else None
 

@@ -62,6 +62,14 @@ def is_marked_down(world: World, host: Host, max_age: float = SERVICES_AGE) -> b
     return service is not None and service.forced_down and service.disabled_reason == mark_of(host)
 
 
+def marked_down_by(world: World, name: str) -> float:
+    """When Nova accepted our call, or else when its list first showed the service as forced down."""
+    call, reports = world.evidence.last_write(MarkDown, name), world.evidence.reports(max_age=ANY_AGE)
+    if isinstance(call, Answer):
+        return call.answered_at
+    return reports.forced_down_since.get(name, 0) if reports else 0
+
+
 def is_down_in_nova(world: World, host: Host) -> bool:
     service = service_of(world, host.name)
     return is_marked_down(world, host) or (service is not None and not service.up)

@@ -10,7 +10,6 @@ from hacontroller.core.calls.writes import (
     Delete,
     Evacuate,
     HardReboot,
-    MarkDown,
     ResetState,
     SetAllocation,
     Start,
@@ -25,6 +24,7 @@ from hacontroller.core.model.margins import (
 )
 from hacontroller.core.model.restart import Restart
 from hacontroller.core.model.states import GuestState, HostState
+from hacontroller.core.safety import signs
 from hacontroller.core.safety.gate import unknown
 from hacontroller.core.safety.off_proof import prove_still_off
 from hacontroller.core.world import Wait, World
@@ -91,8 +91,8 @@ def last_call_at(world: World, guest_id: str) -> float:
 def changed_at(world: World, evacuation: Evacuation) -> float:
     """A trace from before this may not show what we did, or why the record is in its present state."""
     moments = (evacuation.since, *(request.at for request in evacuation.requests.abandoned))
-    mark = world.evidence.last_write(MarkDown, evacuation.source)  # until then, a delete leaves only a task
-    marked_at = mark.answered_at if isinstance(mark, Answer) and not evacuation.has_been_sent else 0
+    # Until its host is marked down, an owner's delete leaves only a task, which an evacuation would erase.
+    marked_at = 0 if evacuation.has_been_sent else signs.marked_down_by(world, evacuation.source)
     return max(*map(world.evidence.moment, moments), last_call_at(world, evacuation.guest), marked_at)
 
 

@@ -251,6 +251,8 @@ UNBLOCK = Table(
             row("O .", "still-reports", "It reports to Nova.", host(reports=reporting())),
             row("O .", "blocklisted", "Only a person says that it is off.",
                 host(confirmed_by="alice", off_level=""), called(POWER, {4: MUTE})),
+            row("O .", "wrong-device", "A person says so, and only another machine's device agrees.",
+                host(confirmed_by="alice", off_level="", wrong_levels=("outlet",))),
             row("O B", "blocklisted", "It is back in the same boot.", BACK_IN_THE_SAME_BOOT),
             row("- B", "blocklisted", "Its new boot may be an old key, restored.", came_on(10)),
             row("- .", OPENS, "That boot has beaten for 11 s.", came_on(11), host(reports=(2, 106))),

@@ -138,6 +138,9 @@ PROVE_ENDED = Table(
         "allocations_name_the_holder": [
             row("- - - - F - .", "scheduling", "A resize has taken them, and claimed another host.",
                 SCHEDULED, trace(evacuated_after_a_move=True, allocated_on=frozenset({OTHER}))),
+            row("- - - - F - .", "scheduling", "A failed resize has put back an allocation from before.",
+                SCHEDULED, trace(evacuated_after_a_move=True),
+                evacuation(attempt=Attempt(ago(60), (HOST, OTHER), True))),
             row("- - - - . - .", OPENS, "It was migrated long ago, so its source has its allocation.",
                 SCHEDULED, trace(evacuated_after_a_move=True)),
         ],
