@@ -76,3 +76,7 @@ def says_its_restarts_have_ended(restart: Stored) -> bool:
 
 def is_left_by_choice(restart: Stored) -> bool:
     return _is(restart, "not-selected", "resolved")
+
+
+def waits_for_anothers_storage(host: Stored) -> bool:
+    return _is(host, "destination-lost-storage")

@@ -8,6 +8,7 @@ from hacontroller.core.orders import host_verbs
 from hacontroller.core.safety.enable import MAINTENANCE_MARK
 from hacontroller.errors import UserError
 from hacontroller.sim import alerts
+from hacontroller.sim.ceph import address_of
 from hacontroller.sim.etcd import agent_name
 from hacontroller.sim.machines import Bmc, Machine
 from hacontroller.sim.simulation import Simulation
@@ -74,6 +75,11 @@ class DutifulOperator:
         elif alert and alerts.says_it_is_still_disabled(host) and self._has_an_unrecorded_mark(host):
             sim.say(f"an operator enables {name}")
             sim.nova.set_service(name, down=False)
+        elif host["state"] == "quarantined" and self._keeps_others_off(host, machine):
+            sim.say(f"an operator retires {name}")
+            machine.power_off()
+            sim.ceph.change([address_of(name)], listed=False)
+            sim.operator.order_hosts(host_verbs.forget, [name])
         elif host["state"] == "quarantined" and host["order"] and self._waited[name] > 8:
             self._boot(machine)
         elif (
@@ -94,6 +100,11 @@ class DutifulOperator:
         if is_cut_off(host) and machine.bmc is Bmc.ANOTHER_MACHINES:
             return True
         return alerts.asks_for_confirm_fenced(host) and self._waited[machine.name] > 1
+
+    def _keeps_others_off(self, host: Stored, machine: Machine) -> bool:
+        """They wait until it has its storage again, and no controller can boot it."""
+        is_awaited = any(map(alerts.waits_for_anothers_storage, of_kind(self._stored, "hosts/")))
+        return is_awaited and bool(host.get("lost_storage")) and machine.bmc is Bmc.ANOTHER_MACHINES
 
     def _has_an_unrecorded_mark(self, host: Stored) -> bool:
         reason = self._sim.nova.services[host["name"]].disabled_reason

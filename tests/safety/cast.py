@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from hacontroller.core.calls.call import CLOUD
 from hacontroller.core.calls.reads import (
+    ListIncoming,
     ListOpenEvacuations,
     Probe,
     ReadAggregates,
@@ -208,6 +209,7 @@ WITH_CEPH = (
     ceph_lists(()),
 )
 STORAGE_FENCING_IS_OFF = policy(storage_fencing=False)
+INCOMING = ListIncoming(HOST, SERVICE)
 OTHER_LOST_ITS_STORAGE = other(storage=StorageAccess(lost="nfs"))
 STORAGE_IS_LOST = host(storage=StorageAccess(ADDRESSES, "boot-1", lost="ceph"))
 CEPH_FAILS = called(BLOCKLIST, {3: FAILED})

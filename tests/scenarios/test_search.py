@@ -51,3 +51,9 @@ def test_a_crashed_guest_is_restarted_though_its_two_slow_polls_had_fallen_out_o
     run = run_seed(64908)
     assert run.broken is None
     assert "Restart 2 of 3" in "".join(run.sim.story())
+
+
+def test_hosts_come_back_once_a_dead_host_that_had_lost_its_storage_is_retired():
+    run = run_seed(76500)
+    assert run.broken is None
+    assert "an operator retires" in "".join(run.sim.story())

@@ -8,10 +8,12 @@ from hacontroller.core.calls.writes import Block, PowerOff, Unblock
 from hacontroller.core.model.facts import Power
 from hacontroller.core.model.host import MOST_BLOCKLISTED, Host
 from hacontroller.core.model.margins import (
+    ANY_AGE,
     BLOCK_LANDS_SECONDS,
     BLOCK_OFF_AGE,
     DEVICE_TRIED_AGE,
     POWER_OFF_TRIED_SECONDS,
+    QUEUE_READ_SECONDS,
 )
 from hacontroller.core.model.reasons import BLOCKLISTED
 from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, incident_key
@@ -154,6 +156,17 @@ def no_block_may_land(world: World, host: Host) -> Wait | None:
     return _none_may_land(world, host, Block, recorded_at)
 
 
+def _its_queue_is_worked_off(world: World, name: str) -> Wait | None:
+    """Of a host that has booted. A start that lay in its queue must fail, even if no record of it is left."""
+    evidence = world.evidence
+    reports = evidence.reports(max_age=ANY_AGE)
+    began_at = max(evidence.beating_since[name], reports.resumed_after.get(name, 0) if reports else 0)
+    if evidence.has_reported(name, after=began_at + QUEUE_READ_SECONDS):
+        return None
+    message = f"Waiting until nova-compute on {name} has run for {QUEUE_READ_SECONDS} s, and read its queue."
+    return Wait(BLOCKLISTED, message)
+
+
 def old_guests_are_gone(world: World, host: Host) -> Wait | None:
     """The host is off. Or it has booted since the entries, and nova-compute has been through its records."""
     evidence, name = world.evidence, host.name
@@ -175,12 +188,12 @@ def old_guests_are_gone(world: World, host: Host) -> Wait | None:
             "may still run. Reboot the host."
         )
         return Wait(BLOCKLISTED, message, alert=True)
-    if not evidence.has_reported(name, after=evidence.beating_since[name]):
-        return Wait(BLOCKLISTED, f"nova-compute on {name} has not reported since the boot.")
+    if wait := _its_queue_is_worked_off(world, name):
+        return wait
     left_at = (
         evidence.moment(each.since) for each in world.records.evacuations_in_absence(host) if each.destination
     )
-    return enable.no_evacuation_is_open(world, host, after=max([evidence.beating_since[name], *left_at]))
+    return enable.no_evacuation_is_open(world, host, after=max(left_at, default=0))
 
 
 UNBLOCK: Gate[Host] = Gate(
@@ -189,6 +202,7 @@ UNBLOCK: Gate[Host] = Gate(
     # Nor can it start a new copy of one.
     Rule(1, boot_harm.no_guest_is_moving),
     Rule(1, boot_harm.no_guest_is_about_to_leave),
+    Rule(1, holds.not_cancelled),
     Rule(1, boot_harm.no_stale_request_is_recorded),
     Rule(1, boot_harm.no_start_is_hidden),
     Rule(4, boot_harm.guests_records_are_readable),

@@ -75,11 +75,11 @@ def no_guest_may_arrive(world: World, host: Host) -> Wait | None:
         if old.request and not old.queued and old.host == host.name and records.is_current(old)
     }
     evidence, saved_by = world.evidence, signs.last_word_is_saved_by(world, host)
-    incoming = evidence.read(ListIncoming, host.name, max_age=ANY_AGE, after=evidence.moment(host.fencing.at))
-    if incoming and not (incoming.value or sent_here):
+    incoming = signs.migrating_to(world, host.name)
+    if incoming is not None and not (incoming or sent_here):
         return None
     if world.now < saved_by:
-        service = None if incoming or sent_here else signs.service_of(world, host.name)
+        service = signs.service_of(world, host.name) if incoming is None and not sent_here else None
         read = ListIncoming(host.name, service) if service else None
         is_brief = read is not None and not evidence.trouble(ListIncoming, host.name)
         message = "Nova may still record a guest as having arrived on the host."

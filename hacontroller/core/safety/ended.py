@@ -12,9 +12,9 @@ from hacontroller.core.model.margins import (
     QUEUE_READ_SECONDS,
     SEND_DEADLINE_SECONDS,
 )
-from hacontroller.core.model.reasons import GIVING_UP, MARKING_DOWN
+from hacontroller.core.model.reasons import GIVING_UP, MARKING_DOWN, REBUILT_ELSEWHERE
 from hacontroller.core.model.states import HostState
-from hacontroller.core.safety import death, evacuation, signs
+from hacontroller.core.safety import death, evacuation, holds, signs
 from hacontroller.core.safety.gate import Gate, Rule
 from hacontroller.core.safety.off_proof import prove_still_off
 from hacontroller.core.safety.traced import (
@@ -185,6 +185,23 @@ def no_arrival_may_be_saved(world: World, traced: Traced) -> Wait | None:
     return None
 
 
+def no_arrival_was_undone(world: World, traced: Traced) -> Wait | None:
+    """A destination that has rebooted may run the guest again, if it had arrived there first."""
+    if not has_rebooted(world, traced):
+        return None
+    record = traced.evacuation
+    incoming = signs.migrating_to(world, record.source)
+    if incoming is None:
+        return holds.migrations_unknown(world, record.source)
+    if record.guest not in incoming:
+        return None
+    message = (
+        f"{record.destination} has rebooted, and a failed live migration may hide that the guest had arrived "
+        "there. Destroy any copy on that host, and then evacuate the guest by hand."
+    )
+    return Wait(REBUILT_ELSEWHERE, message, alert=True)
+
+
 def destination_has_let_go(world: World, traced: Traced) -> Wait | None:
     """It clears the task a moment after it fails, if at all, and would clear that of a new request."""
     latest, record = traced.requests[-1] if traced.requests else None, traced.evacuation
@@ -224,6 +241,7 @@ PROVE_ENDED: Gate[Traced] = Gate(
     Rule(1, no_holder_can_start_it),
     Rule(1, fenced_holders_are_out_of_the_way),
     Rule(1, no_arrival_may_be_saved),
+    Rule(1, no_arrival_was_undone),
     Rule(1, destination_has_let_go),
     Rule(1, call_cannot_arrive),
     Rule(1, no_call_may_land),

@@ -4,6 +4,7 @@ from hacontroller.core.calls.call import CLOUD
 from hacontroller.core.calls.reads import (
     ListConsumers,
     ListGuests,
+    ListIncoming,
     ListOpenEvacuations,
     ReadAggregates,
     ReadServices,
@@ -145,4 +146,11 @@ def allocations_unknown(world: World, name: str) -> Wait:
     if service := world.evidence.service(name, max_age=ANY_AGE):
         read = ListConsumers(name, service)
         return unknown(world, read, "allocations-unread", f"The allocations on {name}")
+    return NOVA_UNREAD
+
+
+def migrations_unknown(world: World, name: str) -> Wait:
+    if service := world.evidence.service(name, max_age=ANY_AGE):
+        read = ListIncoming(name, service)
+        return unknown(world, read, "migrations-unread", f"The live migrations to {name}")
     return NOVA_UNREAD

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hacontroller.core.calls.call import CLOUD, Answer
-from hacontroller.core.calls.reads import Probe, ReadAggregates, ReadPower
+from hacontroller.core.calls.reads import ListIncoming, Probe, ReadAggregates, ReadPower
 from hacontroller.core.calls.writes import MarkDown
 from hacontroller.core.model.facts import Aggregate, Power, Probing, Service
 from hacontroller.core.model.host import Host, Verb
@@ -101,6 +101,14 @@ def listed_from(world: World, host: Host) -> float:
     missing_since = world.evidence.missing_since.get(host.name, world.now)
     since = max(host.since, host.fencing.at or 0)  # the later, if it was only cut off at first
     return min(max(missing_since, since - LIST_AHEAD_SECONDS), world.evidence.moment(since))
+
+
+def migrating_to(world: World, name: str) -> frozenset[str] | None:
+    """The guests whose live migration to a fenced host did not end well. Nova may put them there late."""
+    host = world.records.hosts.get(name)
+    after = world.evidence.moment(host.fencing.at if host else None)
+    answer = world.evidence.read(ListIncoming, name, max_age=ANY_AGE, after=after)
+    return answer.value if answer else None
 
 
 def has_power(world: World, host: Host, after: float) -> bool:

@@ -77,6 +77,12 @@ STAYS_ON = WITH_CEPH, host(state=HostState.FENCING), called(POWER_OFF, {2: MUTE}
 HANGS = host(since=ago(20)), called(POWER_OFF, {20: RUNNING}), called(POWER, {25: MUTE})
 BRAKED = scene(records=(Brake(state=BrakeState.ENGAGED),))
 
+
+def booted(when, reports_from=None):
+    reports = (*reporting(until=when + 46), *reporting(since=reports_from or when))
+    return host(beats={LONG_AGO: "boot-1", when + 40: None, when: "boot-2"}, reports=reports)
+
+
 # fmt: off
 BLOCK = Table(
     "BLOCK",
@@ -231,7 +237,7 @@ UNBLOCK = Table(
     {
         # The gate has one caller. The host is Off, or has Booted.
         "O": Column(None, FENCED.but(STILL_LISTED)),
-        "B": Column(None, RETURNING.but(STILL_LISTED, called(OPEN_EVACUATIONS, {3: ()}))),
+        "B": Column(None, RETURNING.but(STILL_LISTED, booted(150), called(OPEN_EVACUATIONS, {3: ()}))),
     },
     {
         "storage_fencing_is_on": [
@@ -255,12 +261,14 @@ UNBLOCK = Table(
                 host(confirmed_by="alice", off_level="", wrong_levels=("outlet",))),
             row("O B", "blocklisted", "It is back in the same boot.", BACK_IN_THE_SAME_BOOT),
             row("- B", "blocklisted", "Its new boot may be an old key, restored.", came_on(10)),
-            row("- .", OPENS, "That boot has beaten for 11 s.", came_on(11), host(reports=(2, 106))),
+            row("- B", "blocklisted", "A start from its queue may still be at work.", booted(115)),
+            row("- B", "blocklisted", "The same, as nova-compute began long after the agent.",
+                booted(150, reports_from=100)),
             row(". B", "blocklisted", "It is unknown in which boot it was listed.", host(boot_known_at=0)),
             row(". B", "blocklisted", "That was known before a gap, so the record may be an old one.",
                 AFTER_A_GAP, leader(gap_ended=50)),
-            row(". .", OPENS, "That was learnt after the gap.",
-                AFTER_A_GAP, leader(gap_ended=50), host(boot_known_at=60)),
+            row("- .", OPENS, "That was learnt after the gap.",
+                AFTER_A_GAP, leader(gap_ended=140), booted(135), host(boot_known_at=60)),
             row(". B", "blocklisted", "etcd was restored to an earlier revision.", leader(revision=40)),
             row(". B", "blocklisted", "nova-compute has not reported in the new boot.",
                 host(reports=reporting(until=106))),
@@ -269,10 +277,11 @@ UNBLOCK = Table(
             row(". B", "evacuations-unread", "The evacuations were never read.",
                 called(OPEN_EVACUATIONS, {3: FAILED})),
             row(". B", "evacuations-unread", "That list is 16 s old.", called(OPEN_EVACUATIONS, {16: ()})),
-            row("- B", "evacuations-unread", "That list is from before its boot.",
-                came_on(11), host(reports=(2, 106)), called(OPEN_EVACUATIONS, {14: ()})),
             row(". B", "evacuations-unread", "That list is from before its last guest left.",
                 WITH_GUEST, evacuation(state=GuestState.DONE, since=ago(2), destination=OTHER)),
+        ],
+        "not_cancelled": [
+            row("O B", "cancelled", "Its incident is cancelled, so a guest may still leave.", CANCELLED),
         ],
         "no_guest_is_moving": [
             row("O B", "guests-moving", "A guest of its is being sent.",
@@ -315,7 +324,7 @@ UNBLOCK = Table(
             row("O B", "ceph-call-may-land", "One timed out, and its retry was answered.",
                 called(OUR_BLOCK, {10: FAILED, 5: None})),
             row(". .", OPENS, "One was not sent.", called(OUR_BLOCK, {5: NotSent("the term is over")})),
-            row("O B", "ceph-call-may-land", "A leader that we replaced 29 s ago may have made one.",
+            row("O -", "ceph-call-may-land", "A leader that we replaced 29 s ago may have made one.",
                 leader(gap_ended=29)),
         ],
         "not_paused": [

@@ -12,6 +12,7 @@ from tests.safety.cast import (
     FENCED,
     GUEST,
     HOST,
+    INCOMING,
     IS_REBUILDING,
     LATE_FAILURE_THEN_NO_HOST,
     MUTE,
@@ -67,8 +68,9 @@ def giving_up(since):
 
 OUR_CALL, QUEUE = Evacuate(GUEST, None), Peek(OTHER)
 MESSAGE = Message("message-1", "rebuild_instance", GUEST, "req-1")
+NONE_INCOMING = called(INCOMING, {3: frozenset()})
 RECALL = Recall(OTHER, (MESSAGE,))
-SENT = FENCED.but(WITH_GUEST, sent(150), called(OUR_CALL, {149: "req-1"}), IS_REBUILDING)
+SENT = FENCED.but(WITH_GUEST, sent(150), called(OUR_CALL, {149: "req-1"}), IS_REBUILDING, NONE_INCOMING)
 NO_TASK, SPAWNING = trace(task_state=None), trace(task_state="rebuild_spawning")
 SCHEDULED = requested(Stage.SCHEDULED), CLAIMED
 BEGUN = requested(Stage.REBUILDING, OTHER), CLAIMED, evacuation(destination=OTHER, begun_by_boot="boot-1")
@@ -143,6 +145,14 @@ PROVE_ENDED = Table(
                 evacuation(attempt=Attempt(ago(60), (HOST, OTHER), True))),
             row("- - - - . - .", OPENS, "It was migrated long ago, so its source has its allocation.",
                 SCHEDULED, trace(evacuated_after_a_move=True)),
+        ],
+        "no_arrival_was_undone": [
+            row(". . . . . B .", "rebuilt-elsewhere", "A live migration to its source did not end well.",
+                called(INCOMING, {3: frozenset({GUEST})})),
+            row(". . . . . . .", OPENS, "That was another guest's.",
+                called(INCOMING, {3: frozenset({"db-1"})})),
+            row(". . . . . B .", "migrations-unread", "Those migrations cannot be read.",
+                called(INCOMING, {3: FAILED})),
         ],
         "no_holder_can_start_it": [
             row("L Q N E - - -", "rebuild-unfinished", "A live host is rebuilding it.", BEGUN),

@@ -4,7 +4,6 @@ from hacontroller.core.calls.reads import (
     FindUnansweredStart,
     ListConsumers,
     ListGuests,
-    ListIncoming,
     Peek,
     ReadHistory,
     ReadProgress,
@@ -42,6 +41,7 @@ from tests.safety.cast import (
     HOST,
     IN_MAINTENANCE,
     INCIDENT_UNREADABLE,
+    INCOMING,
     MARKED_EARLIER,
     MUTE,
     NAMESAKE,
@@ -109,7 +109,6 @@ LEFT_THERE = WITH_GUEST, evacuation(state=GuestState.SKIPPED)
 UNLISTED = LEFT_THERE, called(GUESTS, {3: ()})
 IN_ERROR = LEFT_THERE, called(GUESTS, {3: (replace(WEB, vm_state="error"),)})
 CONSUMERS, PROGRESS = ListConsumers(HOST, SERVICE), ReadProgress(HOST)
-INCOMING = ListIncoming(HOST, SERVICE)
 NOTHING_IS_LEFT = (
     called(INCOMING, {3: frozenset()}),
     called(QUEUE, {3: EMPTY}),
