@@ -65,7 +65,7 @@ def verdict(name, letter, *changes):
         ("CUT_POWER", "C", PowerOff(HOST, device_of(HOST)), {OWN, INCIDENT, "pause", "brake"}),
         ("BLOCK", "F", Block(HOST, ADDRESSES), {OWN, "pause", "brake"}),
         ("BLOCK", "R", Block(HOST, ADDRESSES), {OWN, INCIDENT, "pause"}),
-        ("UNBLOCK", "B", Unblock(HOST, ADDRESSES), {OWN, "pause"}),
+        ("UNBLOCK", "B", Unblock(HOST, ADDRESSES), {OWN, INCIDENT, "pause"}),
         ("POWER_ON", "B", PowerOn(HOST, device_of(HOST)), {OWN, INCIDENT, "pause"}),
         ("EVACUATE", "V", Evacuate(GUEST, Landing.AS_IT_WAS), {OWN, INCIDENT, "pause"}),
         ("EVACUATE", "C", Evacuate(GUEST, Landing.DISK_CHECKED), {OWN, INCIDENT, "pause"}),

@@ -213,4 +213,5 @@ UNBLOCK: Gate[Host] = Gate(
 
 def may_unblock(world: World, host: Host) -> Permitted | Wait:
     addresses = host.blocklisting.addresses if host.blocklisting else ()
-    return UNBLOCK.objection(world, host) or Permitted(Unblock(host.name, addresses), (host.key, PAUSE_KEY))
+    relies_on = (host.key, incident_key(host.incident or ""), PAUSE_KEY)
+    return UNBLOCK.objection(world, host) or Permitted(Unblock(host.name, addresses), relies_on)

@@ -169,9 +169,10 @@ PROVE_OFF: Gate[Host] = Gate(
     Rule(1, a_report_would_have_shown, only=(Basis.WORD_ON_RECORD,)),
     Rule(1, order_is_about_this_absence, only=(Basis.PACEMAKER, Basis.PERSON)),
     Rule(1, word_is_about_this_absence, only=(Basis.WORD_ON_RECORD,)),
-    # If nobody cut the power, an unproven device needs these signs of death, as a power-off does.
+    # If nobody cut the power, an unproven device needs all that a power-off would.
     Rule(1, death.was_not_shut_down, only=(Basis.UNPROVEN,)),
     Rule(1, death.both_signals_count, only=(Basis.UNPROVEN,)),
+    Rule(1, death.probes_have_stayed_silent, only=(Basis.UNPROVEN,)),
     Rule(1, death.no_dump_is_running, only=(Basis.UNPROVEN,)),
     Rule(1, death.others_are_heard, only=(Basis.UNPROVEN,)),
     Rule(1, death.its_cell_has_settled, only=(Basis.UNPROVEN,)),

@@ -189,6 +189,9 @@ PROVE_OFF = Table(
             row("D F U C O P H W", "probe-answers", "A probe answers.", called(PROBE, {2: ANSWER})),
             row("- - - - - - H W", "probe-answers", "A probe answered 80 s ago, and none has run since.",
                 called(PROBE, {80: ANSWER, 2: FAILED})),
+            row("- - U - - - - -", "probe-answers", "A probe answers, and Nova's list was never read.",
+                called(PROBE, {2: ANSWER}), NOVA_NEVER_READ),
+            never_alone("U", "probes_have_stayed_silent asks for more."),
         ],
         "nova_lists_it": [
             row("D F U C O P H W", "nova-unread", "The list was never read.", NOVA_NEVER_READ),
@@ -267,6 +270,10 @@ PROVE_OFF = Table(
             row(". . U . . . . .", "nova-compute-lost", "nova-compute died earlier, and it has no probes.",
                 host(lost=Signal.NOVA), called(PROBE, {2: NO_PROBES})),
             row(". . . . . . . .", OPENS, "Proven probes stand in for a signal.", host(lost=Signal.NOVA)),
+        ],
+        "probes_have_stayed_silent": [
+            row(". . U . . . . .", "probe-answers", "One round of them was lost.",
+                called(PROBE, {6: ANSWER, 2: NO_ANSWER})),
         ],
         "no_dump_is_running": [
             row(". . U . . . . .", "dumping", "It is writing a dump.", called(PROBE, {2: DUMP})),
