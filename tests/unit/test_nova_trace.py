@@ -100,6 +100,23 @@ def test_an_error_is_one_line_with_the_class_where_it_can_be_told(details, trace
     assert request(compute("Error", details=details, traceback=traceback)).error == error
 
 
+@pytest.mark.parametrize("events", [[], [conductor()], [conductor("Success")]])
+def test_a_trace_starts_again_if_a_host_began_a_request_while_it_was_read(nova, events):
+    def record(*events):
+        action = {"request_id": "req-1", "action": "evacuate", "events": list(events)}
+        nova.routes[f"{lo.ACTIONS}/req-1"] = {"instanceAction": action}
+
+    def fail(_call):
+        record(compute("Error"), conductor("Success"))
+        return {"allocations": {}}
+
+    record_actions(nova, {"req-1": "evacuate"})
+    record(*events)
+    nova.routes[lo.ALLOCATIONS] = fail
+    nova.routes[lo.SERVER] = {"server": lo.server_row()}
+    assert [each.stage for each in nova.cloud().trace(lo.GUEST, ()).requests] == [Stage.FAILED]
+
+
 def test_a_trace_starts_again_if_the_guest_was_evacuated_while_it_was_read(nova):
     def evacuate(_call):
         record_actions(nova, {"req-new": "evacuate"})
@@ -122,6 +139,7 @@ def test_a_trace_reads_new_requests_then_allocations_then_the_server(nova):
         (f"{lo.ACTIONS}/req-new", "compute 2.87"),
         (lo.ALLOCATIONS, "placement 1.28"),
         (lo.SERVER, "compute 2.87"),
+        (f"{lo.ACTIONS}/req-new", "compute 2.87"),  # since no host had begun it
     ]
 
 

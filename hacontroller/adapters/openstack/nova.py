@@ -1,6 +1,6 @@
 """The Cloud port, on Nova, Placement, Glance and Cinder. docs/nova.md lists what it relies on."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -114,10 +114,14 @@ class NovaCloud:
             guest = self.guest(guest_id)
             shows_a_move = guest and (guest.is_being_moved or (shares and guest.host not in shares))
             migration = self._migrations.open_move_of(guest_id) if shows_a_move else None
+            requests, actions = history or ((), [])
+            is_torn = guest is not None and self._have_moved_on(guest, requests, known_requests)
         except Refused as refusal:
             if refusal.status != 404:
                 raise
             raise Unavailable(f"The instance actions of guest {guest_id} cannot be read: {refusal}") from None
+        if is_torn:
+            return self.trace(guest_id, known_requests)
         if history is None and guest is not None:
             raise Unavailable(f"Nova shows guest {guest_id} but not its actions")
         # An evacuation claims the same on each host, but another host's child providers are of no use.
@@ -125,14 +129,6 @@ class NovaCloud:
             name: amount for share in shares.values() for name, amount in share.items() if "@" not in name
         }
         needs = shares.get(guest.host if guest else "", elsewhere)
-        requests, actions = history or ((), [])
-        is_unexplained = (
-            guest and guest.is_rebuilding and all(r.stage is Stage.FINISHED for r in requests[-1:])
-        )
-        if is_unexplained and len(events.evacuations_after(known_requests, self._actions(guest_id))) > len(
-            requests
-        ):
-            return self.trace(guest_id, known_requests)  # someone evacuated it while we read
         stop = events.last_stop(actions)
         return Trace(
             requests,
@@ -318,6 +314,15 @@ class NovaCloud:
         actions = self._actions(guest_id)
         requests = tuple(self._request(guest_id, found) for found in events.evacuations_after(known, actions))
         return requests, actions
+
+    def _have_moved_on(self, guest: Guest, requests: Sequence[Request], known: Collection[str]) -> bool:
+        """Since they were read. The later parts of a trace would then be judged by an older state."""
+        is_unexplained = guest.is_rebuilding and all(each.stage is Stage.FINISHED for each in requests[-1:])
+        if is_unexplained and len(events.evacuations_after(known, self._actions(guest.id))) > len(requests):
+            return True
+        # A host may have begun one and failed, which takes away the allocation that named that host.
+        unbegun = (each for each in requests if each.destination is None and not each.was_never_placed)
+        return any(self._request(guest.id, each.id).destination for each in unbegun)
 
     def _actions(self, guest_id: str) -> list[events.Action]:
         # Nova lists the newest first, and breaks ties by row. Its times are too coarse to sort by.

@@ -30,7 +30,7 @@ class Order:
 
     verb: Verb
     by: str
-    at: float  # by the clock of whoever gave it, so no reading is ever compared with this
+    at: float  # by the clock of whoever gave it, so it can only make the order lapse sooner
     queue_purged: bool = False
     disks_copied: bool = False  # it answers the alert that says to copy them
     from_pacemaker: bool = False  # it has cut the power already, so the leader only looks

@@ -164,7 +164,7 @@ def _its_queue_is_worked_off(world: World, name: str) -> Wait | None:
     if evidence.has_reported(name, after=began_at + QUEUE_READ_SECONDS):
         return None
     message = f"Waiting until nova-compute on {name} has run for {QUEUE_READ_SECONDS} s, and read its queue."
-    return Wait(BLOCKLISTED, message)
+    return Wait("settling", message)
 
 
 def old_guests_are_gone(world: World, host: Host) -> Wait | None:

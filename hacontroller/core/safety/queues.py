@@ -99,7 +99,7 @@ def changed_at(world: World, host: Host) -> float:
     """The last time that we know its queue to have changed."""
     evidence = world.evidence
     recall = evidence.last_write(Recall, host.name)
-    moments = [host.since if host.state is HostState.FENCED else host.fencing.at, emptied_at(world, host)]
+    moments = [host.since if host.state is HostState.FENCED else 0, host.fencing.at, emptied_at(world, host)]
     moments += (request.at for _, request in world.records.queued_on(host.name))
     return max(*map(evidence.moment, moments), recall.answered_at if recall else 0)
 

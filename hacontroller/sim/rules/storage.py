@@ -1,7 +1,7 @@
 """How a host that has lost its storage is treated, and when one is cut off from Ceph."""
 
 from hacontroller.sim.agents import MOST_FAILING_SECONDS
-from hacontroller.sim.machines import Machine
+from hacontroller.sim.machines import Bmc, Machine
 from hacontroller.sim.rules.base import Rules
 from hacontroller.sim.simulation import Simulation
 from hacontroller.sim.stored import is_cut_off
@@ -64,8 +64,9 @@ class StorageRules(Rules):
         self.referee.require(has_lost_it or is_misled, 3, f"{host} was disabled, and has its storage")
 
     def complaints_at_the_end(self) -> list[str]:
+        """Another machine's device cannot show that a host is off, so that host rightly stays listed."""
         return [
             f"{name} is still blocklisted"
             for name, each in self.sim.machines.items()
-            if self.sim.ceph.lists(each)
+            if self.sim.ceph.lists(each) and (each.powered or each.bmc is not Bmc.ANOTHER_MACHINES)
         ]

@@ -193,6 +193,8 @@ POWER_ON = Table(
             row("B . .", "queue-unread", "The last read failed.", called(QUEUE, {6: EMPTY, 3: FAILED})),
             row(". . .", OPENS, "It cannot be read, but was purged.", called(QUEUE, {3: FAILED}), PURGED),
             row("B . .", "queue-unread", "It was read before the fencing.", called(QUEUE, {95: EMPTY})),
+            row("B . .", "queue-unread", "It was read while the host was only cut off.",
+                called(QUEUE, {25: EMPTY}), host(fencing=Fencing(ago(22)))),
             row("B . .", "queue-unread", "It was read before a recall.", called(Recall(HOST, ()), {2: ()})),
             row("B . .", "queue-unread", "It was read before the last guest left.",
                 GUEST_HAS_LEFT, evacuation(since=ago(2))),
