@@ -53,6 +53,12 @@ def test_a_crashed_guest_is_restarted_though_its_two_slow_polls_had_fallen_out_o
     assert "Restart 2 of 3" in "".join(run.sim.story())
 
 
+def test_a_blocklisted_host_whose_reports_are_always_late_is_let_back_in():
+    run = run_seed(2445)
+    assert run.broken is None
+    assert "and read its queue" in "".join(run.sim.story())
+
+
 def test_hosts_come_back_once_a_dead_host_that_had_lost_its_storage_is_retired():
     run = run_seed(76500)
     assert run.broken is None

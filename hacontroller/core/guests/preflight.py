@@ -241,6 +241,7 @@ def _intent(world: World, traced: Traced, proof: Proof) -> Evacuation:
         requests=requests,
         retry=replace(evacuation.retry, attempts=attempts),
         destination=None,
+        had_left_for="",
         wants_running=evacuation.wants_running if asked is None else asked,
         may_have_run=evacuation.may_have_run and asked is None,
     )

@@ -49,7 +49,13 @@ def reopen_if_back(world: World, incident: Incident, guest: Guest) -> list[Step]
         return []  # the list is from before it left
     requests = replace(record.requests, attempt=None)
     anew = replace(
-        record, is_bare=True, destination=None, leave_alone=False, requests=requests, retry=Retry()
+        record,
+        is_bare=True,
+        destination=None,
+        had_left_for=record.destination,
+        leave_alone=False,
+        requests=requests,
+        retry=Retry(),
     )
     back = Reason("found", f"Nova shows the guest on {incident.host} again.")
     return [world.move(anew, GuestState.STAYING, back)]
@@ -123,6 +129,7 @@ def _continued(world: World, earlier: Evacuation, incident: Incident, state: Gue
         state=state,
         awaits_a_write=False,
         disk_copied=False,
+        had_left_for=earlier.had_left_for if earlier.source == incident.host else "",
         runs=(),
     )
     return _found(world, replace(moved, history=(), destination=None, leave_alone=False, retry=Retry()))

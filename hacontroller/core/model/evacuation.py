@@ -120,6 +120,7 @@ class Evacuation(Record):
     retries: int = 0  # of its incident, that it has taken up
     may_have_run: bool = False  # it was first seen off after a reboot or shutdown, which may be the cause
     is_bare: bool = False  # what it is owed has not been read from Nova yet
+    had_left_for: str = ""  # it had arrived there, and Nova has since put it back on its source
     ran_twice: bool = False  # and a copy that Nova does not know of may still run
     disk_was_unseen: bool = False  # by a destination. It outlasts a retry, which forgets the setbacks.
     disk_copied: bool = False  # as in `Attempt`, for a guest that has none

@@ -160,8 +160,10 @@ def _its_queue_is_worked_off(world: World, name: str) -> Wait | None:
     """Of a host that has booted. A start that lay in its queue must fail, even if no record of it is left."""
     evidence = world.evidence
     reports = evidence.reports(max_age=ANY_AGE)
-    began_at = max(evidence.beating_since[name], reports.resumed_after.get(name, 0) if reports else 0)
-    if evidence.has_reported(name, after=began_at + QUEUE_READ_SECONDS):
+    began_at = reports.first_heard_at.get(name, 0) if reports else 0
+    if began_at >= evidence.beating_since[name] and evidence.has_reported(
+        name, after=began_at + QUEUE_READ_SECONDS
+    ):
         return None
     message = f"Waiting until nova-compute on {name} has run for {QUEUE_READ_SECONDS} s, and read its queue."
     return Wait("settling", message)

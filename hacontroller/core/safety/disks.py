@@ -15,7 +15,7 @@ from hacontroller.core.model.margins import AGGREGATES_AGE, ANY_AGE, HOST_CONTEN
 from hacontroller.core.model.policy import Storage
 from hacontroller.core.model.reasons import DISK_AT_RISK
 from hacontroller.core.model.states import HostState
-from hacontroller.core.safety import boot_harm, holds, queues, signs
+from hacontroller.core.safety import boot_harm, holds, signs
 from hacontroller.core.safety.evacuation import storage_of
 from hacontroller.core.safety.gate import unknown
 from hacontroller.core.world import Wait, World
@@ -65,7 +65,8 @@ def destinations_see_the_storage(world: World, host: Host) -> Wait | None:
     without = _others_without_storage(world, host)
     if not without:
         return None
-    after = queues.emptied_at(world, host)
+    records = world.records.evacuations_in_absence(host)  # a failed attempt too can leave an evacuation open
+    after = max((world.evidence.moment(each.since) for each in records), default=0)
     answer = world.evidence.read(ReadProgress, host.name, max_age=HOST_CONTENTS_AGE, after=after)
     if answer is None:
         return unknown(

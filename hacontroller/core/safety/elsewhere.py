@@ -93,12 +93,16 @@ def was_not_rebuilt_elsewhere(world: World, traced: Traced) -> Wait | None:
     """A dead destination's word, or that of a migration's source, can put the guest's host back late."""
     here, trace = traced.guest.host, traced.trace
     last = trace.requests[-1] if trace.requests else None
-    if last is None or last.stage is not Stage.FINISHED or last.destination in (None, here):
+    there = last.destination if last and last.stage is Stage.FINISHED else None
+    # Later requests that have failed do not hide an arrival that we saw.
+    if not there and here == traced.evacuation.source and not (last and last.destination == here):
+        there = traced.evacuation.had_left_for
+    if not there or there == here:
         return None
     if trace.migrated_since_evacuation and trace.allocated_on == {here}:  # so that migration has ended well
         return None
     message = (
-        f"Nova shows the guest on {here}, but its last evacuation ended on {last.destination}, so it may "
-        f"run there. Destroy any copy on {last.destination}, and then evacuate or start the guest by hand."
+        f"Nova shows the guest on {here}, but an evacuation took it to {there}, so it may run there or on a "
+        "later host. Destroy any such copy, and then evacuate or start the guest by hand."
     )
     return Wait(reasons.REBUILT_ELSEWHERE, message, alert=True)

@@ -93,7 +93,8 @@ def last_word_is_saved_by(world: World, host: Host) -> float:
     """Of a fenced host. It may have lived on until a person's word, or have come on again."""
     evidence = world.evidence
     dead_by = map(evidence.moment, (host.fencing.at, host.absence.confirmed_at))
-    return max(*dead_by, evidence.missing_since.get(host.name, 0)) + LATE_SAVE_SECONDS
+    changed_at = (times.get(host.name, 0) for times in (evidence.missing_since, evidence.beating_since))
+    return max(*dead_by, *changed_at) + LATE_SAVE_SECONDS
 
 
 def listed_from(world: World, host: Host) -> float:

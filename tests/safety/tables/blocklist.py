@@ -268,7 +268,7 @@ UNBLOCK = Table(
             row(". B", "blocklisted", "That was known before a gap, so the record may be an old one.",
                 AFTER_A_GAP, leader(gap_ended=50)),
             row("- .", OPENS, "That was learnt after the gap.",
-                AFTER_A_GAP, leader(gap_ended=140), booted(135), host(boot_known_at=60)),
+                AFTER_A_GAP, leader(gap_ended=160), booted(150), host(boot_known_at=60)),
             row(". B", "blocklisted", "etcd was restored to an earlier revision.", leader(revision=40)),
             row(". B", "settling", "nova-compute has not reported in the new boot.",
                 host(reports=reporting(until=106))),
