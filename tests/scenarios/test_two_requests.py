@@ -1,5 +1,7 @@
 """A guest has two requests, one of them mostly an admin's. Neither may be taken for the other."""
 
+from dataclasses import replace
+
 import pytest
 
 from hacontroller.core.model.facts import Landing, Stage
@@ -161,6 +163,23 @@ def test_a_dead_destinations_late_write_does_not_get_a_recovered_guest_started_a
     sim.run(300)
     assert (runs_on(sim), calls(sim)) == ([landed_on], [2])
     assert "rebuilt-elsewhere" in alerts(sim).values()
+
+
+def test_a_late_write_holds_the_guest_although_a_request_has_failed_since_it_arrived():
+    sim = quick_cloud(readmit_mode=Readmit.MANUAL)
+    guest = sim.nova.guests["guest-1"]
+    go_off(sim)
+    recover(sim)
+    landed_on = guest.host
+    guest.requests.append(
+        replace(
+            guest.requests[-1], id="req-later", stage=Stage.UNSCHEDULED, machine=None, error="NoValidHost"
+        )
+    )
+    guest.host, guest.allocated_on = "compute1", guest.allocated_on | {"compute1"}
+    sim.run(300)
+    assert runs_on(sim) == [landed_on]
+    assert (evacuation(sim)["state"], alert(evacuation(sim))) == ("held", "rebuilt-elsewhere")
 
 
 def test_a_destination_stays_off_until_its_late_write_would_have_shown():

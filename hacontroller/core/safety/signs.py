@@ -92,6 +92,8 @@ def off_since(world: World, host: Host) -> float:
 def last_word_is_saved_by(world: World, host: Host) -> float:
     """Of a fenced host. It may have lived on until a person's word, or have come on again."""
     evidence = world.evidence
+    if host.is_cut_off:  # its record does not say yet when it died
+        return world.now + LATE_SAVE_SECONDS
     dead_by = map(evidence.moment, (host.fencing.at, host.absence.confirmed_at))
     changed_at = (times.get(host.name, 0) for times in (evidence.missing_since, evidence.beating_since))
     return max(*dead_by, *changed_at) + LATE_SAVE_SECONDS
