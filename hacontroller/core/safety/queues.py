@@ -16,7 +16,11 @@ from hacontroller.core.world import World
 
 REBUILD = "rebuild_instance"
 # These bring a guest to the host. While it has this task, it still waits for the message.
-_AWAITED_IN = {"unshelve_instance": "unshelving", "prep_resize": "resize_prep"}
+_AWAITED_IN = {
+    "unshelve_instance": "unshelving",
+    "prep_resize": "resize_prep",
+    "finish_revert_resize": "resize_reverting",
+}
 
 
 def is_readable(world: World, host: Host) -> bool:

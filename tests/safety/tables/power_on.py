@@ -93,9 +93,11 @@ EMPTY = Queue((), consumers=0)
 REBUILD = Queue((Message("message-1", "rebuild_instance", "db-1", "req-0"),), consumers=0)
 CONFIRM = Queue((Message("message-1", "confirm_resize", "db-1", "req-0"),), consumers=0)
 UNSHELVE = Queue((Message("message-1", "unshelve_instance", "db-1", "req-2"),), consumers=0)
+REVERT = Queue((Message("message-1", "finish_revert_resize", "db-1", "req-2"),), consumers=0)
 HOLDS_A_REBUILD = called(QUEUE, {3: REBUILD})
 MOVED_ON = Trace((Request("req-1", Stage.FINISHED, OTHER),), frozenset({OTHER}), replace(WEB, host=OTHER))
 BEING_UNSHELVED = replace(MOVED_ON, guest=replace(WEB, host="", task_state="unshelving"))
+REVERTING = replace(MOVED_ON, guest=replace(WEB, host=OTHER, task_state="resize_reverting"))
 RESIZED = replace(MOVED_ON, guest=replace(WEB, host=OTHER, vm_state="resized"))
 STILL_HERE, DELETED = Trace((), frozenset({HOST}), WEB), Trace((), frozenset(), None)
 IS_ABSENT = host(absence=FENCED.host.record.absence)
@@ -221,6 +223,10 @@ POWER_ON = Table(
                 called(QUEUE, {3: UNSHELVE}), called(HISTORY, {2: BEING_UNSHELVED})),
             row("B . .", "recalling", "That guest has since been put on another host.",
                 called(QUEUE, {3: UNSHELVE}), called(HISTORY, {2: MOVED_ON})),
+            row(". . .", OPENS, "A guest waits for it to finish the revert of a resize.",
+                called(QUEUE, {3: REVERT}), called(HISTORY, {2: REVERTING})),
+            row("B . .", "recalling", "That guest has been evacuated instead.",
+                called(QUEUE, {3: REVERT}), called(HISTORY, {2: MOVED_ON})),
             row(". . .", OPENS, "It holds its half of a resize.",
                 called(QUEUE, {3: CONFIRM}), called(HISTORY, {2: RESIZED})),
             row("B . .", "recalling", "That guest has been evacuated since, and may be resized again.",
