@@ -155,9 +155,12 @@ def no_request_is_under_way(world: World, traced: Traced) -> Wait | None:
     # But the rollback of an earlier migration can wipe both the task and the allocation of a live one.
     trace = traced.trace
     is_busy = guest.is_rebuilding or bool(trace.allocated_on - {guest.host}) or trace.evacuated_after_a_move
+    # A host that fails late takes both away too, and its record of that failure can be lost.
+    has_failed = guest.vm_state == "error" and not trace.started_since_evacuation
     for request in requests:
         placed = request.stage in _PLACED and "NoValidHost" not in request.error
-        unfinished = request.stage in UNPLACED or (placed and is_busy)
+        is_unrecorded = has_failed and request.stage is Stage.REBUILDING and request.destination != guest.host
+        unfinished = request.stage in UNPLACED or (placed and is_busy) or is_unrecorded
         if unfinished or (request.destination != guest.host and may_hide_a_start(request)):
             message = (
                 f"Nova is already working on request {request.id} for the guest, so that request is tracked."
