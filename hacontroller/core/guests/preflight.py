@@ -17,7 +17,7 @@ from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.states import IN_FLIGHT, GuestState
 from hacontroller.core.placement import destinations, exclusion, priorities
 from hacontroller.core.placement.capacity import Capacity
-from hacontroller.core.safety import queues, selected
+from hacontroller.core.safety import queues, selected, signs
 from hacontroller.core.safety.cut_off import Proof
 from hacontroller.core.safety.evacuation import EVACUATE, may_evacuate
 from hacontroller.core.safety.gate import unknown
@@ -230,8 +230,11 @@ def _intent(world: World, traced: Traced, proof: Proof) -> Evacuation:
     """The gate has just found that none of its earlier requests is under way."""
     evacuation, guest, source = wanted_state.with_doubt_resolved(world, traced), traced.guest, proof.host
     owners = [Abandoned(source.name, "", world.now, source.absence.since, queued=True)]
+    allocated = tuple(sorted(traced.trace.allocated_on))
+    services = (signs.service_of(world, name) for name in allocated if name != source.name)
+    down = tuple(service.host for service in services if service and service.forced_down)
     requests = Requests(
-        Attempt(world.now, tuple(sorted(traced.trace.allocated_on)), guest.vm_state != "stopped"),
+        Attempt(world.now, allocated, guest.vm_state != "stopped", down_before=down),
         (*evacuation.requests.known, *(request.id for request in traced.requests)),
         retries.abandoning(world, evacuation, owners if _has_its_owners_task(traced) else []),
     )

@@ -138,7 +138,9 @@ def _note_boot(world: World, host: Host, back: Readmission, boot_id: str) -> Ste
 def _next(world: World, host: Host, back: Readmission, phase: Phase, reason: Reason) -> Step:
     restarts = back.restarts + (phase is Phase.POWER_OFF)
     boot_id = None if phase in (Phase.POWER_ON, Phase.POWER_OFF) else back.boot_id
-    moved = replace(host, readmission=Readmission(phase, world.now, restarts, boot_id))
+    moved = replace(
+        host, readmission=Readmission(phase, world.now, restarts, boot_id, world.evidence.revision)
+    )
     return world.move(moved, HostState.RETURNING, reason)
 
 

@@ -49,6 +49,7 @@ class Attempt:
     lands_running: bool
     begun_by_boot: str = ""  # the destination had begun the rebuild while this boot of it still beat
     disk_copied: bool = False  # an operator has answered the alert about its disk since
+    down_before: tuple[str, ...] = ()  # those of `allocated_before` that the scheduler could not choose
 
 
 @dataclass(frozen=True)

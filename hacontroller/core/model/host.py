@@ -152,6 +152,7 @@ class Readmission:
     at: float = field()
     restarts: int = 0
     boot_id: str | None = None  # once its agent has beaten since it was last switched on
+    revision: int = 0  # etcd's when this phase began, which orders it against a restore with no clock
 
 
 @dataclass(frozen=True)

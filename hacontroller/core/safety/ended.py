@@ -12,10 +12,10 @@ from hacontroller.core.model.margins import (
     QUEUE_READ_SECONDS,
     SEND_DEADLINE_SECONDS,
 )
-from hacontroller.core.model.reasons import GIVING_UP, MARKING_DOWN, REBUILT_ELSEWHERE
+from hacontroller.core.model.reasons import GIVING_UP, GUEST_UNREAD, MARKING_DOWN, REBUILT_ELSEWHERE
 from hacontroller.core.model.states import HostState
 from hacontroller.core.safety import death, evacuation, holds, signs
-from hacontroller.core.safety.gate import Gate, Rule
+from hacontroller.core.safety.gate import Gate, Rule, unknown
 from hacontroller.core.safety.off_proof import prove_still_off
 from hacontroller.core.safety.traced import (
     UNPLACED,
@@ -24,6 +24,7 @@ from hacontroller.core.safety.traced import (
     may_hide_a_start,
     no_call_may_land,
     trace_is_fresh,
+    trace_of,
 )
 from hacontroller.core.world import Wait, World
 
@@ -51,13 +52,16 @@ def _gained(traced: Traced) -> frozenset[str]:
 
 def holders(traced: Traced) -> frozenset[str]:
     """The hosts that may yet start the guest. A dead one never says so, but Placement names it."""
-    requests = traced.requests
+    requests, attempt = traced.requests, traced.evacuation.requests.attempt
     if not requests:
         return frozenset()
     latest = requests[-1]
     elsewhere, gained = traced.trace.allocated_on - {traced.evacuation.source}, _gained(traced)
     is_in_doubt = traced.evacuation.may_be_claimed_late or any(each.may_claim_late for each in requests)
-    claimed = gained if gained and not is_in_doubt else elsewhere
+    claimed = elsewhere if is_in_doubt else gained
+    if not gained:  # it went to a host that had an allocation already, or Nova has freed the new one
+        claimed = elsewhere - set(attempt.down_before if attempt else ())
+    claimed |= {traced.evacuation.destination} if traced.evacuation.destination else set()
     begun = {each.destination for each in requests if each.destination and not each.failed_before_start}
     earlier = frozenset(begun if all(each.was_never_placed for each in requests[:-1]) else begun | gained)
     if any(each.may_be_queued for each in requests[:-1]):  # its host may have had the allocation already
@@ -168,15 +172,16 @@ def fenced_holders_are_out_of_the_way(world: World, traced: Traced) -> Wait | No
 def no_arrival_may_be_saved(world: World, traced: Traced) -> Wait | None:
     """A destination clears the task, and then saves itself as the guest's host without any check."""
     guest = traced.guest
-    if guest.is_rebuilding and guest.task_state != "rebuilding":  # which its owner too can set
-        return None
+    is_at_work = guest.is_rebuilding and guest.task_state != "rebuilding"  # which its owner too can set
     for name in (each.destination or "" for each in traced.requests if may_have_arrived(each)):
         host = world.records.hosts.get(name)
         if host and host.state is HostState.FENCED:
             saved_by = signs.last_word_is_saved_by(world, host)
         else:  # it has rebooted
             saved_by = world.evidence.beating_since.get(name, world.now) + LATE_SAVE_SECONDS
-        if traced.answer.asked_at < saved_by:
+        if is_at_work and traced.answer.asked_at < saved_by - LATE_SAVE_SECONDS:  # before it went down
+            return unknown(world, trace_of(traced.evacuation), GUEST_UNREAD, "The guest")
+        if not is_at_work and traced.answer.asked_at < saved_by:
             message = (
                 f"{name} may have gone down at the very end of the rebuild, so Nova may still record the "
                 "arrival."

@@ -26,10 +26,10 @@ class Listed:
     evacuation: Evacuation
     guest: Guest
     contents: Contents
-    ever_evacuated: frozenset[str]  # from any host. No guest has come to this one since it was read.
+    ever_evacuated: Answer[frozenset[str]]  # from any host
 
 
-def lists_for(world: World, evacuation: Evacuation) -> tuple[Answer[Contents], frozenset[str]] | None:
+def lists_for(world: World, evacuation: Evacuation) -> tuple[Answer[Contents], Answer[frozenset[str]]] | None:
     evidence, source = world.evidence, world.records.hosts.get(evacuation.source)
     if source is None:
         return None
@@ -37,7 +37,7 @@ def lists_for(world: World, evacuation: Evacuation) -> tuple[Answer[Contents], f
         ReadContents, source.name, max_age=TRACE_AGE, after=changed_at(world, evacuation)
     )
     ever = evidence.read(ListEvacuated, CLOUD, max_age=ANY_AGE, after=signs.listed_from(world, source))
-    return (contents, ever.value) if contents and ever else None
+    return (contents, ever) if contents and ever else None
 
 
 def is_untried(world: World, evacuation: Evacuation) -> bool:
@@ -54,7 +54,16 @@ def its_record_is_new(world: World, listed: Listed) -> Wait | None:
 def was_never_evacuated(world: World, listed: Listed) -> Wait | None:
     """Nova makes a migration record before it sends a request on. So this guest has no request anywhere."""
     guest = listed.guest.id
-    return _UNUSUAL if guest in listed.ever_evacuated or guest in listed.contents.evacuated else None
+    return _UNUSUAL if guest in listed.ever_evacuated.value or guest in listed.contents.evacuated else None
+
+
+def was_here_when_listed(world: World, listed: Listed) -> Wait | None:
+    """A late word can put a guest on a host that is off, after someone has evacuated it from another."""
+    reports, updated_at = world.evidence.reports(max_age=ANY_AGE), listed.guest.updated_at
+    if reports is None or updated_at is None:
+        return _UNUSUAL
+    rounded_up = updated_at + 1
+    return None if rounded_up <= reports.by_novas_clock(listed.ever_evacuated.asked_at) else _UNUSUAL
 
 
 def is_at_rest(world: World, listed: Listed) -> Wait | None:
@@ -81,6 +90,7 @@ def its_disks_are_known(world: World, listed: Listed) -> Wait | None:
 LISTS_SUFFICE: Gate[Listed] = Gate(
     Rule(1, its_record_is_new),
     Rule(1, was_never_evacuated),
+    Rule(1, was_here_when_listed),
     Rule(1, is_at_rest),
     Rule(3, wanted_state_is_beyond_doubt),
     Rule(1, holds_its_place),

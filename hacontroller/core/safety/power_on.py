@@ -70,9 +70,11 @@ def _needs_an_order(host: Host, cause: str) -> Wait | None:
 
 def it_was_just_restarted(world: World, host: Host) -> Wait | None:
     """It had read its queue. The longer it is off, the more may have come, and it must be readmitted anew."""
-    if host.readmission and abs(world.now - host.readmission.at) <= RESTART_SECONDS:
+    back, evidence = host.readmission, world.evidence
+    is_current = back is not None and evidence.contact.revision <= back.revision <= evidence.revision
+    if back and is_current and abs(world.now - back.at) <= RESTART_SECONDS:
         return None
-    return Wait(POWER_ON_FAILS, "The host has been off for too long since its restart began.", alert=True)
+    return Wait(POWER_ON_FAILS, "The host may have been off for too long since its restart.", alert=True)
 
 
 def device_works(world: World, host: Host) -> Wait | None:

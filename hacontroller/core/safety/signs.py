@@ -64,7 +64,9 @@ def is_marked_down(world: World, host: Host, max_age: float = SERVICES_AGE) -> b
 
 def marked_down_by(world: World, name: str) -> float:
     """When Nova accepted our call, or else when its list first showed the service as forced down."""
-    call, reports = world.evidence.last_write(MarkDown, name), world.evidence.reports(max_age=ANY_AGE)
+    evidence, host = world.evidence, world.records.hosts.get(name)
+    call = evidence.last_write(MarkDown, name, evidence.moment(host.fencing.at if host else None))
+    reports = evidence.reports(max_age=ANY_AGE)
     if isinstance(call, Answer):
         return call.answered_at
     return reports.forced_down_since.get(name, 0) if reports else 0

@@ -22,12 +22,13 @@ from tests.safety.cast import (
     died,
     left_with,
 )
-from tests.safety.scene import ago, called, evacuation, host, leader, scene
+from tests.safety.scene import NOVA_CLOCK_ERROR, ago, called, evacuation, host, leader, scene
 from tests.safety.table import BEFORE_THE_RULES, OPENS, Column, Table, row
 
 CONTENTS, EVER = ReadContents(HOST, SERVICE), ListEvacuated(CLOUD)
 CRASHED = Restart(host=HOST, guest=GUEST, crash="1", kind=next(iter(CrashKind)), noticed_at=ago(120))
 UNREAD = "guest-unread"
+AT_REST = replace(WEB, updated_at=ago(3600) + NOVA_CLOCK_ERROR)
 
 
 def contents(read=1, **changes):
@@ -39,12 +40,21 @@ def contents(read=1, **changes):
 
 
 def shown(**state):
-    return contents(guests={GUEST: replace(WEB, **state)})
+    return contents(guests={GUEST: replace(AT_REST, **state)})
+
+
+def updated(when):
+    def change(before):
+        [earlier] = before.calls[CONTENTS.key][1].values()
+        guest = replace(earlier.guests[GUEST], updated_at=ago(when) + NOVA_CLOCK_ERROR)
+        return before.but(contents(guests={GUEST: guest}))
+
+    return change
 
 
 LISTED = FENCED.but(
     WITH_GUEST,
-    called(CONTENTS, {1: Contents({GUEST: WEB}, {GUEST: {"VCPU": 1}}, frozenset())}),
+    called(CONTENTS, {1: Contents({GUEST: AT_REST}, {GUEST: {"VCPU": 1}}, frozenset())}),
     called(EVER, {91: frozenset()}),
 )
 
@@ -83,6 +93,11 @@ LISTS_SUFFICE = Table(
             row("R S", UNREAD, "Someone has just asked.", contents(evacuated=frozenset({GUEST}))),
             row(". .", OPENS, "Only others have been.",
                 called(EVER, {91: frozenset({"db-1"})}), contents(evacuated=frozenset({"db-1"}))),
+        ],
+        "was_here_when_listed": [
+            row("R S", UNREAD, "It has changed since the list of evacuated guests, so it may have come late.",
+                updated(60)),
+            row(". .", OPENS, "That was before the list.", updated(95)),
         ],
         "is_at_rest": [
             row("R S", UNREAD, "It is in ERROR.", shown(vm_state="error")),

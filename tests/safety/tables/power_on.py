@@ -139,7 +139,7 @@ def failed_with(error):
 
 
 def off_to_restart(since):
-    return host(readmission=Readmission(Phase.POWER_ON, ago(since), restarts=1))
+    return host(readmission=Readmission(Phase.POWER_ON, ago(since), restarts=1, revision=50))
 
 
 def migrating_here(task="migrating", to=HOST):
@@ -264,6 +264,8 @@ POWER_ON = Table(
             row(". R .", "power-on-fails", "It went off 46 s ago.", off_to_restart(46)),
             row(". . .", OPENS, "It went off 45 s ago.", off_to_restart(45)),
             row(". R .", "power-on-fails", "Another leader's clock was far ahead.", off_to_restart(-46)),
+            row("- R .", "power-on-fails", "It began before a gap, so it may be from a snapshot.",
+                AFTER_A_GAP),
             row(". R .", "power-on-fails", "No restart is on record.", host(readmission=None)),
         ],
         "readmission_is_wanted": [
@@ -326,9 +328,9 @@ POWER_ON = Table(
                 scene(unreadable=("evacuations/incident-2/db-1",))),
         ],
         "journal_is_complete": [
-            row("B . .", "after-a-gap", "We were out of touch 20 s ago.", AFTER_A_GAP),
-            row(". . .", OPENS, "That was 27 s ago.", AFTER_A_GAP, leader(gap_ended=27)),
-            row("B . .", "after-a-gap", "That was 27 s ago, but Nova has failed since.",
+            row("B - .", "after-a-gap", "We were out of touch 20 s ago.", AFTER_A_GAP),
+            row(". - .", OPENS, "That was 27 s ago.", AFTER_A_GAP, leader(gap_ended=27)),
+            row("B - .", "after-a-gap", "That was 27 s ago, but Nova has failed since.",
                 AFTER_A_GAP, leader(gap_ended=27), nova(failed=(10,))),
         ],
         "nova_lists_it": [
