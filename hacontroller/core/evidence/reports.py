@@ -32,7 +32,7 @@ class Reports:
     heard_after: Mapping[str, float] = field(default_factory=dict)
     punctual_since: Mapping[str, float] = field(default_factory=dict)  # on time at each reading since
     resumed_after: Mapping[str, float] = field(default_factory=dict)  # it was overdue then, and has reported
-    first_heard_at: Mapping[str, float] = field(default_factory=dict)  # since its agent last rejoined
+    first_heard_at: Mapping[str, float] = field(default_factory=dict)  # since its last boot or silence
     down_since: Mapping[str, float] = field(default_factory=dict)  # by Nova's verdict, while others report
     forced_down_since: Mapping[str, float] = field(default_factory=dict)  # at each reading since
     late: Set[str] = frozenset()  # live hosts whose report is overdue
@@ -115,7 +115,11 @@ class Reports:
             },
             first_heard_at={
                 **dict.fromkeys(reported, now),
-                **{name: at for name, at in self.first_heard_at.items() if at >= rejoined.get(name, NEVER)},
+                **{
+                    name: at
+                    for name, at in self.first_heard_at.items()
+                    if at >= rejoined.get(name, NEVER) and ages.get(name, 0) <= NOVA_DOWN_SECONDS
+                },
             },
             punctual_since={
                 n: self.punctual_since.get(n, now) for n, age in ages.items() if age <= self.limit

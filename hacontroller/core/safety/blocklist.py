@@ -157,7 +157,7 @@ def no_block_may_land(world: World, host: Host) -> Wait | None:
 
 
 def _its_queue_is_worked_off(world: World, name: str) -> Wait | None:
-    """Of a host that has booted. A start that lay in its queue must fail, even if no record of it is left."""
+    """A start from its queue must fail, even with no record of it. A minute's silence restarts the count."""
     evidence = world.evidence
     reports = evidence.reports(max_age=ANY_AGE)
     began_at = reports.first_heard_at.get(name, 0) if reports else 0

@@ -57,7 +57,9 @@ def holders(traced: Traced) -> frozenset[str]:
         return frozenset()
     latest = requests[-1]
     elsewhere, gained = traced.trace.allocated_on - {traced.evacuation.source}, _gained(traced)
-    is_in_doubt = traced.evacuation.may_be_claimed_late or any(each.may_claim_late for each in requests)
+    # A new allocation names the latest request's host only if nothing else can have claimed it.
+    has_a_rival = any(each.may_claim_late or not each.was_never_placed for each in requests[:-1])
+    is_in_doubt = traced.evacuation.may_be_claimed_late or latest.may_claim_late or has_a_rival
     claimed = elsewhere if is_in_doubt else gained
     if not gained:  # it went to a host that had an allocation already, or Nova has freed the new one
         claimed = elsewhere - set(attempt.down_before if attempt else ())
@@ -134,6 +136,17 @@ def allocations_name_the_holder(world: World, traced: Traced) -> Wait | None:
     if was_moved and is_unread and not (source in trace.allocated_on and _gained(traced)):
         message = "A migration has taken the allocations, so nothing shows which host got the request."
         return Wait("scheduling", message, brief=True)
+    return None
+
+
+def down_hosts_have_stayed_down(world: World, traced: Traced) -> Wait | None:
+    """`holders` passes them over, but the scheduler may have chosen one that is back in service."""
+    attempt = traced.evacuation.requests.attempt
+    is_unread = any(each.may_be_queued for each in traced.requests) and not was_recalled(world, traced)
+    for name in attempt.down_before if attempt and is_unread and not _gained(traced) else ():
+        service = signs.service_of(world, name)
+        if not (service and service.forced_down):
+            return Wait("scheduling", f"{name} is back, and may have got the request.", brief=True)
     return None
 
 
@@ -243,6 +256,7 @@ PROVE_ENDED: Gate[Traced] = Gate(
     Rule(1, no_conductor_can_take_it),
     Rule(1, scheduling_has_ended),
     Rule(1, allocations_name_the_holder),
+    Rule(1, down_hosts_have_stayed_down),
     Rule(1, no_holder_can_start_it),
     Rule(1, fenced_holders_are_out_of_the_way),
     Rule(1, no_arrival_may_be_saved),

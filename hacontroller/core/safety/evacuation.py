@@ -125,6 +125,8 @@ def ceph_alone_stops_it(world: World, source: Host, guest: Guest) -> Wait | None
         cause = "the guest's ephemeral disk is not known to be on Ceph"
     elif guest.has_swap and not source.storage.ephemeral_disks_on_ceph:  # both copies may get the same file
         cause = "the guest's swap disk is not known to be on Ceph"
+    elif guest.vm_state == "rescued" and not source.storage.ephemeral_disks_on_ceph:
+        cause = "the guest's rescue disk is not known to be on Ceph"
     elif answer and guest.volume_ids <= answer.value.keys():  # a live host can attach another
         patterns = world.policy.ceph_volume_backends
         backends = answer.value.values()

@@ -161,7 +161,13 @@ PROVE_ENDED = Table(
             row(". . . . . B .", "migrations-unread", "Those migrations cannot be read.",
                 called(INCOMING, {3: FAILED})),
         ],
+        "down_hosts_have_stayed_down": [
+            row("- - - - F - -", "scheduling", "Nothing was gained, and a host that was down is enabled.",
+                SCHEDULED, evacuation(allocated_before=(HOST, OTHER, "compute3"), down_before=("compute3",))),
+        ],
         "no_holder_can_start_it": [
+            row("- - - - F - -", "rebuild-unfinished", "The new allocation is an earlier request's.",
+                LATE_CLAIM, after_one_that_is(Stage.REBUILDING, destination=OTHER)),
             row("- - - - F - -", "rebuild-unfinished", "Nova has freed the allocation of a live destination.",
                 SCHEDULED, evacuation(destination="compute3", allocated_before=(HOST, OTHER))),
             row("L Q N E - - -", "rebuild-unfinished", "A live host is rebuilding it.", BEGUN),

@@ -368,6 +368,8 @@ EVACUATE = Table(
         ],
         "no_old_copy_can_write": [
             row(". . C", "not-on-ceph", "Its swap disk is not known to be on Ceph.", SWAP_ALONE),
+            row(". . C", "not-on-ceph", "Nor is its rescue disk.",
+                trace(has_ephemeral_disk=False, vm_state="rescued"), NOT_ON_CEPH),
             row(". . C", "not-on-ceph", "Its owner is shelving it.", trace(task_state="shelving")),
             row(". . .", OPENS, "Its swap disk is on Ceph.", SWAP_ALONE, host(ephemeral_disks_on_ceph=True)),
             row(". . C", "not-on-ceph", "Its host's ephemeral disks are not known to be on Ceph.",
