@@ -125,11 +125,7 @@ def is_still_cut_off(world: World, host: Host) -> Wait | None:
     listing, is_settled = blocklist(world), world.now - world.evidence.contact.at > KEY_LINGERS_SECONDS
     is_listed = listing is not None and not listing.listed.isdisjoint(addresses_of(host))
     # Our mark outlasts the entries. With no heartbeat, a live host may be in a later boot.
-    is_same_boot = boot_is_known(world, host) or signs.has_beaten_for_long(
-        world,
-        host.name,
-        after=world.evidence.contact.at + KEY_LINGERS_SECONDS,  # elections renew an old key
-    )
+    is_same_boot = boot_is_known(world, host) or signs.key_is_not_restored(world, host.name)
     doubt = None if is_same_boot else _may_be_alive(world, host)
     if is_settled and (is_listed or (signs.is_marked_down(world, host) and not doubt)):
         return None

@@ -182,10 +182,13 @@ def fenced_holders_are_out_of_the_way(world: World, traced: Traced) -> Wait | No
     return None
 
 
+def _is_at_work(traced: Traced) -> bool:
+    return traced.guest.is_rebuilding and traced.guest.task_state != "rebuilding"  # its owner can set that
+
+
 def no_arrival_may_be_saved(world: World, traced: Traced) -> Wait | None:
     """A destination clears the task, and then saves itself as the guest's host without any check."""
-    guest = traced.guest
-    is_at_work = guest.is_rebuilding and guest.task_state != "rebuilding"  # which its owner too can set
+    is_at_work = _is_at_work(traced)
     for name in (each.destination or "" for each in traced.requests if may_have_arrived(each)):
         host = world.records.hosts.get(name)
         if host and host.state is HostState.FENCED:
@@ -204,8 +207,9 @@ def no_arrival_may_be_saved(world: World, traced: Traced) -> Wait | None:
 
 
 def no_arrival_was_undone(world: World, traced: Traced) -> Wait | None:
-    """A destination that has rebooted may run the guest again, if it had arrived there first."""
-    if not has_rebooted(world, traced):
+    """If the guest had arrived, its destination may start it at a boot, or on its owner's request."""
+    reached = [each.destination for each in traced.requests if may_have_arrived(each)]
+    if not reached or (_is_at_work(traced) and not has_rebooted(world, traced)):
         return None
     record = traced.evacuation
     incoming = signs.migrating_to(world, record.source)
@@ -214,8 +218,8 @@ def no_arrival_was_undone(world: World, traced: Traced) -> Wait | None:
     if record.guest not in incoming:
         return None
     message = (
-        f"{record.destination} has rebooted, and a failed live migration may hide that the guest had arrived "
-        "there. Destroy any copy on that host, and then evacuate the guest by hand."
+        f"A failed live migration may hide that the guest had arrived on {reached[-1]}. Destroy any copy on "
+        "that host, or delete its RabbitMQ queue if it is off, and then evacuate the guest by hand."
     )
     return Wait(REBUILT_ELSEWHERE, message, alert=True)
 

@@ -50,7 +50,7 @@ def order_is_for_this_boot(world: World, host: Host) -> Wait | None:
     if host.order is None or not evidence.is_inherited(host.order):
         return None
     if signs.has_two_boot_ids(world, host):
-        is_checked = signs.has_beaten_for_long(world, host.name, 0)
+        is_checked = signs.key_is_not_restored(world, host.name)
     else:
         is_checked = signs.service_of(world, host.name) is not None
     if not is_checked or signs.has_another_boot(world, host) or signs.has_outlived_its_order(world, host):

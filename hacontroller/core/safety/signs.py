@@ -159,6 +159,11 @@ def has_beaten_for_long(world: World, name: str, after: float) -> bool:
     return world.now - max(world.evidence.beating_since.get(name, world.now), after) > KEY_LINGERS_SECONDS
 
 
+def key_is_not_restored(world: World, name: str) -> bool:
+    """A restore of etcd brings an old boot's key back, and the elections after it renew that key."""
+    return has_beaten_for_long(world, name, after=world.evidence.contact.at + KEY_LINGERS_SECONDS)
+
+
 def probing(world: World, name: str, after: float) -> Probing | None:
     """What its other networks show now. That it has none to probe stays true until the next reload."""
     answer = world.evidence.read(Probe, name, max_age=ANY_AGE, after=after)

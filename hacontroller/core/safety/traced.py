@@ -156,11 +156,12 @@ def no_request_is_under_way(world: World, traced: Traced) -> Wait | None:
     trace = traced.trace
     is_busy = guest.is_rebuilding or bool(trace.allocated_on - {guest.host}) or trace.evacuated_after_a_move
     # A host that fails late takes both away too, and its record of that failure can be lost.
-    has_failed = guest.vm_state == "error" and not trace.started_since_evacuation
+    was_used = trace.started_since_evacuation or trace.migrated_since_evacuation or trace.stopped_by_a_user
+    has_run_since = was_used and guest.vm_state != "error" and not guest.task_state
     for request in requests:
         placed = request.stage in _PLACED and "NoValidHost" not in request.error
-        is_unrecorded = has_failed and request.stage is Stage.REBUILDING and request.destination != guest.host
-        unfinished = request.stage in UNPLACED or (placed and is_busy) or is_unrecorded
+        is_open = request.stage is Stage.REBUILDING and request.destination != guest.host
+        unfinished = request.stage in UNPLACED or (placed and is_busy) or (is_open and not has_run_since)
         if unfinished or (request.destination != guest.host and may_hide_a_start(request)):
             message = (
                 f"Nova is already working on request {request.id} for the guest, so that request is tracked."

@@ -156,6 +156,8 @@ PROVE_ENDED = Table(
         "no_arrival_was_undone": [
             row(". . . . . B .", "rebuilt-elsewhere", "A live migration to its source did not end well.",
                 called(INCOMING, {3: frozenset({GUEST})})),
+            row("- - - - F - -", "rebuilt-elsewhere", "The same, and its destination had cleared the task.",
+                called(INCOMING, {3: frozenset({GUEST})}), NO_TASK, long_dead(other)),
             row(". . . . . . .", OPENS, "That was another guest's.",
                 called(INCOMING, {3: frozenset({"db-1"})})),
             row(". . . . . B .", "migrations-unread", "Those migrations cannot be read.",

@@ -149,9 +149,9 @@ CUT_POWER = Table(
                 ordered(Verb.EVACUATE, for_storage=True)),
         ],
         "order_is_for_this_boot": [
-            row("- O . - - - -", "order-lapsed", "The order was there when a gap ended, 10 s ago.",
-                leader(gap_ended=10)),
-            row("- . . - - - -", OPENS, "That was 11 s ago.", leader(gap_ended=11)),
+            row("- O . - - - -", "order-lapsed", "The order was there when a gap ended, 20 s ago.",
+                leader(gap_ended=20)),
+            row("- . . - - - -", OPENS, "That was 21 s ago.", leader(gap_ended=21)),
             row("- O - - - - -", "order-lapsed", "It has no agent, and still reports long after the order.",
                 key_went(100), leader(gap_ended=50)),
             row("- . - - - - -", OPENS, "It has no agent, and has not reported since the order.",
@@ -169,7 +169,7 @@ CUT_POWER = Table(
             row("F . . - . . .", "no-heartbeat", "Its agent beats.", host(beats={LONG_AGO: "boot-1"})),
             row("F . . . . - .", "no-heartbeat", "It has been silent for 14 s.", key_went(9)),
             row(". . . . . - .", OPENS, "It has been silent for 15 s.", key_went(10)),
-            row("F . . - . - .", "no-heartbeat", "We have watched for 14 s.", leader(gap_ended=14)),
+            row("F - . - . - .", "no-heartbeat", "We have watched for 14 s.", leader(gap_ended=14)),
         ],
         "was_not_shut_down": [
             row("F . . . . . .", "shut-down", "It was shut down cleanly.", host(stopped_cleanly=True)),
@@ -332,7 +332,7 @@ CUT_POWER = Table(
                 ceph_lists(ADDRESSES[:1]), service_is(ENABLED)),
             row("- - . - . - C", "not-cut-off", "A gap ended 10 s ago, so its key may be an old one.",
                 leader(gap_ended=10)),
-            row("- . . - . - .", OPENS, "That was 11 s ago.", leader(gap_ended=11)),
+            row("- - . - . - .", OPENS, "That was 11 s ago.", leader(gap_ended=11)),
             row(". . . . . . .", OPENS, "Storage fencing has been turned off.", STORAGE_FENCING_IS_OFF),
         ],
         "nova_holds_it_down": [
