@@ -13,7 +13,6 @@ from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.facts import OPEN_EVACUATION, Guest, Migration
 from hacontroller.core.model.margins import (
     ANY_AGE,
-    KEY_LINGERS_SECONDS,
     REPORT_SLACK_SECONDS,
     ROUTINE_AGE,
     TRACE_AGE,
@@ -21,6 +20,7 @@ from hacontroller.core.model.margins import (
 from hacontroller.core.model.reasons import Reason
 from hacontroller.core.model.states import GuestState, HostState
 from hacontroller.core.placement import destinations
+from hacontroller.core.safety import signs
 from hacontroller.core.world import Step, Steps, World
 
 _HASTY_POLL_SECONDS, _POLL_SECONDS, _BUSY_POLL_SECONDS = 1, 1.5, 5
@@ -107,9 +107,7 @@ def note_destination(world: World, evacuation: Evacuation, name: str, has_begun:
     """The boot that beats now began the rebuild, or is a later one. So a still later boot has ended it."""
     evidence, attempt = world.evidence, evacuation.requests.attempt
     noted = replace(evacuation, destination=name) if evacuation.destination != name else evacuation
-    # After a gap, etcd may show the key of a boot that has ended.
-    is_current = world.now - evidence.contact.at > KEY_LINGERS_SECONDS
-    boot_id = evidence.beating.get(name, "") if has_begun and is_current else ""
+    boot_id = evidence.beating.get(name, "") if has_begun and signs.key_is_not_restored(world, name) else ""
     if (
         attempt
         and boot_id != attempt.begun_by_boot

@@ -56,8 +56,11 @@ def no_guest_is_moving(world: World, host: Host) -> Wait | None:
 
 def no_guest_is_about_to_leave(world: World, host: Host) -> Wait | None:
     """Until it has, its owner can add a start to the queue, and it is not known whether it was migrating."""
+    incident = world.records.incident_of(host)
     for evacuation in world.records.evacuations_in_absence(host):
-        if evacuation.state in (GuestState.PENDING, GuestState.HELD):
+        is_retried = incident and incident.id == evacuation.incident and incident.retries > evacuation.retries
+        comes_back = evacuation.state is GuestState.CANCELLED and is_retried and not evacuation.leave_alone
+        if comes_back or evacuation.state in (GuestState.PENDING, GuestState.HELD):
             return Wait("guests-moving", f"{evacuation.subject} is still to be evacuated.", brief=True)
     return None
 

@@ -246,9 +246,8 @@ def has_rebooted(world: World, traced: Traced) -> bool:
     name = requests[0].destination if len(requests) == 1 else None
     if not (attempt and attempt.begun_by_boot and name and name == traced.evacuation.destination):
         return False
-    # For long, since a restore of etcd brings back the key of an earlier boot.
     other_boot = world.evidence.beating.get(name, "") not in ("", attempt.begun_by_boot)
-    return other_boot and signs.has_beaten_for_long(world, name, 0)
+    return other_boot and signs.key_is_not_restored(world, name)
 
 
 def was_recalled(world: World, traced: Traced) -> bool:

@@ -10,7 +10,14 @@ from hacontroller.core.calls.reads import (
     ReadServices,
 )
 from hacontroller.core.model.host import Host
-from hacontroller.core.model.margins import AGGREGATES_AGE, ANY_AGE, SEND_DEADLINE_SECONDS, SERVICES_AGE
+from hacontroller.core.model.margins import (
+    AGGREGATES_AGE,
+    ANY_AGE,
+    LOST_REQUEST_SECONDS,
+    QUEUE_AGE,
+    SEND_DEADLINE_SECONDS,
+    SERVICES_AGE,
+)
 from hacontroller.core.model.reasons import NO_DEVICE, WRONG_DEVICE
 from hacontroller.core.model.records import BRAKE_KEY, Incident, incident_key
 from hacontroller.core.model.states import HostState, IncidentState
@@ -108,7 +115,7 @@ def device_is_its_own(world: World, host: Host) -> Wait | None:
     return None
 
 
-def no_unrecorded_call_may_land(world: World, incident: Incident | None) -> Wait | None:
+def lost_calls_land_by(world: World, incident: Incident | None) -> float:
     """While we were out of touch, etcd may have lost the record of a call that is still on its way."""
     evidence = world.evidence
     seen_whole = (
@@ -116,7 +123,12 @@ def no_unrecorded_call_may_land(world: World, incident: Incident | None) -> Wait
         and not incident.resumed
         and evidence.contact.revision <= incident.opened_revision <= evidence.revision
     )
-    if seen_whole or evidence.api_was_quiet(after=evidence.contact.at + SEND_DEADLINE_SECONDS):
+    return 0 if seen_whole else evidence.contact.at + SEND_DEADLINE_SECONDS + LOST_REQUEST_SECONDS
+
+
+def no_unrecorded_call_may_land(world: World, incident: Incident | None, margin: float = 0) -> Wait | None:
+    landed_at = lost_calls_land_by(world, incident)
+    if not landed_at or world.evidence.api_was_quiet(after=landed_at - LOST_REQUEST_SECONDS + margin):
         return None
     return Wait(
         "after-a-gap",
@@ -126,6 +138,11 @@ def no_unrecorded_call_may_land(world: World, incident: Incident | None) -> Wait
 
 def journal_is_complete(world: World, host: Host) -> Wait | None:
     return no_unrecorded_call_may_land(world, world.records.incident_of(host))
+
+
+def readings_follow_any_lost_call(world: World, host: Host) -> Wait | None:
+    """As `journal_is_complete`, and for as much longer as the other readings of a power-on may be old."""
+    return no_unrecorded_call_may_land(world, world.records.incident_of(host), margin=QUEUE_AGE)
 
 
 def guests_unknown(world: World, name: str) -> Wait:

@@ -128,7 +128,7 @@ POWER_ON: Gate[Host] = Gate(
     Rule(3, cut_off.blocklist_is_lifted_if_it_can_be, only=(Boot.READMISSION,)),
     # Our records are whole, and still true.
     Rule(4, boot_harm.guests_records_are_readable, only=(Boot.READMISSION,)),
-    Rule(4, holds.journal_is_complete, only=(Boot.READMISSION,)),
+    Rule(4, holds.readings_follow_any_lost_call, only=(Boot.READMISSION,)),
     Rule(4, holds.nova_lists_it, unless=(Boot.PACEMAKER,)),
     Rule(4, holds.nova_shows_our_mark, unless=(Boot.PACEMAKER,)),
     Rule(1, moved_by_others.nobody_else_moves_a_guest, only=(Boot.READMISSION,)),

@@ -24,7 +24,7 @@ from hacontroller.core.model.margins import (
 )
 from hacontroller.core.model.restart import Restart
 from hacontroller.core.model.states import GuestState, HostState
-from hacontroller.core.safety import signs
+from hacontroller.core.safety import holds, signs
 from hacontroller.core.safety.gate import unknown
 from hacontroller.core.safety.off_proof import prove_still_off
 from hacontroller.core.world import Wait, World
@@ -93,7 +93,9 @@ def changed_at(world: World, evacuation: Evacuation) -> float:
     moments = (evacuation.since, *(request.at for request in evacuation.requests.abandoned))
     # Until its host is marked down, an owner's delete leaves only a task, which an evacuation would erase.
     marked_at = 0 if evacuation.has_been_sent else signs.marked_down_by(world, evacuation.source)
-    return max(*map(world.evidence.moment, moments), last_call_at(world, evacuation.guest), marked_at)
+    landed_at = holds.lost_calls_land_by(world, world.records.incidents.get(evacuation.incident))
+    ours = (last_call_at(world, evacuation.guest), marked_at, landed_at if landed_at <= world.now else 0)
+    return max(*map(world.evidence.moment, moments), *ours)
 
 
 def trace_of(evacuation: Evacuation) -> ReadTrace:
@@ -146,6 +148,16 @@ def may_have_arrived(request: Request) -> bool:
     return request.stage is Stage.REBUILDING or may_hide_a_start(request) is not None
 
 
+def _may_have_failed_unseen(world: World, traced: Traced, request: Request) -> bool:
+    """A host that fails late clears the task and its allocation, and Nova may lose the record of it."""
+    guest = traced.guest
+    if request.stage is not Stage.REBUILDING or request.destination == guest.host:
+        return False
+    if traced.trace.started_since_evacuation and guest.vm_state == "active" and not guest.task_state:
+        return False
+    return all(request.id not in each.requests.known for each in world.records.evacuations_of_guest(guest.id))
+
+
 def no_request_is_under_way(world: World, traced: Traced) -> Wait | None:
     """Nova takes a second request without complaint, and the guest then runs twice."""
     guest, requests = traced.guest, traced.requests
@@ -155,13 +167,13 @@ def no_request_is_under_way(world: World, traced: Traced) -> Wait | None:
     # But the rollback of an earlier migration can wipe both the task and the allocation of a live one.
     trace = traced.trace
     is_busy = guest.is_rebuilding or bool(trace.allocated_on - {guest.host}) or trace.evacuated_after_a_move
-    # A host that fails late takes both away too, and its record of that failure can be lost.
-    was_used = trace.started_since_evacuation or trace.migrated_since_evacuation or trace.stopped_by_a_user
-    has_run_since = was_used and guest.vm_state != "error" and not guest.task_state
     for request in requests:
         placed = request.stage in _PLACED and "NoValidHost" not in request.error
-        is_open = request.stage is Stage.REBUILDING and request.destination != guest.host
-        unfinished = request.stage in UNPLACED or (placed and is_busy) or (is_open and not has_run_since)
+        unfinished = (
+            request.stage in UNPLACED
+            or (placed and is_busy)
+            or _may_have_failed_unseen(world, traced, request)
+        )
         if unfinished or (request.destination != guest.host and may_hide_a_start(request)):
             message = (
                 f"Nova is already working on request {request.id} for the guest, so that request is tracked."

@@ -56,6 +56,7 @@ from tests.safety.scene import (
     device_of,
     evacuation,
     host,
+    incident,
     leader,
     other,
     others,
@@ -297,6 +298,8 @@ UNBLOCK = Table(
         "no_guest_is_about_to_leave": [
             row("O B", "guests-moving", "A guest of its is still to be sent.",
                 WITH_GUEST, evacuation(state=GuestState.PENDING)),
+            row("O B", "guests-moving", "A cancelled guest has not taken up its incident's retry yet.",
+                WITH_GUEST, evacuation(state=GuestState.CANCELLED), incident(retries=1)),
         ],
         "no_stale_request_is_recorded": [
             row("O B", "stale-request", "A request was left with it.",

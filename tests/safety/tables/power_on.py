@@ -327,11 +327,12 @@ POWER_ON = Table(
             row("B . .", "record-unreadable", "A guest's record cannot be read.",
                 scene(unreadable=("evacuations/incident-2/db-1",))),
         ],
-        "journal_is_complete": [
+        "readings_follow_any_lost_call": [
             row("B - .", "after-a-gap", "We were out of touch 20 s ago.", AFTER_A_GAP),
-            row(". - .", OPENS, "That was 27 s ago.", AFTER_A_GAP, leader(gap_ended=27)),
-            row("B - .", "after-a-gap", "That was 27 s ago, but Nova has failed since.",
-                AFTER_A_GAP, leader(gap_ended=27), nova(failed=(10,))),
+            row("B - .", "after-a-gap", "That was 50 s ago.", AFTER_A_GAP, leader(gap_ended=50)),
+            row(". - .", OPENS, "That was 57 s ago.", AFTER_A_GAP, leader(gap_ended=57)),
+            row("B - .", "after-a-gap", "That was 57 s ago, but Nova has failed since.",
+                AFTER_A_GAP, leader(gap_ended=57), nova(failed=(10,))),
         ],
         "nova_lists_it": [
             row("B R .", "nova-unread", "The list was never read.", NOVA_NEVER_READ),
