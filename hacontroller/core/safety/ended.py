@@ -144,9 +144,10 @@ def down_hosts_have_stayed_down(world: World, traced: Traced) -> Wait | None:
     attempt = traced.evacuation.requests.attempt
     is_unread = any(each.may_be_queued for each in traced.requests) and not was_recalled(world, traced)
     for name in attempt.down_before if attempt and is_unread and not _gained(traced) else ():
-        service = signs.service_of(world, name)
-        if not (service and service.forced_down):
-            return Wait("scheduling", f"{name} is back, and may have got the request.", brief=True)
+        service, host = signs.service_of(world, name), world.records.hosts.get(name)
+        absent_since = host.absence.since if host else None
+        if not (service and service.forced_down and absent_since and absent_since <= sent_at(traced)):
+            return Wait("scheduling", f"{name} may have been back, and got the request.", brief=True)
     return None
 
 

@@ -164,6 +164,8 @@ PROVE_ENDED = Table(
                 called(INCOMING, {3: FAILED})),
         ],
         "down_hosts_have_stayed_down": [
+            row("- - - - F - -", "scheduling", "A host that was down has been fenced anew since the call.",
+                SCHEDULED, evacuation(allocated_before=(HOST, OTHER), down_before=(OTHER,))),
             row("- - - - F - -", "scheduling", "Nothing was gained, and a host that was down is enabled.",
                 SCHEDULED, evacuation(allocated_before=(HOST, OTHER, "compute3"), down_before=("compute3",))),
         ],
