@@ -94,12 +94,12 @@ def was_not_rebuilt_elsewhere(world: World, traced: Traced) -> Wait | None:
     here, trace = traced.guest.host, traced.trace
     last = trace.requests[-1] if trace.requests else None
     there = last.destination if last and last.stage is Stage.FINISHED else None
-    # Later requests that have failed do not hide an arrival that we saw.
+    if trace.migrated_since_evacuation and trace.allocated_on == {here}:  # as a migration leaves it
+        there = None
+    # No migration leads back to a fenced source, and no failed request hides an arrival that we saw.
     if not there and here == traced.evacuation.source and not (last and last.destination == here):
         there = traced.evacuation.had_left_for
     if not there or there == here:
-        return None
-    if trace.migrated_since_evacuation and trace.allocated_on == {here}:  # so that migration has ended well
         return None
     message = (
         f"Nova shows the guest on {here}, but an evacuation took it to {there}, so it may run there or on a "

@@ -25,6 +25,11 @@ from hacontroller.core.safety import signs
 from hacontroller.core.safety.gate import NOVA_UNREAD, unknown
 from hacontroller.core.world import Wait, World
 
+_AFTER_A_GAP = Wait(
+    "after-a-gap",
+    "The controller is new, or had lost contact with etcd. Waiting until any earlier call has arrived.",
+)
+
 
 def not_paused(world: World, _: object) -> Wait | None:
     if world.records.is_paused:
@@ -115,25 +120,29 @@ def device_is_its_own(world: World, host: Host) -> Wait | None:
     return None
 
 
-def lost_calls_land_by(world: World, incident: Incident | None) -> float:
+def _may_have_lost_a_call(world: World, incident: Incident | None) -> bool:
     """While we were out of touch, etcd may have lost the record of a call that is still on its way."""
     evidence = world.evidence
-    seen_whole = (
-        incident is not None
-        and not incident.resumed
-        and evidence.contact.revision <= incident.opened_revision <= evidence.revision
+    return (
+        incident is None
+        or incident.resumed
+        or not evidence.contact.revision <= incident.opened_revision <= evidence.revision
     )
-    return 0 if seen_whole else evidence.contact.at + SEND_DEADLINE_SECONDS + LOST_REQUEST_SECONDS
 
 
-def no_unrecorded_call_may_land(world: World, incident: Incident | None, margin: float = 0) -> Wait | None:
-    landed_at = lost_calls_land_by(world, incident)
-    if not landed_at or world.evidence.api_was_quiet(after=landed_at - LOST_REQUEST_SECONDS + margin):
-        return None
-    return Wait(
-        "after-a-gap",
-        "The controller is new, or had lost contact with etcd. Waiting until any earlier call has arrived.",
-    )
+def lost_calls_land_by(world: World, incident: Incident | None) -> float:
+    """An earlier reading may not show such a call. Each failure of Nova's API puts this off."""
+    if not _may_have_lost_a_call(world, incident):
+        return 0
+    reports = world.evidence.reports(max_age=ANY_AGE)
+    left_by = world.evidence.contact.at + SEND_DEADLINE_SECONDS
+    return max(left_by, reports.failed_at if reports else 0) + LOST_REQUEST_SECONDS
+
+
+def no_unrecorded_call_may_land(world: World, incident: Incident | None) -> Wait | None:
+    left_by = world.evidence.contact.at + SEND_DEADLINE_SECONDS
+    has_landed = world.evidence.api_was_quiet(after=left_by)
+    return None if has_landed or not _may_have_lost_a_call(world, incident) else _AFTER_A_GAP
 
 
 def journal_is_complete(world: World, host: Host) -> Wait | None:
@@ -142,7 +151,9 @@ def journal_is_complete(world: World, host: Host) -> Wait | None:
 
 def readings_follow_any_lost_call(world: World, host: Host) -> Wait | None:
     """As `journal_is_complete`, and for as much longer as the other readings of a power-on may be old."""
-    return no_unrecorded_call_may_land(world, world.records.incident_of(host), margin=QUEUE_AGE)
+    landed_at = lost_calls_land_by(world, world.records.incident_of(host))
+    is_early = landed_at and world.now < landed_at + QUEUE_AGE
+    return _AFTER_A_GAP if is_early else journal_is_complete(world, host)
 
 
 def guests_unknown(world: World, name: str) -> Wait:
