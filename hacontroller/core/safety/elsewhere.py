@@ -1,9 +1,10 @@
 """Promise 1: the conditions under which no migration or late write has left a copy on another host."""
 
 from hacontroller.core.model import reasons
+from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.facts import Guest, Stage
 from hacontroller.core.model.states import HostState
-from hacontroller.core.safety import signs
+from hacontroller.core.safety import holds, signs
 from hacontroller.core.safety.death import by_hand
 from hacontroller.core.safety.off_proof import OffProof, prove_still_off
 from hacontroller.core.safety.traced import Traced
@@ -91,18 +92,25 @@ def was_not_migrated_since(world: World, traced: Traced) -> Wait | None:
 
 def was_not_rebuilt_elsewhere(world: World, traced: Traced) -> Wait | None:
     """A dead destination's word, or that of a migration's source, can put the guest's host back late."""
-    here, trace = traced.guest.host, traced.trace
+    here, trace, record = traced.guest.host, traced.trace, traced.evacuation
     last = trace.requests[-1] if trace.requests else None
     there = last.destination if last and last.stage is Stage.FINISHED else None
-    if trace.migrated_since_evacuation and trace.allocated_on == {here}:  # as a migration leaves it
-        there = None
-    # No migration leads back to a fenced source, and no failed request hides an arrival that we saw.
-    if not there and here == traced.evacuation.source and not (last and last.destination == here):
-        there = traced.evacuation.had_left_for
+    was_put_back = here == record.source and record.had_left_for and not (last and last.destination == here)
+    there = there or (record.had_left_for if was_put_back else None)  # no failed request hides that
     if not there or there == here:
+        return None
+    has_migrated = trace.migrated_since_evacuation and trace.allocated_on == {here}  # or was rolled back
+    if has_migrated and not (was_put_back and _source_is_still_fenced(world, record)):
         return None
     message = (
         f"Nova shows the guest on {here}, but an evacuation took it to {there}, so it may run there or on a "
         "later host. Destroy any such copy, and then evacuate or start the guest by hand."
     )
     return Wait(reasons.REBUILT_ELSEWHERE, message, alert=True)
+
+
+def _source_is_still_fenced(world: World, record: Evacuation) -> bool:
+    """So no migration can have led back there. A record from a snapshot does not show that."""
+    source = world.records.hosts.get(record.source)
+    is_fenced = source is not None and source.state is HostState.FENCED
+    return is_fenced and not holds.records_may_be_old(world, world.records.incidents.get(record.incident))

@@ -120,7 +120,7 @@ def device_is_its_own(world: World, host: Host) -> Wait | None:
     return None
 
 
-def _may_have_lost_a_call(world: World, incident: Incident | None) -> bool:
+def records_may_be_old(world: World, incident: Incident | None) -> bool:
     """While we were out of touch, etcd may have lost the record of a call that is still on its way."""
     evidence = world.evidence
     return (
@@ -132,7 +132,7 @@ def _may_have_lost_a_call(world: World, incident: Incident | None) -> bool:
 
 def lost_calls_land_by(world: World, incident: Incident | None) -> float:
     """An earlier reading may not show such a call. Each failure of Nova's API puts this off."""
-    if not _may_have_lost_a_call(world, incident):
+    if not records_may_be_old(world, incident):
         return 0
     reports = world.evidence.reports(max_age=ANY_AGE)
     left_by = world.evidence.contact.at + SEND_DEADLINE_SECONDS
@@ -142,7 +142,7 @@ def lost_calls_land_by(world: World, incident: Incident | None) -> float:
 def no_unrecorded_call_may_land(world: World, incident: Incident | None) -> Wait | None:
     left_by = world.evidence.contact.at + SEND_DEADLINE_SECONDS
     has_landed = world.evidence.api_was_quiet(after=left_by)
-    return None if has_landed or not _may_have_lost_a_call(world, incident) else _AFTER_A_GAP
+    return None if has_landed or not records_may_be_old(world, incident) else _AFTER_A_GAP
 
 
 def journal_is_complete(world: World, host: Host) -> Wait | None:
