@@ -13,6 +13,8 @@ def test_destination_reboots_mid_rebuild_before_it_is_fenced_and_its_guest_is_se
 ):
     readmission.configure(deployment)
     [guest] = scenes.watched_guests(deployment, 1)
+    # A new controller trusts no boot id for 20 s, since etcd may have been restored.
+    holds_for("nothing is evacuated", lambda: not lab.evacuate_calls(), seconds=20)
     scenes.hold_rebuilds_on(lab, "compute2")
     lab.host("compute1").power_off()
     scenes.wait_for_rebuilds_on(lab, "compute2", 1)

@@ -15,6 +15,7 @@ from hacontroller.core.safety.traced import Traced, holder_of_overtaken
 from hacontroller.core.world import World
 
 REBUILD = "rebuild_instance"
+_ROLLBACK = "rollback_live_migration_at_destination"  # it deletes a directory that the guest may use by now
 # These bring a guest to the host. While it has this task, it still waits for the message.
 _AWAITED_IN = {
     "unshelve_instance": "unshelving",
@@ -128,7 +129,7 @@ def is_stale(world: World, host: Host, message: Message) -> bool | None:
         return False
     if guest.task_state and guest.task_state == _AWAITED_IN.get(message.method):
         return False
-    return guest.host != host.name and bool(history.value.requests)
+    return guest.host != host.name and (bool(history.value.requests) or message.method == _ROLLBACK)
 
 
 def how_to_clear(world: World, host: Host) -> str:

@@ -94,6 +94,7 @@ REBUILD = Queue((Message("message-1", "rebuild_instance", "db-1", "req-0"),), co
 CONFIRM = Queue((Message("message-1", "confirm_resize", "db-1", "req-0"),), consumers=0)
 UNSHELVE = Queue((Message("message-1", "unshelve_instance", "db-1", "req-2"),), consumers=0)
 REVERT = Queue((Message("message-1", "finish_revert_resize", "db-1", "req-2"),), consumers=0)
+ROLLBACK = Queue((Message("message-1", "rollback_live_migration_at_destination", "db-1", "req-2"),), 0)
 HOLDS_A_REBUILD = called(QUEUE, {3: REBUILD})
 MOVED_ON = Trace((Request("req-1", Stage.FINISHED, OTHER),), frozenset({OTHER}), replace(WEB, host=OTHER))
 BEING_UNSHELVED = replace(MOVED_ON, guest=replace(WEB, host="", task_state="unshelving"))
@@ -227,6 +228,8 @@ POWER_ON = Table(
                 called(QUEUE, {3: REVERT}), called(HISTORY, {2: REVERTING})),
             row("B . .", "recalling", "That guest has been evacuated instead.",
                 called(QUEUE, {3: REVERT}), called(HISTORY, {2: MOVED_ON})),
+            row("B . .", "recalling", "It holds the rollback of a migration, and the guest is elsewhere.",
+                called(QUEUE, {3: ROLLBACK}), called(HISTORY, {2: replace(MOVED_ON, requests=())})),
             row(". . .", OPENS, "It holds its half of a resize.",
                 called(QUEUE, {3: CONFIRM}), called(HISTORY, {2: RESIZED})),
             row("B . .", "recalling", "That guest has been evacuated since, and may be resized again.",
