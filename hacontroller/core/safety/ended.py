@@ -128,11 +128,15 @@ def scheduling_has_ended(world: World, traced: Traced) -> Wait | None:
     return None
 
 
+def _may_lie_unread(world: World, traced: Traced) -> bool:
+    return any(each.may_be_queued for each in traced.requests) and not was_recalled(world, traced)
+
+
 def allocations_name_the_holder(world: World, traced: Traced) -> Wait | None:
     """A resize that crosses our call takes every allocation and claims a host, or else puts them back."""
     trace, source = traced.trace, traced.evacuation.source
     was_moved = trace.evacuated_after_a_move or trace.migrated_since_evacuation
-    is_unread = any(each.may_be_queued for each in traced.requests) and not was_recalled(world, traced)
+    is_unread = _may_lie_unread(world, traced)
     if was_moved and is_unread and not (source in trace.allocated_on and _gained(traced)):
         message = "A migration has taken the allocations, so nothing shows which host got the request."
         return Wait("scheduling", message, brief=True)
@@ -142,7 +146,7 @@ def allocations_name_the_holder(world: World, traced: Traced) -> Wait | None:
 def down_hosts_have_stayed_down(world: World, traced: Traced) -> Wait | None:
     """`holders` passes them over, but the scheduler may have chosen one that is back in service."""
     attempt = traced.evacuation.requests.attempt
-    is_unread = any(each.may_be_queued for each in traced.requests) and not was_recalled(world, traced)
+    is_unread = _may_lie_unread(world, traced)
     for name in attempt.down_before if attempt and is_unread and not _gained(traced) else ():
         service, host = signs.service_of(world, name), world.records.hosts.get(name)
         absent_since = host.absence.since if host else None
