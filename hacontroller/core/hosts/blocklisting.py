@@ -172,11 +172,13 @@ def why_it_stays_listed(world: World, host: Host) -> Wait | None:
             f"and run `hacontroller host readmit {host.name}`."
         )
         return Wait("storage-fencing-off", message, alert=True)
-    if cause := world.evidence.trouble(Unblock, host.name) or world.evidence.trouble(ReadBlocklist, CLOUD):
+    verdict, trouble = may_unblock(world, host), world.evidence.trouble
+    cause = trouble(ReadBlocklist, CLOUD)
+    # A lifting is not tried again while its gate is closed, so its last error may be long out of date.
+    if isinstance(verdict, Wait) and not (verdict.brief or cause):
+        return replace(verdict, message=f"The host stays on Ceph's blocklist. {verdict.message}")
+    if cause := cause or trouble(Unblock, host.name):
         return Wait(
             "blocklist-fails", f"The host's entries in Ceph's blocklist cannot be removed: {cause}", True
         )
-    verdict = may_unblock(world, host)
-    if isinstance(verdict, Wait) and not verdict.brief:
-        return replace(verdict, message=f"The host stays on Ceph's blocklist. {verdict.message}")
     return replace(wait, brief=True)

@@ -132,13 +132,20 @@ def _unfit(world: World, choosy: list[Evacuation]) -> dict[str, str]:
     if not (why or failed):
         return {}
     usable = {name for name in destinations.services(world) if destinations.is_in_service(world, name)}
-    why = {name: cause for name, cause in why.items() if name in usable}
-    if len(why) > min(_MOST_HOSTS, len(usable) - 1):
+    why = {name: cause for name, cause in why.items() if name in usable or _may_be_back(world, name)}
+    if len(why) > _MOST_HOSTS or usable <= why.keys():
         why = {}
     # A guest's own failures must not empty the cloud for everyone else.
     rest = usable.intersection(records.hosts) - why.keys()
     most = min(_MOST_HOSTS, len(rest) // 2)
     return why | dict.fromkeys([name for name in failed if name in rest][:most], "a rebuild failed there")
+
+
+def _may_be_back(world: World, name: str) -> bool:
+    """Nova shows it as down, but its next report would give it to the scheduler before we hear of that."""
+    service = world.evidence.service(name, max_age=ROUTINE_AGE)
+    is_switched_on = service is not None and not (service.disabled or service.forced_down)
+    return is_switched_on and name in world.evidence.beating
 
 
 def _is_being_placed(world: World, evacuation: Evacuation) -> bool:
