@@ -163,6 +163,9 @@ class DryCloud:
     def hard_reboot(self, guest_id: str, last_check: LastCheck) -> None:
         self._change(guest_id, "hard-reboot it", "active", last_check)
 
+    def confirm_resize(self, guest_id: str, last_check: LastCheck) -> None:
+        self._change(guest_id, "confirm its resize", "active", last_check)
+
     def delete(self, guest_id: str, last_check: LastCheck) -> None:
         self._change(guest_id, "repeat its owner's delete", None, last_check)
 

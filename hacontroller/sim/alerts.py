@@ -7,6 +7,10 @@ def _is(record: Stored, *codes: str) -> bool:
     return record.get("code") in codes
 
 
+def says_its_resize_is_unconfirmed(record: Stored) -> bool:
+    return bool(record["alert"] and record.get("code") == "resize-unconfirmed")
+
+
 def asks_for_a_retry(evacuation: Stored) -> bool:
     return _is(evacuation, "attempts-used", "host-quarantined")
 

@@ -220,10 +220,15 @@ class SimCloud:
         self._change(lambda: self._nova.set_allocation(guest_id, host, bool(resources)), last_check)
 
     def reset_state(self, guest_id: str, to_active: bool, last_check: LastCheck) -> None:
-        self._change(lambda: self._nova.reset_state(guest_id, to_active), last_check, self._host_of(guest_id))
+        self._prepare(last_check, self._host_of(guest_id))
+        self._sim.referee.resets(self._process, self._nova.guests[guest_id])
+        self._write(lambda: self._nova.reset_state(guest_id, to_active))
 
     def hard_reboot(self, guest_id: str, last_check: LastCheck) -> None:
         self._start(guest_id, lambda: self._nova.hard_reboot(guest_id), last_check)
+
+    def confirm_resize(self, guest_id: str, last_check: LastCheck) -> None:
+        self._change(lambda: self._nova.confirm_resize(guest_id), last_check, self._host_of(guest_id))
 
     def delete(self, guest_id: str, last_check: LastCheck) -> None:
         self._change(

@@ -116,6 +116,14 @@ def boot_guests(sim: Simulation, saboteur: Saboteur, crowd: int = 0) -> None:
         _share_among_projects(sim)
 
 
+def draw_an_unconfirmed_resize(sim: Simulation, dice: random.Random) -> None:
+    """The guest may have been resized on its own host."""
+    guests = [each for each in sim.nova.guests.values() if each.vm_state == "active" and not each.task_state]
+    for guest in guests[:1] if dice.random() < 0.08 else ():
+        guest.vm_state, guest.resized_from = "resized", dice.choice(list(sim.machines))
+        sim.say(f"{guest.name} was resized from {guest.resized_from}, and that is not confirmed")
+
+
 def watch(sim: Simulation) -> None:
     """Before any controller starts. Most disks are on Ceph, and a few volumes are elsewhere."""
     dice = sim.dice

@@ -6,15 +6,17 @@ from functools import partial
 
 from hacontroller.core.orders import host_verbs
 from hacontroller.core.safety.enable import MAINTENANCE_MARK
-from hacontroller.errors import UserError
+from hacontroller.errors import Refused, UserError
 from hacontroller.sim import alerts
 from hacontroller.sim.ceph import address_of
 from hacontroller.sim.etcd import agent_name
 from hacontroller.sim.machines import Bmc, Machine
+from hacontroller.sim.nova_state import GuestRow
 from hacontroller.sim.simulation import Simulation
 from hacontroller.sim.stored import Stored, is_cut_off, is_paused, of_kind
 
 _REBOOT_AGAIN_SECONDS = 120
+_ROUNDS_FOR_A_RESIZE = 30  # after which the host that Nova needs for it is given up
 
 
 def purge_queue(sim: Simulation, machine: Machine) -> None:
@@ -59,9 +61,24 @@ class DutifulOperator:
                 self._sim.operator.retry(incident["id"])
 
     def follow_every_alert(self) -> None:
+        for record in filter(alerts.says_its_resize_is_unconfirmed, of_kind(self._stored, "evacuations/")):
+            self._end_the_resize(self._sim.nova.guests[record["guest"]], record)
         for host in of_kind(self._stored, "hosts/"):
             with suppress(UserError):
                 self._see_to(host, self._sim.machines[host["name"]])
+
+    def _end_the_resize(self, guest: GuestRow, record: Stored) -> None:
+        nova = self._sim.nova
+        self._waited[guest.id] += 1
+        with suppress(Refused):
+            if guest.vm_state != "resized":
+                if record["state"] == "failed" and nova.is_up(guest.host):
+                    nova.hard_reboot(guest.id)
+            elif record["state"] == "failed":
+                nova.confirm_resize(guest.id)
+            elif self._waited[guest.id] > _ROUNDS_FOR_A_RESIZE:
+                self._sim.say(f"an operator resets {guest.name}, and closes its resize by hand")
+                nova.reset_state(guest.id, to_active=False)
 
     def _see_to(self, host: Stored, machine: Machine) -> None:
         sim, name, alert = self._sim, machine.name, host["alert"]

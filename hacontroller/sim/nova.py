@@ -251,6 +251,8 @@ class SimNova:
 
     def hard_reboot(self, guest_id: str) -> None:
         guest = self.find(guest_id)
+        if guest.vm_state == "resized":
+            raise Refused(409, f"Cannot 'reboot' instance {guest_id} while it is in vm_state resized")
         if guest.task_state:
             raise Refused(
                 409, f"Cannot 'reboot' instance {guest_id} while it is in task_state {guest.task_state}"
@@ -258,6 +260,19 @@ class SimNova:
         guest.task_state, guest.started_since_evacuation = "rebooting_hard", True
         guest.stopped_by_a_user, guest.stopped_by_nova_at = False, None
         self.cast(guest.host, "reboot_instance", guest)
+
+    def confirm_resize(self, guest_id: str) -> None:
+        guest = self.find(guest_id)
+        if guest.vm_state != "resized" or guest.task_state:
+            raise Refused(409, f"Cannot 'confirmResize' instance {guest_id} while it is in {guest.vm_state}")
+        if guest.is_being_confirmed:
+            raise Refused(400, "Instance has not been resized.")
+        # Any other host will do for a guest that was only given the state.
+        former = guest.resized_from or max(self.services.keys() - {guest.host})
+        if not self.is_up(former):
+            raise Refused(409, "Service is unavailable at this time.")
+        guest.is_being_confirmed = True
+        self.cast(former, "confirm_resize", guest)
 
     def reset_state(self, guest_id: str, to_active: bool) -> None:
         guest = self.find(guest_id)

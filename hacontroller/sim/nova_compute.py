@@ -131,6 +131,8 @@ class SimCompute:
             cast.guest.answered.add(cast.id)
             if cast.request:
                 self._begin(cast.request)
+            elif cast.method == "confirm_resize":
+                _confirm_resize(cast.guest)
             elif not cast.guest.is_deleted:
                 self._obey(cast.method, cast.guest)
 
@@ -234,6 +236,11 @@ class SimCompute:
     def _end(self, request: RequestRow, stage: Stage) -> None:
         request.stage = stage
         self._rebuilding.remove(request)
+
+
+def _confirm_resize(guest: GuestRow) -> None:
+    if guest.task_state in (None, "deleting"):
+        guest.vm_state = "active" if guest.was_powered else "stopped"
 
 
 def _resumes(guest: GuestRow) -> bool:

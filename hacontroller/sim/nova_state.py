@@ -48,6 +48,8 @@ class GuestRow:
     refusal: tuple[int, str] | None = None  # as for a vTPM or a share
     migration: Migration | None = None  # the last since its last evacuation
     overridden_migration: Migration | None = None  # an evacuation took its task, and its record stays open
+    resized_from: str | None = None
+    is_being_confirmed: bool = False
     allocated_on: set[str] = field(default_factory=set)
     requests: list["RequestRow"] = field(default_factory=list)
     starts: list[str] = field(default_factory=list)  # the ids of their messages

@@ -161,6 +161,10 @@ class Referee:
         for rules in self.more_rules:
             rules.starts(guest)
 
+    def resets(self, process: "Process", guest: GuestRow) -> None:
+        self.acts(process)
+        self.require(guest.vm_state != "resized", 1, f"{guest.name} was reset, which leaves its resize open")
+
     def powers_on(self, process: "Process", machine: Machine) -> None:
         self.acts(process)
         if not machine.powered:

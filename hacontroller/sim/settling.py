@@ -12,6 +12,7 @@ from hacontroller.sim.stored import Stored, is_unfinished, of_guest, of_kind
 
 _WATCHED_SECONDS = 5  # after which a leader that knows a rebuild's destination has seen that it began
 _ROUND_SECONDS = 10
+_RUNNING = ("active", "resized")
 
 
 def settle(sim: Simulation) -> None:
@@ -97,7 +98,7 @@ def _wrong(sim: Simulation, guest: GuestRow) -> str | None:
         return f"is {seen}, and no alert says so"
     in_doubt = guest.found_off_at is not None and any(map(alerts.says_it_may_have_run, records))
     is_novas_stop = guest.vm_state == "stopped" and guest.stopped_by_nova_at is not None
-    if is_home and (is_novas_stop or (in_doubt and guest.vm_state in ("stopped", "error"))):
+    if is_home and (is_novas_stop or (in_doubt and guest.vm_state in ("stopped", "error", "resized"))):
         return None  # its owner may have shut it down from inside, so an alert is enough
     if guest.vm_state == "stopped" and is_home and any(map(alerts.says_its_restarts_have_ended, records)):
         return None
@@ -131,7 +132,7 @@ def _is_well(sim: Simulation, guest: GuestRow) -> bool:
     running = guest.id in machine.running
     is_unknown = sim.referee.records_were_lost or guest.id in sim.referee.either_state
     as_wanted = running == sim.referee.should_run[guest.id] or is_unknown
-    return as_wanted and not guest.task_state and guest.vm_state == ("active" if running else "stopped")
+    return as_wanted and not guest.task_state and guest.vm_state in (_RUNNING if running else ("stopped",))
 
 
 def _could_move(sim: Simulation, guest: GuestRow) -> bool:

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.lab import readmission, scenes
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -65,6 +66,42 @@ def test_two_members_of_an_anti_affinity_group_lose_their_hosts_together_and_end
     assert len({guest.host for guest in landed.values()}) == 2
     assert lab.running() == {guest.id: {guest.host} for guest in landed.values()}
     assert lab.calls_per_guest() == dict.fromkeys(members, 1)
+    assert readmission.unfinished(deployment) == []
+
+
+def test_unconfirmed_resize_is_closed_so_that_the_revert_of_a_later_one_runs_the_guest_once(lab, deployment):
+    readmission.configure(deployment)
+    (guest,) = scenes.watched_guests(deployment, 1)
+    lab.act(guest, "migrate", {"host": lab.host("compute2").name}, until="VERIFY_RESIZE")
+    lab.prefer("compute3")
+
+    lab.host("compute2").power_off()
+    readmission.wait_until_back(deployment, "compute2")
+
+    moves = lab.api.compute("GET", "/os-migrations?migration_type=migration")["migrations"]
+    assert [move["status"] for move in moves] == ["confirmed"]
+    lab.act(guest, "migrate", {"host": lab.host("compute4").name}, until="VERIFY_RESIZE")
+    lab.act(guest, "revertResize", until="ACTIVE")
+    assert lab.api.guest(guest).host == lab.host("compute3").name
+    assert readmission.unfinished(deployment) == []
+
+
+def test_guest_started_on_a_host_that_awaits_readmission_is_stopped_by_its_owners_delete(lab, deployment):
+    readmission.configure(deployment, readmit="manual", ephemeral_storage="local")
+    (guest,) = scenes.watched_guests(deployment, 1)
+    host = lab.host("compute1")
+    host.power_off()
+    readmission.wait_for_guests_in(deployment, "skipped", 1)
+
+    host.power_on()
+    wait_for("the guest to run again", lab.running, readmission.RETURN_SECONDS, every=1)
+    service = lab.api.services()[host.name]
+    assert (service["forced_down"], service["status"]) == (False, "disabled")
+
+    lab.api.compute("DELETE", f"/servers/{guest}")
+    wait_for("its host to destroy it", lambda: not lab.running())
+    deployment.run("host", "readmit", "compute1")
+    readmission.wait_until_back(deployment, "compute1")
     assert readmission.unfinished(deployment) == []
 
 

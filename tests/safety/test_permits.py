@@ -4,6 +4,7 @@ import pytest
 
 from hacontroller.core.calls.writes import (
     Block,
+    ConfirmResize,
     Delete,
     Evacuate,
     HardReboot,
@@ -74,6 +75,8 @@ def verdict(name, letter, *changes):
         ("START", "L", Start(GUEST), {OWN, GUESTS, "pause"}),
         ("START", "R", ResetState(GUEST, to_active=True), {OWN, GUESTS, "pause"}),
         ("START", "P", ResetState(GUEST, to_active=False), {OWN, GUESTS, INCIDENT, "pause"}),
+        ("CONFIRM_RESIZE", "I", ConfirmResize(GUEST), {OWN, GUESTS, "pause"}),
+        ("CONFIRM_RESIZE", "P", ConfirmResize(GUEST), {OWN, GUESTS, INCIDENT, "pause"}),
         ("DELETE", "D", Delete(GUEST), {OWN, INCIDENT, "pause"}),
         ("TIDY", "T", Stop(GUEST), {"pause"}),
     ],

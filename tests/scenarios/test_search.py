@@ -35,31 +35,20 @@ def test_the_search_fails_a_controller_that_resends_a_guest_which_a_destination_
     assert any("was sent again" in verdict or "was sent while" in verdict for verdict in verdicts)
 
 
-def test_a_mark_down_that_lands_late_does_not_make_a_later_boot_look_like_a_long_one():
-    run = run_seed(24143)
+# Each once broke a promise. The words show that the seed still plays the same story.
+ONCE_BROKEN = {
+    "a late mark-down made a later boot look like a long one": (24143, "Powering it off again"),
+    "a spare whose probes fail caught another guest's call": (61681, "None of the host's probes answers"),
+    "two slow polls fell out of step, and a crashed guest stayed down": (64908, "Restart 2 of 3"),
+    "a host whose reports are always late stayed blocklisted": (2445, "and read its queue"),
+    "hosts stayed off for a dead host that had lost its storage": (76500, "an operator retires"),
+    "a host in maintenance reported again, and got a guest": (95832, "because it is in maintenance"),
+    "an old error of Ceph's hid that the host needed a reboot": (97332, "an operator reboots"),
+}
+
+
+@pytest.mark.parametrize(("seed", "words"), ONCE_BROKEN.values(), ids=ONCE_BROKEN)
+def test_a_seed_that_once_broke_a_promise_keeps_them_all(seed, words):
+    run = run_seed(seed)
     assert run.broken is None
-    assert "Powering it off again" in "".join(run.sim.story())
-
-
-def test_a_spare_whose_probes_fail_does_not_catch_another_guests_call():
-    run = run_seed(61681)
-    assert run.broken is None
-    assert "None of the host's probes answers" in "".join(run.sim.story())
-
-
-def test_a_crashed_guest_is_restarted_though_its_two_slow_polls_had_fallen_out_of_step():
-    run = run_seed(64908)
-    assert run.broken is None
-    assert "Restart 2 of 3" in "".join(run.sim.story())
-
-
-def test_a_blocklisted_host_whose_reports_are_always_late_is_let_back_in():
-    run = run_seed(2445)
-    assert run.broken is None
-    assert "and read its queue" in "".join(run.sim.story())
-
-
-def test_hosts_come_back_once_a_dead_host_that_had_lost_its_storage_is_retired():
-    run = run_seed(76500)
-    assert run.broken is None
-    assert "an operator retires" in "".join(run.sim.story())
+    assert words in "".join(run.sim.story())

@@ -97,6 +97,7 @@ WRITES = [
     lambda cloud, check: cloud.set_service(lo.COMPUTE1, ServiceSettings(False, False, ""), check),
     lambda cloud, check: cloud.reset_state(lo.GUEST, True, check),
     lambda cloud, check: cloud.hard_reboot(lo.GUEST, check),
+    lambda cloud, check: cloud.confirm_resize(lo.GUEST, check),
     lambda cloud, check: cloud.delete(lo.GUEST, check),
 ]
 
@@ -214,16 +215,18 @@ def test_set_service_is_one_call_with_a_reason_only_where_nova_takes_one(nova, s
     assert [sent.body for sent in nova.seen(lo.MARK_DOWN)] == [body]
 
 
-def test_reset_state_and_hard_reboot_are_one_action_each(nova):
+def test_reset_state_hard_reboot_and_confirm_resize_are_one_action_each(nova):
     nova.routes[lo.ACT] = lo.Answer(202)
     cloud = nova.cloud()
     cloud.reset_state(lo.GUEST, True, lo.wanted)
     cloud.reset_state(lo.GUEST, False, lo.wanted)
     cloud.hard_reboot(lo.GUEST, lo.wanted)
+    cloud.confirm_resize(lo.GUEST, lo.wanted)
     assert [sent.body for sent in nova.seen(lo.ACT)] == [
         {"os-resetState": {"state": "active"}},
         {"os-resetState": {"state": "error"}},
         {"reboot": {"type": "HARD"}},
+        {"confirmResize": None},
     ]
 
 

@@ -204,6 +204,10 @@ def hard_reboot(guest_id: str) -> Call:
     return _act(guest_id, {"reboot": {"type": "HARD"}})
 
 
+def confirm_resize(guest_id: str) -> Call:
+    return _act(guest_id, {"confirmResize": None})
+
+
 def delete(guest_id: str) -> Call:
     return Call(Api.NOVA, NOVA_VERSION, _path("servers", guest_id), method="DELETE")
 

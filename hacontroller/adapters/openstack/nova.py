@@ -263,6 +263,9 @@ class NovaCloud:
     def hard_reboot(self, guest_id: str, last_check: LastCheck) -> None:
         self._session.write(calls.hard_reboot(guest_id), last_check)
 
+    def confirm_resize(self, guest_id: str, last_check: LastCheck) -> None:
+        self._session.write(calls.confirm_resize(guest_id), last_check)
+
     def delete(self, guest_id: str, last_check: LastCheck) -> None:
         unless_deleted(guest_id, lambda: self._session.write(calls.delete(guest_id), last_check))
 

@@ -112,6 +112,9 @@ class Cloud(Protocol):
 
     def hard_reboot(self, guest_id: str, last_check: LastCheck) -> None: ...
 
+    def confirm_resize(self, guest_id: str, last_check: LastCheck) -> None:
+        """The host that the guest had left does the work, so Nova refuses while that host is down."""
+
     def delete(self, guest_id: str, last_check: LastCheck) -> None: ...
 
 

@@ -89,12 +89,18 @@ class MarkDown(Dangerous[None]):
 class SetService(Dangerous[None]):
     service: Service
     settings: ServiceSettings
+    is_a_step: bool = False  # towards the host's readmission
     label, longest_back_off = "set_service", 30
 
     def perform(self, remote: Remote, check: LastCheck) -> None:
         remote.cloud.set_service(self.service, self.settings, check)
 
     def log_line(self, value: None) -> tuple[str, str]:
+        if self.is_a_step:
+            return (
+                self.subject,
+                "No longer forced down in Nova, so that its guests can start. It stays disabled.",
+            )
         if self.settings.disabled:
             return self.subject, (
                 f"Left disabled in Nova, as it was before the failure: {self.settings.disabled_reason}"
@@ -140,6 +146,16 @@ class ResetState(Dangerous[None]):
 
     def log_line(self, value: None) -> tuple[str, str]:
         return f"guest {self.subject}", f"State reset to {'active' if self.to_active else 'error'}."
+
+
+class ConfirmResize(Dangerous[None]):
+    label, longest_back_off = "confirm_resize", 30
+
+    def perform(self, remote: Remote, check: LastCheck) -> None:
+        remote.cloud.confirm_resize(self.subject, check)
+
+    def log_line(self, value: None) -> tuple[str, str]:
+        return f"guest {self.subject}", "Nova was asked to confirm the guest's resize."
 
 
 class Delete(Dangerous[None]):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from hacontroller.core.calls.reads import AskHypervisor, ListOpenEvacuations, ReadTrace
-from hacontroller.core.calls.writes import HardReboot, SetAllocation, Stop
+from hacontroller.core.calls.writes import ConfirmResize, HardReboot, SetAllocation, Stop
 from hacontroller.core.guests import landing, run_times, wanted_state
 from hacontroller.core.guests import records as guests
 from hacontroller.core.model import reasons
@@ -17,7 +17,7 @@ from hacontroller.core.safety import queues
 from hacontroller.core.safety.gate import unknown
 from hacontroller.core.safety.start import START, How, Purpose, may_start, may_tidy
 from hacontroller.core.safety.traced import Traced, changed_at, last_change_at, trace_of
-from hacontroller.core.world import Step, Steps, Wait, World
+from hacontroller.core.world import Permitted, Step, Steps, Wait, World
 
 _MOST_SECONDS = 300
 _TASK_SECONDS = 30  # after which a task that dates from before the boot is taken as stuck
@@ -158,7 +158,7 @@ def _run(world: World, traced: Traced, ready_at: float, called_at: float) -> Ste
     elif not runs.value and called_at > ready_at and world.now - ready_at > _MOST_SECONDS:
         yield _give_up(world, traced)
     elif not runs.value:
-        yield from world.send(may_start(world, traced, Purpose.IN_PLACE, How.HARD_REBOOT), every=30)
+        yield from _reboot(world, traced)
     elif guest.vm_state == "error":
         yield from world.send(may_start(world, traced, Purpose.IN_PLACE, How.RESET_TO_ACTIVE), every=10)
     else:
@@ -166,10 +166,20 @@ def _run(world: World, traced: Traced, ready_at: float, called_at: float) -> Ste
         yield _end(world, started, GuestState.DONE, Reason("recovered", f"Running on {guest.host} again."))
 
 
+def _reboot(world: World, traced: Traced) -> Steps:
+    verdict = may_start(world, traced, Purpose.IN_PLACE, How.HARD_REBOOT)
+    if isinstance(verdict, Permitted):
+        yield from world.send(verdict, every=30)
+    elif verdict.code == reasons.RESIZE_UNCONFIRMED:
+        yield _end(world, traced.evacuation, GuestState.FAILED, verdict)
+    else:
+        yield from world.explain(traced.evacuation, verdict)
+
+
 def _give_up(world: World, traced: Traced) -> Step:
     guest, trouble = traced.guest, world.evidence.trouble
     cause = (
-        trouble(HardReboot, guest.id)
+        trouble(ConfirmResize if guest.vm_state == "resized" else HardReboot, guest.id)
         or trouble(Stop, guest.id)
         or f"Nova shows the guest as {guest.vm_state}."
     )

@@ -73,9 +73,7 @@ def done(world: World, evacuation: Evacuation, guest: Guest) -> Step:
         "recovered", f"{'Running' if guest.vm_state == 'active' else guest.vm_state.title()} on {guest.host}."
     )
     if evacuation.retry.reset_from == "resized":
-        reason = replace(
-            reason, message=f"{reason.message} The migration record of its unconfirmed resize is still open."
-        )
+        reason = replace(reason, message=f"{reason.message} Its last resize can no longer be reverted.")
     if evacuation.may_have_run and guest.vm_state == "stopped":
         doubt = may_have_run(evacuation)
         reason = replace(doubt, message=f"{reason.message} {doubt.message}")

@@ -117,6 +117,8 @@ class Sender:
                 )
             ]
         ready = _preparation(world, traced)
+        if ready and (unconfirmed := retries.after_failed_confirmation(world, evacuation)):
+            return [unconfirmed]
         cause = world.evidence.trouble(SetAllocation, evacuation.guest) or world.evidence.trouble(
             ResetState, evacuation.guest
         )

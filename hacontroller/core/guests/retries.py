@@ -4,9 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from hacontroller.core.calls.call import Failure
+from hacontroller.core.calls.writes import ConfirmResize
 from hacontroller.core.model.evacuation import MOST_KNOWN, Abandoned, Evacuation, Requests
 from hacontroller.core.model.facts import DISK_NOT_SEEN, Request
-from hacontroller.core.model.reasons import CALL_MAY_LAND, Reason
+from hacontroller.core.model.reasons import CALL_MAY_LAND, RESIZE_UNCONFIRMED, Reason
 from hacontroller.core.model.states import GuestState
 from hacontroller.core.placement import exclusion, setbacks
 from hacontroller.core.safety.ended import Ended
@@ -14,6 +16,7 @@ from hacontroller.core.world import Step, Steps, Wait, World
 from hacontroller.errors import Refused
 
 SLOW_RETRY_SECONDS = 120
+_CONFIRM_AGAIN_SECONDS = 30
 _LONGEST_PAUSE_SECONDS = 300
 # Nova checks these before the state, so a guest that can never move is never reset.
 _NEVER_MOVES = re.compile(r"vTPM|have shares|accelerator|extended resource request|invalid state for", re.I)
@@ -90,7 +93,8 @@ def abandoning(world: World, evacuation: Evacuation, left: Sequence[Abandoned]) 
 def after_refusal(world: World, evacuation: Evacuation, refusal: Refused) -> Step:
     if state := _NEEDS_RESET.search(str(refusal)):
         to_reset = replace(evacuation, retry=replace(evacuation.retry, reset_from=state[1]))
-        cause = Reason("needs-reset", f"The guest is {state[1]}, so its state is reset first.")
+        remedy = "its resize is confirmed" if state[1] == "resized" else "its state is reset"
+        cause = Reason("needs-reset", f"The guest is {state[1]}, so {remedy} first.")
         return try_again(world, to_reset, cause, used=False, at_once=True)
     if refusal.status == 409 and (task := _REFUSED_TASK.search(str(refusal))):
         retry = replace(evacuation.retry, reset_from=evacuation.retry.reset_from or task[1])
@@ -105,6 +109,18 @@ def after_refusal(world: World, evacuation: Evacuation, refusal: Refused) -> Ste
     return try_again(
         world, evacuation, Reason("refused", f"Nova refused the evacuation: {str(refusal).rstrip('.')}.")
     )
+
+
+def after_failed_confirmation(world: World, evacuation: Evacuation) -> Step | None:
+    """A guest that waits does not keep its host off, and that host may be the one that Nova needs."""
+    last = world.evidence.last_write(ConfirmResize, evacuation.guest, world.evidence.moment(evacuation.since))
+    if evacuation.state is not GuestState.PENDING or not isinstance(last, Failure):
+        return None
+    message = (
+        "The guest's resize must be confirmed first, which needs the host that it was resized from. "
+        f"The confirmation failed: {str(last.error).rstrip('.')}."
+    )
+    return _wait(world, evacuation, RESIZE_UNCONFIRMED, message, _CONFIRM_AGAIN_SECONDS)
 
 
 def after_failure(world: World, evacuation: Evacuation, latest: Request) -> Step:

@@ -7,6 +7,7 @@ from hacontroller.core.calls.writes import PowerOff
 from hacontroller.core.guests import records as guests
 from hacontroller.core.hosts import cut_off, disk_alert, fencing, looking, readmission, tidying, verdict
 from hacontroller.core.model import reasons
+from hacontroller.core.model.facts import Service
 from hacontroller.core.model.host import Host, Order, Phase, Verb
 from hacontroller.core.model.margins import (
     DEVICE_TRIED_AGE,
@@ -204,7 +205,7 @@ def quarantined(world: World, host: Host) -> Steps:
         yield world.move(host, host.state, replace(advice, message=f"{host.reason} {advice.message}"))
     elif host.absence.confirmed_by and host.name in evidence.beating:
         yield world.amend(fencing.without_word(host))
-    elif host.name in evidence.beating and (order or (service and not service.forced_down)):
+    elif host.name in evidence.beating and (order or _was_marked_up_by_hand(service)):
         free = replace(host, absence=replace(host.absence, quarantine=""))
         back = Reason("back", "The host is let out of quarantine. Waiting for its nova-compute.")
         yield readmission.begin(world, free, back)
@@ -230,6 +231,10 @@ def quarantined(world: World, host: Host) -> Steps:
             )
     else:
         yield from disk_alert.keep(world, host, _still_quarantined(host))[0]
+
+
+def _was_marked_up_by_hand(service: Service | None) -> bool:
+    return service is not None and not (service.forced_down or signs.bears_our_mark(service))
 
 
 def _still_quarantined(host: Host) -> Wait:

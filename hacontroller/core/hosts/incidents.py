@@ -77,6 +77,9 @@ def _watch_for_late_guests(world: World, incident: Incident, host: Host | None) 
     ):
         if world.evidence.trouble(ListGuests, host.name) and host.state is HostState.FENCED:
             yield world.move(incident, IncidentState.RECOVERING, _unlisted(world, host))
+        service = signs.service_of(world, host.name)
+        if host.state is HostState.FENCED and service and signs.was_marked_up_by_us(service):
+            yield from _mark_down(world, host)
         yield from _find_guests(world, incident, host, _LATE_GUEST_SECONDS)
 
 

@@ -300,11 +300,14 @@ def _tidy(world: World, host: Host, back: Readmission, service: Service) -> Step
     if not any(step.writes for step in work) and (listed := blocklisting.why_it_stays_listed(world, host)):
         yield from world.explain(host, listed)
         return
+    if not any(step.writes for step in work) and _must_be_marked_up(world, host, service):
+        yield from _set_service(world, host, back, service, Enable.MARK_UP)
+        return
     has_guests = tidying.has_guests_to_start(world, host) or tidying.may_gain_a_guest(world, host)
     if not (work or has_guests or world.records.queued_on(host.name)):
         wait = (
             f" The host must now stay healthy for {world.policy.settle_seconds:g} s."
-            if service.forced_down
+            if service.forced_down or signs.bears_our_mark(service)
             else ""
         )
         yield _next(
@@ -312,25 +315,31 @@ def _tidy(world: World, host: Host, back: Readmission, service: Service) -> Step
         )
 
 
-def _settle(world: World, host: Host, back: Readmission, service: Service) -> Steps:
-    before = host.absence.service_before
-    forced_by_us = (
-        service.forced_down and host.absence.since is not None and not (before and before.forced_down)
+def _must_be_marked_up(world: World, host: Host, service: Service) -> bool:
+    return (
+        service.forced_down and signs.was_forced_down_by_us(host) and tidying.has_guests_to_start(world, host)
     )
+
+
+def _settle(world: World, host: Host, back: Readmission, service: Service) -> Steps:
+    forced_by_us = service.forced_down and signs.was_forced_down_by_us(host)
     if listed := blocklisting.why_it_stays_listed(world, host):
         yield from world.explain(host, listed)
     elif forced_by_us or service.disabled_reason.startswith(signs.MARK):
-        yield from _enable(world, host, back)
+        yield from _set_service(world, host, back, service, Enable.READMISSION)
     elif not world.evidence.is_running(MarkDown, host.name):
         yield become_up(world, host, Reason("up", "The host is back in service."))
 
 
-def _enable(world: World, host: Host, back: Readmission) -> Steps:
-    verdict = may_enable(world, host, Enable.READMISSION)
+def _set_service(world: World, host: Host, back: Readmission, service: Service, why: Enable) -> Steps:
+    verdict = may_enable(world, host, why)
+    saved = fencing.with_service_saved(host, service) if why is Enable.MARK_UP else host
     if isinstance(verdict, Wait) and verdict.code == EVACUATIONS_OPEN:  # a stale request reopened one
         yield _next(world, host, back, Phase.BOOT, verdict)
     elif isinstance(verdict, Wait):
         yield from world.explain(host, replace(verdict, message=f"The host is ready. {verdict.message}"))
+    elif saved != host:  # our reason is about to replace an operator's
+        yield world.amend(saved)
     else:
         if cause := world.evidence.trouble(SetService, host.name):
             yield from world.explain(

@@ -10,7 +10,7 @@ from hacontroller.core.calls.reads import (
 )
 from hacontroller.core.calls.writes import Disable, SetService
 from hacontroller.core.model.facts import Service, ServiceSettings
-from hacontroller.core.model.host import Host
+from hacontroller.core.model.host import Host, Phase
 from hacontroller.core.model.margins import (
     HOST_CONTENTS_AGE,
     NOVA_DOWN_SECONDS,
@@ -22,7 +22,7 @@ from hacontroller.core.model.reasons import (
 )
 from hacontroller.core.model.records import PAUSE_KEY
 from hacontroller.core.model.states import HostState
-from hacontroller.core.safety import cut_off, death, holds, power_on, queues, signs
+from hacontroller.core.safety import boot_harm, cut_off, death, holds, power_on, queues, signs
 from hacontroller.core.safety.gate import NOVA_UNREAD, Gate, Rule
 from hacontroller.core.safety.start import may_tidy
 from hacontroller.core.world import Permitted, Wait, World
@@ -33,6 +33,7 @@ MAINTENANCE_MARK = "hacontroller: maintenance"  # how the disabled reason begins
 
 class Enable(Enum):
     READMISSION = "our mark is taken off a host that is back"
+    MARK_UP = "a host that is back has guests to start, and stays disabled"
     SPARE = "a healthy host that was set aside is needed"
     MAINTENANCE = "the maintenance for which we disabled it has ended"
 
@@ -48,6 +49,14 @@ def has_settled(world: World, host: Host) -> Wait | None:
     if healthy_for >= seconds and evidence.has_reported(host.name, after=world.now - NOVA_DOWN_SECONDS):
         return None
     return Wait("settling", f"The host must now stay healthy for {seconds:g} s.", brief=True)
+
+
+def is_checking_its_guests(world: World, host: Host) -> Wait | None:
+    """So its nova-compute has reported in this boot, and none of its guests will be evacuated any more."""
+    back, boot_id = host.readmission, world.evidence.beating.get(host.name)
+    if back and back.phase is Phase.TIDY and boot_id is not None and boot_id == back.boot_id:
+        return None
+    return Wait("not-healthy", f"{host.name} is not back yet.", brief=True)
 
 
 def is_source_of_no_open_evacuation(world: World, host: Host) -> Wait | None:
@@ -147,11 +156,14 @@ ENABLE: Gate[Host] = Gate(
     Rule(3, is_back_in_service, only=(Enable.MAINTENANCE,)),
     Rule(1, reports_now, only=(Enable.MAINTENANCE,)),
     Rule(3, power_on.readmission_is_wanted, only=(Enable.READMISSION,)),
-    Rule(3, holds.has_its_storage),
+    Rule(1, is_checking_its_guests, only=(Enable.MARK_UP,)),
+    # A restart, which would end a second copy, needs forced_down.
+    Rule(1, boot_harm.no_stale_request_is_recorded, only=(Enable.MARK_UP,)),
+    Rule(3, holds.has_its_storage, unless=(Enable.MARK_UP,)),
     Rule(3, cut_off.is_not_blocklisted),
-    Rule(3, holds.not_in_maintenance),
+    Rule(3, holds.not_in_maintenance, unless=(Enable.MARK_UP,)),
     Rule(3, holds.not_paused),
-    Rule(5, no_guest_is_still_leaving),
+    Rule(5, no_guest_is_still_leaving, unless=(Enable.MARK_UP,)),
     Rule(5, is_source_of_no_open_evacuation),
     Rule(3, service_was_read_last, only=(Enable.MAINTENANCE,)),
 )
@@ -163,12 +175,14 @@ def may_enable(world: World, host: Host, why: Enable) -> Permitted | Wait:
     if service is None:
         return NOVA_UNREAD
     settings = ENABLED
-    if why is Enable.READMISSION:
+    if why is Enable.MARK_UP:
+        settings = ServiceSettings(False, True, signs.mark_of(host) + signs.MARKED_UP)
+    elif why is Enable.READMISSION:
         settings = host.absence.service_before or ENABLED
         if not service.disabled_reason.startswith(signs.MARK):
             settings = ServiceSettings(settings.forced_down, service.disabled, service.disabled_reason)
     return ENABLE.objection(world, host, why) or Permitted(
-        SetService(host.name, service, settings), relies_on=(host.key, PAUSE_KEY)
+        SetService(host.name, service, settings, why is Enable.MARK_UP), relies_on=(host.key, PAUSE_KEY)
     )
 
 

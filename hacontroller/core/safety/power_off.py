@@ -18,6 +18,7 @@ from hacontroller.core.model.margins import (
 from hacontroller.core.model.reasons import IN_SERVICE
 from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, incident_key
 from hacontroller.core.safety import boot_harm, cut_off, death, disks, holds, lost_storage, power_on, signs
+from hacontroller.core.safety.evacuation import is_on_record_as_fenced
 from hacontroller.core.safety.gate import NOVA_UNREAD, Gate, Rule, unknown
 from hacontroller.core.world import Permitted, Wait, World
 
@@ -184,6 +185,7 @@ CUT_POWER: Gate[Host] = Gate(
     Rule(2, holds.not_in_maintenance, unless=(Cut.ORDER,)),
     Rule(2, holds.not_paused),
     Rule(2, holds.not_cancelled),
+    Rule(2, is_on_record_as_fenced, only=(Cut.AGAIN,)),
     Rule(2, holds.brake_is_off, unless=(Cut.ORDER, Cut.AGAIN)),
     Rule(2, holds.aggregates_are_known, only=(Cut.FAILURE, Cut.STORAGE)),
     Rule(3, lost_storage.its_guests_would_gain, only=(Cut.STORAGE,)),

@@ -21,6 +21,8 @@ from hacontroller.core.world import World
 
 # How our disabled reasons begin. It is public, and the one memory of a fenced host that outlives etcd's data.
 MARK = "hacontroller: incident "
+# How it ends once we have cleared forced_down, while the host is still disabled.
+MARKED_UP = " (returning)"
 # The first release disabled a host that failed rebuilds, with this reason. Such a host is enabled again.
 OLD_MARK = "hacontroller: it fails rebuilds: "
 # A host that has lost its storage is disabled with this reason, and the storage's name. It is public too.
@@ -33,7 +35,20 @@ def mark_of(host: Host) -> str:
 
 
 def bears_our_mark(service: Service | None) -> bool:
-    return service is not None and service.forced_down and service.disabled_reason.startswith(MARK)
+    if service is None:
+        return False
+    return (service.forced_down and service.disabled_reason.startswith(MARK)) or was_marked_up_by_us(service)
+
+
+def was_marked_up_by_us(service: Service) -> bool:
+    reason = service.disabled_reason
+    return service.disabled and reason.startswith(MARK) and reason.endswith(MARKED_UP)
+
+
+def was_forced_down_by_us(host: Host) -> bool:
+    """Or would have been. The flag of an operator who was there first is theirs to clear."""
+    before = host.absence.service_before
+    return host.absence.since is not None and not (before and before.forced_down)
 
 
 def was_set_aside_by_us(service: Service) -> bool:

@@ -3,14 +3,24 @@
 from enum import Enum
 from typing import Any
 
-from hacontroller.core.calls.reads import ListOpenEvacuations
-from hacontroller.core.calls.writes import Delete, HardReboot, Harmless, ResetState, Start
-from hacontroller.core.model.host import Phase, host_key
-from hacontroller.core.model.margins import HOST_CONTENTS_AGE
-from hacontroller.core.model.reasons import EVACUATIONS_OPEN
+from hacontroller.core.calls.call import CLOUD
+from hacontroller.core.calls.reads import ListOpenEvacuations, ReadServices
+from hacontroller.core.calls.writes import (
+    ConfirmResize,
+    Delete,
+    HardReboot,
+    Harmless,
+    MarkDown,
+    ResetState,
+    Start,
+)
+from hacontroller.core.model.host import Host, Phase, host_key
+from hacontroller.core.model.margins import HOST_CONTENTS_AGE, ROUTINE_AGE
+from hacontroller.core.model.policy import Storage
+from hacontroller.core.model.reasons import EVACUATIONS_OPEN, MARKING_UP, RESIZE_UNCONFIRMED
 from hacontroller.core.model.records import CRASH_BRAKE_KEY, PAUSE_KEY, incident_key
 from hacontroller.core.model.states import HostState
-from hacontroller.core.safety import crashed, cut_off, elsewhere, evacuation, holds
+from hacontroller.core.safety import crashed, cut_off, elsewhere, evacuation, holds, signs
 from hacontroller.core.safety import traced as guests
 from hacontroller.core.safety.gate import Gate, Rule
 from hacontroller.core.safety.traced import Traced
@@ -57,6 +67,20 @@ def its_host_may_use_ceph(world: World, traced: Traced) -> Wait | None:
     return cut_off.is_not_blocklisted(world, host) if host else None
 
 
+def its_host_is_marked_up(world: World, traced: Traced) -> Wait | None:
+    """Nova lets anyone evacuate a host that is forced down, and frees a deleted guest's volumes unasked."""
+    host = world.records.hosts.get(traced.guest.host)
+    if host is None or not signs.was_forced_down_by_us(host):
+        return None
+    marked = world.evidence.last_write(MarkDown, host.name)
+    reports = world.evidence.reports(max_age=ROUTINE_AGE, after=marked.answered_at if marked else 0)
+    service = reports.services.get(host.name) if reports else None
+    if service and not service.forced_down:
+        return None
+    message = f"No guest is started on {host.name} while Nova has that host as forced down."
+    return Wait(MARKING_UP, message, needs=ReadServices(CLOUD))
+
+
 def journal_is_complete(world: World, traced: Traced) -> Wait | None:
     return holds.no_unrecorded_call_may_land(world, world.records.incidents.get(traced.evacuation.incident))
 
@@ -95,6 +119,7 @@ START: Gate[Traced] = Gate(
     Rule(1, evacuation.no_old_copy_can_write, only=(Purpose.PREPARE,)),
     Rule(4, journal_is_complete, only=(Purpose.IN_PLACE,)),
     Rule(5, nova_compute_would_keep_it, only=(Purpose.IN_PLACE,)),
+    Rule(1, its_host_is_marked_up, only=(Purpose.IN_PLACE,)),
     # A crash takes the word of the agent and of Nova, and is not answered for ever.
     Rule(3, crashed.its_owner_wants_it_running, only=_CRASHED),
     Rule(3, crashed.restarts_are_on, only=_CRASHED),
@@ -107,8 +132,30 @@ START: Gate[Traced] = Gate(
 )
 
 
+def old_copy_is_not_needed(world: World, traced: Traced) -> Wait | None:
+    """A confirmation deletes it, and a local disk may not have survived its host's failure."""
+    host = world.records.hosts.get(traced.guest.host) or Host(name=traced.guest.host)
+    if not traced.guest.has_ephemeral_disk:
+        return None
+    wait = holds.aggregates_are_known(world, host)
+    if wait or evacuation.storage_of(world, host.name) is not Storage.LOCAL:
+        return wait
+    message = (
+        "The guest has a local disk and an unconfirmed resize, and Nova does not start such a guest. Revert "
+        "the resize, or confirm it and start the guest."
+    )
+    return Wait(RESIZE_UNCONFIRMED, message, alert=True)
+
+
+CONFIRM_RESIZE: Gate[Traced] = Gate(Rule(5, old_copy_is_not_needed))
+
+
 def may_start(world: World, traced: Traced, why: Purpose, how: How) -> Permitted | Wait:
-    """A reset of state counts as a start: it clears the task by which Nova keeps a second one out."""
+    """A reset of state counts as a start: it clears the task by which Nova keeps a second one out.
+
+    An unconfirmed resize is confirmed instead. Nova starts no such guest, and a reset would leave the
+    resize open, so that the revert of a later one would start the guest on the wrong host.
+    """
     if why is Purpose.PREPARE and how is not How.RESET_TO_ERROR:
         raise ValueError("a guest on a fenced host may only be reset to error")
     guest = traced.guest
@@ -121,7 +168,12 @@ def may_start(world: World, traced: Traced, why: Purpose, how: How) -> Permitted
     own = (traced.restart.key, CRASH_BRAKE_KEY) if traced.restart else (traced.evacuation.key,)
     incident = (incident_key(traced.evacuation.incident),) if why is Purpose.PREPARE else ()
     relies_on = (*own, *incident, host_key(guest.host), PAUSE_KEY)
-    return START.objection(world, traced, why) or Permitted(call, relies_on)
+    wait = START.objection(world, traced, why)
+    if guest.vm_state == "resized":
+        return (
+            wait or CONFIRM_RESIZE.objection(world, traced) or Permitted(ConfirmResize(guest.id), relies_on)
+        )
+    return wait or Permitted(call, relies_on)
 
 
 def its_owner_is_deleting_it(world: World, traced: Traced) -> Wait | None:

@@ -7,6 +7,7 @@ from typing import Any
 from hacontroller.core.calls.call import Answer, Failure, Write
 from hacontroller.core.calls.reads import ReadTrace
 from hacontroller.core.calls.writes import (
+    ConfirmResize,
     Delete,
     Evacuate,
     HardReboot,
@@ -30,7 +31,7 @@ from hacontroller.core.safety.off_proof import prove_still_off
 from hacontroller.core.world import Wait, World
 from hacontroller.errors import NotSent, Refused
 
-_CHANGES: tuple[type[Write[Any]], ...] = (Start, Stop, ResetState, HardReboot, Delete)
+_CHANGES: tuple[type[Write[Any]], ...] = (Start, Stop, ResetState, HardReboot, ConfirmResize, Delete)
 UNPLACED = (Stage.QUEUED, Stage.SCHEDULING)
 _PLACED = (Stage.SCHEDULED, Stage.UNSCHEDULED, Stage.REBUILDING)
 _CALL_MAY_LAND = Wait(

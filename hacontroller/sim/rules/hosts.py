@@ -1,14 +1,18 @@
 """How hosts are treated: which keep their power, which stay enabled, and how soon a dead one is noticed."""
 
+import math
+
 from hacontroller.core.model.facts import ServiceSettings
 from hacontroller.sim import alerts
 from hacontroller.sim.etcd import agent_name
 from hacontroller.sim.machines import Machine, Trouble
+from hacontroller.sim.nova_state import GuestRow
 from hacontroller.sim.rules.base import Rules
 from hacontroller.sim.simulation import Simulation
-from hacontroller.sim.stored import Stored, of_kind
+from hacontroller.sim.stored import Stored, of_guest, of_kind
 
 _HUNG_SECONDS = 120
+_UNSEEN_SECONDS = 10  # in which a mark-down that lands late may not have been read
 
 
 class HostRules(Rules):
@@ -16,6 +20,7 @@ class HostRules(Rules):
         super().__init__(sim)
         self._came_back: dict[str, int] = {}  # returning hosts that a leader saw beat, and in which boot
         self._maintenance_ended: dict[str, float] = {}
+        self._up_at: dict[str, float] = {}  # when each was last not forced down
         self._useless_spares: set[str] = set()
 
     def powers_off(self, machine: Machine) -> None:
@@ -24,6 +29,15 @@ class HostRules(Rules):
         )
         if self._stopped_cleanly(machine) and not is_away:
             self.referee.require(False, 2, f"{machine.name} was powered off, though it shut down cleanly")
+
+    def starts(self, guest: GuestRow) -> None:
+        """Its owner's delete would free volumes that it writes to."""
+        row, record = self.sim.nova.services[guest.host], self.host(guest.host)
+        is_staying = any(each["state"] == "staying" for each in of_guest(self.stored, guest.id))
+        is_theirs = (record.get("service_before") or {}).get("forced_down")
+        is_news = self.sim.timeline.now - self._up_at.get(guest.host, -math.inf) < _UNSEEN_SECONDS
+        if row.forced_down and is_staying and not (is_theirs or is_news or self.referee.records_were_lost):
+            self.referee.require(False, 1, f"{guest.name} was started on {guest.host}, which is forced down")
 
     def _stopped_cleanly(self, machine: Machine) -> bool:
         return machine.stopped_cleanly and agent_name(machine.name) in self.sim.etcd.data.clean_stops
@@ -44,6 +58,8 @@ class HostRules(Rules):
             )
 
     def second_passes(self) -> None:
+        up = (name for name, row in self.sim.nova.services.items() if not row.forced_down)
+        self._up_at |= dict.fromkeys(up, self.sim.timeline.now)
         for name, boots in self._came_back.items():
             machine = self.sim.machines[name]
             if machine.boots == boots and Trouble.HUNG in machine.troubles:

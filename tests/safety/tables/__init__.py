@@ -26,6 +26,7 @@ TABLES = (
     listed.LISTS_SUFFICE,
     ended.PROVE_ENDED,
     start.START,
+    start.CONFIRM_RESIZE,
     start.DELETE,
     start.TIDY,
 )

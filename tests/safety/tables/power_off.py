@@ -335,6 +335,9 @@ CUT_POWER = Table(
             row("- - . - . - .", OPENS, "That was 11 s ago.", leader(gap_ended=11)),
             row(". . . . . . .", OPENS, "Storage fencing has been turned off.", STORAGE_FENCING_IS_OFF),
         ],
+        "is_on_record_as_fenced": [
+            row("- - - A - - -", "not-fenced", "It is returning.", host(state=HostState.RETURNING)),
+        ],
         "nova_holds_it_down": [
             row(". . . A - . .", "in-service", "Someone has marked it up.", service_is(ENABLED)),
             row("- . . . - . .", OPENS, "Someone else has forced it down.", service_is(FORCED_DOWN)),

@@ -1,11 +1,12 @@
 from dataclasses import replace
 
 from hacontroller.core.calls.reads import AskHypervisor, ListOpenEvacuations
-from hacontroller.core.calls.writes import Delete, Evacuate, HardReboot, ResetState, Start, Stop
+from hacontroller.core.calls.writes import Delete, Evacuate, HardReboot, MarkDown, ResetState, Start, Stop
 from hacontroller.core.crashes import restarting
 from hacontroller.core.model.claims import Claims, Crash, CrashKind
-from hacontroller.core.model.facts import Stage
+from hacontroller.core.model.facts import ServiceSettings, Stage
 from hacontroller.core.model.host import Phase, Readmission
+from hacontroller.core.model.policy import Storage
 from hacontroller.core.model.records import Brake
 from hacontroller.core.model.restart import CrashBrake, Restart
 from hacontroller.core.model.states import BrakeState, GuestState, HostState
@@ -14,12 +15,14 @@ from hacontroller.core.safety.start import How, Purpose
 from hacontroller.errors import NotSent
 from tests.safety.cast import (
     AFTER_A_GAP,
+    AGGREGATES,
     ALLOCATED_ELSEWHERE,
     CANCELLED,
     CEPH_FAILS,
     CLAIMED,
     FAILED,
     FENCED,
+    FORCED_DOWN,
     GUEST,
     HEALTHY,
     HOST,
@@ -52,6 +55,7 @@ from tests.safety.cast import (
     left_with,
     rebuilt_elsewhere,
     requested,
+    service_is,
     traced,
     volumes_on,
 )
@@ -71,7 +75,7 @@ from tests.safety.scene import (
     scene,
     trace,
 )
-from tests.safety.table import OPENS, Column, Table, never_alone, never_objects, row
+from tests.safety.table import BEFORE_THE_RULES, OPENS, Column, Table, never_alone, never_objects, row
 
 USUAL_WAY = {
     Purpose.IN_PLACE: How.HARD_REBOOT,
@@ -83,6 +87,9 @@ USUAL_WAY = {
 # The guest came from another host, and is on this one now.
 RECOVERED = HEALTHY.but(OPEN_INCIDENT, host(incident=None), WITH_GUEST, evacuation(source="compute3"))
 OLD_REQUEST = OTHER_IS_FENCED, evacuation(abandoned=(left_with(OTHER),))
+MARKED_UP = ServiceSettings(False, True, "hacontroller: incident incident-1 (returning)")
+STAYING = RETURNING.but(WITH_GUEST, called(OPEN_EVACUATIONS, {3: ()}), service_is(MARKED_UP))
+RESIZED = trace(vm_state="resized", has_ephemeral_disk=True)
 NO_AGENT = host(state=HostState.UNWATCHED, beats={LONG_AGO: None})
 TIMED_OUT = called(ResetState(GUEST, to_active=True), {26: FAILED})
 CRASH, RUNS = Crash(GUEST, "crash-1", CrashKind.KILLED), AskHypervisor(GUEST)
@@ -125,7 +132,7 @@ START = Table(
     start.START,
     may_start,
     {
-        "I": Column(Purpose.IN_PLACE, RETURNING.but(WITH_GUEST, called(OPEN_EVACUATIONS, {3: ()}))),
+        "I": Column(Purpose.IN_PLACE, STAYING),
         "L": Column(Purpose.LANDED, RECOVERED.but(trace(vm_state="stopped"))),
         "R": Column(Purpose.REPAIR, RECOVERED.but(trace(vm_state="error"))),
         "P": Column(Purpose.PREPARE, FENCED.but(WITH_GUEST, trace(vm_state="paused"))),
@@ -281,6 +288,15 @@ START = Table(
             row("I . . . .", "evacuations-unread", "The list is from before the record changed.",
                 evacuation(since=ago(2))),
         ],
+        "its_host_is_marked_up": [
+            row("I . . - -", "marking-up", "Its host is still forced down.",
+                service_is(replace(MARKED_UP, forced_down=True))),
+            row("I . . - -", "marking-up", "Nova's list was never read.", NOVA_NEVER_READ),
+            row("I - - - -", "marking-up", "We have marked it down since that list.", nova(last_read=3),
+                called(MarkDown(HOST, SERVICE, "hacontroller: incident incident-1"), {2: None})),
+            row(". - - - -", OPENS, "An operator had forced it down before it failed.",
+                service_is(FORCED_DOWN), host(service_before=FORCED_DOWN)),
+        ],
         "its_owner_wants_it_running": [
             row(". . . . C", "as-asked", "Its owner has stopped it.",
                 trace(vm_state="stopped", stopped_by_a_user=True)),
@@ -373,6 +389,25 @@ START = Table(
                 leader(bug_in="crash-brake")),
             row(". . . . .", OPENS, "Only the storm brake is on.",
                 scene(records=(Brake(state=BrakeState.ENGAGED, hosts=(HOST,)),))),
+        ],
+    },
+)
+
+CONFIRM_RESIZE = Table(
+    "CONFIRM_RESIZE",
+    start.CONFIRM_RESIZE,
+    lambda world, scene, _: may_start(
+        world, scene, Purpose.IN_PLACE if scene.host.record.readmission else Purpose.PREPARE
+    ),
+    {"I": Column(None, STAYING.but(RESIZED)), "P": Column(None, FENCED.but(WITH_GUEST, RESIZED))},
+    {
+        BEFORE_THE_RULES: [row("I P", "paused", "START objects.", PAUSED)],
+        "old_copy_is_not_needed": [
+            row("I P", "resize-unconfirmed", "Its disk is local.", policy(ephemeral_storage=Storage.LOCAL)),
+            row(". .", OPENS, "Disks are local, but it has only volumes.",
+                policy(ephemeral_storage=Storage.LOCAL), trace(has_ephemeral_disk=False)),
+            row(". .", OPENS, "The operator gives disks up.", policy(ephemeral_storage=Storage.REBUILD)),
+            row("I -", "aggregates-unread", "The aggregates were never read.", called(AGGREGATES, {})),
         ],
     },
 )
