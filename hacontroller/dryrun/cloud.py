@@ -108,6 +108,9 @@ class DryCloud:
     def had_unanswered_start(self, guest_id: str) -> bool:
         return guest_id not in self._guests and self._real.had_unanswered_start(guest_id)
 
+    def unended_rebuilds(self, guest_id: str) -> frozenset[str]:
+        return self._real.unended_rebuilds(guest_id)
+
     def is_running(self, guest_id: str) -> bool:
         if pretence := self._guests.get(guest_id):
             return pretence.trace.guest is not None and pretence.trace.guest.vm_state == "active"

@@ -196,6 +196,11 @@ class SimCloud:
             Read.ACTIONS, lambda: self._nova.had_unanswered_start(guest_id), self._host_of(guest_id)
         )
 
+    def unended_rebuilds(self, guest_id: str) -> frozenset[str]:
+        return self._read(
+            Read.ACTIONS, lambda: self._nova.unended_rebuilds(guest_id), self._host_of(guest_id)
+        )
+
     def is_running(self, guest_id: str) -> bool:
         return self._read(Read.HYPERVISOR, lambda: self._nova.is_running(guest_id), self._host_of(guest_id))
 

@@ -74,11 +74,11 @@ class DutifulOperator:
             if guest.vm_state != "resized":
                 if record["state"] == "failed" and nova.is_up(guest.host):
                     nova.hard_reboot(guest.id)
-            elif record["state"] == "failed":
-                nova.confirm_resize(guest.id)
             elif self._waited[guest.id] > _ROUNDS_FOR_A_RESIZE:
                 self._sim.say(f"an operator resets {guest.name}, and closes its resize by hand")
                 nova.reset_state(guest.id, to_active=False)
+            elif record["state"] == "failed":
+                nova.confirm_resize(guest.id)
 
     def _see_to(self, host: Stored, machine: Machine) -> None:
         sim, name, alert = self._sim, machine.name, host["alert"]

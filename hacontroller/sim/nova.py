@@ -181,6 +181,10 @@ class SimNova:
         around = (guest.starts[max(0, count - 1) : count + 1] for count in guest.starts_before_evacuations)
         return not all(map(guest.answered.issuperset, around))
 
+    def unended_rebuilds(self, guest_id: str) -> frozenset[str]:
+        last = {each.destination: each for each in self.trace(guest_id, ()).requests}
+        return frozenset(host for host, each in last.items() if host and each.may_have_arrived)
+
     def is_running(self, guest_id: str) -> bool:
         guest = self.find(guest_id)
         machine = self._machines[guest.host]

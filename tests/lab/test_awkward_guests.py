@@ -100,7 +100,7 @@ def test_guest_started_on_a_host_that_awaits_readmission_is_stopped_by_its_owner
 
     lab.api.compute("DELETE", f"/servers/{guest}")
     wait_for("its host to destroy it", lambda: not lab.running())
-    deployment.run("host", "readmit", "compute1")
+    deployment.run("host", "readmit", "compute1", "--yes")
     readmission.wait_until_back(deployment, "compute1")
     assert readmission.unfinished(deployment) == []
 

@@ -3,7 +3,7 @@
 import pytest
 
 from hacontroller.core.model.facts import Migration, ServerGroup
-from hacontroller.core.model.policy import Readmit, Storage
+from hacontroller.core.model.policy import Readmit
 from hacontroller.errors import Refused
 from hacontroller.sim.api import SimCloud
 from hacontroller.sim.machines import Trouble
@@ -53,34 +53,6 @@ def test_a_guest_awaiting_its_resize_is_moved_if_its_current_host_dies_and_that_
     recover(sim)
     assert (runs_on(sim), guest.is_being_confirmed) == (["compute2"], True)
     assert "resize" in told(evacuation(sim))
-
-
-def test_a_guest_that_was_resized_on_its_own_host_waits_for_that_host_and_is_started_there():
-    sim, guest = cloud_with("resized")
-    sim.referee.should_run[guest.id], guest.resized_from = True, "compute1"
-    go_off(sim)
-    assert alert(guest_becomes(sim, "waiting")) == "resize-unconfirmed"
-    wait(sim, lambda: runs_on(sim))
-    come_back(sim)
-    assert (runs_on(sim), guest.vm_state, guest.requests) == (["compute1"], "active", [])
-
-
-def test_the_resize_of_a_guest_with_a_local_disk_is_left_to_its_owner():
-    sim, guest = cloud_with("resized", ephemeral_storage=Storage.LOCAL)
-    go_off(sim)
-    assert alert(guest_becomes(sim, "failed")) == "resize-unconfirmed"
-    assert (guest.vm_state, guest.is_being_confirmed) == ("resized", False)
-
-
-def test_a_guest_is_started_in_place_only_once_its_host_is_disabled_but_not_forced_down():
-    sim, _ = cloud_with(ephemeral_storage=Storage.LOCAL, readmit_mode=Readmit.MANUAL)
-    go_off(sim)
-    guest_becomes(sim, "skipped")
-    sim.machines["compute1"].power_on()
-    wait(sim, lambda: runs_on(sim))
-    service = sim.nova.services["compute1"]
-    assert (service.forced_down, service.disabled) == (False, True)
-    assert service.disabled_reason == f"hacontroller: incident {incident(sim)['id']} (returning)"
 
 
 def test_a_guest_awaiting_its_resize_is_left_alone_if_its_former_host_dies():

@@ -2,6 +2,7 @@
 
 import pytest
 
+from hacontroller.core.model.margins import LATE_SAVE_SECONDS
 from hacontroller.core.model.policy import Readmit
 from hacontroller.core.orders import host_verbs
 from hacontroller.sim.machines import Bmc, Trouble
@@ -76,5 +77,6 @@ def test_a_readmission_is_carried_out_at_once(error):
     go_off(sim)
     recover(sim)
     sim.operator_clock_error = error
+    sim.run(LATE_SAVE_SECONDS)
     order(sim, host_verbs.readmit)
     come_back(sim, seconds=120)

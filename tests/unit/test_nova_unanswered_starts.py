@@ -101,3 +101,13 @@ def test_the_revert_of_a_resize_is_answered_only_by_the_host_that_gets_the_guest
     assert is_unanswered(nova)
     record_events(nova, "req-1", event("compute_finish_revert_resize", "compute1", "Success"))
     assert not is_unanswered(nova)
+
+
+@pytest.mark.parametrize(
+    ("result", "hosts"), [(None, {"compute1"}), ("Error", {"compute1"}), ("Success", set())]
+)
+def test_only_a_hosts_last_rebuild_shows_whether_it_may_still_claim_the_guest(nova, result, hosts):
+    record_actions(nova, {"req-3": "rebuild", "req-2": "lock", "req-1": "evacuate"})
+    record_events(nova, "req-1", event("compute_rebuild_instance", "compute1", None))
+    record_events(nova, "req-3", event("compute_rebuild_instance", "compute1", result))
+    assert nova.cloud().unended_rebuilds(lo.GUEST) == hosts

@@ -19,6 +19,7 @@ STARTS = ("start", "reboot", "resume", "unpause", "rescue", "unrescue", "rebuild
 _HARMFUL = (*STARTS, "shelve", "shelveOffload", "detach_volume")
 LEAVE_IT_RUNNING = ("start", "reboot", "unshelve", "unrescue", "restore")  # even if it was stopped
 MOVES = ("live-migration", "migrate", "resize", "unshelve")
+_MOST_REBUILDS = 50  # each costs a call, and far fewer fit in the time that a late save can take
 STAGES = {
     COMPUTE_EVENT: {None: Stage.REBUILDING, "Success": Stage.FINISHED, "Error": Stage.FAILED},
     CONDUCTOR_EVENT: {None: Stage.SCHEDULING, "Success": Stage.SCHEDULED, "Error": Stage.UNSCHEDULED},
@@ -95,6 +96,12 @@ def was_begun(action: Row) -> bool:
     """By a nova-compute. The events of the API and the conductors have other names."""
     prefix = "compute_finish_revert" if action.get("action") == REVERT else "compute_"
     return any(expect(str, event["event"]).startswith(prefix) for event in rows(action, "events"))
+
+
+def latest_rebuilds(newest_first: Sequence[Action]) -> list[str]:
+    """Oldest first, with evacuations, which are rebuilds too."""
+    rebuilds = [each.request_id for each in newest_first if each.name in ("rebuild", "evacuate")]
+    return rebuilds[:_MOST_REBUILDS][::-1]
 
 
 def evacuations_after(known: Collection[str], newest_first: Sequence[Action]) -> list[str]:

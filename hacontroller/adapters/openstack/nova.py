@@ -226,6 +226,12 @@ class NovaCloud:
             self._was_begun(guest_id, start) for start in events.starts_around_evacuations(actions)
         )
 
+    def unended_rebuilds(self, guest_id: str) -> frozenset[str]:
+        actions = unless_deleted(guest_id, lambda: self._actions(guest_id)) or ()
+        rebuilds = (self._request(guest_id, each) for each in events.latest_rebuilds(actions))
+        last = {each.destination: each for each in rebuilds}
+        return frozenset(host for host, each in last.items() if host and each.may_have_arrived)
+
     def mark_down(self, service: Service, reason: str, last_check: LastCheck) -> None:
         # Both at once, because disabling a dead service that is not forced down blocks for a minute.
         settings = ServiceSettings(forced_down=True, disabled=True, disabled_reason=reason)

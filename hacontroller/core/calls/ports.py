@@ -99,6 +99,9 @@ class Cloud(Protocol):
     def had_unanswered_start(self, guest_id: str) -> bool:
         """Whether no host began the last start before its last evacuation, or the first after that."""
 
+    def unended_rebuilds(self, guest_id: str) -> frozenset[str]:
+        """The hosts whose last rebuild of it, an owner's or an evacuation, is unfinished or failed late."""
+
     def set_service(self, service: Service, settings: ServiceSettings, last_check: LastCheck) -> None: ...
 
     def disable(self, service: Service, reason: str, last_check: LastCheck) -> None:

@@ -176,6 +176,13 @@ class FindUnansweredStart(Read[bool]):
         return remote.cloud.had_unanswered_start(self.subject)
 
 
+class FindUnendedRebuilds(Read[frozenset[str]]):
+    label = "find_unended_rebuilds"
+
+    def perform(self, remote: Remote) -> frozenset[str]:
+        return remote.cloud.unended_rebuilds(self.subject)
+
+
 class ReadVolumes(Read[Mapping[str, str]]):
     label, longest_back_off = "read_volumes", 30
 

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from hacontroller.core.calls.call import Failure
 from hacontroller.core.calls.reads import AskHypervisor, ListOpenEvacuations, ReadTrace
 from hacontroller.core.calls.writes import ConfirmResize, HardReboot, SetAllocation, Stop
-from hacontroller.core.guests import landing, run_times, wanted_state
+from hacontroller.core.guests import landing, retries, run_times, wanted_state
 from hacontroller.core.guests import records as guests
 from hacontroller.core.model import reasons
 from hacontroller.core.model.evacuation import Evacuation
@@ -21,6 +22,7 @@ from hacontroller.core.world import Permitted, Step, Steps, Wait, World
 
 _MOST_SECONDS = 300
 _TASK_SECONDS = 30  # after which a task that dates from before the boot is taken as stuck
+_CONFIRM_SECONDS = 240  # for the host that a resize came from, which may have failed too
 _POLL_SECONDS = 2
 _BOUND_ELSEWHERE = (
     "A rebuild had begun on another host, so the guest's ports and volumes may still be bound there. Check "
@@ -158,7 +160,7 @@ def _run(world: World, traced: Traced, ready_at: float, called_at: float) -> Ste
     elif not runs.value and called_at > ready_at and world.now - ready_at > _MOST_SECONDS:
         yield _give_up(world, traced)
     elif not runs.value:
-        yield from _reboot(world, traced)
+        yield from _reboot(world, traced, ready_at)
     elif guest.vm_state == "error":
         yield from world.send(may_start(world, traced, Purpose.IN_PLACE, How.RESET_TO_ACTIVE), every=10)
     else:
@@ -166,8 +168,17 @@ def _run(world: World, traced: Traced, ready_at: float, called_at: float) -> Ste
         yield _end(world, started, GuestState.DONE, Reason("recovered", f"Running on {guest.host} again."))
 
 
-def _reboot(world: World, traced: Traced) -> Steps:
+def _reboot(world: World, traced: Traced, ready_at: float) -> Steps:
     verdict = may_start(world, traced, Purpose.IN_PLACE, How.HARD_REBOOT)
+    tried = world.evidence.last_write(ConfirmResize, traced.guest.id, ready_at)
+    if traced.guest.vm_state == "resized" and isinstance(tried, Failure):
+        unconfirmed = Reason(reasons.RESIZE_UNCONFIRMED, retries.why_unconfirmed(tried), alert=True)
+        # Its host stays out of service meanwhile, and must not be quarantined for this.
+        if world.now - ready_at > min(_CONFIRM_SECONDS, world.policy.return_timeout / 2):
+            message = f"{unconfirmed.message} It is not tried again."
+            yield _end(world, traced.evacuation, GuestState.FAILED, replace(unconfirmed, message=message))
+            return
+        yield from world.explain(traced.evacuation, unconfirmed)
     if isinstance(verdict, Permitted):
         yield from world.send(verdict, every=30)
     elif verdict.code == reasons.RESIZE_UNCONFIRMED:
@@ -179,7 +190,7 @@ def _reboot(world: World, traced: Traced) -> Steps:
 def _give_up(world: World, traced: Traced) -> Step:
     guest, trouble = traced.guest, world.evidence.trouble
     cause = (
-        trouble(ConfirmResize if guest.vm_state == "resized" else HardReboot, guest.id)
+        trouble(HardReboot, guest.id)
         or trouble(Stop, guest.id)
         or f"Nova shows the guest as {guest.vm_state}."
     )

@@ -116,11 +116,14 @@ def after_failed_confirmation(world: World, evacuation: Evacuation) -> Step | No
     last = world.evidence.last_write(ConfirmResize, evacuation.guest, world.evidence.moment(evacuation.since))
     if evacuation.state is not GuestState.PENDING or not isinstance(last, Failure):
         return None
-    message = (
+    return _wait(world, evacuation, RESIZE_UNCONFIRMED, why_unconfirmed(last), _CONFIRM_AGAIN_SECONDS)
+
+
+def why_unconfirmed(failure: Failure) -> str:
+    return (
         "The guest's resize must be confirmed first, which needs the host that it was resized from. "
-        f"The confirmation failed: {str(last.error).rstrip('.')}."
+        f"The confirmation failed: {str(failure.error).rstrip('.')}."
     )
-    return _wait(world, evacuation, RESIZE_UNCONFIRMED, message, _CONFIRM_AGAIN_SECONDS)
 
 
 def after_failure(world: World, evacuation: Evacuation, latest: Request) -> Step:

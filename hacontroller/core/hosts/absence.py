@@ -71,6 +71,7 @@ def _matters_now(world: World, host: Host, incident: Incident | None) -> bool:
     return bool(
         (incident and incident.is_open)
         or host.name in world.evidence.beating
+        or signs.was_marked_up_by_us(signs.service_of(world, host.name))
         or (host.order and host.order.verb is Verb.CONFIRM_FENCED)
         or world.records.queued_on(host.name)
         or any(evacuation.destination == host.name for evacuation in world.records.in_flight.values())
@@ -234,7 +235,10 @@ def quarantined(world: World, host: Host) -> Steps:
 
 
 def _was_marked_up_by_hand(service: Service | None) -> bool:
-    return service is not None and not (service.forced_down or signs.bears_our_mark(service))
+    """Another disabled reason shows nothing, since it may have been written over that of our own mark-up."""
+    if service is None or service.forced_down or signs.was_marked_up_by_us(service):
+        return False
+    return not service.disabled or service.disabled_reason.startswith(signs.MARK)
 
 
 def _still_quarantined(host: Host) -> Wait:

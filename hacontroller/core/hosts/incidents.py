@@ -77,8 +77,7 @@ def _watch_for_late_guests(world: World, incident: Incident, host: Host | None) 
     ):
         if world.evidence.trouble(ListGuests, host.name) and host.state is HostState.FENCED:
             yield world.move(incident, IncidentState.RECOVERING, _unlisted(world, host))
-        service = signs.service_of(world, host.name)
-        if host.state is HostState.FENCED and service and signs.was_marked_up_by_us(service):
+        if host.state is HostState.FENCED and signs.was_marked_up_by_us(signs.service_of(world, host.name)):
             yield from _mark_down(world, host)
         yield from _find_guests(world, incident, host, _LATE_GUEST_SECONDS)
 

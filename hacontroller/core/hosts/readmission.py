@@ -325,6 +325,8 @@ def _settle(world: World, host: Host, back: Readmission, service: Service) -> St
     forced_by_us = service.forced_down and signs.was_forced_down_by_us(host)
     if listed := blocklisting.why_it_stays_listed(world, host):
         yield from world.explain(host, listed)
+    elif _must_be_marked_up(world, host, service):
+        yield _next(world, host, back, Phase.TIDY, Reason("tidying", "Another guest is to be started."))
     elif forced_by_us or service.disabled_reason.startswith(signs.MARK):
         yield from _set_service(world, host, back, service, Enable.READMISSION)
     elif not world.evidence.is_running(MarkDown, host.name):

@@ -203,6 +203,11 @@ class Request:
         return self.stage is Stage.UNSCHEDULED and "MessagingTimeout" in self.error
 
     @property
+    def may_have_arrived(self) -> bool:
+        """Its host may have told Nova that it has the guest. If that call times out, the request fails."""
+        return self.stage is Stage.REBUILDING or (self.stage is Stage.FAILED and not self.failed_before_start)
+
+    @property
     def may_be_queued(self) -> bool:
         """For a host that has not begun it. Nova does not say which."""
         placed = (Stage.SCHEDULING, Stage.SCHEDULED, Stage.UNSCHEDULED)

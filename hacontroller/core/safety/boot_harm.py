@@ -66,32 +66,37 @@ def no_guest_is_about_to_leave(world: World, host: Host) -> Wait | None:
 
 
 def no_guest_may_arrive(world: World, host: Host) -> Wait | None:
-    """It, or a live migration's source, may yet tell Nova that it has a guest, which could start there."""
+    """It, or a live migration's source, may yet tell Nova that it has a guest, which could start there.
+
+    Every rebuild ends with that word, so it may also be about a guest that has left.
+    """
     records = world.records
     for evacuation in records.in_flight.values():
         if evacuation.destination == host.name:
             return Wait("guests-moving", f"{evacuation.subject} was sent to the host.", brief=True)
-    sent_here = {
-        evacuation.guest
+    was_sent_one = any(
+        old.request and not old.queued and old.host == host.name and records.is_current(old)
         for evacuation in records.with_abandoned.values()
         for old in evacuation.requests.abandoned
-        if old.request and not old.queued and old.host == host.name and records.is_current(old)
-    }
+    )
+    had_one = was_sent_one or any(each.destination for each in records.evacuations_in_absence(host))
     evidence, saved_by = world.evidence, signs.last_word_is_saved_by(world, host)
     incoming = signs.migrating_to(world, host.name)
-    if incoming is not None and not (incoming or sent_here):
+    if incoming is not None and not (incoming or had_one):
         return None
     if world.now < saved_by:
-        service = signs.service_of(world, host.name) if incoming is None and not sent_here else None
+        service = signs.service_of(world, host.name) if incoming is None and not had_one else None
         read = ListIncoming(host.name, service) if service else None
         is_brief = read is not None and not evidence.trouble(ListIncoming, host.name)
-        message = "Nova may still record a guest as having arrived on the host."
+        message = "For two minutes, Nova may still record a guest as being on the host."
         return Wait("guests-moving", message, needs=read, brief=is_brief)
     listing = evidence.read(ListGuests, host.name, max_age=ANY_AGE, after=saved_by)
     if listing is None:
         return holds.guests_unknown(world, host.name)
-    recorded = {each.guest for each in records.evacuations_in_absence(host) if not each.destination}
-    if any(guest.id not in recorded for guest in listing.value):
+    latest = {
+        each.guest: each for each in sorted(records.evacuations_in_absence(host), key=lambda e: e.incident)
+    }
+    if any(guest.id not in latest or latest[guest.id].destination for guest in listing.value):
         return Wait("guests-moving", "Nova has recorded a guest as having arrived on the host.")
     return None
 

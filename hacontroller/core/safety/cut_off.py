@@ -124,18 +124,20 @@ def is_still_cut_off(world: World, host: Host) -> Wait | None:
         return wait
     listing, is_settled = blocklist(world), world.now - world.evidence.contact.at > KEY_LINGERS_SECONDS
     is_listed = listing is not None and not listing.listed.isdisjoint(addresses_of(host))
-    # Our mark outlasts the entries. With no heartbeat, a live host may be in a later boot.
-    is_same_boot = boot_is_known(world, host) or signs.key_is_not_restored(world, host.name)
-    doubt = None if is_same_boot else _may_be_alive(world, host)
+    doubt = is_not_alive_in_a_later_boot(world, host)  # our mark outlasts the entries
     if is_settled and (is_listed or (signs.is_marked_down(world, host) and not doubt)):
         return None
     message = f"Neither Ceph nor Nova shows that {host.name} is fenced."
     return Wait("not-cut-off", message, needs=doubt.needs if doubt else None, brief=True)
 
 
-def _may_be_alive(world: World, host: Host) -> Wait | None:
+def is_not_alive_in_a_later_boot(world: World, host: Host) -> Wait | None:
+    """Unless we have watched it ever since, or it beats, a host that shows life may have rebooted."""
+    if boot_is_known(world, host) or signs.key_is_not_restored(world, host.name):
+        return None
     if world.evidence.has_reported(host.name, after=world.evidence.since):
-        return Wait("still-reports", "The host has reported to Nova with no heartbeat.")
+        message = "The host reports to Nova with no heartbeat, and may have rebooted, so it keeps its power."
+        return Wait("still-reports", message)
     rules = (
         death.report_is_overdue,
         death.others_are_heard,

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from hacontroller.core.calls.call import Answer
+from hacontroller.core.calls.reads import FindUnendedRebuilds
 from hacontroller.core.calls.writes import Evacuate
 from hacontroller.core.model.facts import Request, Stage
 from hacontroller.core.model.margins import (
+    ANY_AGE,
     HELD_UP_SECONDS,
     LATE_SAVE_SECONDS,
     LOST_REQUEST_SECONDS,
@@ -20,7 +22,6 @@ from hacontroller.core.safety.off_proof import prove_still_off
 from hacontroller.core.safety.traced import (
     UNPLACED,
     Traced,
-    may_have_arrived,
     may_hide_a_start,
     no_call_may_land,
     trace_is_fresh,
@@ -194,7 +195,7 @@ def _is_at_work(traced: Traced) -> bool:
 def no_arrival_may_be_saved(world: World, traced: Traced) -> Wait | None:
     """A destination clears the task, and then saves itself as the guest's host without any check."""
     is_at_work = _is_at_work(traced)
-    for name in (each.destination or "" for each in traced.requests if may_have_arrived(each)):
+    for name in (each.destination or "" for each in traced.requests if each.may_have_arrived):
         host = world.records.hosts.get(name)
         if host and host.state is HostState.FENCED:
             saved_by = signs.last_word_is_saved_by(world, host)
@@ -213,18 +214,23 @@ def no_arrival_may_be_saved(world: World, traced: Traced) -> Wait | None:
 
 def no_arrival_was_undone(world: World, traced: Traced) -> Wait | None:
     """If the guest had arrived, its destination may start it at a boot, or on its owner's request."""
-    reached = [each.destination for each in traced.requests if may_have_arrived(each)]
+    reached = [each.destination for each in traced.requests if each.may_have_arrived]
     if not reached or (_is_at_work(traced) and not has_rebooted(world, traced)):
         return None
     record = traced.evacuation
     incoming = signs.migrating_to(world, record.source)
     if incoming is None:
         return holds.migrations_unknown(world, record.source)
-    if record.guest not in incoming:
+    after = world.evidence.moment(sent_at(traced))
+    unended = world.evidence.read(FindUnendedRebuilds, record.guest, max_age=ANY_AGE, after=after)
+    if unended is None:
+        return unknown(world, FindUnendedRebuilds(record.guest), GUEST_UNREAD, "The guest's rebuilds")
+    if record.guest not in incoming and record.source not in unended.value:
         return None
     message = (
-        f"A failed live migration may hide that the guest had arrived on {reached[-1]}. Destroy any copy on "
-        "that host, or delete its RabbitMQ queue if it is off, and then evacuate the guest by hand."
+        f"An earlier live migration or rebuild may hide that the guest had arrived on {reached[-1]}. Destroy "
+        "any copy on that host, or delete its RabbitMQ queue if it is off, and then evacuate the guest by "
+        "hand."
     )
     return Wait(REBUILT_ELSEWHERE, message, alert=True)
 

@@ -17,8 +17,8 @@ from hacontroller.core.model.margins import (
 )
 from hacontroller.core.model.reasons import IN_SERVICE
 from hacontroller.core.model.records import BRAKE_KEY, PAUSE_KEY, incident_key
+from hacontroller.core.model.states import HostState
 from hacontroller.core.safety import boot_harm, cut_off, death, disks, holds, lost_storage, power_on, signs
-from hacontroller.core.safety.evacuation import is_on_record_as_fenced
 from hacontroller.core.safety.gate import NOVA_UNREAD, Gate, Rule, unknown
 from hacontroller.core.world import Permitted, Wait, World
 
@@ -59,6 +59,12 @@ def order_is_for_this_boot(world: World, host: Host) -> Wait | None:
             "order-lapsed", "The command may have been given before the host's last boot.", brief=True
         )
     return None
+
+
+def was_fenced_by_its_power(world: World, host: Host) -> Wait | None:
+    if host.state is HostState.FENCED and not host.is_cut_off:
+        return None
+    return Wait("not-fenced", f"{host.name} is not on record as having been off.")
 
 
 def _was_just_off(world: World, host: Host) -> bool:
@@ -171,6 +177,7 @@ CUT_POWER: Gate[Host] = Gate(
     Rule(2, lost_storage.loss_has_lasted, only=(Cut.STORAGE,)),
     # Or it is out of service already, and leaving it on would do harm.
     Rule(2, cut_off.is_still_cut_off, only=(Cut.CUT_OFF,)),
+    Rule(2, cut_off.is_not_alive_in_a_later_boot, only=(Cut.CUT_OFF,)),
     Rule(2, nova_holds_it_down, only=(Cut.AGAIN,)),
     Rule(2, it_could_do_harm, only=(Cut.AGAIN,)),
     Rule(2, it_has_only_just_come_on, only=(Cut.AGAIN,)),
@@ -185,7 +192,7 @@ CUT_POWER: Gate[Host] = Gate(
     Rule(2, holds.not_in_maintenance, unless=(Cut.ORDER,)),
     Rule(2, holds.not_paused),
     Rule(2, holds.not_cancelled),
-    Rule(2, is_on_record_as_fenced, only=(Cut.AGAIN,)),
+    Rule(2, was_fenced_by_its_power, only=(Cut.AGAIN,)),
     Rule(2, holds.brake_is_off, unless=(Cut.ORDER, Cut.AGAIN)),
     Rule(2, holds.aggregates_are_known, only=(Cut.FAILURE, Cut.STORAGE)),
     Rule(3, lost_storage.its_guests_would_gain, only=(Cut.STORAGE,)),

@@ -115,8 +115,9 @@ def queue_of(world: World, host: Host, max_age: float) -> Answer[Queue] | None:
 
 def is_stale(world: World, host: Host, message: Message) -> bool | None:
     """Whether its guest has moved on. None while we do not know."""
+    is_a_confirmation = message.method.startswith("confirm_")  # the old host's half of a resize
     for evacuation in world.records.open_evacuations.values():
-        if evacuation.guest == message.guest:
+        if evacuation.guest == message.guest and not is_a_confirmation:
             return evacuation.source != host.name or evacuation.has_been_sent
     after = max(world.evidence.moment(host.fencing.at), emptied_at(world, host))
     history = world.evidence.read(ReadHistory, message.guest, max_age=MESSAGE_AGE, after=after)
@@ -125,7 +126,7 @@ def is_stale(world: World, host: Host, message: Message) -> bool | None:
     guest = history.value.guest
     if guest is None:
         return message.method == REBUILD
-    if message.method.startswith("confirm_") and guest.vm_state == "resized":  # its old host's half of that
+    if is_a_confirmation and guest.vm_state == "resized":
         return False
     if guest.task_state and guest.task_state == _AWAITED_IN.get(message.method):
         return False
@@ -138,6 +139,6 @@ def how_to_clear(world: World, host: Host) -> str:
     # A purge would spare the messages that the dead host's connection still holds.
     verb = "Fix" if world.evidence.can_recall else "Set"
     return (
-        f"{verb} transport_url, or delete the queue compute.{host.name} and run "
-        f"`hacontroller host readmit --queue-purged {host.name}`."
+        f"{verb} transport_url, or delete the queue compute.{host.name}, and compute-alt.{host.name} if "
+        f"there is one, and run `hacontroller host readmit --queue-purged {host.name}`."
     )

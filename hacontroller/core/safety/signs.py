@@ -40,9 +40,9 @@ def bears_our_mark(service: Service | None) -> bool:
     return (service.forced_down and service.disabled_reason.startswith(MARK)) or was_marked_up_by_us(service)
 
 
-def was_marked_up_by_us(service: Service) -> bool:
-    reason = service.disabled_reason
-    return service.disabled and reason.startswith(MARK) and reason.endswith(MARKED_UP)
+def was_marked_up_by_us(service: Service | None) -> bool:
+    reason = service.disabled_reason if service and service.disabled else ""
+    return reason.startswith(MARK) and reason.endswith(MARKED_UP)
 
 
 def was_forced_down_by_us(host: Host) -> bool:

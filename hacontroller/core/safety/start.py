@@ -10,12 +10,11 @@ from hacontroller.core.calls.writes import (
     Delete,
     HardReboot,
     Harmless,
-    MarkDown,
     ResetState,
     Start,
 )
 from hacontroller.core.model.host import Host, Phase, host_key
-from hacontroller.core.model.margins import HOST_CONTENTS_AGE, ROUTINE_AGE
+from hacontroller.core.model.margins import HOST_CONTENTS_AGE
 from hacontroller.core.model.policy import Storage
 from hacontroller.core.model.reasons import EVACUATIONS_OPEN, MARKING_UP, RESIZE_UNCONFIRMED
 from hacontroller.core.model.records import CRASH_BRAKE_KEY, PAUSE_KEY, incident_key
@@ -72,10 +71,10 @@ def its_host_is_marked_up(world: World, traced: Traced) -> Wait | None:
     host = world.records.hosts.get(traced.guest.host)
     if host is None or not signs.was_forced_down_by_us(host):
         return None
-    marked = world.evidence.last_write(MarkDown, host.name)
-    reports = world.evidence.reports(max_age=ROUTINE_AGE, after=marked.answered_at if marked else 0)
-    service = reports.services.get(host.name) if reports else None
-    if service and not service.forced_down:
+    if wait := holds.nova_lists_it(world, host):
+        return wait
+    service = signs.service_of(world, host.name)
+    if service and not (service.forced_down or signs.is_marked_down(world, host)):
         return None
     message = f"No guest is started on {host.name} while Nova has that host as forced down."
     return Wait(MARKING_UP, message, needs=ReadServices(CLOUD))

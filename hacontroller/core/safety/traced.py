@@ -144,11 +144,6 @@ def may_hide_a_start(request: Request) -> Wait | None:
     return None
 
 
-def may_have_arrived(request: Request) -> bool:
-    """Its destination may have told Nova that it has the guest. If that call times out, the request fails."""
-    return request.stage is Stage.REBUILDING or may_hide_a_start(request) is not None
-
-
 def _may_have_failed_unseen(world: World, traced: Traced, request: Request) -> bool:
     """A host that fails late clears the task and its allocation, and Nova may lose the record of it."""
     guest = traced.guest

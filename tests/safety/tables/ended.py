@@ -1,4 +1,4 @@
-from hacontroller.core.calls.reads import Peek, ReadTrace
+from hacontroller.core.calls.reads import FindUnendedRebuilds, Peek, ReadTrace
 from hacontroller.core.calls.writes import Evacuate, Recall
 from hacontroller.core.model.evacuation import Attempt
 from hacontroller.core.model.facts import Message, Queue, Request, Stage, Trace
@@ -70,7 +70,8 @@ def giving_up(since):
 
 OUR_CALL, QUEUE = Evacuate(GUEST, None), Peek(OTHER)
 MESSAGE = Message("message-1", "rebuild_instance", GUEST, "req-1")
-NONE_INCOMING = called(INCOMING, {3: frozenset()})
+UNENDED = FindUnendedRebuilds(GUEST)
+NONE_INCOMING = called(INCOMING, {3: frozenset()}), called(UNENDED, {3: frozenset({OTHER})})
 RECALL = Recall(OTHER, (MESSAGE,))
 SENT = FENCED.but(WITH_GUEST, sent(150), called(OUR_CALL, {149: "req-1"}), IS_REBUILDING, NONE_INCOMING)
 NO_TASK, SPAWNING = trace(task_state=None), trace(task_state="rebuild_spawning")
@@ -160,6 +161,9 @@ PROVE_ENDED = Table(
                 called(INCOMING, {3: frozenset({GUEST})}), NO_TASK, long_dead(other)),
             row(". . . . . . .", OPENS, "That was another guest's.",
                 called(INCOMING, {3: frozenset({"db-1"})})),
+            row(". . . . . B .", "rebuilt-elsewhere", "Its source died as it rebuilt the guest.",
+                called(UNENDED, {3: frozenset({HOST})})),
+            row(". . . . . B .", "guest-unread", "Its rebuilds are unknown.", called(UNENDED, {3: FAILED})),
             row(". . . . . B .", "migrations-unread", "Those migrations cannot be read.",
                 called(INCOMING, {3: FAILED})),
         ],

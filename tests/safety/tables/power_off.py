@@ -35,6 +35,7 @@ from tests.safety.cast import (
     NOVA_READ_9_S_AGO,
     OFF,
     ON,
+    ONLY_CUT_OFF,
     OPEN_EVACUATIONS,
     OTHER,
     OTHER_IS_FENCED,
@@ -335,7 +336,15 @@ CUT_POWER = Table(
             row("- - . - . - .", OPENS, "That was 11 s ago.", leader(gap_ended=11)),
             row(". . . . . . .", OPENS, "Storage fencing has been turned off.", STORAGE_FENCING_IS_OFF),
         ],
-        "is_on_record_as_fenced": [
+        "is_not_alive_in_a_later_boot": [
+            row("- - - - - - C", "still-reports", "It reports, and nobody has watched it ever since.",
+                host(boot_known_at=0, reports=reporting())),
+            row("- - - - - - .", OPENS, "It reports, and we have.", host(reports=reporting())),
+            row("- - - - - - .", OPENS, "Nobody has, but nothing has shown life since our view began.",
+                host(boot_known_at=0), called(PROBE, {2: NO_ANSWER}), leader(gap_ended=80)),
+        ],
+        "was_fenced_by_its_power": [
+            row("- - - A - - -", "not-fenced", "It is only cut off.", ONLY_CUT_OFF),
             row("- - - A - - -", "not-fenced", "It is returning.", host(state=HostState.RETURNING)),
         ],
         "nova_holds_it_down": [

@@ -105,6 +105,7 @@ IS_ABSENT = host(absence=FENCED.host.record.absence)
 STALE_REQUEST = IS_ABSENT, another_guest(GuestState.DONE, "compute3", left_with(HOST))
 READMIT, PURGED = ordered(Verb.READMIT), ordered(Verb.READMIT, queue_purged=True)
 GUEST_HAS_LEFT = OPEN_INCIDENT, WITH_GUEST, evacuation(state=GuestState.DONE, destination=OTHER)
+NONE_CAME_BACK = long_dead(), called(ListGuests(HOST, SERVICE), {3: ()})
 UNCHECKED, FIND_START = (GUEST_HAS_LEFT, leader(can_recall=False)), FindUnansweredStart(GUEST)
 GUESTS, TRACE = ListGuests(HOST, SERVICE), ReadTrace(GUEST, ())
 OTHERS_GUESTS = ListGuests(OTHER, SERVICE)
@@ -258,10 +259,12 @@ POWER_ON = Table(
                 UNCHECKED, called(FIND_START, {61: False})),
             row("B . .", "guest-unread", "They show a start that is not on record yet.",
                 UNCHECKED, called(FIND_START, {5: True})),
-            row(". . .", OPENS, "They show none.", UNCHECKED, called(FIND_START, {5: False})),
+            row(". . .", OPENS, "They show none.", UNCHECKED, called(FIND_START, {5: False}),
+                NONE_CAME_BACK),
             row("B . .", "guest-unread", "The queue fails to be read, and its purge covers no later start.",
-                GUEST_HAS_LEFT, called(QUEUE, {3: FAILED}), PURGED),
-            row(". . .", OPENS, "The queue can be read instead.", GUEST_HAS_LEFT),
+                GUEST_HAS_LEFT, called(QUEUE, {3: FAILED}), PURGED, NONE_CAME_BACK),
+            row(". . .", OPENS, "The queue can be read instead.", GUEST_HAS_LEFT,
+                NONE_CAME_BACK),
         ],
         "it_was_just_restarted": [
             row(". R .", "power-on-fails", "It went off 46 s ago.", off_to_restart(46)),
@@ -386,8 +389,9 @@ POWER_ON = Table(
                 called(QUEUE, {3: FAILED}), PURGED, ONE_WAS_MOVED),
             row(". . .", OPENS, "The queue can be read instead.", ONE_WAS_MOVED),
             row(". . .", OPENS, "The guest has a record.",
-                UNCHECKED, called(FIND_START, {5: False}), ONE_WAS_MOVED),
+                UNCHECKED, called(FIND_START, {5: False}), ONE_WAS_MOVED, NONE_CAME_BACK),
             row(". . .", OPENS, "Its record is of an earlier incident in this absence.",
+                NONE_CAME_BACK,
                 NO_URL, ONE_WAS_MOVED, IN_AN_EARLIER_INCIDENT, called(FIND_START, {5: False})),
             row("B . .", "moved-already", "Its record is from before this absence.",
                 NO_URL, ONE_WAS_MOVED, IN_AN_EARLIER_INCIDENT, evacuation(since=ago(91))),
@@ -485,7 +489,7 @@ POWER_ON = Table(
                 failed_with(DISK_NOT_SEEN), evacuation(since=ago(2))),
             row(". . .", OPENS, "That guest has since landed on a host that sees its disk.",
                 failed_with(DISK_NOT_SEEN), ONE_WAS_MOVED,
-                evacuation(state=GuestState.DONE, destination=OTHER)),
+                evacuation(state=GuestState.DONE, destination=OTHER), NONE_CAME_BACK),
             row(". . .", OPENS, "That guest has no open evacuation.", failed_with(DISK_NOT_SEEN)),
             row(". . .", OPENS, "Its rebuild failed in another way.", failed_with("NoSpace"), ONE_WAS_MOVED),
             row("B . .", "evacuations-unread", "A disk was not seen, and the evacuations are 16 s old.",
@@ -493,6 +497,7 @@ POWER_ON = Table(
         ],
         "no_guest_may_arrive": [
             row("B . .", "guests-moving", "It was fenced 90 s ago, as it rebuilt a guest.", WAS_SENT_ONE),
+            row("B . .", "guests-moving", "It was fenced 90 s ago, and a guest has left.", GUEST_HAS_LEFT),
             row("B . .", "guests-moving", "It died as a guest was live-migrated to it.",
                 called(INCOMING, {60: frozenset({GUEST})})),
             row("B . .", "guests-moving", "Its live migrations are unknown.", called(INCOMING, {3: FAILED})),
