@@ -113,6 +113,8 @@ PROVE_ENDED = Table(
             row("L Q . . . . .", "reply-lost", "It was made 145 s ago, and hung.",
                 called(OUR_CALL, {115: TIMED_OUT})),
             row(". . . . . . .", OPENS, "It was made 148 s ago.", called(OUR_CALL, {118: TIMED_OUT})),
+            row("L - . . - - .", "reply-lost", "The same, but Nova's API was stalled until 130 s ago.",
+                called(OUR_CALL, {118: TIMED_OUT}), nova(failed=(130,))),
             row("L - . . - - .", "reply-lost", "A leader that we replaced 100 s ago may have seen it hang.",
                 called(OUR_CALL, {}), leader(gap_ended=100)),
             row("L - N E F B R", "reply-lost", "Nova has failed since.",
