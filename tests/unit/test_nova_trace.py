@@ -16,8 +16,12 @@ def nova(tmp_path, monkeypatch):
         yield server
 
 
+BEGUN_AT = "2026-01-15T08:00:00.000000"
+
+
 def event(name, host, result=None, **more):
-    return {"event": name, "host": host, "result": result, "traceback": None, "details": None} | more
+    row = {"event": name, "host": host, "result": result, "traceback": None, "details": None}
+    return row | {"start_time": BEGUN_AT} | more
 
 
 def conductor(result=None, **more):
@@ -36,7 +40,9 @@ def record_actions(nova, newest_first, page_size=1000):
     rows = [{"request_id": key, "action": action, "user_id": "ann"} for key, action in newest_first.items()]
     nova.routes[lo.ACTIONS] = lo.paged("instanceActions", rows, page_size, "request_id", "links")
     for row in rows:
-        nova.routes[f"{lo.ACTIONS}/{row['request_id']}"] = {"instanceAction": row | {"events": []}}
+        nova.routes[f"{lo.ACTIONS}/{row['request_id']}"] = {
+            "instanceAction": row | {"events": [], "updated_at": BEGUN_AT}
+        }
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,14 @@ def test_a_reboot_that_a_host_began_has_left_the_queue_however_it_ended(nova, re
     assert not is_unanswered(nova)
 
 
+@pytest.mark.parametrize("updated_at", [None, "2026-01-15T07:59:40.000000"])
+def test_a_start_that_nova_compute_made_by_itself_as_it_started_up_is_still_in_the_queue(nova, updated_at):
+    record_actions(nova, {"req-2": "evacuate", "req-1": "start"})
+    record_events(nova, "req-1", event("compute_start_instance", "compute1", "Success"))
+    nova.routes[f"{lo.ACTIONS}/req-1"]["instanceAction"]["updated_at"] = updated_at
+    assert is_unanswered(nova)
+
+
 def test_a_rebuild_that_only_a_conductor_took_is_unanswered(nova):
     record_actions(nova, {"req-2": "evacuate", "req-1": "rebuild"})
     record_events(nova, "req-1", event("rebuild_server", "controller", "Success"))

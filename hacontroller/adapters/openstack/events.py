@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from hacontroller.adapters.openstack.errors import one_line
 from hacontroller.adapters.openstack.failures import failed_before_start
-from hacontroller.adapters.openstack.replies import Row, age, expect, rows
+from hacontroller.adapters.openstack.replies import Row, age, expect, rows, timestamp
 from hacontroller.adapters.openstack.session import Reply
 from hacontroller.core.model.facts import Request, Stage
 
@@ -93,9 +93,17 @@ def starts_around_evacuations(newest_first: Sequence[Action]) -> list[str]:
 
 
 def was_begun(action: Row) -> bool:
-    """By a nova-compute. The events of the API and the conductors have other names."""
+    """By a nova-compute that took it from its queue. The API's and the conductors' events have other names.
+
+    A nova-compute that starts up also starts a guest whose task says so, and leaves the message unread.
+    Nova then adds the event to the newest action, but does not update that action.
+    """
     prefix = "compute_finish_revert" if action.get("action") == REVERT else "compute_"
-    return any(expect(str, event["event"]).startswith(prefix) for event in rows(action, "events"))
+    updated_at = timestamp(action["updated_at"]) if action["updated_at"] else 0
+    return any(
+        expect(str, event["event"]).startswith(prefix) and timestamp(event["start_time"]) <= updated_at
+        for event in rows(action, "events")
+    )
 
 
 def latest_rebuilds(newest_first: Sequence[Action]) -> list[str]:

@@ -101,16 +101,16 @@ def _service(row: Row) -> Service:
         forced_down=expect(bool, row["forced_down"]),
         disabled={"disabled": True, "enabled": False}[row["status"]],
         disabled_reason=expect(str, row["disabled_reason"] or ""),
-        reported_at=None if reported is None else _timestamp(reported),
+        reported_at=None if reported is None else timestamp(reported),
     )
 
 
-def age(timestamp: str, date_header: str) -> float:
+def age(text: str, date_header: str) -> float:
     """The header has whole seconds, and another of Nova's machines wrote the timestamp, so it is rough."""
-    return max(_unix_time(parsedate_to_datetime(date_header)) - _timestamp(timestamp), 0.0)
+    return max(_unix_time(parsedate_to_datetime(date_header)) - timestamp(text), 0.0)
 
 
-def _timestamp(text: str) -> float:
+def timestamp(text: str) -> float:
     return _unix_time(datetime.fromisoformat(text.removesuffix("Z")))
 
 
@@ -169,7 +169,7 @@ def guest(row: Row, attached_at: Callable[[str], Collection[str]] | None = None)
 def _time_if_any(text: object) -> float | None:
     """Nothing depends on it, so an odd one must not keep a guest from being read."""
     try:
-        return _timestamp(expect(str, text))
+        return timestamp(expect(str, text))
     except (TypeError, ValueError):
         return None
 
