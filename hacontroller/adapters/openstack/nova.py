@@ -141,6 +141,7 @@ class NovaCloud:
             migrated_since_evacuation=events.was_migrated(actions),
             started_since_evacuation=events.was_started(actions),
             evacuated_after_a_move=events.was_evacuated_after_a_move(actions),
+            has_an_unended_resize=events.was_resized_last(actions),
         )
 
     def guest(self, guest_id: str) -> Guest | None:

@@ -32,6 +32,7 @@ _BEGUN_SECONDS = 5
 _LIFTING = Wait(
     "capacity-tight", "The guest needs a nearly full host, and waits until those are let in again."
 )
+_WAITS_FOR_ITS_HOST = (reasons.DISK_IS_LOCAL, reasons.RESIZE_FAILED)
 _SENDABLE_STATES = ("active", "stopped", "error")
 _GROUP_MOVING = Wait(
     "group-moving", "Waiting while another member of the guest's anti-affinity group is evacuated."
@@ -100,16 +101,14 @@ class Sender:
         if (noted := _with_aftermath(evacuation, traced)).disk_was_unseen and not evacuation.disk_was_unseen:
             return [world.amend(noted)]  # etcd has lost that, and the guest may never be sent again
         wait = EVACUATE.objection(world, traced)
-        if wait and wait.code not in (reasons.DISK_IS_LOCAL, reasons.NOT_ON_CEPH):
+        if wait and wait.code not in (*_WAITS_FOR_ITS_HOST, reasons.NOT_ON_CEPH):
             return list(_instead(world, traced, wait))
         # A guest that is not selected needs no alert about its disk.
         if (unselected := _selection(world, traced)) is not None:
             return unselected
         if wait:
-            waits_for_its_host = wait.code == reasons.DISK_IS_LOCAL
-            return list(
-                world.explain(evacuation, wait, GuestState.SKIPPED if waits_for_its_host else GuestState.HELD)
-            )
+            state = GuestState.SKIPPED if wait.code in _WAITS_FOR_ITS_HOST else GuestState.HELD
+            return list(world.explain(evacuation, wait, state))
         if reason := self._why_it_can_never_move(traced):
             return [
                 world.move(

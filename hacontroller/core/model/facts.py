@@ -228,6 +228,7 @@ class Trace:
     migrated_since_evacuation: bool = False  # a migration or resize was asked for after the last evacuation
     started_since_evacuation: bool = False  # a user's last start or stop since then was a start
     evacuated_after_a_move: bool = False  # with no start between the two, and no start or move since
+    has_an_unended_resize: bool = False  # its last change of flavor was neither confirmed nor reverted
 
 
 @dataclass(frozen=True)

@@ -102,6 +102,22 @@ def disk_may_move(world: World, traced: Traced) -> Wait | None:
     return None
 
 
+def no_disk_may_be_missing(world: World, traced: Traced) -> Wait | None:
+    """A rebuild that has to make one disk, such as a new flavor's swap, deletes them all if it then fails."""
+    guest, record = traced.guest, traced.evacuation
+    has_failed = traced.trace.has_an_unended_resize and guest.vm_state == "error"
+    was_whole = record.retry.reset_from == "resized"  # it only awaited confirmation
+    if not (has_failed and guest.has_ephemeral_disk) or was_whole:
+        return None
+    if storage_of(world, record.source) is Storage.REBUILD:
+        return None
+    message = (
+        "The guest is in ERROR, and its last resize did not end well, so a failed evacuation could delete "
+        "its disks. It waits for its host. To move it now, copy its disks and evacuate it by hand."
+    )
+    return Wait(reasons.RESIZE_FAILED, message, alert=True)
+
+
 def no_old_copy_can_write(world: World, traced: Traced) -> Wait | None:
     """If its source is only cut off from Ceph, the old copy may run, and write to any disk elsewhere."""
     source = world.records.hosts.get(traced.evacuation.source)
@@ -154,6 +170,7 @@ EVACUATE: Gate[Traced] = Gate(
     Rule(1, guests.no_overtaken_request_may_wake),
     Rule(4, record_has_space),
     Rule(5, disk_may_move),
+    Rule(5, no_disk_may_be_missing),
     Rule(1, no_old_copy_can_write),
     Rule(1, guests.no_call_may_land),
 )

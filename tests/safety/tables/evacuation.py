@@ -374,6 +374,15 @@ EVACUATE = Table(
             row("E . C", "disk-is-local", "Only another host's aggregate does.",
                 LOCAL, storage_override("rebuild", hosts=[OTHER])),
         ],
+        "no_disk_may_be_missing": [
+            row("E . C", "resize-failed", "Its resize left it in ERROR.",
+                trace(has_an_unended_resize=True, vm_state="error")),
+            row(". . .", OPENS, "It ran on after that resize.", trace(has_an_unended_resize=True)),
+            row(". . .", OPENS, "That resize only awaited confirmation.",
+                trace(has_an_unended_resize=True, vm_state="error"), evacuation(reset_from="resized")),
+            row(". . .", OPENS, "The operator gives its disks up.",
+                trace(has_an_unended_resize=True, vm_state="error"), storage_override("rebuild")),
+        ],
         "no_old_copy_can_write": [
             row(". . C", "not-on-ceph", "Its swap disk is not known to be on Ceph.", SWAP_ALONE),
             row(". . C", "not-on-ceph", "Nor is its rescue disk.",
