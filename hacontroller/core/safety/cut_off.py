@@ -124,20 +124,24 @@ def is_still_cut_off(world: World, host: Host) -> Wait | None:
         return wait
     listing, is_settled = blocklist(world), world.now - world.evidence.contact.at > KEY_LINGERS_SECONDS
     is_listed = listing is not None and not listing.listed.isdisjoint(addresses_of(host))
-    doubt = is_not_alive_in_a_later_boot(world, host)  # our mark outlasts the entries
-    if is_settled and (is_listed or (signs.is_marked_down(world, host) and not doubt)):
+    # Our mark outlasts the entries, so the host may have been back.
+    has_reported = world.evidence.has_reported(host.name, after=world.evidence.since)
+    was_back = has_reported and not _is_in_the_same_boot(world, host)
+    doubt = is_not_alive_in_a_later_boot(world, host)
+    if is_settled and (is_listed or (signs.is_marked_down(world, host) and not (was_back or doubt))):
         return None
     message = f"Neither Ceph nor Nova shows that {host.name} is fenced."
     return Wait("not-cut-off", message, needs=doubt.needs if doubt else None, brief=True)
 
 
+def _is_in_the_same_boot(world: World, host: Host) -> bool:
+    """We have watched it ever since, or else it beats."""
+    return boot_is_known(world, host) or signs.key_is_not_restored(world, host.name)
+
+
 def is_not_alive_in_a_later_boot(world: World, host: Host) -> Wait | None:
-    """Unless we have watched it ever since, or it beats, a host that shows life may have rebooted."""
-    if boot_is_known(world, host) or signs.key_is_not_restored(world, host.name):
+    if _is_in_the_same_boot(world, host):
         return None
-    if world.evidence.has_reported(host.name, after=world.evidence.since):
-        message = "The host reports to Nova with no heartbeat, and may have rebooted, so it keeps its power."
-        return Wait("still-reports", message)
     rules = (
         death.report_is_overdue,
         death.others_are_heard,

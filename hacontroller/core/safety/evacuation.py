@@ -105,15 +105,15 @@ def disk_may_move(world: World, traced: Traced) -> Wait | None:
 def no_disk_may_be_missing(world: World, traced: Traced) -> Wait | None:
     """A rebuild that has to make one disk, such as a new flavor's swap, deletes them all if it then fails."""
     guest, record = traced.guest, traced.evacuation
-    has_failed = traced.trace.has_an_unended_resize and guest.vm_state == "error"
+    has_failed = traced.trace.has_an_unended_resize and guest.vm_state in ("error", "stopped")
     was_whole = record.retry.reset_from == "resized"  # it only awaited confirmation
     if not (has_failed and guest.has_ephemeral_disk) or was_whole:
         return None
     if storage_of(world, record.source) is Storage.REBUILD:
         return None
     message = (
-        "The guest is in ERROR, and its last resize did not end well, so a failed evacuation could delete "
-        "its disks. It waits for its host. To move it now, copy its disks and evacuate it by hand."
+        "The guest's last resize did not end well, so a failed evacuation could delete its "
+        "disks. It waits for its host. To move it now, copy its disks and evacuate it by hand."
     )
     return Wait(reasons.RESIZE_FAILED, message, alert=True)
 

@@ -84,7 +84,10 @@ def holds_its_place(world: World, listed: Listed) -> Wait | None:
 
 
 def its_disks_are_known(world: World, listed: Listed) -> Wait | None:
-    return _UNUSUAL if listed.guest.root_is_in_doubt else None
+    """Only its actions show whether a stopped guest has had a resize that failed."""
+    guest = listed.guest
+    may_lack_one = guest.has_ephemeral_disk and guest.vm_state == "stopped"
+    return _UNUSUAL if guest.root_is_in_doubt or may_lack_one else None
 
 
 LISTS_SUFFICE: Gate[Listed] = Gate(

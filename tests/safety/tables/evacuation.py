@@ -375,6 +375,8 @@ EVACUATE = Table(
                 LOCAL, storage_override("rebuild", hosts=[OTHER])),
         ],
         "no_disk_may_be_missing": [
+            row("E . C", "resize-failed", "Its resize failed, and its owner has stopped it since.",
+                trace(has_an_unended_resize=True, vm_state="stopped")),
             row("E . C", "resize-failed", "Its resize left it in ERROR.",
                 trace(has_an_unended_resize=True, vm_state="error")),
             row(". . .", OPENS, "It ran on after that resize.", trace(has_an_unended_resize=True)),

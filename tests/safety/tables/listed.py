@@ -52,6 +52,7 @@ def updated(when):
     return change
 
 
+STOPPED = shown(vm_state="stopped", has_ephemeral_disk=False)
 LISTED = FENCED.but(
     WITH_GUEST,
     called(CONTENTS, {1: Contents({GUEST: AT_REST}, {GUEST: {"VCPU": 1}}, frozenset())}),
@@ -66,7 +67,7 @@ LISTS_SUFFICE = Table(
     {
         # The gate has one caller. The guest is Running, or Stopped.
         "R": Column(None, LISTED),
-        "S": Column(None, LISTED.but(evacuation(wants_running=False), shown(vm_state="stopped"))),
+        "S": Column(None, LISTED.but(evacuation(wants_running=False), STOPPED)),
     },
     {
         BEFORE_THE_RULES: [
@@ -103,7 +104,7 @@ LISTS_SUFFICE = Table(
             row("R S", UNREAD, "It is in ERROR.", shown(vm_state="error")),
             row("R -", UNREAD, "It has a task.", shown(task_state="powering-off")),
             row("- S", UNREAD, "It is being deleted.", shown(vm_state="stopped", task_state="deleting")),
-            row("R .", UNREAD, "It is stopped.", shown(vm_state="stopped")),
+            row("R .", UNREAD, "It is stopped.", STOPPED),
             row(". S", UNREAD, "It is active.", shown()),
         ],
         "wanted_state_is_beyond_doubt": [
@@ -115,6 +116,7 @@ LISTS_SUFFICE = Table(
         ],
         "its_disks_are_known": [
             row("R -", UNREAD, "Its root may be a volume.", shown(root_is_in_doubt=True)),
+            row("- S", UNREAD, "It is stopped, and has an ephemeral disk.", shown(vm_state="stopped")),
         ],
     },
 )

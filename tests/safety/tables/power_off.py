@@ -340,8 +340,8 @@ CUT_POWER = Table(
             row("- - - - - - C", "still-reports", "It reports, and nobody has watched it ever since.",
                 host(boot_known_at=0, reports=reporting())),
             row("- - - - - - .", OPENS, "It reports, and we have.", host(reports=reporting())),
-            row("- - - - - - .", OPENS, "Nobody has, but nothing has shown life since our view began.",
-                host(boot_known_at=0), called(PROBE, {2: NO_ANSWER}), leader(gap_ended=80)),
+            row("- - - - - - .", OPENS, "Nobody has, but nothing shows life now.",
+                host(boot_known_at=0), called(PROBE, {2: NO_ANSWER})),
         ],
         "was_fenced_by_its_power": [
             row("- - - A - - -", "not-fenced", "It is only cut off.", ONLY_CUT_OFF),
