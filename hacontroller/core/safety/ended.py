@@ -60,7 +60,8 @@ def holders(traced: Traced) -> frozenset[str]:
     elsewhere, gained = traced.trace.allocated_on - {traced.evacuation.source}, _gained(traced)
     # A new allocation names the latest request's host only if nothing else can have claimed it.
     has_a_rival = any(each.may_claim_late or not each.was_never_placed for each in requests[:-1])
-    is_in_doubt = traced.evacuation.may_be_claimed_late or latest.may_claim_late or has_a_rival
+    may_be_late = traced.evacuation.may_be_claimed_late or traced.trace.evacuated_after_a_move
+    is_in_doubt = may_be_late or latest.may_claim_late or has_a_rival
     claimed = elsewhere if is_in_doubt else gained
     if not gained:  # it went to a host that had an allocation already, or Nova has freed the new one
         claimed = elsewhere - set(attempt.down_before if attempt else ())

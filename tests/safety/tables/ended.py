@@ -184,6 +184,8 @@ PROVE_ENDED = Table(
             row("L Q N E - - -", "may-have-started", "It failed late.", requested(Stage.FAILED, OTHER)),
             row("L Q N E - - -", "rebuild-unfinished", "A late claim may hide a host that had one already.",
                 LATE_CLAIM, evacuation(may_be_claimed_late=True)),
+            row("L Q N E - - -", "rebuild-unfinished", "So may the late claim of an earlier migration.",
+                LATE_CLAIM, trace(evacuated_after_a_move=True)),
             row(". . . . - - -", OPENS, "No scheduler has timed out, so the new allocation is the request's.",
                 LATE_CLAIM),
             row("L Q N E - B -", "may-have-started", "It failed late, and a later request found no host.",
