@@ -44,6 +44,7 @@ ONCE_BROKEN = {
     "hosts stayed off for a dead host that had lost its storage": (76500, "an operator retires"),
     "a host in maintenance reported again, and got a guest": (95832, "because it is in maintenance"),
     "a dead host's earlier reports spared it the power-off": (15012, "The host is off now"),
+    "a boot with no agent made a running guest pass for a stopped one": (20663, "may have been running"),
     "an old error of Ceph's hid that the host needed a reboot": (97332, "an operator reboots"),
 }
 

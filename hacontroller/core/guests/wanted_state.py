@@ -36,7 +36,9 @@ def _was_running(guest: Guest) -> bool:
 
 def as_found(world: World, bare: Evacuation, guest: Guest, host: Host | None) -> Evacuation:
     asked = _asked_to_run(guest)
-    after_a_boot = bare.state is GuestState.STAYING or (host is not None and _may_have_booted(world, host))
+    after_a_boot = bare.state is GuestState.STAYING or (
+        host is not None and (_may_have_booted(world, host) or _ran_in_this_absence(world, host, guest))
+    )
     return replace(
         bare,
         wants_running=_was_running(guest) if asked is None else asked,
@@ -48,6 +50,11 @@ def _may_have_booted(world: World, host: Host) -> bool:
     """Or shut down. A boot goes unseen if it is only cut off, or if we did not see the last one end."""
     ended_unseen = bool(host.boot_id) and world.evidence.boot_ended_at(host.name, host.boot_id) is None
     return host.has_rebooted or host.is_cut_off or ended_unseen or host.name in world.evidence.stopped_cleanly
+
+
+def _ran_in_this_absence(world: World, host: Host, guest: Guest) -> bool:
+    """So if it is off now, a boot that no agent showed may have made it so."""
+    return any(e.guest == guest.id and e.wants_running for e in world.records.evacuations_in_absence(host))
 
 
 def _may_be_off_by_a_boot(guest: Guest) -> bool:
