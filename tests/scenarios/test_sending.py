@@ -36,7 +36,7 @@ def span(times):
 
 def test_ordinary_guests_are_sent_and_followed_without_a_read_of_their_own(monkeypatch):
     sim = unwatched(30)
-    sim.boot("compute1", 10, vm_state="stopped")
+    sim.boot("compute1", 10, vm_state="stopped", volume=True)
     watch(sim)
     counts = count_calls(monkeypatch, *(name for name in vars(SimCloud) if not name.startswith("_")))
     go_off(sim)

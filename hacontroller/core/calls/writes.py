@@ -89,14 +89,14 @@ class MarkDown(Dangerous[None]):
 class SetService(Dangerous[None]):
     service: Service
     settings: ServiceSettings
-    is_a_step: bool = False  # towards the host's readmission
+    only_marks_up: bool = False
     label, longest_back_off = "set_service", 30
 
     def perform(self, remote: Remote, check: LastCheck) -> None:
         remote.cloud.set_service(self.service, self.settings, check)
 
     def log_line(self, value: None) -> tuple[str, str]:
-        if self.is_a_step:
+        if self.only_marks_up:
             return (
                 self.subject,
                 "No longer forced down in Nova, so that its guests can start. It stays disabled.",
