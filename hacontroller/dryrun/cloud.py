@@ -73,8 +73,8 @@ class DryCloud:
         """Nova has no record of what is pretended, so each guest is traced."""
         return {}
 
-    def ever_evacuated(self) -> frozenset[str]:
-        return self._real.ever_evacuated()
+    def evacuated_or_resized(self) -> frozenset[str]:
+        return self._real.evacuated_or_resized()
 
     def changed_guests(self, guest_ids: Collection[str], since: float) -> Mapping[str, Guest]:
         return {}

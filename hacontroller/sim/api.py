@@ -166,12 +166,12 @@ class SimCloud:
         held = self._allocations_on(service.host)
         return Contents(guests, held, frozenset(self.latest_evacuations_from(service.host)))
 
-    def ever_evacuated(self) -> frozenset[str]:
-        current = self._read(Read.MIGRATIONS, self._nova.ever_evacuated)
+    def evacuated_or_resized(self) -> frozenset[str]:
+        current = self._read(Read.MIGRATIONS, self._nova.evacuated_or_resized)
         if self._nova.lacks_a_cell:
             raise Unavailable("Nova cannot list every evacuation while one of its cells is down")
         replica = self._sim.reads.replica_for(Read.MIGRATIONS)
-        return replica.ever_evacuated if replica else current
+        return replica.evacuated_or_resized if replica else current
 
     def changed_guests(self, guest_ids: Collection[str], since: float) -> Mapping[str, Guest]:
         """It misses the guests of a cell that is out of reach, and every other one while reads are bad."""

@@ -124,6 +124,13 @@ def draw_an_unconfirmed_resize(sim: Simulation, dice: random.Random) -> None:
         sim.say(f"{guest.name} was resized from {guest.resized_from}, and that is not confirmed")
 
 
+def draw_a_failed_resize(sim: Simulation, dice: random.Random) -> None:
+    guests = [each for each in sim.nova.guests.values() if not (each.boots_from_volume or each.resized_from)]
+    for guest in guests[:1] if dice.random() < 0.04 else ():
+        guest.lacks_a_disk, guest.resized_from = True, dice.choice(list(sim.machines))
+        sim.say(f"{guest.name} lacks a disk since a resize failed")
+
+
 def watch(sim: Simulation) -> None:
     """Before any controller starts. Most disks are on Ceph, and a few volumes are elsewhere."""
     dice = sim.dice

@@ -9,6 +9,7 @@ from functools import partial
 from hacontroller.core.model.facts import (
     MUDDLED,
     Aggregate,
+    Disks,
     Guest,
     Landing,
     Migration,
@@ -150,6 +151,7 @@ class SimNova:
             None if guest.stopped_by_nova_at is None else self.now - guest.stopped_by_nova_at,
             migrated_since_evacuation=bool(guest.requests and guest.migration),
             started_since_evacuation=bool(guest.requests and guest.started_since_evacuation),
+            disks=Disks.IN_DOUBT if guest.lacks_a_disk else Disks.WHOLE,
         )
 
     def open_evacuations_from(self, host: str) -> tuple[str, ...]:
@@ -166,8 +168,9 @@ class SimNova:
         muddled = {row.guest for row in rows if row.is_open and row is not newest[row.guest]}
         return {guest.id: MUDDLED if guest in muddled else row.as_fact() for guest, row in newest.items()}
 
-    def ever_evacuated(self) -> frozenset[str]:
-        return frozenset(row.guest.id for row in self.migrations)
+    def evacuated_or_resized(self) -> frozenset[str]:
+        resized = (each for each in self.guests.values() if each.resized_from)
+        return frozenset(each.id for each in (*resized, *(row.guest for row in self.migrations)))
 
     def allocations_on(self, host: str) -> dict[str, Resources]:
         return {guest.id: SIZE for guest in self.guests.values() if host in guest.allocated_on}

@@ -176,6 +176,8 @@ class SimCompute:
     def _spawn(self, request: RequestRow) -> None:
         is_broken = Trouble.FAILS_SPAWN in self.machine.troubles or request.guest.fails_spawn
         if is_broken or not self._reaches_the_disks_of(request.guest):
+            if request.guest.lacks_a_disk:  # having made one, Nova deletes them all
+                self._onlooker.disk_is_lost(request.guest)
             self._then(lambda: self._fail(request, self.machine.spawn_error, before_start=True))
             return
         self._start(request.guest)

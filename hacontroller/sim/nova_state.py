@@ -49,6 +49,7 @@ class GuestRow:
     migration: Migration | None = None  # the last since its last evacuation
     overridden_migration: Migration | None = None  # an evacuation took its task, and its record stays open
     resized_from: str | None = None
+    lacks_a_disk: bool = False  # a failed resize left it unmade, and a rescue has hidden that
     is_being_confirmed: bool = False
     allocated_on: set[str] = field(default_factory=set)
     requests: list["RequestRow"] = field(default_factory=list)

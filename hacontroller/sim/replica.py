@@ -11,7 +11,7 @@ COPY_SECONDS = 0.95  # two copies are kept, so no answer is more than 2 s old
 class Replica:
     def __init__(self, nova: SimNova) -> None:
         self.room = nova.room()
-        self.ever_evacuated = nova.ever_evacuated()
+        self.evacuated_or_resized = nova.evacuated_or_resized()
         self.open_evacuations = {host: nova.open_evacuations_from(host) for host in nova.services}
         self.latest_evacuations = {host: nova.latest_evacuations_from(host) for host in nova.services}
         self.traces = {guest: nova.trace(guest, ()) for guest in nova.guests}

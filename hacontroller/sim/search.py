@@ -108,6 +108,7 @@ def _play_at_random(sim: Simulation, seed: int, silence: SilenceRules) -> None:
     is_crowded = has_backlog or seed % _SEEDS_PER_CROWD == _SEEDS_PER_CROWD // 2 + 1
     clouds.boot_guests(sim, saboteur, crowd=sim.dice.randint(70, 140) if is_crowded else 0)
     clouds.draw_an_unconfirmed_resize(sim, random.Random(f"resize {seed}"))
+    clouds.draw_a_failed_resize(sim, random.Random(f"failed resize {seed}"))
     if is_watched := seed % _SEEDS_PER_WATCHED_CLOUD == 0:
         clouds.watch(sim)
         CrashRules(sim)

@@ -142,14 +142,22 @@ class CloudContract:
         assert scene.trace(guest).requests == (request, Request(second.id, Stage.FINISHED, rescuer))
         assert (scene.state(guest), scene.runs_on(guest)) == ((rescuer, "active", None), {rescuer})
 
+    def test_a_rebuild_counts_as_unended_only_until_its_host_has_recorded_a_good_end(self, scene):
+        guest, destination = scene.stranded(), scene.others[0]
+        scene.send_and_hold(guest, destination)
+        assert scene.cloud.unended_rebuilds(guest) == {destination}
+        scene.hold_spawns(destination, False)
+        scene.until(guest, lambda trace: trace.requests[0].stage is Stage.FINISHED)
+        assert scene.cloud.unended_rebuilds(guest) == set()
+
     def test_the_lists_show_what_a_trace_does_before_an_evacuation_and_after(self, scene):
         guest, cloud, source = scene.stranded(), scene.cloud, scene.service(scene.source)
         trace = scene.trace(guest)
         contents = cloud.contents_of(source)
         assert (contents.guests[guest], contents.allocations[guest]) == (trace.guest, trace.needs)
-        assert guest not in cloud.ever_evacuated() | contents.evacuated
+        assert guest not in cloud.evacuated_or_resized() | contents.evacuated
         scene.send(guest, to=scene.others[0])
-        assert guest in cloud.ever_evacuated() & cloud.contents_of(source).evacuated
+        assert guest in cloud.evacuated_or_resized() & cloud.contents_of(source).evacuated
         since = scene.progress(guest).updated_at - 3
         assert cloud.changed_guests({guest}, since) == {guest: scene.trace(guest).guest}
 

@@ -7,7 +7,7 @@ from hacontroller.core.model.facts import Landing, Stage
 ENDED = (Stage.FINISHED, Stage.FAILED, Stage.UNSCHEDULED)
 # Spare guests, by what had become of each when its host was marked down.
 STRANDED = {
-    "running": 20,
+    "running": 21,
     "stopped": 3,
     "paused": 1,
     "being deleted": 2,

@@ -14,7 +14,7 @@ from tests.safety.cast import (
     subject,
     traced,
 )
-from tests.safety.scene import world_of
+from tests.safety.scene import trace, world_of
 from tests.safety.tables.power_on import ONE_WAS_MOVED, POWER_ON, failed_with
 
 
@@ -30,3 +30,10 @@ def test_a_start_of_nova_compute_is_not_advised_while_it_could_delete_another_di
 def test_the_allocation_of_a_copy_that_nova_has_lost_sight_of_is_no_leak(stage, leaks):
     scene = FENCED.but(WITH_GUEST, requested(stage, OTHER), CLAIMED)
     assert queues.leaks(world_of(scene), traced(scene)) == leaks
+
+
+@pytest.mark.parametrize("task", ["migrating", None], ids=["under way", "cleared by a restart"])
+def test_the_allocation_on_the_destination_of_a_later_migration_is_no_leak(task):
+    moved = trace(task_state=task, allocated_on=frozenset({OTHER}), migrated_since_evacuation=True)
+    scene = FENCED.but(WITH_GUEST, moved)
+    assert queues.leaks(world_of(scene), traced(scene)) == []

@@ -36,7 +36,7 @@ def span(times):
 
 def test_ordinary_guests_are_sent_and_followed_without_a_read_of_their_own(monkeypatch):
     sim = unwatched(30)
-    sim.boot("compute1", 10, vm_state="stopped", volume=True)
+    sim.boot("compute1", 10, vm_state="stopped")
     watch(sim)
     counts = count_calls(monkeypatch, *(name for name in vars(SimCloud) if not name.startswith("_")))
     go_off(sim)
@@ -74,7 +74,7 @@ def test_guests_are_traced_one_by_one_while_a_list_fails(monkeypatch):
     def fails(*_):
         raise Unavailable("Nova answered 500")
 
-    monkeypatch.setattr(SimCloud, "ever_evacuated", fails)
+    monkeypatch.setattr(SimCloud, "evacuated_or_resized", fails)
     monkeypatch.setattr(SimCloud, "changed_guests", fails)
     sim = watch(unwatched(12))
     go_off(sim)

@@ -220,10 +220,10 @@ def test_the_list_of_all_evacuations_is_not_believed_while_a_cell_is_down(nova):
         "migrations": [row | {"source_compute": "a", "dest_compute": "b"}]
     }
     cloud = nova.cloud()
-    assert cloud.ever_evacuated() == {lo.GUEST}
+    assert cloud.evacuated_or_resized() == {lo.GUEST}
     nova.routes[lo.SERVICES] = {"services": [DOWN_CELL]}
     with pytest.raises(Unavailable, match="one of its cells is down"):
-        cloud.ever_evacuated()
+        cloud.evacuated_or_resized()
 
 
 def test_changed_guests_are_asked_for_by_novas_time_and_others_are_not_even_read(nova):

@@ -289,17 +289,3 @@ def test_only_what_followed_the_last_evacuation_counts_as_since(nova, newest_fir
 def test_an_evacuation_straight_after_a_move_is_told_from_others(nova, newest_first, expected):
     record_actions(nova, {f"req-{index}": name for index, name in enumerate(newest_first)})
     assert nova.cloud().trace(lo.GUEST, ()).evacuated_after_a_move is expected
-
-
-@pytest.mark.parametrize(
-    ("newest_first", "expected"),
-    [
-        (["evacuate", "reboot", "resize", "confirmResize", "resize"], True),
-        (["confirmResize", "resize"], False),
-        (["revertResize", "resize"], False),
-        (["migrate"], False),
-    ],
-)
-def test_a_change_of_flavor_is_unended_until_it_is_confirmed_or_reverted(nova, newest_first, expected):
-    record_actions(nova, {f"req-{index}": name for index, name in enumerate(newest_first)})
-    assert nova.cloud().trace(lo.GUEST, ()).has_an_unended_resize is expected

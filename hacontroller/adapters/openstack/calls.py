@@ -109,8 +109,8 @@ def live_migrations_of(host: str) -> Call:
     return _get("/os-migrations", host=host, migration_type="live-migration", limit="100")
 
 
-def evacuations() -> Call:
-    return _get("/os-migrations", migration_type="evacuation")
+def migrations(kind: str) -> Call:
+    return _get("/os-migrations", migration_type=kind)
 
 
 def image(image_id: str) -> Call:

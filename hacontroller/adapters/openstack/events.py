@@ -73,11 +73,6 @@ def was_evacuated_after_a_move(newest_first: Sequence[Action]) -> bool:
     return names[:1] == ["evacuate"] and next((name for name in names if name != "evacuate"), "") in MOVES
 
 
-def was_resized_last(newest_first: Sequence[Action]) -> bool:
-    ends = ("resize", "confirmResize", REVERT)
-    return next((each.name for each in newest_first if each.name in ends), "") == "resize"
-
-
 def _since_evacuation(newest_first: Sequence[Action]) -> list[Action]:
     newer = list(takewhile(lambda each: each.name != "evacuate", newest_first))
     return newer if len(newer) < len(newest_first) else []

@@ -30,17 +30,21 @@ class Migrations:
     def evacuated_from(self, service: Service) -> frozenset[str]:
         return frozenset(record.guest for record in self._all_evacuations_from(service.host))
 
-    def ever_evacuated(self) -> frozenset[str]:
+    def evacuated_or_resized(self) -> frozenset[str]:
         """A cell that is down for the first list may be back when we ask, so the list is read again."""
-        first = self._evacuated()
+        first = self._evacuated_or_resized()
         if self._session.read(calls.services(), lambda reply: replies.hosts_out_of_reach(reply.body)):
             raise Unavailable("Nova cannot list every evacuation while one of its cells is down")
-        return first | self._evacuated()
+        return first | self._evacuated_or_resized()
 
-    def _evacuated(self) -> frozenset[str]:
+    def _evacuated_or_resized(self) -> frozenset[str]:
         self._cells.require_none_hung("migrations")
-        listed = pages(self._session, calls.evacuations(), MIGRATIONS, replies.migration)
-        return frozenset(record.guest for page in listed for record in page if record.is_evacuation)
+        return frozenset(
+            record.guest
+            for kind in ("evacuation", "resize")
+            for page in pages(self._session, calls.migrations(kind), MIGRATIONS, replies.migration)
+            for record in page
+        )
 
     def open_move_of(self, guest_id: str) -> Migration | None:
         """Only the newest counts, and Nova lists it first. Older ones can be left open for good."""

@@ -9,6 +9,7 @@ from hacontroller.adapters.openstack import (
     events,
     replies,
     residents,
+    resizes,
     rights,
     service_writes,
     sight,
@@ -33,6 +34,7 @@ from hacontroller.core.calls.ports import LastCheck
 from hacontroller.core.model.facts import (
     Aggregate,
     Contents,
+    Disks,
     Guest,
     Image,
     Landing,
@@ -115,6 +117,7 @@ class NovaCloud:
             shows_a_move = guest and (guest.is_being_moved or (shares and guest.host not in shares))
             migration = self._migrations.open_move_of(guest_id) if shows_a_move else None
             requests, actions = history or ((), [])
+            disks = self._disks(guest, actions) if guest else Disks.WHOLE
             is_torn = guest is not None and self._have_moved_on(guest, requests, known_requests)
         except Refused as refusal:
             if refusal.status != 404:
@@ -141,7 +144,7 @@ class NovaCloud:
             migrated_since_evacuation=events.was_migrated(actions),
             started_since_evacuation=events.was_started(actions),
             evacuated_after_a_move=events.was_evacuated_after_a_move(actions),
-            has_an_unended_resize=events.was_resized_last(actions),
+            disks=disks,
         )
 
     def guest(self, guest_id: str) -> Guest | None:
@@ -161,8 +164,8 @@ class NovaCloud:
     def latest_evacuations_from(self, host: str) -> Mapping[str, Migration]:
         return self._migrations.latest_from(host)
 
-    def ever_evacuated(self) -> frozenset[str]:
-        return self._migrations.ever_evacuated()
+    def evacuated_or_resized(self) -> frozenset[str]:
+        return self._migrations.evacuated_or_resized()
 
     def server_groups(self) -> tuple[ServerGroup, ...]:
         # It hangs only if a group has a member in the hung cell, so it is worth one try.
@@ -338,6 +341,13 @@ class NovaCloud:
         # Nova lists the newest first, and breaks ties by row. Its times are too coarse to sort by.
         listed = pages_with_replies(self._session, calls.actions(guest_id), ACTIONS, events.action)
         return [action for page in listed for action in page]
+
+    def _disks(self, guest: Guest, actions: Sequence[events.Action]) -> Disks:
+        def has_failed(request_id: str) -> bool:
+            call, parse = calls.action(guest.id, request_id), resizes.failed_on_its_destination
+            return self._session.read(call, lambda reply: parse(reply.body["instanceAction"]))
+
+        return resizes.disks(guest, actions, has_failed)
 
     def _was_begun(self, guest_id: str, request_id: str) -> bool:
         call = calls.action(guest_id, request_id)

@@ -163,6 +163,7 @@ def guest(row: Row, attached_at: Callable[[str], Collection[str]] | None = None)
         root_is_in_doubt=bool(root) and not boots_from_volume and attached_at is None,
         volume_ids=frozenset(expect(str, each["id"]) for each in row.get(VOLUMES_FIELD) or ()),
         has_swap=bool(row["flavor"].get("swap")),
+        has_a_data_disk=row["flavor"].get("ephemeral") != 0,
     )
 
 

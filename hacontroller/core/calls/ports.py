@@ -47,8 +47,8 @@ class Cloud(Protocol):
     def latest_evacuations_from(self, host: str) -> Mapping[str, Migration]:
         """Each guest's newest record. It is `MUDDLED` if an older one is open, and could pass for it."""
 
-    def ever_evacuated(self) -> frozenset[str]:
-        """The guests that have an evacuation record, in any state. An answer that may be partial raises."""
+    def evacuated_or_resized(self) -> frozenset[str]:
+        """The guests with such a migration record, in any state. An answer that may be partial raises."""
 
     def changed_guests(self, guest_ids: Collection[str], since: float) -> Mapping[str, Guest]:
         """Those of them that one list shows as changed since that time of Nova's. It may miss any."""

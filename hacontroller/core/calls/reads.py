@@ -86,11 +86,11 @@ class ReadContents(Read[Contents]):
         return remote.cloud.contents_of(self.service)
 
 
-class ListEvacuated(Read[frozenset[str]]):
+class ListEvacuatedOrResized(Read[frozenset[str]]):
     label, longest_back_off = "list_evacuated", 60
 
     def perform(self, remote: Remote) -> frozenset[str]:
-        return remote.cloud.ever_evacuated()
+        return remote.cloud.evacuated_or_resized()
 
 
 @dataclass(frozen=True)

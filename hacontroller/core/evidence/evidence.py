@@ -160,6 +160,12 @@ class Evidence:
         """Whether Nova has since answered without fail for long enough to work off any backlog."""
         return self._seen.reports.quiet_from >= after
 
+    @property
+    def api_failed_at(self) -> float:
+        """A call that is on its way makes no progress until then."""
+        reports = self.reports(max_age=math.inf)
+        return reports.failed_at if reports else NEVER
+
     def probe_answered_at(self, host: str) -> float | None:
         return self._seen.probe_answered_at.get(host)
 

@@ -3,7 +3,7 @@
 from functools import cache
 
 from hacontroller.core.calls.call import CLOUD, Answer
-from hacontroller.core.calls.reads import ListEvacuated, ReadContents
+from hacontroller.core.calls.reads import ListEvacuatedOrResized, ReadContents
 from hacontroller.core.model.evacuation import Evacuation
 from hacontroller.core.model.facts import Trace
 from hacontroller.core.model.margins import ANY_AGE, ROUTINE_AGE, TRACE_AGE
@@ -52,7 +52,7 @@ class HostLists:
         if read is None:
             return
         yield from world.ask(
-            ListEvacuated(CLOUD), ANY_AGE, signs.listed_from(world, world.records.hosts[source])
+            ListEvacuatedOrResized(CLOUD), ANY_AGE, signs.listed_from(world, world.records.hosts[source])
         )
         last = world.evidence.read(ReadContents, source, max_age=_RELIST_SECONDS)
         is_current = last and all(last.asked_at >= changed_at(world, each) for each in self._untried(source))
@@ -62,8 +62,8 @@ class HostLists:
     def _all_is_listed(self) -> bool:
         """Or soon will be."""
         evidence = self._world.evidence
-        is_slow = evidence.running_for(ListEvacuated, CLOUD) > _PATIENCE_SECONDS
-        return not (is_slow or evidence.trouble(ListEvacuated, CLOUD))
+        is_slow = evidence.running_for(ListEvacuatedOrResized, CLOUD) > _PATIENCE_SECONDS
+        return not (is_slow or evidence.trouble(ListEvacuatedOrResized, CLOUD))
 
     def _untried_on(self, source: str) -> list[Evacuation]:
         world = self._world

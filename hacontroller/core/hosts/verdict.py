@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from hacontroller.core.calls.call import CLOUD, Answer
-from hacontroller.core.calls.reads import ListEvacuated, ReadGroups, ReadPower
+from hacontroller.core.calls.reads import ListEvacuatedOrResized, ReadGroups, ReadPower
 from hacontroller.core.calls.writes import PowerOff
 from hacontroller.core.hosts import blocklisting, cut_off, devices, fencing, looking, signals
 from hacontroller.core.model.facts import Power
@@ -116,7 +116,7 @@ def _read_ahead(world: World, host: Host, off_at: float) -> Steps:
     yield from world.ask(ReadGroups(CLOUD), every=60)
     yield from looking.list_guests(world, host.name, every=60, after=off_at)
     if len(looking.guests_of(world, host.name, max_age=ROUTINE_AGE, after=off_at) or ()) > 1:
-        yield from world.ask(ListEvacuated(CLOUD), every=60, after=off_at)
+        yield from world.ask(ListEvacuatedOrResized(CLOUD), every=60, after=off_at)
 
 
 def _take_a_word(world: World, host: Host, order: Order, claim: str) -> Steps:

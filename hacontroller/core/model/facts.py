@@ -110,6 +110,7 @@ class Guest:
     root_is_in_doubt: bool = False
     volume_ids: frozenset[str] = frozenset()
     has_swap: bool = False  # it lies where ephemeral disks do, and holds nothing that must be kept
+    has_a_data_disk: bool = False  # its flavor gives it an ephemeral disk besides the root
 
     @property
     def is_rebuilding(self) -> bool:
@@ -214,6 +215,14 @@ class Request:
         return self.stage in placed and not self.was_never_placed
 
 
+class Disks(Enum):
+    """Whether each disk that Nova would give a guest exists. Only a resize can leave one unmade."""
+
+    WHOLE = "whole"
+    WHOLE_IF_STARTED = "whole if started"  # if it is not off, that start has needed every disk
+    IN_DOUBT = "in doubt"
+
+
 @dataclass(frozen=True)
 class Trace:
     """One guest in full. The fields are read in this order, so each is as new as the one before."""
@@ -228,7 +237,7 @@ class Trace:
     migrated_since_evacuation: bool = False  # a migration or resize was asked for after the last evacuation
     started_since_evacuation: bool = False  # a user's last start or stop since then was a start
     evacuated_after_a_move: bool = False  # with no start between the two, and no start or move since
-    has_an_unended_resize: bool = False  # its last change of flavor was neither confirmed nor reverted
+    disks: Disks = Disks.WHOLE
 
 
 @dataclass(frozen=True)

@@ -93,5 +93,5 @@ RUNNING_AGE = 5
 GROUPS_AGE = 180
 IMAGE_AGE = 600
 # For a reading that can only close a gate, such as a sign of life. Also for one that cannot change after the
-# moment that it must follow, such as the guests that were ever evacuated to a host that is off.
+# moment that it must follow, such as which guests of a host that is off were ever evacuated or resized.
 ANY_AGE = math.inf

@@ -91,8 +91,7 @@ def call_cannot_arrive(world: World, traced: Traced) -> Wait | None:
     # A request that no conductor took may be an old one, which the API never finished.
     if may_have_hung and all(each.stage is Stage.QUEUED for each in traced.requests):
         sent_by = (call.asked_at if call else made_at) + SEND_DEADLINE_SECONDS
-        reports = world.evidence.reports(max_age=ANY_AGE)  # it makes no progress while the API is stalled
-        left_by = max(left_by, max(sent_by, reports.failed_at if reports else 0) + HELD_UP_SECONDS)
+        left_by = max(left_by, max(sent_by, world.evidence.api_failed_at) + HELD_UP_SECONDS)
     if (
         world.evidence.api_was_quiet(after=left_by)
         and traced.answer.asked_at >= left_by + LOST_REQUEST_SECONDS

@@ -6,7 +6,7 @@ from hacontroller.core.calls.reads import ReadVolumes
 from hacontroller.core.calls.writes import Evacuate, MarkDown
 from hacontroller.core.model import reasons, selection
 from hacontroller.core.model.evacuation import MOST_ABANDONED
-from hacontroller.core.model.facts import Guest, Landing
+from hacontroller.core.model.facts import Disks, Guest, Landing
 from hacontroller.core.model.host import Host
 from hacontroller.core.model.margins import AGGREGATES_AGE, VOLUMES_AGE
 from hacontroller.core.model.policy import Storage
@@ -104,16 +104,15 @@ def disk_may_move(world: World, traced: Traced) -> Wait | None:
 
 def no_disk_may_be_missing(world: World, traced: Traced) -> Wait | None:
     """A rebuild that has to make one disk, such as a new flavor's swap, deletes them all if it then fails."""
-    guest, record = traced.guest, traced.evacuation
-    has_failed = traced.trace.has_an_unended_resize and guest.vm_state in ("error", "stopped")
-    was_whole = record.retry.reset_from == "resized"  # it only awaited confirmation
-    if not (has_failed and guest.has_ephemeral_disk) or was_whole:
+    guest, disks = traced.guest, traced.trace.disks
+    is_off = guest.vm_state in ("error", "stopped")
+    if disks is Disks.WHOLE or (disks is Disks.WHOLE_IF_STARTED and not is_off):
         return None
-    if storage_of(world, record.source) is Storage.REBUILD:
+    if not guest.has_ephemeral_disk or storage_of(world, traced.evacuation.source) is Storage.REBUILD:
         return None
     message = (
-        "The guest's last resize did not end well, so a failed evacuation could delete its "
-        "disks. It waits for its host. To move it now, copy its disks and evacuate it by hand."
+        "A resize may have left one of the guest's disks unmade, so a failed evacuation could delete the "
+        "others. It waits for its host. To move it now, copy its disks and evacuate it by hand."
     )
     return Wait(reasons.RESIZE_FAILED, message, alert=True)
 

@@ -134,9 +134,8 @@ def lost_calls_land_by(world: World, incident: Incident | None) -> float:
     """An earlier reading may not show such a call. Each failure of Nova's API puts this off."""
     if not records_may_be_old(world, incident):
         return 0
-    reports = world.evidence.reports(max_age=ANY_AGE)
     left_by = world.evidence.contact.at + SEND_DEADLINE_SECONDS
-    return max(left_by, reports.failed_at if reports else 0) + LOST_REQUEST_SECONDS
+    return max(left_by, world.evidence.api_failed_at) + LOST_REQUEST_SECONDS
 
 
 def no_unrecorded_call_may_land(world: World, incident: Incident | None) -> Wait | None:

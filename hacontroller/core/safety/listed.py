@@ -1,13 +1,13 @@
 """Promises 1 and 5: when the lists of a host show all that a guest's own trace would.
 
-A trace takes three calls or more for each guest. Most guests have never been evacuated and are at rest, and
-the lists show that for all of them at once. The result is a trace like any other.
+A trace takes three calls or more for each guest. Most guests are at rest and were never evacuated or resized,
+and the lists show that for all of them at once. The result is a trace like any other.
 """
 
 from dataclasses import dataclass
 
 from hacontroller.core.calls.call import CLOUD, Answer
-from hacontroller.core.calls.reads import ListEvacuated, ReadContents
+from hacontroller.core.calls.reads import ListEvacuatedOrResized, ReadContents
 from hacontroller.core.model.evacuation import Evacuation, Requests
 from hacontroller.core.model.facts import Contents, Guest, Trace
 from hacontroller.core.model.margins import ANY_AGE, TRACE_AGE
@@ -26,7 +26,7 @@ class Listed:
     evacuation: Evacuation
     guest: Guest
     contents: Contents
-    ever_evacuated: Answer[frozenset[str]]  # from any host
+    evacuated_or_resized: Answer[frozenset[str]]  # from any host
 
 
 def lists_for(world: World, evacuation: Evacuation) -> tuple[Answer[Contents], Answer[frozenset[str]]] | None:
@@ -36,7 +36,9 @@ def lists_for(world: World, evacuation: Evacuation) -> tuple[Answer[Contents], A
     contents = evidence.read(
         ReadContents, source.name, max_age=TRACE_AGE, after=changed_at(world, evacuation)
     )
-    ever = evidence.read(ListEvacuated, CLOUD, max_age=ANY_AGE, after=signs.listed_from(world, source))
+    ever = evidence.read(
+        ListEvacuatedOrResized, CLOUD, max_age=ANY_AGE, after=signs.listed_from(world, source)
+    )
     return (contents, ever) if contents and ever else None
 
 
@@ -51,10 +53,10 @@ def its_record_is_new(world: World, listed: Listed) -> Wait | None:
     return None if is_untried(world, listed.evacuation) else _UNUSUAL
 
 
-def was_never_evacuated(world: World, listed: Listed) -> Wait | None:
-    """Nova makes a migration record before it sends a request on. So this guest has no request anywhere."""
-    guest = listed.guest.id
-    return _UNUSUAL if guest in listed.ever_evacuated.value or guest in listed.contents.evacuated else None
+def was_never_evacuated_or_resized(world: World, listed: Listed) -> Wait | None:
+    """Nova makes a migration record first. So this guest has no request anywhere, and all its disks."""
+    lists = (listed.evacuated_or_resized.value, listed.contents.evacuated)
+    return _UNUSUAL if any(listed.guest.id in each for each in lists) else None
 
 
 def was_here_when_listed(world: World, listed: Listed) -> Wait | None:
@@ -63,7 +65,7 @@ def was_here_when_listed(world: World, listed: Listed) -> Wait | None:
     if reports is None or updated_at is None:
         return _UNUSUAL
     rounded_up = updated_at + 1
-    return None if rounded_up <= reports.by_novas_clock(listed.ever_evacuated.asked_at) else _UNUSUAL
+    return None if rounded_up <= reports.by_novas_clock(listed.evacuated_or_resized.asked_at) else _UNUSUAL
 
 
 def is_at_rest(world: World, listed: Listed) -> Wait | None:
@@ -84,15 +86,12 @@ def holds_its_place(world: World, listed: Listed) -> Wait | None:
 
 
 def its_disks_are_known(world: World, listed: Listed) -> Wait | None:
-    """Only its actions show whether a stopped guest has had a resize that failed."""
-    guest = listed.guest
-    may_lack_one = guest.has_ephemeral_disk and guest.vm_state == "stopped"
-    return _UNUSUAL if guest.root_is_in_doubt or may_lack_one else None
+    return _UNUSUAL if listed.guest.root_is_in_doubt else None
 
 
 LISTS_SUFFICE: Gate[Listed] = Gate(
     Rule(1, its_record_is_new),
-    Rule(1, was_never_evacuated),
+    Rule(1, was_never_evacuated_or_resized),
     Rule(1, was_here_when_listed),
     Rule(1, is_at_rest),
     Rule(3, wanted_state_is_beyond_doubt),
@@ -104,9 +103,9 @@ LISTS_SUFFICE: Gate[Listed] = Gate(
 def trace_by_lists(world: World, evacuation: Evacuation) -> Answer[Trace] | Wait:
     if (lists := lists_for(world, evacuation)) is None:
         return _UNUSUAL
-    answer, ever_evacuated = lists
+    answer, evacuated_or_resized = lists
     if (guest := answer.value.guests.get(evacuation.guest)) is None:
         return _UNUSUAL
     trace = Trace((), frozenset({evacuation.source}), guest, answer.value.allocations.get(guest.id, {}))
-    wait = LISTS_SUFFICE.objection(world, Listed(evacuation, guest, answer.value, ever_evacuated))
+    wait = LISTS_SUFFICE.objection(world, Listed(evacuation, guest, answer.value, evacuated_or_resized))
     return wait or Answer(trace_of(evacuation), answer.asked_at, answer.answered_at, trace)

@@ -10,7 +10,7 @@ from hacontroller.core.model.facts import Message, Queue
 from hacontroller.core.model.host import Host, Verb
 from hacontroller.core.model.margins import ANY_AGE, HOST_CONTENTS_AGE, MESSAGE_AGE
 from hacontroller.core.model.states import IN_FLIGHT, GuestState, HostState
-from hacontroller.core.safety.elsewhere import was_not_rebuilt_elsewhere
+from hacontroller.core.safety.elsewhere import was_not_migrated_since, was_not_rebuilt_elsewhere
 from hacontroller.core.safety.traced import Traced, holder_of_overtaken
 from hacontroller.core.world import World
 
@@ -73,6 +73,8 @@ def guests_on_record(world: World, host: Host) -> set[str]:
 def leaks(world: World, traced: Traced) -> list[str]:
     """The hosts on which its allocation may be freed. `POWER_ON` finds an unrecorded request by it."""
     if holder_of_overtaken(world, traced) or was_not_rebuilt_elsewhere(world, traced):
+        return []
+    if traced.guest.is_being_moved or was_not_migrated_since(world, traced):  # only this shows its other copy
         return []
     hosts, unknown, guest = world.records.hosts, world.records.unreadable_hosts, traced.guest
     return [

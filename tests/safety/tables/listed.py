@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from hacontroller.core.calls.call import CLOUD
-from hacontroller.core.calls.reads import ListEvacuated, ReadContents
+from hacontroller.core.calls.reads import ListEvacuatedOrResized, ReadContents
 from hacontroller.core.calls.writes import MarkDown
 from hacontroller.core.model.claims import CrashKind
 from hacontroller.core.model.evacuation import Attempt
@@ -25,7 +25,7 @@ from tests.safety.cast import (
 from tests.safety.scene import NOVA_CLOCK_ERROR, ago, called, evacuation, host, leader, scene
 from tests.safety.table import BEFORE_THE_RULES, OPENS, Column, Table, row
 
-CONTENTS, EVER = ReadContents(HOST, SERVICE), ListEvacuated(CLOUD)
+CONTENTS, EVER = ReadContents(HOST, SERVICE), ListEvacuatedOrResized(CLOUD)
 CRASHED = Restart(host=HOST, guest=GUEST, crash="1", kind=next(iter(CrashKind)), noticed_at=ago(120))
 UNREAD = "guest-unread"
 AT_REST = replace(WEB, updated_at=ago(3600) + NOVA_CLOCK_ERROR)
@@ -52,7 +52,7 @@ def updated(when):
     return change
 
 
-STOPPED = shown(vm_state="stopped", has_ephemeral_disk=False)
+STOPPED = shown(vm_state="stopped")
 LISTED = FENCED.but(
     WITH_GUEST,
     called(CONTENTS, {1: Contents({GUEST: AT_REST}, {GUEST: {"VCPU": 1}}, frozenset())}),
@@ -89,8 +89,8 @@ LISTS_SUFFICE = Table(
             row("R S", UNREAD, "It is held.", evacuation(state=GuestState.HELD)),
             row("R S", UNREAD, "Its host is only cut off.", ONLY_CUT_OFF),
         ],
-        "was_never_evacuated": [
-            row("R S", UNREAD, "It was once evacuated, from afar.", called(EVER, {91: frozenset({GUEST})})),
+        "was_never_evacuated_or_resized": [
+            row("R S", UNREAD, "It was once evacuated or resized.", called(EVER, {91: frozenset({GUEST})})),
             row("R S", UNREAD, "Someone has just asked.", contents(evacuated=frozenset({GUEST}))),
             row(". .", OPENS, "Only others have been.",
                 called(EVER, {91: frozenset({"db-1"})}), contents(evacuated=frozenset({"db-1"}))),
@@ -116,7 +116,8 @@ LISTS_SUFFICE = Table(
         ],
         "its_disks_are_known": [
             row("R -", UNREAD, "Its root may be a volume.", shown(root_is_in_doubt=True)),
-            row("- S", UNREAD, "It is stopped, and has an ephemeral disk.", shown(vm_state="stopped")),
+            row("- S", UNREAD, "It is stopped, and the same holds.",
+                shown(vm_state="stopped", root_is_in_doubt=True)),
         ],
     },
 )
