@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from hacontroller.core.safety import ended
+from hacontroller.core.safety import ended, evacuation
 from hacontroller.sim.search import run_seed
 
 
@@ -33,6 +33,14 @@ def test_the_search_fails_a_controller_that_resends_a_guest_which_a_destination_
     monkeypatch.setattr(ended.PROVE_ENDED, "rules", rules)
     verdicts = (run_seed(seed).broken or "" for seed in range(200))
     assert any("was sent again" in verdict or "was sent while" in verdict for verdict in verdicts)
+
+
+def test_the_search_fails_a_controller_that_sends_a_guest_which_lacks_a_disk(monkeypatch):
+    gate = evacuation.EVACUATE
+    rules = [rule for rule in gate.rules if rule.condition is not evacuation.no_disk_may_be_missing]
+    assert run_seed(3953).broken is None
+    monkeypatch.setattr(gate, "rules", rules)
+    assert "lost its disk" in run_seed(3953).broken
 
 
 # Each once broke a promise. The words show that the seed still plays the same story.

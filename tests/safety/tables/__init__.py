@@ -1,14 +1,18 @@
 from tests.safety.tables import (
     blocklist,
+    confirm_resize,
     cut_off,
+    delete,
     enable,
     ended,
     evacuation,
     listed,
+    mark_down,
     off_proof,
     power_off,
     power_on,
     start,
+    tidy,
 )
 
 TABLES = (
@@ -20,13 +24,13 @@ TABLES = (
     power_on.POWER_ON,
     enable.ENABLE,
     enable.DISABLE,
-    evacuation.MARK_DOWN,
+    mark_down.MARK_DOWN,
     evacuation.EVACUATE_FROM,
     evacuation.EVACUATE,
     listed.LISTS_SUFFICE,
     ended.PROVE_ENDED,
     start.START,
-    start.CONFIRM_RESIZE,
-    start.DELETE,
-    start.TIDY,
+    confirm_resize.CONFIRM_RESIZE,
+    delete.DELETE,
+    tidy.TIDY,
 )

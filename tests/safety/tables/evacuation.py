@@ -9,7 +9,6 @@ from hacontroller.core.safety.off_proof import prove_off
 from hacontroller.core.world import Wait
 from hacontroller.errors import NotSent, Refused
 from tests.safety.cast import (
-    ADDRESSES,
     AFTER_A_GAP,
     AGGREGATES,
     ALLOCATED_ELSEWHERE,
@@ -77,11 +76,6 @@ def proof_for(world, source):
     return prove_cut_off(world, source) if source.is_cut_off else prove_off(world, source)
 
 
-def mark_down(world, scene, _):
-    proof = proof_for(world, subject(world, scene))
-    return proof if isinstance(proof, Wait) else gates.may_mark_down(world, proof)
-
-
 def evacuate(world, scene, _):
     proof = proof_for(world, subject(world, scene))
     return proof if isinstance(proof, Wait) else gates.may_evacuate(world, proof, traced(scene))
@@ -110,33 +104,6 @@ BOTH_LONG_OFF = OTHER_IS_FENCED, long_dead(), long_dead(other)
 OPEN_MIGRATION = trace(migration=Migration("running", OTHER))
 
 # fmt: off
-MARK_DOWN = Table(
-    "MARK_DOWN",
-    gates.MARK_DOWN,
-    mark_down,
-    {"M": Column(None, FENCED.but(UNMARKED)), "C": Column(None, CUT_OFF.but(UNMARKED))},
-    {
-        BEFORE_THE_RULES: [
-            row("M -", "power-unread", "The proof is too old.", called(POWER, {19: OFF, 16: OFF})),
-            row("M C", "nova-unread", "The list is 9 s old.", NOVA_READ_9_S_AGO),
-            row(". C", "ceph-unread", "Ceph's blocklist is 16 s old.", ceph_lists(ADDRESSES, read=16)),
-            row(". C", "blocklist-awaited", "An OSD does not know of the entries.",
-                ceph_lists(ADDRESSES, ())),
-        ],
-        "is_on_record_as_fenced": [
-            row("M C", "not-fenced", "It is off, but not on record as off.", host(state=HostState.FENCING)),
-            row("M C", "not-fenced", "Its incident is not on record.", scene(incident=None)),
-        ],
-        "not_paused": [
-            row("M C", "paused", "Recovery is paused.", PAUSED),
-            row("M C", "paused", "The pause cannot be read.", PAUSE_UNREADABLE),
-        ],
-        "not_cancelled": [
-            row("M C", "cancelled", "Its incident is cancelled.", CANCELLED),
-        ],
-    },
-)
-
 EVACUATE_FROM = Table(
     "EVACUATE_FROM",
     gates.EVACUATE_FROM,

@@ -1,21 +1,18 @@
 from dataclasses import replace
 
 from hacontroller.core.calls.reads import AskHypervisor, ListOpenEvacuations
-from hacontroller.core.calls.writes import Delete, Evacuate, HardReboot, MarkDown, ResetState, Start, Stop
+from hacontroller.core.calls.writes import HardReboot, MarkDown, ResetState, Start, Stop
 from hacontroller.core.crashes import restarting
 from hacontroller.core.model.claims import Claims, Crash, CrashKind
 from hacontroller.core.model.facts import ServiceSettings, Stage
 from hacontroller.core.model.host import Phase, Readmission
-from hacontroller.core.model.policy import Storage
 from hacontroller.core.model.records import Brake
 from hacontroller.core.model.restart import CrashBrake, Restart
 from hacontroller.core.model.states import BrakeState, GuestState, HostState
 from hacontroller.core.safety import start
 from hacontroller.core.safety.start import How, Purpose
-from hacontroller.errors import NotSent
 from tests.safety.cast import (
     AFTER_A_GAP,
-    AGGREGATES,
     ALLOCATED_ELSEWHERE,
     CANCELLED,
     CEPH_FAILS,
@@ -76,7 +73,7 @@ from tests.safety.scene import (
     scene,
     trace,
 )
-from tests.safety.table import BEFORE_THE_RULES, OPENS, Column, Table, never_alone, never_objects, row
+from tests.safety.table import OPENS, Column, Table, never_alone, never_objects, row
 
 USUAL_WAY = {
     Purpose.IN_PLACE: How.HARD_REBOOT,
@@ -90,7 +87,6 @@ RECOVERED = HEALTHY.but(OPEN_INCIDENT, host(incident=None), WITH_GUEST, evacuati
 OLD_REQUEST = OTHER_IS_FENCED, evacuation(abandoned=(left_with(OTHER),))
 MARKED_UP = ServiceSettings(False, True, "hacontroller: incident incident-1 (returning)")
 STAYING = RETURNING.but(WITH_GUEST, called(OPEN_EVACUATIONS, {3: ()}), service_is(MARKED_UP))
-RESIZED = trace(vm_state="resized", has_ephemeral_disk=True)
 NO_AGENT = host(state=HostState.UNWATCHED, beats={LONG_AGO: None})
 TIMED_OUT = called(ResetState(GUEST, to_active=True), {26: FAILED})
 CRASH, RUNS = Crash(GUEST, "crash-1", CrashKind.KILLED), AskHypervisor(GUEST)
@@ -390,92 +386,6 @@ START = Table(
                 leader(bug_in="crash-brake")),
             row(". . . . .", OPENS, "Only the storm brake is on.",
                 scene(records=(Brake(state=BrakeState.ENGAGED, hosts=(HOST,)),))),
-        ],
-    },
-)
-
-CONFIRM_RESIZE = Table(
-    "CONFIRM_RESIZE",
-    start.CONFIRM_RESIZE,
-    lambda world, scene, _: may_start(
-        world, scene, Purpose.IN_PLACE if scene.host.record.readmission else Purpose.PREPARE
-    ),
-    {"I": Column(None, STAYING.but(RESIZED)), "P": Column(None, FENCED.but(WITH_GUEST, RESIZED))},
-    {
-        BEFORE_THE_RULES: [row("I P", "paused", "START objects.", PAUSED)],
-        "old_copy_is_not_needed": [
-            row("I P", "resize-unconfirmed", "Its disk is local.", policy(ephemeral_storage=Storage.LOCAL)),
-            row(". .", OPENS, "Disks are local, but it has only volumes.",
-                policy(ephemeral_storage=Storage.LOCAL), trace(has_ephemeral_disk=False)),
-            row(". .", OPENS, "The operator gives disks up.", policy(ephemeral_storage=Storage.REBUILD)),
-            row("I -", "aggregates-unread", "The aggregates were never read.", called(AGGREGATES, {})),
-        ],
-    },
-)
-
-DELETE = Table(
-    "DELETE",
-    start.DELETE,
-    lambda world, scene, _: start.may_delete(world, traced(scene)),
-    {"D": Column(None, FENCED.but(WITH_GUEST, trace(task_state="deleting")))},
-    {
-        "trace_is_fresh": [
-            row("D", "guest-unread", "The trace is 4 s old.", scene(traced=4)),
-            row("D", "guest-unread", "It is from before our last delete.",
-                called(Delete(GUEST), {0.5: None})),
-        ],
-        "its_owner_is_deleting_it": [
-            row("D", "not-deleting", "Nobody is deleting it.", trace(task_state=None)),
-            row("D", "not-deleting", "Its owner could still restore it.", trace(task_state="soft-deleting")),
-        ],
-        "is_still_on_its_source": [
-            row("D", "moved-already", "It is on another host.", trace(host=OTHER), ALLOCATED_ELSEWHERE),
-        ],
-        "its_host_may_be_evacuated": [
-            row("D", "paused", "Recovery is paused.", PAUSED),
-            row("D", "paused", "The pause cannot be read.", PAUSE_UNREADABLE),
-            row("D", "shows-life", "Its host reads on.", called(POWER, {1: ON})),
-            row("D", "not-fenced", "Its host has no record.", host(on_record=False)),
-            row("D", "ceph-unread", "Its host is only cut off, and Ceph does not answer.",
-                ONLY_CUT_OFF, CEPH_FAILS),
-        ],
-        "no_old_copy_can_write": [
-            row(".", OPENS, "Its host is only cut off, and its disks are all on Ceph.", ONLY_CUT_OFF),
-            row("D", "not-on-ceph", "Its old copy could write to a volume that Nova would free.",
-                ONLY_CUT_OFF, volumes_on(LVM_POOL)),
-            row("D", "volumes-unread", "Its volumes were never read.", ONLY_CUT_OFF, called(VOLUMES, {})),
-            row(".", OPENS, "Its volume is elsewhere, but its host is off.",
-                volumes_on(LVM_POOL)),
-        ],
-        "was_not_being_migrated": [
-            row("D", "was-migrating", "The delete came in the middle of a migration, which may have ended.",
-                trace(allocated_on=frozenset({OTHER}))),
-        ],
-        "no_call_may_land": [
-            row("D", "call-may-land", "An evacuation is running.",
-                called(Evacuate(GUEST, None), {3: RUNNING})),
-            row("D", "call-may-land", "A reset timed out 26 s ago.", TIMED_OUT),
-        ],
-    },
-)
-
-TIDY = Table(
-    "TIDY",
-    start.TIDY,
-    lambda world, scene, _: start.may_tidy(world, Stop(GUEST)),
-    {"T": Column(None, RECOVERED)},
-    {
-        "not_paused": [
-            row("T", "paused", "Recovery is paused.", PAUSED),
-            row("T", "paused", "The pause cannot be read.", PAUSE_UNREADABLE),
-        ],
-        "nothing_else_may_land": [
-            row("T", "call-may-land", "A start is running.", called(Start(GUEST), {3: RUNNING})),
-            row("T", "call-may-land", "A reset timed out 26 s ago.", TIMED_OUT),
-            row("T", "call-may-land", "One timed out long ago, but Nova's list was never read.",
-                called(Start(GUEST), {150: FAILED}), NOVA_NEVER_READ),
-            row(".", OPENS, "A start was not sent.", called(Start(GUEST), {5: NotSent("no token")})),
-            row(".", OPENS, "Another guest's start is running.", called(Start("db-1"), {3: RUNNING})),
         ],
     },
 )
