@@ -9,7 +9,6 @@ from functools import partial
 from hacontroller.core.model.facts import (
     MUDDLED,
     Aggregate,
-    Disks,
     Guest,
     Landing,
     Migration,
@@ -151,7 +150,7 @@ class SimNova:
             None if guest.stopped_by_nova_at is None else self.now - guest.stopped_by_nova_at,
             migrated_since_evacuation=bool(guest.requests and guest.migration),
             started_since_evacuation=bool(guest.requests and guest.started_since_evacuation),
-            disks=Disks.IN_DOUBT if guest.lacks_a_disk else Disks.WHOLE,
+            may_lack_a_disk=guest.lacks_a_disk,
         )
 
     def open_evacuations_from(self, host: str) -> tuple[str, ...]:

@@ -136,6 +136,15 @@ def test_with_local_disks_only_the_guest_on_a_volume_moves():
     comes_true(sim, planned)
 
 
+def test_a_guest_that_may_lack_a_disk_is_known_to_stay_before_its_host_fails():
+    sim = unwatched_cloud(guests=1)
+    [doubtful] = sim.boot("compute1")
+    doubtful.lacks_a_disk, doubtful.resized_from = True, "compute2"
+    planned = plan(watch(sim))
+    assert outcomes(planned) == [("vm-1", "moves"), ("vm-2", "skipped")]
+    comes_true(sim, planned)
+
+
 def test_an_image_can_exclude_a_guest_or_give_it_a_vtpm():
     sim = unwatched_cloud(exclude_images=("amphora*",))
     sim.images["image"] = Image("amphora-x64", {}, frozenset())

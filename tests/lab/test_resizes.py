@@ -1,8 +1,7 @@
-"""Resizes that fail on real Nova, and may leave a disk unmade."""
+"""Resizes that fail on real Nova, after which a disk may be missing."""
 
 import pytest
 
-from hacontroller.core.model.facts import Disks
 from tests.lab import readmission, scenes
 from tests.support.waiting import wait_for
 
@@ -17,17 +16,26 @@ def resize(lab, guest, flavor, until, vcpus=1):
     assert lab.api.guest(guest).status == until
 
 
-def test_only_a_resize_that_failed_on_its_destination_puts_the_disks_in_doubt(lab, cloud):
-    plain, unplaced, resized, failed = lab.boot("compute1", 4)
+def test_a_resize_that_failed_on_its_destination_puts_the_disks_in_doubt_until_a_start(lab, cloud):
+    plain, unplaced, resized, failed, stopped = guests = lab.boot("compute1", 5)
     lab.prefer("compute2")
     resize(lab, unplaced, "huge", until="ACTIVE", vcpus=100_000)
     resize(lab, resized, "good", until="VERIFY_RESIZE")
     lab.set("compute2", fail_spawn=1)
     resize(lab, failed, "bad", until="ERROR")
+    resize(lab, stopped, "worse", until="ERROR")
 
-    found = [cloud.trace(guest, ()).disks for guest in (plain, unplaced, resized, failed)]
-    assert found == [Disks.WHOLE] * 3 + [Disks.WHOLE_IF_STARTED]
-    assert {resized, failed} <= cloud.evacuated_or_resized() <= {unplaced, resized, failed}
+    def in_doubt():
+        return {guest for guest in guests if cloud.trace(guest, ()).may_lack_a_disk}
+
+    assert in_doubt() == {failed, stopped}
+    assert cloud.evacuated_or_resized() == set(guests) - {plain}
+
+    lab.act(stopped, "os-stop", until="SHUTOFF")
+    lab.act(failed, "reboot", {"type": "HARD"}, until="ACTIVE")
+    wait_for("the reboot to show that it has its disks", lambda: in_doubt() == {stopped})
+    lab.act(stopped, "os-start", until="ACTIVE")
+    wait_for("the start to show that too", lambda: not in_doubt())
 
 
 def test_guest_that_a_rescue_revived_after_a_failed_resize_waits_for_its_host(lab, deployment):

@@ -214,16 +214,31 @@ def test_an_odd_host_name_stays_one_value_of_the_query(nova):
     assert nova.seen(lo.SERVERS)[0].query == {"all_tenants": "1", "host": host}
 
 
+def record_migrations(nova, **guests_by_kind):
+    """One on each page, with no link to the next."""
+
+    def page(request):
+        kind, marker = request.query["migration_type"], request.query.get("marker")
+        guests = guests_by_kind.get(kind, [])
+        row = {"migration_type": kind, "status": "error", "source_compute": "a", "dest_compute": "b"}
+        rest = guests[guests.index(marker) + 1 :] if marker else guests
+        return {"migrations": [row | {"uuid": guest, "instance_uuid": guest} for guest in rest[:1]]}
+
+    nova.routes["GET /v2.1/os-migrations"] = page
+
+
 def test_the_list_of_all_evacuations_is_not_believed_while_a_cell_is_down(nova):
-    row = {"instance_uuid": lo.GUEST, "migration_type": "evacuation", "status": "completed"}
-    nova.routes["GET /v2.1/os-migrations"] = {
-        "migrations": [row | {"source_compute": "a", "dest_compute": "b"}]
-    }
+    record_migrations(nova, evacuation=[lo.GUEST])
     cloud = nova.cloud()
     assert cloud.evacuated_or_resized() == {lo.GUEST}
     nova.routes[lo.SERVICES] = {"services": [DOWN_CELL]}
     with pytest.raises(Unavailable, match="one of its cells is down"):
         cloud.evacuated_or_resized()
+
+
+def test_the_list_of_resizes_goes_on_after_a_page_from_which_nova_has_dropped_the_link(nova):
+    record_migrations(nova, resize=["first", "second"])
+    assert nova.cloud().evacuated_or_resized() == {"first", "second"}
 
 
 def test_changed_guests_are_asked_for_by_novas_time_and_others_are_not_even_read(nova):

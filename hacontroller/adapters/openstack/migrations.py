@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from hacontroller.adapters.openstack import calls, replies
 from hacontroller.adapters.openstack.cells import Cells
 from hacontroller.adapters.openstack.directory import Directory
-from hacontroller.adapters.openstack.paging import MIGRATIONS, pages
+from hacontroller.adapters.openstack.paging import MIGRATIONS, RESIZES, pages
 from hacontroller.adapters.openstack.session import OpenStackSession
 from hacontroller.core.model.facts import MUDDLED, Migration, Service
 from hacontroller.errors import Refused, Unavailable
@@ -41,8 +41,8 @@ class Migrations:
         self._cells.require_none_hung("migrations")
         return frozenset(
             record.guest
-            for kind in ("evacuation", "resize")
-            for page in pages(self._session, calls.migrations(kind), MIGRATIONS, replies.migration)
+            for kind, shape in (("evacuation", MIGRATIONS), ("resize", RESIZES))
+            for page in pages(self._session, calls.migrations(kind), shape, replies.migration)
             for record in page
         )
 

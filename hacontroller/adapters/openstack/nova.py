@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from hacontroller.adapters.openstack import (
@@ -34,7 +35,6 @@ from hacontroller.core.calls.ports import LastCheck
 from hacontroller.core.model.facts import (
     Aggregate,
     Contents,
-    Disks,
     Guest,
     Image,
     Landing,
@@ -117,7 +117,8 @@ class NovaCloud:
             shows_a_move = guest and (guest.is_being_moved or (shares and guest.host not in shares))
             migration = self._migrations.open_move_of(guest_id) if shows_a_move else None
             requests, actions = history or ((), [])
-            disks = self._disks(guest, actions) if guest else Disks.WHOLE
+            read = partial(self._results, guest_id)
+            may_lack_a_disk = guest is not None and resizes.may_lack_a_disk(guest, actions, read)
             is_torn = guest is not None and self._have_moved_on(guest, requests, known_requests)
         except Refused as refusal:
             if refusal.status != 404:
@@ -144,7 +145,7 @@ class NovaCloud:
             migrated_since_evacuation=events.was_migrated(actions),
             started_since_evacuation=events.was_started(actions),
             evacuated_after_a_move=events.was_evacuated_after_a_move(actions),
-            disks=disks,
+            may_lack_a_disk=may_lack_a_disk,
         )
 
     def guest(self, guest_id: str) -> Guest | None:
@@ -342,12 +343,9 @@ class NovaCloud:
         listed = pages_with_replies(self._session, calls.actions(guest_id), ACTIONS, events.action)
         return [action for page in listed for action in page]
 
-    def _disks(self, guest: Guest, actions: Sequence[events.Action]) -> Disks:
-        def has_failed(request_id: str) -> bool:
-            call, parse = calls.action(guest.id, request_id), resizes.failed_on_its_destination
-            return self._session.read(call, lambda reply: parse(reply.body["instanceAction"]))
-
-        return resizes.disks(guest, actions, has_failed)
+    def _results(self, guest_id: str, action: events.Action) -> resizes.Results:
+        call = calls.action(guest_id, action.request_id)
+        return self._session.read(call, lambda reply: resizes.results(reply.body["instanceAction"]))
 
     def _was_begun(self, guest_id: str, request_id: str) -> bool:
         call = calls.action(guest_id, request_id)

@@ -23,6 +23,8 @@ ACTIONS = ListShape("instanceActions", "request_id", "links")
 MIGRATIONS = ListShape("migrations", "uuid", "migrations_links")
 # Nova drops hypervisors that have no service from a full page, and then omits the link to the next.
 HYPERVISORS = ListShape("hypervisors", "id", None)
+# The same happens when it drops the second record of a resize between cells.
+RESIZES = ListShape("migrations", "uuid", None)
 
 
 def pages(

@@ -215,14 +215,6 @@ class Request:
         return self.stage in placed and not self.was_never_placed
 
 
-class Disks(Enum):
-    """Whether each disk that Nova would give a guest exists. Only a resize can leave one unmade."""
-
-    WHOLE = "whole"
-    WHOLE_IF_STARTED = "whole if started"  # if it is not off, that start has needed every disk
-    IN_DOUBT = "in doubt"
-
-
 @dataclass(frozen=True)
 class Trace:
     """One guest in full. The fields are read in this order, so each is as new as the one before."""
@@ -237,7 +229,7 @@ class Trace:
     migrated_since_evacuation: bool = False  # a migration or resize was asked for after the last evacuation
     started_since_evacuation: bool = False  # a user's last start or stop since then was a start
     evacuated_after_a_move: bool = False  # with no start between the two, and no start or move since
-    disks: Disks = Disks.WHOLE
+    may_lack_a_disk: bool = False  # a resize may not have made one, and no start has needed them all since
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from hacontroller.core.calls.reads import ReadVolumes
 from hacontroller.core.calls.writes import Evacuate, MarkDown
 from hacontroller.core.model import reasons, selection
 from hacontroller.core.model.evacuation import MOST_ABANDONED
-from hacontroller.core.model.facts import Disks, Guest, Landing
+from hacontroller.core.model.facts import Guest, Landing
 from hacontroller.core.model.host import Host
 from hacontroller.core.model.margins import AGGREGATES_AGE, VOLUMES_AGE
 from hacontroller.core.model.policy import Storage
@@ -104,14 +104,12 @@ def disk_may_move(world: World, traced: Traced) -> Wait | None:
 
 def no_disk_may_be_missing(world: World, traced: Traced) -> Wait | None:
     """A rebuild that has to make one disk, such as a new flavor's swap, deletes them all if it then fails."""
-    guest, disks = traced.guest, traced.trace.disks
-    is_off = guest.vm_state in ("error", "stopped")
-    if disks is Disks.WHOLE or (disks is Disks.WHOLE_IF_STARTED and not is_off):
+    if not (traced.trace.may_lack_a_disk and traced.guest.has_ephemeral_disk):
         return None
-    if not guest.has_ephemeral_disk or storage_of(world, traced.evacuation.source) is Storage.REBUILD:
+    if storage_of(world, traced.evacuation.source) is Storage.REBUILD:
         return None
     message = (
-        "A resize may have left one of the guest's disks unmade, so a failed evacuation could delete the "
+        "One of the guest's disks may be missing since a resize, so a failed evacuation could delete the "
         "others. It waits for its host. To move it now, copy its disks and evacuate it by hand."
     )
     return Wait(reasons.RESIZE_FAILED, message, alert=True)

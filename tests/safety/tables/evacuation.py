@@ -1,5 +1,5 @@
 from hacontroller.core.calls.writes import Evacuate, HardReboot, MarkDown, SetAllocation, Start
-from hacontroller.core.model.facts import Aggregate, Disks, Migration, Request, Stage
+from hacontroller.core.model.facts import Aggregate, Migration, Request, Stage
 from hacontroller.core.model.policy import Storage
 from hacontroller.core.model.records import Event
 from hacontroller.core.model.states import GuestState, HostState
@@ -342,16 +342,11 @@ EVACUATE = Table(
                 LOCAL, storage_override("rebuild", hosts=[OTHER])),
         ],
         "no_disk_may_be_missing": [
-            row("E . C", "resize-failed", "Its resize failed, and its owner has stopped it since.",
-                trace(disks=Disks.WHOLE_IF_STARTED, vm_state="stopped")),
             row("E . C", "resize-failed", "Its resize left it in ERROR.",
-                trace(disks=Disks.WHOLE_IF_STARTED, vm_state="error")),
-            row(". . .", OPENS, "It was started after that resize.", trace(disks=Disks.WHOLE_IF_STARTED)),
-            row("E . C", "resize-failed", "It is active only by a rescue.", trace(disks=Disks.IN_DOUBT)),
-            row(". . .", OPENS, "It has volumes alone.",
-                trace(disks=Disks.IN_DOUBT, has_ephemeral_disk=False)),
+                trace(may_lack_a_disk=True, vm_state="error")),
+            row("E . C", "resize-failed", "It is active, but only by a rescue.", trace(may_lack_a_disk=True)),
             row(". . .", OPENS, "The operator gives its disks up.",
-                trace(disks=Disks.IN_DOUBT), storage_override("rebuild")),
+                trace(may_lack_a_disk=True), storage_override("rebuild")),
         ],
         "no_old_copy_can_write": [
             row(". . C", "not-on-ceph", "Its swap disk is not known to be on Ceph.", SWAP_ALONE),
