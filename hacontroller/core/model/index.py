@@ -101,13 +101,16 @@ class Records:
         return guest_id in self._open_by_guest
 
     def evacuations_in_absence(self, host: Host) -> list[Evacuation]:
-        """A host that seemed to come back, and did not, has more than one incident in one absence."""
+        """A host that seemed to come back, and did not, has more than one incident in one absence.
+
+        The records of the oldest come first.
+        """
         since = host.absence.since
+        own = (each.id for each in self.incidents.values() if each.host == host.name)
         earlier = (
             each
-            for incident in self.incidents.values()
-            if incident.host == host.name and incident.id != host.incident
-            for each in self.evacuations_of(incident.id)
+            for incident in sorted(set(own) - {host.incident})
+            for each in self.evacuations_of(incident)
             if since is not None and each.since >= since
         )
         return [*earlier, *self.evacuations_of(host.incident or "")]

@@ -131,6 +131,7 @@ BLOCK: Gate[Host] = Gate(
     Rule(2, its_order_permits_a_power_off, only=(Grounds.ORDER,)),
     Rule(1, every_power_level_has_failed, only=_INSTEAD_OF_POWER),
     Rule(2, cut_off.is_still_cut_off, only=(Grounds.REPAIR,)),
+    Rule(2, cut_off.is_not_alive_in_a_later_boot, only=(Grounds.REPAIR,)),
     Rule(2, is_proven_off, only=(Grounds.OFF,)),
     Rule(2, has_only_just_read_off, only=(Grounds.OFF,)),
     Rule(3, holds.not_paused, unless=_INSTEAD_OF_POWER),

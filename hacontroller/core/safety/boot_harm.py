@@ -1,11 +1,11 @@
 """Promise 1: the conditions under which a fenced host's boot can harm no guest."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from hacontroller.core.calls.reads import (
     FindUnansweredStart,
     ListGuests,
-    ListIncoming,
     Peek,
     ReadHistory,
     ReadTrace,
@@ -66,38 +66,47 @@ def no_guest_is_about_to_leave(world: World, host: Host) -> Wait | None:
 
 
 def no_guest_may_arrive(world: World, host: Host) -> Wait | None:
-    """It, or a live migration's source, may yet tell Nova that it has a guest, which could start there.
-
-    Every rebuild ends with that word, so it may also be about a guest that has left.
-    """
-    records = world.records
-    for evacuation in records.in_flight.values():
+    """It, or a live migration's source, may yet tell Nova that it has a guest, which could start there."""
+    for evacuation in world.records.in_flight.values():
         if evacuation.destination == host.name:
             return Wait("guests-moving", f"{evacuation.subject} was sent to the host.", brief=True)
+    if world.now >= signs.last_word_is_saved_by(world, host):
+        return None
+    awaited = Wait("guests-moving", "For two minutes, Nova may still record a guest as being on the host.")
+    if _records_allow_a_late_word(world, host):
+        return awaited
+    incoming, unrecorded = signs.migrating_to(world, host.name), queues.unrecorded_guests(world, host)
+    if incoming is None:
+        unread = holds.migrations_unknown(world, host.name)
+    elif unrecorded is None:
+        unread = holds.evacuations_unknown(world, host.name)
+    else:
+        return awaited if incoming or unrecorded else None
+    return replace(awaited, needs=unread.needs, brief=unread.brief)  # no alert, since the wait ends by itself
+
+
+def _records_allow_a_late_word(world: World, host: Host) -> bool:
+    """Every rebuild ends with that word, so it may also be about a guest that has left."""
+    records = world.records
     was_sent_one = any(
         old.request and not old.queued and old.host == host.name and records.is_current(old)
         for evacuation in records.with_abandoned.values()
         for old in evacuation.requests.abandoned
     )
-    had_one = was_sent_one or any(each.destination for each in records.evacuations_in_absence(host))
-    evidence, saved_by = world.evidence, signs.last_word_is_saved_by(world, host)
-    incoming = signs.migrating_to(world, host.name)
-    if incoming is not None and not (incoming or had_one):
-        return None
-    if world.now < saved_by:
-        service = signs.service_of(world, host.name) if incoming is None and not had_one else None
-        read = ListIncoming(host.name, service) if service else None
-        is_brief = read is not None and not evidence.trouble(ListIncoming, host.name)
-        message = "For two minutes, Nova may still record a guest as being on the host."
-        return Wait("guests-moving", message, needs=read, brief=is_brief)
-    listing = evidence.read(ListGuests, host.name, max_age=ANY_AGE, after=saved_by)
+    were_lost = host.absence.service_before is None
+    return was_sent_one or were_lost or any(each.destination for each in records.evacuations_in_absence(host))
+
+
+def its_guests_have_records(world: World, host: Host) -> Wait | None:
+    """The other rules judge its guests by their records."""
+    saved_by = signs.last_word_is_saved_by(world, host)
+    after = saved_by if world.now >= saved_by else signs.listed_from(world, host)
+    listing = world.evidence.read(ListGuests, host.name, max_age=ANY_AGE, after=after)
     if listing is None:
         return holds.guests_unknown(world, host.name)
-    latest = {
-        each.guest: each for each in sorted(records.evacuations_in_absence(host), key=lambda e: e.incident)
-    }
+    latest = {each.guest: each for each in world.records.evacuations_in_absence(host)}
     if any(guest.id not in latest or latest[guest.id].destination for guest in listing.value):
-        return Wait("guests-moving", "Nova has recorded a guest as having arrived on the host.")
+        return Wait("guests-moving", "Nova shows a guest on the host that has no record there yet.")
     return None
 
 

@@ -135,6 +135,7 @@ POWER_ON: Gate[Host] = Gate(
     Rule(1, moved_by_others.moved_guests_are_on_record, only=(Boot.READMISSION,)),
     Rule(1, moved_by_others.no_request_was_overtaken, only=(Boot.READMISSION,)),
     Rule(1, boot_harm.no_guest_may_arrive, only=(Boot.READMISSION,)),
+    Rule(1, boot_harm.its_guests_have_records, only=(Boot.READMISSION,)),
     Rule(3, boot_harm.no_migration_waits_for_it, only=(Boot.READMISSION,)),
     Rule(1, boot_harm.queue_was_just_read, only=(Boot.READMISSION,)),
 )

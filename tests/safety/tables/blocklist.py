@@ -170,6 +170,11 @@ BLOCK = Table(
             row(". . . .", OPENS, "Only Ceph agrees.", service_is(ENABLED)),
             row("- - R -", "not-cut-off", "A gap ended 10 s ago.", leader(gap_ended=10)),
         ],
+        "is_not_alive_in_a_later_boot": [
+            row("- - R -", "still-reports", "It reports, and nobody has watched it ever since.",
+                host(boot_known_at=0, reports=reporting())),
+            row("- - . -", OPENS, "It reports, and we have.", host(reports=reporting())),
+        ],
         "is_proven_off": [
             row(". . . D", "not-fenced", "It is not on record as fenced.", host(state=HostState.RETURNING)),
             row(". . . D", "shows-life", "It reads on.", called(POWER, {1: ON})),

@@ -114,6 +114,7 @@ UNLISTED = LEFT_THERE, called(GUESTS, {3: ()})
 IN_ERROR = LEFT_THERE, called(GUESTS, {3: (replace(WEB, vm_state="error"),)})
 CONSUMERS, PROGRESS = ListConsumers(HOST, SERVICE), ReadProgress(HOST)
 NOTHING_IS_LEFT = (
+    called(GUESTS, {3: ()}),
     called(INCOMING, {3: frozenset()}),
     called(QUEUE, {3: EMPTY}),
     called(PROGRESS, {3: {}}),
@@ -244,9 +245,9 @@ POWER_ON = Table(
         ],
         "queue_is_accounted_for": [
             row("B . .", "stale-request", "The records were lost, and there is no transport_url.",
-                RECORDS_LOST, NO_URL, READMIT),
-            row(". . .", OPENS, "The queue was purged.", RECORDS_LOST, NO_URL, PURGED),
-            row(". . .", OPENS, "The queue can be read.", RECORDS_LOST, READMIT),
+                RECORDS_LOST, NO_URL, READMIT, NONE_CAME_BACK),
+            row(". . .", OPENS, "The queue was purged.", RECORDS_LOST, NO_URL, PURGED, NONE_CAME_BACK),
+            row(". . .", OPENS, "The queue can be read.", RECORDS_LOST, READMIT, NONE_CAME_BACK),
             row("B . .", "stale-request", "RabbitMQ has no such queue, which a wrong URL would show too.",
                 RECORDS_LOST, READMIT, called(QUEUE, {3: replace(EMPTY, exists=False)})),
         ],
@@ -355,7 +356,7 @@ POWER_ON = Table(
             row(". . .", OPENS, "The guest that we left is there, and at rest.",
                 LEFT_THERE, called(GUESTS, {8: (WEB,)})),
             row("B . .", "guests-unread", "That list is 9 s old.", LEFT_THERE, called(GUESTS, {9: (WEB,)})),
-            row("B . .", "guests-unread", "Its guests were never listed.", LEFT_THERE),
+            row("B . .", "guests-unread", "Its guests were never listed.", LEFT_THERE, called(GUESTS, {})),
             row("B . .", "guest-unread", "The guest is not listed, and was not read.", UNLISTED),
             row("B . .", "moved-already", "It is on another host.", UNLISTED, called(TRACE, {2: MOVED_ON})),
             row("B . .", "stale-request", "It was moved and shelved, and the queue cannot be read.",
@@ -384,10 +385,10 @@ POWER_ON = Table(
         ],
         "moved_guests_are_on_record": [
             row("B . .", "moved-already", "There is no transport_url, and a guest with no record was moved.",
-                NO_URL, ONE_WAS_MOVED),
+                NO_URL, ONE_WAS_MOVED, NONE_CAME_BACK),
             row("B . .", "moved-already", "The queue fails to be read, and its purge covers no such guest.",
                 called(QUEUE, {3: FAILED}), PURGED, ONE_WAS_MOVED),
-            row(". . .", OPENS, "The queue can be read instead.", ONE_WAS_MOVED),
+            row(". . .", OPENS, "The queue can be read instead.", ONE_WAS_MOVED, NONE_CAME_BACK),
             row(". . .", OPENS, "The guest has a record.",
                 UNCHECKED, called(FIND_START, {5: False}), ONE_WAS_MOVED, NONE_CAME_BACK),
             row(". . .", OPENS, "Its record is of an earlier incident in this absence.",
@@ -503,6 +504,13 @@ POWER_ON = Table(
             row("B . .", "guests-moving", "Its live migrations are unknown.", called(INCOMING, {3: FAILED})),
             row(". . .", OPENS, "The same, but any arrival would have shown by now.",
                 called(INCOMING, {3: FAILED}), LONG_FENCED, called(GUESTS, {3: ()})),
+            row("B . .", "guests-moving", "Nova shows that a guest with no record has left.", ONE_WAS_MOVED),
+            row("B . .", "guests-moving", "Its evacuations are unknown.", called(OPEN_EVACUATIONS, {})),
+            row("B . .", "guests-moving", "Its records were lost.", RECORDS_LOST, READMIT),
+        ],
+        "its_guests_have_records": [
+            row("B . .", "guests-unread", "Its guests were never listed.", called(GUESTS, {})),
+            row("B . .", "guests-moving", "One of them has no record.", called(GUESTS, {3: (WEB,)})),
             row("B . .", "guests-moving", "The migration's source has put a guest back that had left.",
                 called(INCOMING, {60: frozenset({GUEST})}), LONG_FENCED, GUEST_HAS_LEFT,
                 called(GUESTS, {3: (WEB,)})),
