@@ -99,6 +99,9 @@ class DryCloud:
     def open_evacuations_from(self, service: Service) -> tuple[str, ...]:
         return self._real.open_evacuations_from(service)
 
+    def evacuations_that_may_reopen(self, service: Service) -> frozenset[str]:
+        return self._real.evacuations_that_may_reopen(service)
+
     def live_migrations_to(self, service: Service) -> frozenset[str]:
         return self._real.live_migrations_to(service)
 

@@ -188,6 +188,11 @@ class SimCloud:
         replica = self._sim.reads.replica_for(Read.MIGRATIONS)
         return replica.open_evacuations[host] if replica else current
 
+    def evacuations_that_may_reopen(self, service: Service) -> frozenset[str]:
+        return self._read(
+            Read.MIGRATIONS, lambda: self._nova.evacuations_that_may_reopen(service.host), service.host
+        )
+
     def live_migrations_to(self, service: Service) -> frozenset[str]:
         return self._read(Read.MIGRATIONS, lambda: self._nova.live_migrations_to(service.host), service.host)
 

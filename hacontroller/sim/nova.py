@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+from collections import Counter
 from collections.abc import Collection, Mapping
 from functools import partial
 
@@ -155,6 +156,13 @@ class SimNova:
 
     def open_evacuations_from(self, host: str) -> tuple[str, ...]:
         return tuple(row.guest.id for row in self.migrations if row.source == host and row.is_open)
+
+    def evacuations_that_may_reopen(self, host: str) -> frozenset[str]:
+        counts = Counter(row.guest for row in self.migrations if row.source == host)
+        twice = (guest.as_fact() for guest, count in counts.items() if count > 1 and not guest.is_deleted)
+        return frozenset(each.id for each in twice if each.is_rebuilding).union(
+            self.open_evacuations_from(host)
+        )
 
     def live_migrations_to(self, host: str) -> frozenset[str]:
         running = Migration("running", host)

@@ -87,6 +87,21 @@ def test_open_evacuations_are_one_for_each_open_record_on_every_page(nova):
     assert nova.seen(lo.MIGRATIONS)[0].query == {"source_compute": "compute1", "migration_type": "evacuation"}
 
 
+@pytest.mark.parametrize(
+    ("statuses", "task", "expected"),
+    [
+        (["completed", "completed"], "rebuilding", {lo.GUEST}),
+        (["completed", "completed"], None, set()),
+        (["completed"], "rebuilding", set()),
+        (["completed", "done"], None, {lo.GUEST}),
+    ],
+)
+def test_a_rebuild_may_reopen_an_evacuation_only_if_the_guest_had_two(nova, statuses, task, expected):
+    nova.routes[lo.MIGRATIONS] = {"migrations": [record(each, "evacuation", lo.GUEST) for each in statuses]}
+    nova.routes[lo.SERVER]["server"]["OS-EXT-STS:task_state"] = task
+    assert nova.cloud().evacuations_that_may_reopen(lo.COMPUTE1) == expected
+
+
 def test_incoming_live_migrations_are_those_from_other_hosts_that_did_not_end_well(nova):
     statuses = ("running", "error", "completed", "cancelled")
     records = [record(each, "live-migration", each, "compute2", "compute1") for each in statuses]

@@ -1,5 +1,6 @@
 """Nova's migration records. Each list asks every cell, and leaves out one that is down without a word."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from hacontroller.adapters.openstack import calls, replies
@@ -29,6 +30,10 @@ class Migrations:
 
     def evacuated_from(self, service: Service) -> frozenset[str]:
         return frozenset(record.guest for record in self._all_evacuations_from(service.host))
+
+    def evacuated_twice_from(self, service: Service) -> list[str]:
+        counts = Counter(record.guest for record in self._all_evacuations_from(service.host))
+        return [guest for guest, count in counts.items() if count > 1]
 
     def evacuated_or_resized(self) -> frozenset[str]:
         """A cell that is down for the first list may be back when we ask, so the list is read again."""

@@ -199,6 +199,11 @@ class NovaCloud:
     def open_evacuations_from(self, service: Service) -> tuple[str, ...]:
         return self._migrations.open_from(service)
 
+    def evacuations_that_may_reopen(self, service: Service) -> frozenset[str]:
+        guests = map(self.guest, self._migrations.evacuated_twice_from(service))
+        rebuilding = frozenset(guest.id for guest in guests if guest and guest.is_rebuilding)
+        return rebuilding.union(self.open_evacuations_from(service))  # one may have ended meanwhile
+
     def live_migrations_to(self, service: Service) -> frozenset[str]:
         return self._migrations.unfinished_to(service)
 

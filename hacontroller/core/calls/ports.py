@@ -84,6 +84,9 @@ class Cloud(Protocol):
     def open_evacuations_from(self, service: Service) -> tuple[str, ...]:
         """A guest id for each record that is `accepted`, `pre-migrating` or `done`."""
 
+    def evacuations_that_may_reopen(self, service: Service) -> frozenset[str]:
+        """The guests with two evacuation records from it that are being rebuilt, and then any open ones."""
+
     def live_migrations_to(self, service: Service) -> frozenset[str]:
         """The guests of its latest incoming live migrations that are running or have failed."""
 

@@ -121,6 +121,15 @@ class ListIncoming(Read[frozenset[str]]):
         return remote.cloud.live_migrations_to(self.service)
 
 
+@dataclass(frozen=True)
+class ListReopening(Read[frozenset[str]]):
+    service: Service
+    label = "list_reopening"
+
+    def perform(self, remote: Remote) -> frozenset[str]:
+        return remote.cloud.evacuations_that_may_reopen(self.service)
+
+
 class ReadProgress(Read[Mapping[str, Migration]]):
     label = "read_progress"
 

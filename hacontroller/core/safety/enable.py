@@ -6,6 +6,7 @@ from enum import Enum
 from hacontroller.core.calls.call import CLOUD
 from hacontroller.core.calls.reads import (
     ListOpenEvacuations,
+    ListReopening,
     ReadServices,
 )
 from hacontroller.core.calls.writes import Disable, SetService
@@ -23,7 +24,7 @@ from hacontroller.core.model.reasons import (
 from hacontroller.core.model.records import PAUSE_KEY
 from hacontroller.core.model.states import HostState
 from hacontroller.core.safety import boot_harm, cut_off, death, holds, power_on, queues, signs
-from hacontroller.core.safety.gate import NOVA_UNREAD, Gate, Rule
+from hacontroller.core.safety.gate import NOVA_UNREAD, Gate, Rule, unknown
 from hacontroller.core.safety.start import may_tidy
 from hacontroller.core.world import Permitted, Wait, World
 
@@ -81,6 +82,20 @@ def no_guest_is_still_leaving(world: World, host: Host) -> Wait | None:
         is_involved = each.source == host.name or each.guest in once_here
         if is_involved and each.code != MAY_HAVE_STARTED:  # which has ended, in an error
             return Wait("guests-moving", f"The host's guest {each.subject} is still being evacuated.")
+    return None
+
+
+def no_unrecorded_rebuild_may_reopen_one(world: World, host: Host) -> Wait | None:
+    """The same, by Nova's word. An admin may have sent that guest on, or our records may be lost."""
+    service, after = signs.service_of(world, host.name), world.evidence.beating_since.get(host.name, 0)
+    answer = world.evidence.read(ListReopening, host.name, max_age=HOST_CONTENTS_AGE, after=after)
+    if service is None:
+        return NOVA_UNREAD
+    if answer is None:
+        what = f"The evacuations from {host.name}"
+        return unknown(world, ListReopening(host.name, service), "evacuations-unread", what)
+    if answer.value:
+        return Wait("guests-moving", f"The host's former guest {min(answer.value)} is being rebuilt.")
     return None
 
 
@@ -165,6 +180,7 @@ ENABLE: Gate[Host] = Gate(
     Rule(3, holds.not_paused),
     Rule(5, no_guest_is_still_leaving, unless=(Enable.MARK_UP,)),
     Rule(5, is_source_of_no_open_evacuation),
+    Rule(5, no_unrecorded_rebuild_may_reopen_one, only=(Enable.READMISSION,)),
     Rule(3, service_was_read_last, only=(Enable.MAINTENANCE,)),
 )
 

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+from hacontroller.core.calls.reads import ListReopening
 from hacontroller.core.model.facts import (
     ServiceSettings,
 )
@@ -20,6 +21,7 @@ from tests.safety.cast import (
     PAUSE_UNREADABLE,
     PAUSED,
     RETURNING,
+    SERVICE,
     STORAGE_FENCING_IS_OFF,
     STORAGE_IS_LOST,
     WITH_CEPH,
@@ -53,7 +55,9 @@ AFTER_MAINTENANCE = SPARE, service_is(MAINTENANCE_MARK), host(disabled_for_maint
 UNTAKEN = Maintenance("alice", disables_service=True)
 TAKEN = replace(UNTAKEN, counted_at=ago(3))
 ASKED = host(state=HostState.MAINTENANCE, maintenance=TAKEN), IN_MAINTENANCE
-SETTLING = called(OPEN_EVACUATIONS, {3: ()}), policy(settle_seconds=60), host(phase=Phase.SETTLE)
+REOPENING = ListReopening(HOST, SERVICE)
+NONE_IS_OPEN = called(OPEN_EVACUATIONS, {3: ()}), called(REOPENING, {3: frozenset()})
+SETTLING = NONE_IS_OPEN, policy(settle_seconds=60), host(phase=Phase.SETTLE)
 BOOT_ID = RETURNING.host.beats[min(RETURNING.host.beats)]
 TIDYING = called(OPEN_EVACUATIONS, {3: ()}), host(readmission=Readmission(Phase.TIDY, ago(60), 0, BOOT_ID))
 
@@ -181,6 +185,20 @@ ENABLE = Table(
         "not_paused": [
             row("B S M U", "paused", "Recovery is paused.", PAUSED),
             row("B S M U", "paused", "The pause cannot be read.", PAUSE_UNREADABLE),
+        ],
+        "no_unrecorded_rebuild_may_reopen_one": [
+            row(
+                "B . . .",
+                "guests-moving",
+                "An admin has sent a guest on, which was evacuated from it twice.",
+                called(REOPENING, {3: frozenset({GUEST})}),
+            ),
+            row(
+                "B . . .",
+                "evacuations-unread",
+                "That was read 16 s ago.",
+                called(REOPENING, {16: frozenset()}),
+            ),
         ],
         "service_was_read_last": [
             row("- . M -", "nova-unread", "The list is older than the evacuations.", nova(last_read=4)),
