@@ -119,7 +119,7 @@ class Api:
     def migrations(self, query):
         if source := query.get("source_compute"):
             found = self._nova.migrations_from[source]
-        elif query.get("migration_type") == "live-migration":
+        elif query.get("migration_type") in ("live-migration", "resize"):
             found = []
         else:
             every, guest = enumerate(self._nova.migrations, 1), query.get("instance_uuid")
