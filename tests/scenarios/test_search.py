@@ -53,6 +53,7 @@ ONCE_BROKEN = {
     "a host in maintenance reported again, and got a guest": (95832, "because it is in maintenance"),
     "a dead host's earlier reports spared it the power-off": (15012, "The host is off now"),
     "a boot with no agent made a running guest pass for a stopped one": (20663, "may have been running"),
+    "a guest arrived just before its host's power-on, and got no record": (40022, "vm-4        -> pending"),
     "an old error of Ceph's hid that the host needed a reboot": (97332, "an operator reboots"),
 }
 

@@ -16,7 +16,13 @@ from hacontroller.core.model.margins import (
     LEASE_SECONDS,
     OFF_AGE,
 )
-from hacontroller.core.model.reasons import DISK_AT_RISK, EVACUATIONS_OPEN, POWER_ON_FAILS, Reason
+from hacontroller.core.model.reasons import (
+    DISK_AT_RISK,
+    EVACUATIONS_OPEN,
+    GUEST_UNRECORDED,
+    POWER_ON_FAILS,
+    Reason,
+)
 from hacontroller.core.model.records import incident_key
 from hacontroller.core.model.states import HostState, IncidentState
 from hacontroller.core.safety import death, disks, holds, power_on, signs
@@ -29,6 +35,8 @@ REBOOTED = Reason("rebooted", "The host has rebooted, so its guests are started 
 COMING_BACK = Reason("host-returning", "The host is coming back.")
 _BOOTING = Reason("booting", "The host has power. Waiting for its agent and nova-compute.")
 _POWER_ON_SECONDS = 60
+# Only a fenced host is readmitted anew, and has records made for guests that arrive on it late.
+_BACK_TO_FENCED = (POWER_ON_FAILS, GUEST_UNRECORDED)
 
 
 def begin(world: World, host: Host, reason: Reason, phase: Phase = Phase.BOOT) -> Step:
@@ -160,7 +168,7 @@ def _power_on(world: World, host: Host, back: Readmission) -> Steps:
         # Its guests must not wait for it while there is capacity elsewhere.
         reason = Reason(POWER_ON_FAILS, "The host stays off. Its fence device does not power it on.", True)
         yield world.move(replace(host, readmission=None), HostState.FENCED, reason)
-    elif isinstance(verdict, Wait) and verdict.code == POWER_ON_FAILS and _reads_off(world, host, after):
+    elif isinstance(verdict, Wait) and verdict.code in _BACK_TO_FENCED and _reads_off(world, host, after):
         yield world.move(replace(host, readmission=None), HostState.FENCED, verdict)
     elif isinstance(verdict, Wait):
         yield from looking.read_power(world, host, 10, after)

@@ -19,6 +19,7 @@ from hacontroller.core.model.margins import (
 )
 from hacontroller.core.model.reasons import (
     GUEST_UNREAD,
+    GUEST_UNRECORDED,
     MIGRATING,
     REBUILT_ELSEWHERE,
     WAS_MIGRATING,
@@ -106,7 +107,7 @@ def its_guests_have_records(world: World, host: Host) -> Wait | None:
         return holds.guests_unknown(world, host.name)
     latest = {each.guest: each for each in world.records.evacuations_in_absence(host)}
     if any(guest.id not in latest or latest[guest.id].destination for guest in listing.value):
-        return Wait("guests-moving", "Nova shows a guest on the host that has no record there yet.")
+        return Wait(GUEST_UNRECORDED, "Nova shows a guest on the host that has no record there yet.")
     return None
 
 

@@ -510,15 +510,15 @@ POWER_ON = Table(
         ],
         "its_guests_have_records": [
             row("B . .", "guests-unread", "Its guests were never listed.", called(GUESTS, {})),
-            row("B . .", "guests-moving", "One of them has no record.", called(GUESTS, {3: (WEB,)})),
-            row("B . .", "guests-moving", "The migration's source has put a guest back that had left.",
+            row("B . .", "guest-unrecorded", "One of them has no record.", called(GUESTS, {3: (WEB,)})),
+            row("B . .", "guest-unrecorded", "The migration's source has put a guest back that had left.",
                 called(INCOMING, {60: frozenset({GUEST})}), LONG_FENCED, GUEST_HAS_LEFT,
                 called(GUESTS, {3: (WEB,)})),
             row("B . .", "guests-unread", "That was 130 s ago, and its list is 20 s old.",
                 WAS_SENT_ONE, LONG_FENCED, called(GUESTS, {20: ()})),
             row(". . .", OPENS, "A later list shows no guest.",
                 WAS_SENT_ONE, LONG_FENCED, called(GUESTS, {3: ()})),
-            row("B . .", "guests-moving", "It shows that guest, which has no record here yet.",
+            row("B . .", "guest-unrecorded", "It shows that guest, which has no record here yet.",
                 WAS_SENT_ONE, LONG_FENCED, called(GUESTS, {3: (replace(WEB, id="db-1"),)})),
         ],
         "no_migration_waits_for_it": [
